@@ -1,0 +1,14 @@
+FROM rust:1.95-bookworm AS build
+WORKDIR /src
+COPY . .
+RUN cargo build --release --locked --bin crawlgate
+
+FROM gcr.io/distroless/cc-debian12:nonroot
+COPY --from=build /src/target/release/crawlgate /usr/local/bin/crawlgate
+# Mount a folder that holds crawlgate.toml here.
+WORKDIR /etc/crawlgate
+ENV CRAWLGATE_LISTEN=0.0.0.0:8080
+EXPOSE 8080
+USER 65532:65532
+ENTRYPOINT ["/usr/local/bin/crawlgate"]
+CMD ["serve"]

@@ -1,0 +1,109 @@
+//! What a whole decision costs: `cargo bench --bench decision`.
+
+mod support;
+
+use std::hint::black_box;
+use std::net::{Ipv4Addr, SocketAddr};
+
+use crawlgate::{Action, Gate, Robots};
+use futures_util::FutureExt;
+use http::request::Parts;
+use support::{compare, report};
+
+const CRAWLER: &str = "Mozilla/5.0 AppleWebKit/537.36 (KHTML, like Gecko; compatible; GPTBot/1.2; +https://openai.com/gptbot)";
+const BROWSER: &str = "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/141.0.{n}.0 Safari/537.36";
+/// Every check runs, and no limit runs out.
+const ROOMY: &str = "[[rule]]\nname = 'crawler-pace'\nlimit = '1000000000/s'\n";
+
+/// A quarter of the rules have wildcards, as in large real files.
+fn robots_txt(rules: usize) -> String {
+    let rule = |n: usize| match n % 8 {
+        0 => format!("Disallow: /*?filter{n}=\n"),
+        1 => format!("Disallow: /shop{n}/*/cart$\n"),
+        2 => format!("Allow: /section{}/open{n}\n", n + 1),
+        _ => format!("Disallow: /section{n}/\n"),
+    };
+    "User-agent: *\n".to_owned() + &(0..rules).map(rule).collect::<String>()
+}
+
+fn path(n: usize) -> String {
+    match n % 4 {
+        0 => format!("/section{}/page-{n}.html", 3 + n % 5),
+        1 => format!("/articles/2026/a-title-of-usual-length-{n}?page=2"),
+        _ => format!("/products/category/item-{n}"),
+    }
+}
+
+struct Traffic(Vec<Parts>);
+
+impl Traffic {
+    fn new(agent: &str) -> Self {
+        let request = |n: usize| {
+            let request = http::Request::get(path(n))
+                .header("host", "site.example")
+                .header("accept", "text/html");
+            let request = request.header("user-agent", agent.replace("{n}", &n.to_string()));
+            request.extension(address(n)).body(()).unwrap().into_parts().0
+        };
+        Self((0..256).map(request).collect())
+    }
+
+    /// Each request comes from another address.
+    fn decide(&mut self, gate: &Gate, n: usize) -> Action {
+        let request = &mut self.0[n % 256];
+        *request.extensions.get_mut().unwrap() = address(n);
+        black_box(gate.decide(request).now_or_never().expect("nothing is awaited")).action()
+    }
+}
+
+fn address(n: usize) -> SocketAddr {
+    (Ipv4Addr::from(0x0b00_0000 + (n as u32).wrapping_mul(2_654_435_761) % 0x5000_0000), 4000)
+        .into()
+}
+
+fn gate(config: &str, rules: usize) -> Gate {
+    Gate::builder()
+        .offline()
+        .toml(format!("{config}\n{ROOMY}"))
+        .robots_txt(robots_txt(rules))
+        .build()
+        .unwrap()
+}
+
+fn deciding(gate: Gate, agent: &str) -> impl FnMut(usize) + use<> {
+    let mut traffic = Traffic::new(agent);
+    move |n| _ = traffic.decide(&gate, n)
+}
+
+fn main() {
+    report("decision: browser", deciding(gate("", 300), BROWSER));
+    report("decision: crawler, 300 rules", deciding(gate("", 300), CRAWLER));
+    matchers();
+}
+
+fn matchers() {
+    let (text, paths) = (robots_txt(300), (0..256).map(path).collect::<Vec<_>>());
+    let urls: Vec<_> = paths.iter().map(|path| format!("http://site.example{path}")).collect();
+    let ours = Robots::parse(text.clone());
+    let theirs = |n: usize| {
+        robotstxt::DefaultMatcher::default().one_agent_allowed_by_robots(
+            &text,
+            "GPTBot",
+            &urls[n % 256],
+        )
+    };
+    assert!((0..256).all(|n| theirs(n) == ours.allows("GPTBot", &paths[n])));
+    compare(
+        "match, 300 rules: robotstxt / crawlgate",
+        ">= 100",
+        |n| _ = black_box(theirs(n)),
+        |n| _ = black_box(ours.allows("GPTBot", &paths[n % 256])),
+    );
+
+    let stars = &Robots::parse(format!("User-agent: *\nDisallow: /{}*b\n", "*a".repeat(500)));
+    let against_stars = |length: usize| {
+        let path = format!("/{}", "a".repeat(length));
+        move |_| assert!(stars.allows("GPTBot", black_box(&path)))
+    };
+    compare("500 stars: 8 KB path / 1 KB path", "<= 8", against_stars(8000), against_stars(1000));
+}

@@ -1,0 +1,114 @@
+//! The `crawlgate` command line.
+
+mod check;
+mod demo;
+mod explain;
+mod init;
+mod robots;
+mod serve;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::config::{Recipe, RobotsOverride, Root};
+
+const DEFAULT_FILE: &str = "crawlgate.toml";
+
+type Outcome = Result<ExitCode, Box<dyn std::error::Error>>;
+
+/// A bot gatekeeper that makes robots.txt binding.
+#[derive(Parser)]
+#[command(name = "crawlgate", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a small built-in site behind the gate, with requests to try
+    Demo(demo::Options),
+    /// Run the gate in front of a site
+    Serve(serve::Options),
+    /// Write a commented configuration, blocklist and robots.txt; overwrites nothing
+    Init(init::Options),
+    /// Validate the configuration and lint robots.txt
+    Check(check::Options),
+    /// Say whether a robots.txt allows URLs; exits 1 if any is disallowed, 2 on error
+    Robots(robots::Options),
+    /// Show one decision, step by step
+    Explain(explain::Options),
+}
+
+#[derive(Args)]
+struct ConfigFile {
+    /// The configuration file [default: crawlgate.toml, if there is one]
+    #[arg(short, long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+impl ConfigFile {
+    fn path(&self) -> Option<PathBuf> {
+        self.config.clone().or_else(|| {
+            Some(PathBuf::from(DEFAULT_FILE)).filter(|path| path.symlink_metadata().is_ok())
+        })
+    }
+
+    fn recipe(&self) -> Recipe {
+        Recipe {
+            root: self.path().map_or(Root::Text(String::new()), Root::File),
+            ..Recipe::default()
+        }
+    }
+
+    fn describe(&self) -> String {
+        self.path().map_or(format!("none (no {DEFAULT_FILE} here), using the defaults"), |path| {
+            path.display().to_string()
+        })
+    }
+}
+
+/// A policy to try out.
+#[derive(Args)]
+struct PolicyFiles {
+    #[command(flatten)]
+    file: ConfigFile,
+    /// Use this robots.txt in place of the configured one
+    #[arg(long, value_name = "FILE")]
+    robots: Option<PathBuf>,
+}
+
+impl PolicyFiles {
+    fn recipe(&self) -> Recipe {
+        Recipe { robots: self.robots.clone().map(RobotsOverride::File), ..self.file.recipe() }
+    }
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let out = &mut io::stdout();
+    let (outcome, code_on_error) = match Cli::parse().command {
+        Command::Demo(options) => (demo::run(options), 1),
+        Command::Serve(options) => (serve::run(options), 1),
+        Command::Init(options) => (init::run(&options, out), 1),
+        Command::Check(options) => (check::run(&options, out), 1),
+        Command::Robots(options) => (robots::run(&options, out), 2),
+        Command::Explain(options) => (explain::run(&options, out), 1),
+    };
+    outcome.unwrap_or_else(|error| {
+        if error
+            .downcast_ref::<io::Error>()
+            .is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe)
+        {
+            let _ = writeln!(io::stderr(), "error: {error}");
+        }
+        ExitCode::from(code_on_error)
+    })
+}
+
+fn runtime() -> io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()
+}

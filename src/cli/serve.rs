@@ -1,0 +1,55 @@
+//! `crawlgate serve`
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Args;
+use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
+
+use super::{ConfigFile, Outcome};
+use crate::config::settings::Listen;
+use crate::config::{Recipe, Role};
+use crate::engine::upstream::Upstream;
+use crate::gate::Gate;
+use crate::server::{self, forward::Forwarder};
+
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    file: ConfigFile,
+    /// The site's own server, such as http://127.0.0.1:3000
+    #[arg(long, value_name = "URL")]
+    upstream: Option<Upstream>,
+    /// The address to listen on [default: 127.0.0.1:8080]
+    #[arg(long, value_name = "ADDR", env = "CRAWLGATE_LISTEN")]
+    listen: Option<Listen>,
+    /// Contact only servers that the configuration names
+    #[arg(long)]
+    offline: bool,
+}
+
+pub fn run(Options { file, upstream, listen, offline }: Options) -> Outcome {
+    let _log = start_log();
+    let gate =
+        Gate::start(Recipe { upstream, listen, offline, role: Role::Proxy, ..file.recipe() })?;
+    let config = gate.config();
+    let mut banner = format!("configuration: {}\n", file.describe());
+    for site in config.policy.sites() {
+        let upstream = site.upstream.as_ref().map_or("none".to_owned(), ToString::to_string);
+        banner += &format!("upstream: {upstream}\nrobots.txt: {}\n", site.robots);
+        banner += &format!("rules: {}, in {} mode\n", site.rules().count(), site.mode);
+    }
+    drop(config);
+    server::run(&gate, Forwarder, |address| {
+        let _ = writeln!(io::stdout(), "{banner}listening on {address}");
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Logs to standard error from a thread of its own, and drops lines rather than wait for it.
+pub fn start_log() -> WorkerGuard {
+    let (writer, guard) =
+        NonBlockingBuilder::default().buffered_lines_limit(4096).finish(io::stderr());
+    tracing_subscriber::fmt().with_writer(writer).with_target(false).init();
+    guard
+}

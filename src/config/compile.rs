@@ -1,0 +1,115 @@
+//! Putting the parts of a configuration together.
+
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use super::files::{Source, unreadable};
+use super::rules::{self, Draft, Stage};
+use super::schema::RobotsTable;
+use super::settings::Settings;
+use super::value::{WebUrl, value};
+use super::{Config, Error, Recipe, RobotsOverride, Role, Watched, catalogue, lists};
+use crate::engine::budget::scope;
+use crate::engine::policy::{Mode, Policy, RobotsSource, Site};
+use crate::engine::robots::Robots;
+
+/// Enough for a redirect or two on the way to a page.
+const ROBOTS_BURST: u32 = 3;
+
+pub fn compile(
+    recipe: &Recipe,
+    sources: &[Source],
+    watched: &mut Watched,
+) -> Result<Config, Error> {
+    let main = &sources[0];
+    let catalogue = catalogue::compile(sources)?;
+    let built_in = rules::built_in()?;
+    let mut drafts = rules::built_in_drafts(&built_in)?;
+    let own_rules =
+        sources.iter().flat_map(|source| source.keys.rule.iter().map(move |rule| (source, rule)));
+    rules::overlay(&mut drafts, own_rules)?;
+
+    let mut site = Site {
+        scope: scope(&[""]),
+        mode: recipe.mode.or(value(&main.keys.mode)).unwrap_or(Mode::Enforce),
+        upstream: recipe.upstream.clone().or(value(&main.keys.upstream)).map(Arc::new),
+        robots: match &recipe.robots {
+            Some(robots) => overridden_robots(robots, watched)?,
+            None => robots(main, &main.keys.robots, watched)?.unwrap_or(RobotsSource::Site),
+        },
+        robots_burst: main.keys.robots.burst.map_or(ROBOTS_BURST, NonZeroU32::get),
+        flood: None,
+        own_rules: Vec::new(),
+        before_robots: Vec::new(),
+        after_robots: Vec::new(),
+        rules_read_robots: false,
+    };
+    add_rules(&mut site, "", &drafts)?;
+    let block = lists::block(sources, watched)?;
+    if recipe.role == Role::Proxy && site.upstream.is_none() {
+        return Err(Error::new(
+            "there is no site to forward to\nset `upstream` in the configuration, or pass --upstream http://127.0.0.1:3000",
+        ));
+    }
+
+    Ok(Config {
+        settings: Settings::new(recipe, &main.keys),
+        warnings: lists::warnings(sources, &catalogue),
+        rules: drafts.iter().map(Draft::to_toml).collect::<Vec<_>>().join("\n"),
+        policy: Policy {
+            proxies: lists::proxies(sources),
+            allow: lists::allow(sources),
+            block,
+            main: site,
+            catalogue,
+        },
+    })
+}
+
+fn add_rules(site: &mut Site, site_name: &str, drafts: &[Draft]) -> Result<(), Error> {
+    for draft in drafts {
+        let Some(rule) = draft.compile(site_name, drafts)? else { continue };
+        site.rules_read_robots |= rule.reads_robots();
+        match draft.stage {
+            Stage::Flood => site.flood = Some(rule),
+            Stage::Own => site.own_rules.push(rule),
+            Stage::BeforeRobots => site.before_robots.push(rule),
+            Stage::AfterRobots => site.after_robots.push(rule),
+        }
+    }
+    Ok(())
+}
+
+fn robots(
+    source: &Source,
+    table: &RobotsTable,
+    watched: &mut Watched,
+) -> Result<Option<RobotsSource>, Error> {
+    match (&table.file, value(&table.url)) {
+        (Some(file), Some(_)) => {
+            Err(source.error(file.span(), "[robots] has both `file` and `url`\nkeep one"))
+        }
+        (Some(file), None) => {
+            Ok(Some(fixed(source.path(file).display(), source.read(file, watched)?)))
+        }
+        (None, url) => Ok(url.map(|url| RobotsSource::Url(url.0))),
+    }
+}
+
+fn overridden_robots(
+    robots: &RobotsOverride,
+    watched: &mut Watched,
+) -> Result<RobotsSource, Error> {
+    Ok(match robots {
+        RobotsOverride::Text(text) => fixed("given text", text.clone().into_bytes()),
+        RobotsOverride::Url(url) => RobotsSource::Url(url.parse::<WebUrl>().map_err(Error::new)?.0),
+        RobotsOverride::File(path) => fixed(
+            path.display(),
+            watched.read(path).map_err(|error| Error::new(unreadable(path, &error)))?,
+        ),
+    })
+}
+
+fn fixed(name: impl ToString, bytes: Vec<u8>) -> RobotsSource {
+    RobotsSource::Fixed { name: name.to_string(), robots: Arc::new(Robots::parse(bytes)) }
+}

@@ -1,0 +1,119 @@
+//! Configuration errors that say where, why and what to do.
+
+use std::fmt;
+use std::ops::Range;
+
+use crate::engine::suggest;
+
+/// Why a gate could not be built: the file, the line, the cause and a suggestion.
+#[derive(Clone)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone)]
+struct Details {
+    cause: String,
+    help: Option<String>,
+    place: Option<Place>,
+}
+
+#[derive(Clone)]
+struct Place {
+    file: String,
+    line: usize,
+    text: String,
+}
+
+impl Error {
+    /// A second line of `message` is the suggestion.
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        let message = message.into();
+        let (cause, help) =
+            message.split_once('\n').map_or((&*message, None), |(cause, help)| (cause, Some(help)));
+        Self(Box::new(Details {
+            cause: cause.to_owned(),
+            help: help.map(str::to_owned),
+            place: None,
+        }))
+    }
+
+    pub(crate) fn at_line(mut self, file: &str, line: usize, text: &str) -> Self {
+        let text = text.trim().chars().filter(|c| !c.is_control()).take(120).collect();
+        self.0.place = Some(Place { file: file.to_owned(), line, text });
+        self
+    }
+
+    pub(crate) fn at(self, file: &str, text: &str, span: Range<usize>) -> Self {
+        let line = text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
+        self.at_line(file, line + 1, text.lines().nth(line).unwrap_or_default())
+    }
+
+    pub(crate) fn from_toml(error: &toml::de::Error, file: &str, text: &str) -> Self {
+        let message = error.message();
+        let span = error.span().unwrap_or(0..0);
+        let line_start =
+            text.get(..span.start).and_then(|before| before.rfind('\n')).map_or(0, |at| at + 1);
+        let line = text[line_start..].lines().next().unwrap_or_default();
+        let quoted: Vec<_> = message.split('`').skip(1).step_by(2).collect();
+        let message = match &quoted[..] {
+            [key, known @ ..] if message.starts_with("unknown field") => {
+                let help = match suggest::closest(key, known.iter().copied()) {
+                    None if super::schema::TOP_LEVEL_KEYS.contains(key) => {
+                        "move it above the first [table]".to_owned()
+                    }
+                    _ => suggest::choices(key, known),
+                };
+                format!("unknown key `{key}`\n{help}")
+            }
+            _ if message.contains('\n') => message.to_owned(),
+            _ => format!("{message}\n{}", syntax_help(message, line)),
+        };
+        Self::new(message).at(file, text, span)
+    }
+}
+
+fn syntax_help(message: &str, line: &str) -> &'static str {
+    match message {
+        _ if line.contains(['“', '”', '‘', '’']) => {
+            "replace the curly quotes with straight ones: \""
+        }
+        _ if line.contains('\u{a0}') => "replace the no-break spaces with plain ones",
+        _ if message.contains("map, expected a sequence") => {
+            "repeated tables take double brackets: [[rule]]"
+        }
+        _ if message.contains("expected a sequence") => {
+            "write a list in brackets: [\"one\", \"two\"]"
+        }
+        _ if message.contains("expected a boolean") => "write true or false, without quotes",
+        _ if message.contains("expected u") || message.contains("nonzero") => {
+            "write a whole number above zero, without quotes"
+        }
+        _ if message.contains("duplicate") => "keep one, and merge the other into it",
+        _ if message.contains("missing field") => "add that key to this table",
+        _ if message.contains("escape") => "put text with backslashes in single quotes",
+        _ => {
+            "in TOML, text takes \"quotes\", list entries take commas between them, and comments start with #"
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Details { cause, help, place } = &*self.0;
+        match place {
+            Some(Place { file, line, text }) => {
+                write!(f, "{file}:{line}: {cause}\n  {line} | {text}")?
+            }
+            None => f.write_str(cause)?,
+        }
+        help.iter().try_for_each(|help| write!(f, "\n  help: {help}"))
+    }
+}
+
+/// As `Display`, since this is what `fn main() -> Result` prints.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {}

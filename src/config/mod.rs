@@ -1,0 +1,79 @@
+//! From TOML files to a compiled policy.
+
+mod catalogue;
+mod compile;
+mod error;
+mod files;
+mod lists;
+mod rules;
+mod schema;
+pub mod settings;
+mod value;
+mod watch;
+
+use std::path::PathBuf;
+
+pub use self::error::Error;
+use self::settings::Settings;
+pub use self::watch::Watched;
+use crate::engine::policy::{Mode, Policy};
+use crate::engine::upstream::Upstream;
+
+/// Where a configuration comes from.
+#[derive(Clone, Debug)]
+pub enum Root {
+    File(PathBuf),
+    Text(String),
+}
+
+#[derive(Clone, Debug)]
+pub enum RobotsOverride {
+    File(PathBuf),
+    Text(String),
+    Url(String),
+}
+
+/// What the configuration is loaded for, which decides what it must and may hold.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Role {
+    /// A command that only looks at the policy.
+    #[default]
+    Inspection,
+    Proxy,
+}
+
+/// A configuration, and what the command line or the builder lays over it. Kept for reloads.
+#[derive(Clone, Debug, Default)]
+pub struct Recipe {
+    pub role: Role,
+    pub root: Root,
+    pub robots: Option<RobotsOverride>,
+    pub mode: Option<Mode>,
+    pub upstream: Option<Upstream>,
+    pub listen: Option<settings::Listen>,
+    pub offline: bool,
+}
+
+impl Default for Root {
+    fn default() -> Self {
+        Self::Text(String::new())
+    }
+}
+
+#[derive(Debug)]
+pub struct Config {
+    pub policy: Policy,
+    pub settings: Settings,
+    pub warnings: Vec<Error>,
+    /// The rules in force, as TOML.
+    pub rules: String,
+}
+
+impl Recipe {
+    /// Also returns what was read, even on failure, so that the edit that mends it is noticed.
+    pub fn load(&self) -> (Result<Config, Error>, Watched) {
+        let mut watched = Watched::default();
+        let files = files::read_all(&self.root, &mut watched);
+        (files.and_then(|files| compile::compile(self, &files, &mut watched)), watched)
+    }
+}

@@ -1,0 +1,182 @@
+//! Laying the user's rules over the built-in ones, and compiling the result.
+
+use std::num::NonZeroU32;
+use std::ops::Range;
+use std::path::Path;
+
+use toml::{Spanned, Table};
+
+use super::Error;
+use super::files::Source;
+use super::schema::RuleTable;
+use super::value::{value, values};
+use crate::engine::budget::scope;
+use crate::engine::class::named_enum;
+use crate::engine::conditions::Condition;
+use crate::engine::rate::Quota;
+use crate::engine::rule::{Limit, Per, Rule};
+use crate::engine::suggest;
+use crate::engine::verdict::Outcome;
+
+named_enum! {
+    /// The `action` of a rule.
+    Verb, "action" {
+        Allow = "allow",
+        Block = "block",
+    }
+}
+
+/// Where in a decision a rule runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    Flood,
+    Own,
+    BeforeRobots,
+    AfterRobots,
+}
+
+/// A rule's keys, merged, and the last table that set any.
+#[derive(Clone)]
+pub struct Draft<'s> {
+    pub name: String,
+    pub stage: Stage,
+    pub keys: Table,
+    source: &'s Source,
+    span: Range<usize>,
+}
+
+pub fn built_in() -> Result<Source, Error> {
+    Source::parse(
+        "built-in rules",
+        Path::new(""),
+        include_str!("../../config/rules.toml").to_owned(),
+    )
+}
+
+pub fn built_in_drafts(built_in: &Source) -> Result<Vec<Draft<'_>>, Error> {
+    let mut drafts = Vec::new();
+    overlay(&mut drafts, built_in.keys.rule.iter().map(|table| (built_in, table)))?;
+    for draft in &mut drafts {
+        draft.stage = match draft.name.as_str() {
+            "flood" => Stage::Flood,
+            "harvesters" | "impostors" => Stage::BeforeRobots,
+            _ => Stage::AfterRobots,
+        };
+    }
+    Ok(drafts)
+}
+
+/// Adds rules. One named like an existing rule changes only the keys it sets, and keeps that place.
+pub fn overlay<'s>(
+    drafts: &mut Vec<Draft<'s>>,
+    tables: impl Iterator<Item = (&'s Source, &'s Spanned<RuleTable>)>,
+) -> Result<(), Error> {
+    let mut names = Vec::new();
+    for (source, table) in tables {
+        let span = table.span();
+        let keys = Table::try_from(table.get_ref())
+            .map_err(|error| source.error(span.clone(), error.to_string()))?;
+        let name = value(&table.get_ref().name).filter(|name| !name.is_empty());
+        let name = name.ok_or_else(|| {
+            source.error(
+                span.clone(),
+                "this rule has no name\nadd name = \"...\"; logs and refusals cite it",
+            )
+        })?;
+        if names.contains(&name) {
+            return Err(source
+                .error(span, format!("two rules are named `{name}`\nrename one, or merge them")));
+        }
+        names.push(name.clone());
+        match drafts.iter_mut().find(|draft| draft.name == name) {
+            Some(draft) => {
+                draft.keys.extend(keys);
+                (draft.source, draft.span) = (source, span);
+            }
+            None => drafts.push(Draft { name, stage: Stage::Own, keys, source, span }),
+        }
+    }
+    drafts.sort_by_key(|draft| draft.stage);
+    Ok(())
+}
+
+/// The conditions of a rule or of its `unless`, cheapest first.
+macro_rules! conditions {
+    ($table:expr) => {{
+        let table = $table;
+        let conditions = [
+            table.classes.as_ref().map(|list| Condition::Classes(values(list).collect())),
+            table.public.map(Condition::Public),
+            table.methods.as_ref().map(|list| Condition::Methods(values(list).collect())),
+            table.crawlers.as_ref().map(|list| Condition::Crawlers(values(list).collect())),
+            table
+                .ips
+                .as_ref()
+                .map(|list| Condition::Ips(values(list).map(|range| range.0).collect())),
+            table.hosts.as_ref().map(|list| Condition::Hosts(values(list).collect())),
+            table.paths.as_ref().map(|list| Condition::Paths(values(list).collect())),
+            table.agents.as_ref().map(|list| Condition::Agents(values(list).collect())),
+            table.headers.as_ref().map(|list| Condition::Headers(values(&list.0).collect())),
+            table.cookies.as_ref().map(|list| Condition::Cookies(values(list).collect())),
+            table.disallowed.map(Condition::Disallowed),
+        ];
+        conditions.into_iter().flatten().collect::<Vec<_>>()
+    }};
+}
+
+impl Draft<'_> {
+    /// `None` for a rule that is turned off. `peers` are all rules, for suggesting a name.
+    pub fn compile(&self, site: &str, peers: &[Self]) -> Result<Option<Rule>, Error> {
+        let table: RuleTable =
+            self.keys.clone().try_into().map_err(|error| self.error(&error.to_string()))?;
+        let rule = Rule {
+            name: self.name.as_str().into(),
+            when: conditions!(&table),
+            unless: table.unless.as_ref().map(|unless| conditions!(unless)).unwrap_or_default(),
+            limit: self.limit(&table, site),
+            action: value(&table.action).map(|verb| match verb {
+                Verb::Allow => Outcome::Pass,
+                Verb::Block => Outcome::Block,
+            }),
+        };
+        if rule.limit.is_none() && rule.action.is_none() {
+            let others =
+                peers.iter().map(|draft| draft.name.as_str()).filter(|name| *name != self.name);
+            return Err(self.error(&match suggest::closest(&self.name, others) {
+                Some(name) => format!("does nothing\ndid you mean to change the rule `{name}`?"),
+                None => "does nothing\ngive it an `action` or a `limit`".to_owned(),
+            }));
+        }
+        if rule.limit.is_none() && (table.burst.is_some() || table.per.is_some()) {
+            return Err(self
+                .error("has `burst` or `per` but no `limit`\nadd one, such as limit = \"30/m\""));
+        }
+        if rule.limit.is_some() && matches!(rule.action, Some(Outcome::Block)) {
+            return Err(self.error(
+                "would block even within its limit\ndrop `action`: requests over a limit get 429",
+            ));
+        }
+        Ok(Some(rule).filter(|_| table.enabled != Some(false)))
+    }
+
+    fn limit(&self, table: &RuleTable, site: &str) -> Option<Limit> {
+        let (written, rate) = (&table.limit.as_ref()?.text, value(&table.limit)?);
+        let per = table.per.as_ref().map_or("ip", |per| &per.text);
+        Some(Limit {
+            quota: Quota::new(rate.interval(), table.burst.map_or(rate.count, NonZeroU32::get)),
+            per: value(&table.per).unwrap_or(Per::Ip),
+            scope: scope(&[site, &self.name]),
+            text: format!("{written} per {per}").into(),
+        })
+    }
+
+    pub fn error(&self, message: &str) -> Error {
+        self.source.error(self.span.clone(), format!("rule `{}` {message}", self.name))
+    }
+
+    pub fn to_toml(&self) -> String {
+        self.keys.iter().fold("[[rule]]\n".to_owned(), |text, (key, value)| {
+            text + &format!("{key} = {value}\n")
+        })
+    }
+}

@@ -1,0 +1,122 @@
+//! The keys of a configuration file.
+
+use std::collections::BTreeMap;
+use std::num::{NonZeroU32, NonZeroUsize};
+
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+
+use super::rules::Verb;
+use super::settings::Listen;
+use super::value::{Headers, Range, Text, WebUrl};
+use crate::engine::agent_list::AgentPattern;
+use crate::engine::catalogue::Quirk;
+use crate::engine::class::Class;
+use crate::engine::matchers::{CookiePattern, HostPattern, MethodName};
+use crate::engine::pattern::PathPattern;
+use crate::engine::policy::Mode;
+use crate::engine::rate::Rate;
+use crate::engine::rule::Per;
+use crate::engine::upstream::Upstream;
+
+/// Typed below a `[table]` by mistake, these would land in that table.
+pub const TOP_LEVEL_KEYS: [&str; 7] =
+    ["listen", "upstream", "mode", "include", "trusted_proxies", "offline", "threads"];
+/// What an included file may hold: the things that add up.
+pub const INCLUDABLE_KEYS: [&str; 6] =
+    ["include", "trusted_proxies", "allow", "block", "rule", "crawlers"];
+
+pub type List<T> = Vec<Text<T>>;
+pub type Located = Spanned<Text<String>>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct File {
+    pub listen: Option<Text<Listen>>,
+    pub upstream: Option<Text<Upstream>>,
+    pub mode: Option<Text<Mode>>,
+    pub include: Vec<Located>,
+    pub trusted_proxies: List<Range>,
+    pub offline: bool,
+    pub threads: Option<NonZeroUsize>,
+    pub robots: RobotsTable,
+    pub allow: AllowTable,
+    pub block: BlockTable,
+    pub rule: Vec<Spanned<RuleTable>>,
+    pub crawlers: BTreeMap<String, Spanned<CrawlerTable>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RobotsTable {
+    pub file: Option<Located>,
+    pub url: Option<Text<WebUrl>>,
+    pub burst: Option<NonZeroU32>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AllowTable {
+    pub ips: List<Range>,
+    pub paths: List<PathPattern>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct BlockTable {
+    pub agents: Vec<Spanned<Text<AgentPattern>>>,
+    pub ips: List<Range>,
+    pub ip_files: Vec<Located>,
+    pub classes: List<Class>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CrawlerTable {
+    pub class: Option<Text<Class>>,
+    pub operator: Option<String>,
+    pub agents: Option<List<String>>,
+    pub tokens: Option<List<String>>,
+    pub quirks: Option<List<Quirk>>,
+    pub ranges: Option<List<String>>,
+    pub dns: Option<List<String>>,
+    pub keys: Option<List<String>>,
+    pub verify_as: Option<Text<String>>,
+}
+
+/// Declares a table that holds the conditions, between some keys of its own. Serde's `flatten`
+/// would do the same, but cannot refuse unknown keys.
+macro_rules! with_conditions {
+    ($name:ident { $($before:ident: $b:ty,)* } .. { $($after:ident: $a:ty,)* }) => {
+        #[derive(Deserialize, Serialize)]
+        #[serde(deny_unknown_fields)]
+        pub struct $name {
+            $(pub $before: $b,)*
+            pub classes: Option<List<Class>>,
+            pub crawlers: Option<List<String>>,
+            pub agents: Option<List<AgentPattern>>,
+            pub ips: Option<List<Range>>,
+            pub public: Option<bool>,
+            pub hosts: Option<List<HostPattern>>,
+            pub methods: Option<List<MethodName>>,
+            pub paths: Option<List<PathPattern>>,
+            pub disallowed: Option<bool>,
+            pub headers: Option<Headers>,
+            pub cookies: Option<List<CookiePattern>>,
+            $(pub $after: $a,)*
+        }
+    };
+}
+
+with_conditions!(ConditionsTable {}..{});
+
+with_conditions!(RuleTable {
+    name: Option<Text<String>>,
+    enabled: Option<bool>,
+} .. {
+    unless: Option<ConditionsTable>,
+    limit: Option<Text<Rate>>,
+    burst: Option<NonZeroU32>,
+    per: Option<Text<Per>>,
+    action: Option<Text<Verb>>,
+});

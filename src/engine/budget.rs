@@ -1,0 +1,79 @@
+//! Which budget a request is charged to.
+
+use std::net::IpAddr;
+
+use super::class::Identity;
+use super::networks;
+use super::rate::Quota;
+use super::rule::{Limit, Per};
+use super::visit::Visit;
+
+/// Budgets are stored in pools, so that a flood of keys in one cannot evict another's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Pool {
+    /// Keys that the configuration and the catalogue bound.
+    Named,
+    /// Keys that clients choose, with debts that pass within seconds.
+    Brief,
+    /// Keys that clients choose.
+    Chosen,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Holder<'a> {
+    Site,
+    Address(Option<IpAddr>),
+    Crawler { name: compact_str::CompactString, identity: Identity, near: Option<IpAddr> },
+    Header(&'a [u8]),
+}
+
+#[derive(Clone, Debug)]
+pub struct Budget<'a> {
+    pub scope: u64,
+    pub holder: Holder<'a>,
+    pub quota: Quota,
+    pub pool: Pool,
+}
+
+/// A name for counters that is the same in every process and release.
+pub fn scope(parts: &[&str]) -> u64 {
+    let digest = ring::digest::digest(&ring::digest::SHA256, parts.join("\0").as_bytes());
+    digest.as_ref().iter().take(8).fold(0, |number, &byte| number << 8 | u64::from(byte))
+}
+
+impl<'a> Budget<'a> {
+    pub fn of_limit(limit: &Limit, visit: &Visit<'a>) -> Self {
+        let holder = match (&limit.per, &visit.agent.name) {
+            (Per::Site, _) => Holder::Site,
+            (Per::Crawler, Some(name)) => {
+                return Self::of_crawler(limit.scope, name, limit.quota, visit);
+            }
+            (Per::Header(name), _) if let Some(value) = visit.request.header(name) => {
+                Holder::Header(value)
+            }
+            _ => Holder::Address(visit.client.address.map(networks::household)),
+        };
+        let pool = match holder {
+            Holder::Site => Pool::Named,
+            _ if limit.quota.interval <= super::time::SECOND / 50 => Pool::Brief,
+            _ => Pool::Chosen,
+        };
+        Self { scope: limit.scope, holder, quota: limit.quota, pool }
+    }
+
+    /// One budget across all of a crawler's addresses. Unproved claims have their own, and those
+    /// of search engines one per network, so that a faker cannot starve the real one.
+    pub fn of_crawler(scope: u64, name: &str, quota: Quota, visit: &Visit<'a>) -> Self {
+        let apart = visit.identity != Identity::Verified && visit.agent.class.affects_ranking();
+        let near = visit.client.address.filter(|_| apart).map(networks::neighbourhood);
+        let pool =
+            if visit.agent.entry.is_some() && near.is_none() { Pool::Named } else { Pool::Chosen };
+        let name = compact_str::CompactString::from_str_to_lowercase(name);
+        Self {
+            scope,
+            holder: Holder::Crawler { name, identity: visit.identity, near },
+            quota,
+            pool,
+        }
+    }
+}

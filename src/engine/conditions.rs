@@ -1,0 +1,73 @@
+//! What a rule can ask of a request.
+
+use super::agent_list::AgentList;
+use super::class::Class;
+use super::matchers::{CookiePattern, HeaderPattern, HostPattern, MethodName};
+use super::pattern::PathSet;
+use super::ranges::IpSet;
+use super::visit::Visit;
+
+/// A list means any of its entries.
+#[derive(Debug)]
+pub enum Condition {
+    Classes(Vec<Class>),
+    Public(bool),
+    Methods(Vec<MethodName>),
+    Crawlers(Vec<String>),
+    Ips(IpSet),
+    Hosts(Vec<HostPattern>),
+    Agents(AgentList),
+    Headers(Vec<HeaderPattern>),
+    Cookies(Vec<CookiePattern>),
+    Paths(PathSet),
+    Disallowed(bool),
+}
+
+/// What a match would do to the client, which decides how doubt is settled.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stake {
+    Restriction,
+    Exemption,
+}
+
+impl Condition {
+    pub fn key(&self) -> &'static str {
+        match self {
+            Self::Classes(_) => "classes",
+            Self::Public(_) => "public",
+            Self::Methods(_) => "methods",
+            Self::Crawlers(_) => "crawlers",
+            Self::Ips(_) => "ips",
+            Self::Hosts(_) => "hosts",
+            Self::Agents(_) => "agents",
+            Self::Headers(_) => "headers",
+            Self::Cookies(_) => "cookies",
+            Self::Paths(_) => "paths",
+            Self::Disallowed(_) => "disallowed",
+        }
+    }
+
+    pub fn holds(&self, visit: &Visit, stake: Stake) -> bool {
+        let (request, agent) = (&visit.request, &visit.agent);
+        match self {
+            Self::Classes(classes) => classes.contains(&agent.class),
+            Self::Public(public) => visit.client.public == *public,
+            Self::Methods(methods) => methods.iter().any(|method| method.0 == request.method),
+            Self::Crawlers(names) => agent
+                .name
+                .as_ref()
+                .is_some_and(|name| names.iter().any(|one| name.eq_ignore_ascii_case(one))),
+            Self::Ips(ranges) => visit.comes_from(ranges),
+            Self::Hosts(hosts) => hosts.iter().any(|host| host.matches(request.host())),
+            Self::Agents(agents) => agents.find(&visit.words).is_some(),
+            Self::Headers(headers) => headers.iter().any(|header| header.matches(request)),
+            Self::Cookies(cookies) => cookies.iter().any(|cookie| cookie.matches(request)),
+            Self::Paths(paths) if stake == Stake::Restriction => paths.catches(&visit.path),
+            Self::Paths(paths) => paths.exempts(&visit.path),
+            Self::Disallowed(wanted) => {
+                let refusal = visit.robots.and_then(|robots| robots.star().refusal(&visit.path));
+                refusal.is_some() == *wanted
+            }
+        }
+    }
+}

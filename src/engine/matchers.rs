@@ -1,0 +1,115 @@
+//! The small patterns that rules apply to hosts, headers and cookies.
+
+use std::str::FromStr;
+
+use http::{HeaderName, Method};
+
+use super::request::Request;
+use super::wildcards::Wildcards;
+
+/// `example.com`, or `*.example.com` for any name below it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct HostPattern(pub String);
+
+impl FromStr for HostPattern {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (wildcard, name) = text.strip_prefix("*.").map_or(("", text), |name| ("*.", name));
+        match url::Host::parse(name.trim_end_matches('.')) {
+            Ok(host) if !name.contains('*') => Ok(Self(format!("{wildcard}{host}"))),
+            _ => Err(format!(
+                "`{text}` is not a host name\nwrite \"example.com\" or \"*.example.com\", without scheme or port"
+            )),
+        }
+    }
+}
+
+impl HostPattern {
+    pub fn matches(&self, host: &str) -> bool {
+        let Some(suffix) = self.0.strip_prefix('*') else {
+            return host.eq_ignore_ascii_case(&self.0);
+        };
+        let tail = host.len().checked_sub(suffix.len()).and_then(|start| host.get(start..));
+        tail.is_some_and(|tail| tail.eq_ignore_ascii_case(suffix))
+    }
+}
+
+/// `Name`, or `Name: text` for a header that contains the text, without case and with `*`.
+#[derive(Debug)]
+pub struct HeaderPattern {
+    name: HeaderName,
+    value: Wildcards<()>,
+}
+
+impl FromStr for HeaderPattern {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, value) = text.split_once(':').unwrap_or((text, ""));
+        let pattern = format!("*{}", value.trim().to_ascii_lowercase());
+        let value = Wildcards::new([(pattern.split('*').map(Vec::from).collect(), ())]);
+        Ok(Self { name: header_name(name)?, value })
+    }
+}
+
+impl HeaderPattern {
+    pub fn matches(&self, request: &Request) -> bool {
+        let mut values = request.headers.get_all(&self.name).into_iter();
+        values.any(|value| self.value.best(&value.as_bytes().to_ascii_lowercase()).is_some())
+    }
+}
+
+pub fn header_name(text: &str) -> Result<HeaderName, String> {
+    text.trim()
+        .parse()
+        .map_err(|_| format!("`{text}` is not a header name\nwrite it like \"X-Api-Key\""))
+}
+
+/// `name`, `prefix*` or `name=value`.
+#[derive(Debug)]
+pub struct CookiePattern {
+    name: String,
+    value: Option<String>,
+}
+
+impl FromStr for CookiePattern {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, value) =
+            text.split_once('=').map_or((text, None), |(name, value)| (name, Some(value)));
+        if name.is_empty() || text.contains([';', ' ']) {
+            return Err(format!(
+                "`{text}` is not one cookie\nwrite \"session\", \"logged_in_*\" or \"beta=1\""
+            ));
+        }
+        Ok(Self { name: name.to_owned(), value: value.map(str::to_owned) })
+    }
+}
+
+impl CookiePattern {
+    pub fn matches(&self, request: &Request) -> bool {
+        request.cookies().any(|(name, value)| {
+            let named = match self.name.strip_suffix('*') {
+                Some(prefix) => name.starts_with(prefix.as_bytes()),
+                None => name == self.name.as_bytes(),
+            };
+            named && self.value.as_ref().is_none_or(|wanted| wanted.as_bytes() == value)
+        })
+    }
+}
+
+/// A method in any case.
+#[derive(Debug)]
+pub struct MethodName(pub Method);
+
+impl FromStr for MethodName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let method = text.to_ascii_uppercase().parse().map(Self);
+        method
+            .map_err(|_| format!("`{text}` is not a method\nlist each apart: [\"GET\", \"POST\"]"))
+    }
+}

@@ -1,0 +1,35 @@
+//! The pure core: no I/O, no runtime, no clock.
+//!
+//! A request is identified ([`visit`]), judged into a plan ([`judge`]), and the plan is settled
+//! against budgets ([`plan`]). Whoever calls does any waiting between those steps.
+
+pub mod address;
+pub mod agent;
+pub mod agent_list;
+pub mod budget;
+pub mod catalogue;
+pub mod class;
+pub mod conditions;
+mod guess;
+pub mod judge;
+pub mod matchers;
+pub mod networks;
+pub mod path;
+pub mod pattern;
+pub mod plan;
+pub mod policy;
+pub mod range_list;
+pub mod ranges;
+pub mod rate;
+pub mod request;
+pub mod robots;
+pub mod rule;
+pub mod suggest;
+pub mod target;
+pub mod time;
+pub mod trace;
+pub mod upstream;
+pub mod verdict;
+pub mod visit;
+mod wildcards;
+pub mod words;

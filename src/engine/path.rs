@@ -1,0 +1,149 @@
+//! The spellings of a path: as sent, and as a server may understand it.
+
+use percent_encoding::percent_decode;
+use smallvec::SmallVec;
+
+/// Ends every spelling, so that a pattern's `$` is one more literal byte. No spelling holds it
+/// elsewhere, because control characters are escaped.
+pub const END: u8 = b'\n';
+
+pub type Spelling = SmallVec<[u8; 128]>;
+
+#[derive(Debug)]
+pub struct Path {
+    /// The target with its escapes in canonical form.
+    pub raw: Spelling,
+    /// The target without dot segments, doubled slashes and escaped separators, if that differs.
+    pub normal: Option<Spelling>,
+}
+
+impl Path {
+    pub fn new(target: &str) -> Self {
+        let mut raw = Spelling::new();
+        push_canonical(&mut raw, target.as_bytes());
+        raw.push(END);
+        let normal = normalise(target).filter(|normal| *normal != raw);
+        Self { raw, normal }
+    }
+
+    pub fn spellings(&self) -> impl Iterator<Item = &[u8]> {
+        std::iter::once(&self.raw).chain(&self.normal).map(|spelling| &spelling[..])
+    }
+
+    /// Whether any server could read a `.` or `..` segment here, however often it decodes.
+    pub fn has_dot_segments(&self) -> bool {
+        let end = memchr::memchr2(b'?', END, &self.raw).unwrap_or(self.raw.len());
+        let mut path = self.raw[..end].to_vec();
+        for _ in 0..4 {
+            let decoded: Vec<u8> = percent_decode(&path).collect();
+            if decoded == path {
+                // Servlet containers drop `;parameters`, which makes `..;` a dot segment.
+                let mut pieces = path.split(|byte| matches!(byte, b'/' | b'\\' | b';'));
+                return pieces.any(|piece| matches!(piece, b"." | b".."));
+            }
+            path = decoded;
+        }
+        true
+    }
+}
+
+/// RFC 9309's form for comparing: unreserved characters decoded, unsafe ones encoded, upper-case
+/// hex. `*` and `$` are decoded too, so that `%2A` in a rule meets a literal star.
+pub fn push_canonical(out: &mut Spelling, mut text: &[u8]) {
+    loop {
+        let plain = text.iter().position(|&byte| !STANDS_AS_IT_IS[usize::from(byte)]);
+        let (plain, rest) = text.split_at(plain.unwrap_or(text.len()));
+        out.extend_from_slice(plain);
+        let Some(&first) = rest.first() else { return };
+        let escaped = percent_decode(&rest[..rest.len().min(3)]).next().filter(|_| is_escape(rest));
+        let byte = escaped.unwrap_or(first);
+        if byte.is_ascii_alphanumeric() || b"-._~*$".contains(&byte) {
+            out.push(byte);
+        } else {
+            out.extend_from_slice(percent_encoding::percent_encode_byte(byte).as_bytes());
+        }
+        text = &rest[if escaped.is_some() { 3 } else { 1 }..];
+    }
+}
+
+static STANDS_AS_IT_IS: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = b'!';
+    while byte <= b'~' {
+        table[byte as usize] =
+            !matches!(byte, b'%' | b'"' | b'<' | b'>' | b'\\' | b'^' | b'`' | b'{' | b'|' | b'}');
+        byte += 1;
+    }
+    table
+};
+
+fn is_escape(text: &[u8]) -> bool {
+    matches!(text, [b'%', high, low, ..] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit())
+}
+
+/// `None` where the path is plainly normal already.
+fn normalise(target: &str) -> Option<Spelling> {
+    let (path, query) = target.as_bytes().split_at(target.find('?').unwrap_or(target.len()));
+    let unusual = |pair: &[u8]| matches!(pair, [b'/', b'/' | b'.'] | [_, b'%' | b'\\']);
+    if !path.windows(2).any(unusual) {
+        return None;
+    }
+    let decoded: Vec<u8> = percent_decode(path).collect();
+    let mut segments = Vec::new();
+    let mut is_folder = true;
+    for segment in decoded.split(|byte| matches!(byte, b'/' | b'\\')) {
+        is_folder = matches!(segment, b"" | b"." | b"..");
+        if segment == b".." {
+            segments.pop();
+        } else if !is_folder {
+            segments.push(segment);
+        }
+    }
+    let mut normal = Spelling::new();
+    for segment in segments {
+        normal.push(b'/');
+        for &byte in segment {
+            match byte {
+                b'?' => normal.extend_from_slice(b"%3F"),
+                b'#' => normal.extend_from_slice(b"%23"),
+                _ => push_canonical(&mut normal, &[byte]),
+            }
+        }
+    }
+    if is_folder {
+        normal.push(b'/');
+    }
+    push_canonical(&mut normal, query);
+    normal.push(END);
+    Some(normal)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn spellings(target: &str) -> Vec<String> {
+        let path = Path::new(target);
+        path.spellings().map(|s| String::from_utf8_lossy(s).trim_end().to_owned()).collect()
+    }
+
+    #[test]
+    fn escapes_have_one_form() {
+        assert_eq!(spellings("/%70%c4%8d/č 100%"), ["/p%C4%8D/%C4%8D%20100%25"]);
+        assert_eq!(spellings("/a?b=//c/../%2f"), ["/a?b=//c/../%2F"]);
+    }
+
+    #[test]
+    fn the_normal_spelling_is_what_a_server_would_open() {
+        assert_eq!(spellings("//a/./b/%2e%2e/c%2fd/?q"), ["//a/./b/../c%2Fd/?q", "/a/c/d/?q"]);
+        assert_eq!(spellings("/../.."), ["/../..", "/"]);
+    }
+
+    #[test]
+    fn finds_dot_segments_however_escaped() {
+        for target in ["/a/..", "/a/..%2fb", "/a/%252e%252e/b", "/a/..;/b", "/a\\..\\b"] {
+            assert!(Path::new(target).has_dot_segments(), "{target}");
+        }
+        assert!(!Path::new("/.well-known/a..b?x=/../").has_dot_segments());
+    }
+}

@@ -1,0 +1,103 @@
+//! Everything that decisions are made from, compiled from the configuration.
+
+use std::sync::Arc;
+
+use super::address::Proxies;
+use super::agent_list::AgentList;
+use super::catalogue::Catalogue;
+use super::class::{Class, named_enum};
+use super::pattern::PathSet;
+use super::ranges::IpSet;
+use super::robots::Robots;
+use super::rule::Rule;
+use super::upstream::Upstream;
+
+named_enum! {
+    /// Whether decisions are carried out.
+    Mode, "mode" {
+        /// Carry decisions out.
+        Enforce = "enforce",
+        /// Decide and log, but change nothing.
+        Observe = "observe",
+    }
+}
+
+#[derive(Debug)]
+pub struct Policy {
+    pub catalogue: Arc<Catalogue>,
+    pub proxies: Proxies,
+    pub allow: Allow,
+    pub block: Block,
+    /// The top level of the configuration.
+    pub main: Site,
+}
+
+#[derive(Debug)]
+pub struct Allow {
+    pub ips: IpSet,
+    pub paths: PathSet,
+}
+
+#[derive(Debug)]
+pub struct Block {
+    pub agents: AgentList,
+    pub classes: Vec<Class>,
+    pub ips: IpSet,
+    /// Each of `ip_files`, with its name.
+    pub lists: Vec<(Arc<str>, IpSet)>,
+}
+
+#[derive(Debug)]
+pub struct Site {
+    /// Names this site's budgets, alike across reloads.
+    pub scope: u64,
+    pub mode: Mode,
+    pub upstream: Option<Arc<Upstream>>,
+    pub robots: RobotsSource,
+    pub robots_burst: u32,
+    pub flood: Option<Rule>,
+    pub own_rules: Vec<Rule>,
+    pub before_robots: Vec<Rule>,
+    pub after_robots: Vec<Rule>,
+    /// Whether any rule needs robots.txt for a browser's request.
+    pub rules_read_robots: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum RobotsSource {
+    /// Ask the site itself.
+    Site,
+    /// May hold `{host}`.
+    Url(String),
+    /// From a file or a string; the gate serves it.
+    Fixed { name: String, robots: Arc<Robots> },
+}
+
+impl Policy {
+    pub fn sites(&self) -> impl Iterator<Item = &Site> {
+        std::iter::once(&self.main)
+    }
+
+    pub fn has_upstream(&self) -> bool {
+        self.sites().any(|site| site.upstream.is_some())
+    }
+}
+
+impl Site {
+    pub fn rules(&self) -> impl Iterator<Item = &Rule> {
+        self.flood
+            .iter()
+            .chain(&self.own_rules)
+            .chain(&self.before_robots)
+            .chain(&self.after_robots)
+    }
+}
+
+impl std::fmt::Display for RobotsSource {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Site => "the site itself",
+            Self::Url(name) | Self::Fixed { name, .. } => name,
+        })
+    }
+}

@@ -1,0 +1,145 @@
+//! Compiled groups, and the questions asked of those that bind one client.
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use super::Line;
+use super::pace::Pace;
+use super::parse::{Key, Record};
+use super::shell::{self, ShellPattern};
+use crate::engine::path::Path;
+use crate::engine::pattern::pieces;
+use crate::engine::time::Moment;
+use crate::engine::wildcards::Wildcards;
+
+/// Ordered as RFC 9309 decides: the longest pattern, then Allow, then the earliest line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    length: u32,
+    allows: bool,
+    line: Reverse<u32>,
+}
+
+#[derive(Debug)]
+pub struct Group {
+    lines: Vec<Line>,
+    patterns: Wildcards<Rank>,
+    shell_patterns: Vec<(ShellPattern, Rank)>,
+    pace: Pace,
+}
+
+impl Group {
+    pub fn compile(records: Vec<Record>) -> Self {
+        let (mut lines, mut patterns, mut shell_patterns) = (Vec::new(), Vec::new(), Vec::new());
+        let mut pace = Pace::default();
+        for record in records {
+            for rule in record.rules {
+                let (allows, line) = (rule.key == Key::Allow, Reverse(lines.len() as u32));
+                let ranked = |pattern: &str| {
+                    let pieces = pieces(pattern);
+                    let length = pieces.iter().map(|piece| piece.len() as u32 + 1).sum();
+                    (pieces, Rank { length, allows, line })
+                };
+                if record.shell_patterns {
+                    shell_patterns.push((ShellPattern::parse(&rule.value), ranked(&rule.value).1));
+                } else {
+                    patterns.push(ranked(&rule.value));
+                    // Allowing a folder's index page allows the folder's own URL.
+                    match rule.value.rsplit_once('/') {
+                        Some((folder, file)) if allows && file.starts_with("index.htm") => {
+                            patterns.push(ranked(&format!("{folder}/$")));
+                        }
+                        _ => {}
+                    }
+                }
+                lines.push(rule.line);
+            }
+            pace.delays.extend(record.pace.delays);
+            pace.rates.extend(record.pace.rates);
+            pace.visits.extend(record.pace.visits);
+        }
+        Self { lines, patterns: Wildcards::new(patterns), shell_patterns, pace }
+    }
+
+    pub fn rule_count(&self) -> usize {
+        self.lines.len()
+    }
+
+    fn best(&self, spelling: &[u8]) -> Option<Rank> {
+        let best = self.patterns.best(spelling);
+        if self.shell_patterns.is_empty() {
+            return best;
+        }
+        let text = shell::characters(spelling);
+        let matching = self.shell_patterns.iter().filter(|(pattern, _)| pattern.matches(&text));
+        matching.map(|(_, rank)| *rank).max().max(best)
+    }
+}
+
+/// The line that decides a path.
+#[derive(Clone, Copy, Debug)]
+pub struct Ruling<'r> {
+    pub allows: bool,
+    pub line: &'r Line,
+}
+
+/// The groups that bind one client.
+#[derive(Clone, Copy, Debug)]
+pub struct Section<'r> {
+    all: &'r [Group],
+    chosen: &'r [usize],
+    /// The name that they address; `None` for `*`.
+    pub name: Option<&'r str>,
+}
+
+impl<'r> Section<'r> {
+    pub(super) fn new(all: &'r [Group], chosen: &'r [usize], name: Option<&'r str>) -> Self {
+        Self { all, chosen, name }
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.chosen.is_empty()
+    }
+
+    fn groups(self) -> impl Iterator<Item = &'r Group> + Clone {
+        self.chosen.iter().map(|&index| &self.all[index])
+    }
+
+    /// A refusal of either spelling holds. `/robots.txt` is always allowed.
+    pub fn ruling(self, path: &Path) -> Option<Ruling<'r>> {
+        if *path.raw == *b"/robots.txt\n" {
+            return None;
+        }
+        let decide = |spelling| {
+            let ranked = self.groups().filter_map(|group| Some((group.best(spelling)?, group)));
+            let (rank, group) = ranked.max_by_key(|(rank, _)| *rank)?;
+            Some(Ruling { allows: rank.allows, line: &group.lines[rank.line.0 as usize] })
+        };
+        path.spellings().filter_map(decide).min_by_key(|ruling| ruling.allows)
+    }
+
+    pub fn refusal(self, path: &Path) -> Option<&'r Line> {
+        self.ruling(path).filter(|ruling| !ruling.allows).map(|ruling| ruling.line)
+    }
+
+    /// The time between requests now: the slower of `Crawl-delay` and the `Request-rate` in force.
+    /// A rate whose window is open replaces those without one.
+    pub fn interval(self, now: Moment) -> Option<(Duration, &'r Line)> {
+        let rate = self
+            .groups()
+            .flat_map(|group| &group.pace.rates)
+            .filter(|(_, window, _)| window.is_none_or(|window| window.contains(now)))
+            .max_by_key(|(interval, window, _)| (window.is_some(), *interval))
+            .map(|(interval, _, line)| (*interval, line));
+        let delays =
+            self.groups().flat_map(|group| &group.pace.delays).map(|(delay, line)| (*delay, line));
+        delays.chain(rate).max_by_key(|(interval, _)| *interval)
+    }
+
+    /// How long until the next `Visit-time`, if none is open now.
+    pub fn closed_for(self, now: Moment) -> Option<(Duration, &'r Line)> {
+        let visits = self.groups().flat_map(|group| &group.pace.visits);
+        let waits = visits.map(|(window, line)| (window.opens_in(now), line));
+        waits.min_by_key(|(wait, _)| *wait).filter(|(wait, _)| !wait.is_zero())
+    }
+}

@@ -1,0 +1,183 @@
+//! Where a robots.txt does not do what its author thinks.
+
+use std::fmt;
+
+use super::pace::{self, Window};
+use super::parse::{self, Directive, Key, LONGEST_LINE};
+use super::{MOST_BYTES, Robots, names};
+use crate::engine::catalogue::Catalogue;
+use crate::engine::suggest;
+
+const KEYS: [&str; 15] = [
+    "User-agent",
+    "Allow",
+    "Disallow",
+    "Crawl-delay",
+    "Request-rate",
+    "Visit-time",
+    "Robot-version",
+    "Sitemap",
+    "Host",
+    "Clean-param",
+    "License",
+    "Content-Signal",
+    "Content-Usage",
+    "Comment",
+    "Schemamap",
+];
+
+#[derive(Debug, serde::Serialize)]
+pub struct Note {
+    pub line: u32,
+    pub message: String,
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "line {}: {}", self.line, self.message)
+    }
+}
+
+impl Robots {
+    pub(crate) fn is_html(&self) -> bool {
+        let start = &self.source[..self.source.len().min(1024)];
+        let start = encoding_rs::UTF_8.decode(start).0.to_lowercase();
+        start.trim_start().starts_with('<')
+            && ["<html", "<!doctype", "<head", "<body"].iter().any(|tag| start.contains(tag))
+    }
+
+    pub(crate) fn is_cut_short(&self) -> bool {
+        self.source.len() > MOST_BYTES
+    }
+
+    pub(crate) fn lint(&self, catalogue: &Catalogue) -> Vec<Note> {
+        if self.is_html() {
+            let message = "this is an HTML page, not a robots.txt; have the site answer /robots.txt with plain text";
+            return vec![Note { line: 1, message: message.to_owned() }];
+        }
+        let lines = parse::lines(&self.source);
+        let directives = parse::directives(&lines);
+        let mut notes = Vec::new();
+        let mut note = |line: u32, message: Option<String>| {
+            notes.extend(message.map(|message| Note { line, message }))
+        };
+        for (number, text) in (1..).zip(&lines).filter(|(_, text)| !text.is_empty() && *text != "#")
+        {
+            if text.len() > LONGEST_LINE {
+                note(number, Some(format!("longer than {LONGEST_LINE} bytes, so it is ignored")));
+            } else if directives.binary_search_by_key(&number, |found| found.line.number).is_err() {
+                note(
+                    number,
+                    Some("not a directive, so it is ignored; start a comment with #".to_owned()),
+                );
+            }
+        }
+        let mut group = OpenGroup::default();
+        for directive in &directives {
+            let number = directive.line.number;
+            note(number, spelling(directive));
+            note(number, value(directive, catalogue));
+            note(number, group.place(directive, &lines));
+        }
+        if self.is_cut_short() {
+            note(
+                lines.len() as u32 + 1,
+                Some("the file is over 2 MiB; the rest is ignored".to_owned()),
+            );
+        }
+        notes.sort_by_key(|note| note.line);
+        notes
+    }
+}
+
+fn spelling(directive: &Directive) -> Option<String> {
+    let text = &directive.line.text;
+    let written = text.split_once(':').or_else(|| text.split_once([' ', '\t']))?.0.trim();
+    let known = KEYS.iter().any(|key| key.eq_ignore_ascii_case(written));
+    match (&directive.key, suggest::closest(written, KEYS)) {
+        (Key::Other(_), _) if known => None,
+        (Key::Other(_), Some(key)) => {
+            Some(format!("`{written}` is ignored; did you mean `{key}`?"))
+        }
+        (Key::Other(_), None) => {
+            Some(format!("`{written}` is no known directive, so it is ignored"))
+        }
+        (_, Some(key)) if !known => {
+            Some(format!("`{written}` is read as `{key}`, but not by every crawler"))
+        }
+        _ if !text.contains(':') => {
+            Some("the colon is missing; not every crawler forgives that".to_owned())
+        }
+        _ => None,
+    }
+}
+
+fn value(directive: &Directive, catalogue: &Catalogue) -> Option<String> {
+    let value = directive.value.as_str();
+    let form = match directive.key {
+        Key::UserAgent => return name(value, catalogue),
+        Key::Allow | Key::Disallow if !value.is_empty() && !value.starts_with(['/', '*']) => {
+            "a path that starts with / or *"
+        }
+        Key::CrawlDelay if pace::parse_delay(value).is_none() => "seconds, such as 10 or 0.5",
+        Key::RequestRate if pace::parse_rate(value).is_none() => {
+            "a rate, such as 100/15m or 1/10s 1800-1900"
+        }
+        Key::VisitTime if Window::parse(value).is_none() => "UTC times, such as 0600-0845",
+        Key::RobotVersion if !value.starts_with(['1', '2']) => "1.0 or 2.0",
+        _ => return None,
+    };
+    Some(format!("`{value}` has no effect; write {form}"))
+}
+
+fn name(value: &str, catalogue: &Catalogue) -> Option<String> {
+    let name = names::less_version(value);
+    let entries = catalogue.entries();
+    let mut owners = entries.iter().filter(|entry| entry.tokens.contains(&name)).peekable();
+    if owners.peek().is_some() {
+        return owners.all(|entry| entry.agents.is_empty()).then(|| {
+            format!("`{value}` has no User-Agent of its own: its operator may honour it, but no gate can enforce it")
+        });
+    }
+    if name == "*" {
+        return None;
+    }
+    if names::is_generic(&name) {
+        return Some(format!("`{value}` binds nobody; name one crawler, such as GPTBot, or use *"));
+    }
+    if name.contains(',') {
+        return Some(format!("`{value}` is read as one name; give each crawler a User-agent line"));
+    }
+    let known = catalogue.meant_by(&name)?;
+    Some(format!("`{value}` does not bind {known}; did you mean `{known}`?"))
+}
+
+/// Follows the groups as Google's parser sees them, where only Allow and Disallow end a run.
+#[derive(Default)]
+struct OpenGroup {
+    last_agent: Option<u32>,
+    has_rules: bool,
+    has_pace: bool,
+}
+
+impl OpenGroup {
+    fn place(&mut self, directive: &Directive, lines: &[String]) -> Option<String> {
+        if directive.key.ends_agents() {
+            self.has_rules |= matches!(directive.key, Key::Allow | Key::Disallow);
+            self.has_pace = true;
+            let stray = "no User-agent line comes before it, so it binds nobody";
+            return self.last_agent.is_none().then(|| stray.to_owned());
+        }
+        if directive.key != Key::UserAgent {
+            return None;
+        }
+        let number = directive.line.number;
+        let before = std::mem::replace(self, Self { last_agent: Some(number), ..Self::default() });
+        let earlier = before.last_agent.filter(|_| !before.has_rules)?;
+        let set_apart = lines[earlier as usize..number as usize - 1].iter().any(|line| line != "#");
+        let readers = if before.has_pace { "for Google and other strict readers " } else { "" };
+        set_apart.then(|| {
+            format!("the group of line {earlier} has no rule, so {readers}it runs on into this one; end it with an empty `Disallow:`")
+        })
+    }
+}

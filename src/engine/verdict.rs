@@ -1,0 +1,190 @@
+//! What was decided, and why.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use compact_str::CompactString;
+use http::StatusCode;
+
+use super::class::{Class, Identity, named_enum};
+use super::policy::Mode;
+use super::robots::{Line, Robots};
+use super::upstream::Upstream;
+use super::visit::Visit;
+
+named_enum! {
+    /// What the gate does with a request.
+    #[non_exhaustive]
+    Action, "action" {
+        /// Let it through.
+        Allow = "allow",
+        /// Refuse it with 403.
+        Block = "block",
+        /// Refuse it with 429 and `Retry-After`.
+        Limit = "limit",
+    }
+}
+
+/// An action with what is needed to carry it out.
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    Pass,
+    /// Answer with the gate's own copy of robots.txt.
+    Robots(Arc<Robots>),
+    Block,
+    Limit(Duration),
+}
+
+impl Outcome {
+    pub fn action(&self) -> Action {
+        match self {
+            Self::Pass | Self::Robots(_) => Action::Allow,
+            Self::Block => Action::Block,
+            Self::Limit(_) => Action::Limit,
+        }
+    }
+
+    /// `None` when the site answers.
+    pub fn status(&self) -> Option<StatusCode> {
+        match self {
+            Self::Pass => None,
+            Self::Robots(_) => Some(StatusCode::OK),
+            Self::Block => Some(StatusCode::FORBIDDEN),
+            Self::Limit(_) => Some(StatusCode::TOO_MANY_REQUESTS),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reason {
+    Fixed(&'static str),
+    /// A key of `[block]`, and its entry that matched.
+    Listed(&'static str, CompactString),
+    Rule(Arc<str>),
+    /// A rule, and its limit as written.
+    Limit(Arc<str>, Arc<str>),
+    Robots(Line),
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Fixed(text) => f.write_str(text),
+            Self::Listed(key, entry) => write!(f, "[block] {key}: {entry}"),
+            Self::Rule(name) => write!(f, "rule {name}"),
+            Self::Limit(name, limit) => write!(f, "rule {name}: over {limit}"),
+            Self::Robots(line) => write!(f, "robots.txt {line}"),
+        }
+    }
+}
+
+/// The gate's decision on one request. Handlers get it as a request extension or an extractor.
+#[derive(Clone, Debug)]
+pub struct Verdict {
+    pub(crate) class: Class,
+    pub(crate) crawler: Option<CompactString>,
+    pub(crate) identity: Identity,
+    pub(crate) client: Option<IpAddr>,
+    pub(crate) outcome: Outcome,
+    pub(crate) reason: Reason,
+    pub(crate) mode: Mode,
+    pub(crate) forwarding: Forwarding,
+}
+
+/// What the proxy needs in order to pass a request on.
+#[derive(Clone, Debug, Default)]
+pub struct Forwarding {
+    pub upstream: Option<Arc<Upstream>>,
+    pub peer_trusted: bool,
+    pub https: bool,
+}
+
+impl Verdict {
+    pub(crate) fn new(visit: &Visit, outcome: Outcome, reason: Reason) -> Self {
+        Self {
+            class: visit.agent.class,
+            crawler: visit.agent.name.clone(),
+            identity: visit.identity,
+            client: visit.client.address,
+            outcome,
+            reason,
+            mode: visit.site.mode,
+            forwarding: Forwarding {
+                upstream: visit.site.upstream.clone(),
+                peer_trusted: visit.client.peer_trusted,
+                https: visit.https(),
+            },
+        }
+    }
+
+    /// For a request that the gate itself makes of the visitor's site.
+    pub(crate) fn of_own_request(visit: &Visit) -> Self {
+        let mut verdict = Self::new(visit, Outcome::Pass, Reason::Fixed("the gate's own request"));
+        verdict.forwarding.peer_trusted = false;
+        Self {
+            class: Class::Tool,
+            crawler: None,
+            identity: Identity::Unverified,
+            client: None,
+            ..verdict
+        }
+    }
+
+    /// What kind of client this is.
+    pub fn class(&self) -> Class {
+        self.class
+    }
+
+    /// The client's name in the catalogue, or the one that it gives itself.
+    pub fn crawler(&self) -> Option<&str> {
+        self.crawler.as_deref()
+    }
+
+    /// Whether that name was proved.
+    pub fn identity(&self) -> Identity {
+        self.identity
+    }
+
+    /// The client's address, behind any trusted proxies.
+    pub fn client(&self) -> Option<IpAddr> {
+        self.client
+    }
+
+    /// What was decided. In observe mode it is not carried out.
+    pub fn action(&self) -> Action {
+        self.outcome.action()
+    }
+
+    /// The status of the gate's own answer; `None` when the site answers.
+    pub fn status(&self) -> Option<StatusCode> {
+        self.outcome.status()
+    }
+
+    /// The rule or robots.txt line that decided.
+    pub fn reason(&self) -> impl fmt::Display + '_ {
+        &self.reason
+    }
+
+    /// False in observe mode.
+    pub fn enforced(&self) -> bool {
+        self.mode == Mode::Enforce
+    }
+}
+
+impl serde::Serialize for Verdict {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        use serde::ser::SerializeStruct;
+        let mut fields = serializer.serialize_struct("Verdict", 8)?;
+        fields.serialize_field("action", &self.action())?;
+        fields.serialize_field("status", &self.status().map(|status| status.as_u16()))?;
+        fields.serialize_field("class", &self.class)?;
+        fields.serialize_field("crawler", &self.crawler)?;
+        fields.serialize_field("identity", &self.identity)?;
+        fields.serialize_field("client", &self.client)?;
+        fields.serialize_field("reason", &self.reason.to_string())?;
+        fields.serialize_field("enforced", &self.enforced())?;
+        fields.end()
+    }
+}

@@ -1,0 +1,101 @@
+//! Identifying a request: everything known about who is asking for what.
+
+use http::{HeaderName, header};
+
+use super::address::{Client, X_FORWARDED_PROTO};
+use super::agent::Agent;
+use super::class::{Class, Identity};
+use super::path::Path;
+use super::policy::{Policy, Site};
+use super::ranges::IpSet;
+use super::request::Request;
+use super::robots::Robots;
+use super::words::Words;
+
+static X_API_KEY: HeaderName = HeaderName::from_static("x-api-key");
+
+#[derive(Debug)]
+pub struct Visit<'a> {
+    pub policy: &'a Policy,
+    pub site: &'a Site,
+    pub request: Request<'a>,
+    pub client: Client,
+    pub words: Words,
+    pub agent: Agent<'a>,
+    pub path: Path,
+    /// Unverified until the caller has looked.
+    pub identity: Identity,
+    /// `None` until the caller has a copy.
+    pub robots: Option<&'a Robots>,
+}
+
+impl<'a> Visit<'a> {
+    pub fn identify(policy: &'a Policy, request: Request<'a>) -> Self {
+        let user_agent = request.user_agent();
+        let words = Words::new(user_agent);
+        let mut agent = Agent::identify(&policy.catalogue, user_agent, &words);
+        let credentials = [&header::AUTHORIZATION, &X_API_KEY];
+        if agent.class == Class::Crawler
+            && credentials.iter().any(|&name| request.headers.contains_key(name))
+        {
+            agent.class = Class::Tool;
+        }
+        Self {
+            policy,
+            site: &policy.main,
+            client: policy.proxies.client(request.peer, request.headers),
+            path: Path::new(request.target),
+            request,
+            words,
+            agent,
+            identity: Identity::Unverified,
+            robots: None,
+        }
+    }
+
+    pub fn comes_from(&self, ranges: &IpSet) -> bool {
+        self.client.address.is_some_and(|address| ranges.contains(address))
+    }
+
+    /// Whether the visitor used HTTPS, to us or to a trusted proxy.
+    pub fn https(&self) -> bool {
+        match self.client.peer_trusted.then(|| self.request.header(&X_FORWARDED_PROTO)).flatten() {
+            Some(scheme) => {
+                scheme.get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case(b"https"))
+            }
+            None => self.request.tls,
+        }
+    }
+
+    pub fn describe_client(&self) -> String {
+        let address =
+            self.client.address.map_or("no address".to_owned(), |address| address.to_string());
+        let kind = if self.client.public {
+            "public"
+        } else {
+            "not public, so built-in per-address limits skip it"
+        };
+        format!(
+            "{address}{}, {kind}",
+            if self.client.peer_trusted { " via a trusted proxy" } else { "" }
+        )
+    }
+
+    pub fn describe_agent(&self) -> String {
+        let name = self.agent.name.as_deref().unwrap_or("no name");
+        let source = match self.agent.entry {
+            Some(entry) => entry.operator.as_deref().unwrap_or("catalogued"),
+            None => "not in the catalogue",
+        };
+        format!("class {}, {name} ({source})", self.agent.class)
+    }
+
+    pub fn asks_for_robots(&self) -> bool {
+        self.request.reads() && self.request.path() == "/robots.txt"
+    }
+
+    /// Whether judging this request can involve robots.txt.
+    pub fn needs_robots(&self) -> bool {
+        self.site.rules_read_robots || (self.agent.class != Class::Browser && self.request.reads())
+    }
+}

@@ -1,0 +1,45 @@
+//! Signs of a missing setting, each logged once.
+
+use std::sync::OnceLock;
+
+use crate::engine::address::Peer;
+use crate::engine::visit::Visit;
+
+#[derive(Debug, Default)]
+pub struct Hints {
+    pub no_address: OnceLock<String>,
+    pub untrusted_proxy: OnceLock<String>,
+}
+
+impl Hints {
+    pub fn notice(&self, visit: &Visit) {
+        let (client, request) = (visit.client, &visit.request);
+        if client.public {
+            return;
+        }
+        if request.peer == Peer::Unknown {
+            once(&self.no_address, || {
+                "clients' addresses are unknown, so address rules and limits are off; serve the app with \
+                 `into_make_service_with_connect_info::<SocketAddr>()`"
+                    .to_owned()
+            });
+        } else if self.untrusted_proxy.get().is_none()
+            && visit.policy.proxies.leaves_entries_unread(client, request.headers)
+        {
+            once(&self.untrusted_proxy, || {
+                let proxy = client.address.map_or("unix".to_owned(), |address| address.to_string());
+                format!(
+                    "requests arrive through a proxy that is not trusted, so clients' addresses are unknown; if it is yours, add \"{proxy}\" to `trusted_proxies`"
+                )
+            });
+        }
+    }
+}
+
+pub fn once(hint: &OnceLock<String>, text: impl FnOnce() -> String) {
+    hint.get_or_init(|| {
+        let text = text();
+        tracing::warn!("{text}");
+        text
+    });
+}

@@ -1,0 +1,107 @@
+//! One request's way through the engine.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Gate;
+use crate::engine::class::Class;
+use crate::engine::judge;
+use crate::engine::plan::Plan;
+use crate::engine::policy::RobotsSource;
+use crate::engine::request::Request;
+use crate::engine::robots::Robots;
+use crate::engine::time::Moment;
+use crate::engine::trace::Trace;
+use crate::engine::verdict::{Outcome, Reason, Verdict};
+use crate::engine::visit::Visit;
+use crate::sources::clock;
+use crate::sources::robots_fetch::Origin;
+use crate::state::State;
+
+/// How long a request waits for the first copy of robots.txt. A health check cannot wait long.
+const CRAWLER_WAITS: Duration = Duration::from_secs(3);
+const TOOL_WAITS: Duration = Duration::from_millis(500);
+
+/// The circumstances of a decision.
+#[derive(Default)]
+pub struct Run<'a> {
+    /// Who can be asked for robots.txt.
+    pub origin: Option<&'a Arc<Origin>>,
+    /// Makes it a rehearsal: on this state rather than the gate's, and not recorded.
+    pub rehearsal: Option<&'a State>,
+    /// In place of the clock.
+    pub at: Option<Moment>,
+    pub trace: Trace,
+}
+
+impl Run<'_> {
+    fn now(&self) -> Moment {
+        self.at.unwrap_or_else(clock::now)
+    }
+}
+
+impl Gate {
+    pub(crate) async fn judge(&self, request: Request<'_>, run: &mut Run<'_>) -> Verdict {
+        let config = self.0.config.load();
+        let state = run.rehearsal.unwrap_or(&self.0.state);
+        let mut now = run.now();
+        let fetched;
+        let mut visit = Visit::identify(&config.policy, request);
+        if let RobotsSource::Fixed { robots, .. } = &visit.site.robots {
+            visit.robots = Some(robots);
+        }
+
+        run.trace.note("client", || visit.describe_client());
+        run.trace.note("agent", || visit.describe_agent());
+
+        let mut ruling = settle(judge::admit(&visit, &mut run.trace), state, now);
+        if ruling.is_none() {
+            ruling = judge::screen(&visit, &mut run.trace);
+        }
+        if ruling.is_none() {
+            if visit.robots.is_none() && visit.needs_robots() {
+                fetched = self.fetched_robots(&visit, run, &mut now).await;
+                visit.robots = fetched.as_deref();
+            }
+            ruling = settle(judge::judge(&visit, now, &mut run.trace), state, now);
+        }
+
+        let (outcome, reason) =
+            ruling.unwrap_or((Outcome::Pass, Reason::Fixed("no rule refuses it")));
+        let verdict = Verdict::new(&visit, outcome, reason);
+        if run.rehearsal.is_none() {
+            self.0.events.record(&visit, &verdict, now);
+        }
+        verdict
+    }
+
+    async fn fetched_robots(
+        &self,
+        visit: &Visit<'_>,
+        run: &mut Run<'_>,
+        now: &mut Moment,
+    ) -> Option<Arc<Robots>> {
+        let lookup = self.0.copies.lookup(visit, run.origin);
+        if let Some(robots) = lookup.robots() {
+            return Some(robots);
+        }
+        let patience = match visit.agent.class {
+            class if class.crawls() || run.rehearsal.is_some() => CRAWLER_WAITS,
+            Class::Browser => return None,
+            _ => TOOL_WAITS,
+        };
+        Box::pin(lookup.first_attempt(patience)).await;
+        *now = run.now();
+        if let Some(failure) = lookup.failure() {
+            run.trace.note("fetch", || format!("cannot get robots.txt: {failure}"));
+        }
+        lookup.robots()
+    }
+}
+
+fn settle(mut plan: Plan, state: &State, now: Moment) -> Option<(Outcome, Reason)> {
+    while let Some(budget) = plan.due() {
+        plan.settle(state.take(budget, now));
+    }
+    plan.ruling
+}

@@ -1,0 +1,87 @@
+//! The gate: runs the engine's steps, and does the waiting between them.
+
+mod builder;
+mod decide;
+pub mod question;
+mod reload;
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use parking_lot::Mutex;
+
+pub use self::builder::Builder;
+pub use self::decide::Run;
+use crate::config::{Config, Error, Recipe, Watched};
+use crate::events::{Events, Throttle};
+use crate::sources::clock;
+use crate::sources::robots_copies::Copies;
+use crate::state::State;
+
+/// A policy and its counters. Clones share both.
+///
+/// Mount it with [`wrap`](Self::wrap) or [`layer`](Self::layer).
+#[derive(Clone)]
+pub struct Gate(pub(crate) Arc<Shared>);
+
+pub struct Shared {
+    recipe: Recipe,
+    watched: Mutex<Watched>,
+    pub config: ArcSwap<Config>,
+    pub state: State,
+    pub events: Events,
+    pub copies: Arc<Copies>,
+}
+
+impl Gate {
+    /// Reads a configuration file. Later edits to it, and to the files it names, apply by themselves.
+    pub fn from_file(path: impl Into<PathBuf>) -> Result<Self, Error> {
+        Self::builder().file(path).build()
+    }
+
+    /// Starts from the defaults.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// A gate that does not follow edits.
+    pub(crate) fn load(recipe: Recipe) -> Result<Self, Error> {
+        static FETCH_FAULTS: Throttle = Throttle::new(Duration::from_secs(1), 20);
+        let report = |host: &str, fault: &str| {
+            if FETCH_FAULTS.pass(clock::now()).is_some() {
+                tracing::warn!(host, "{}", crate::events::printable(fault));
+            }
+        };
+        let (config, watched) = recipe.load();
+        let config = config?;
+        Ok(Self(Arc::new(Shared {
+            recipe,
+            watched: Mutex::new(watched),
+            state: State::new(),
+            events: Events::new(),
+            copies: Copies::new(config.settings.offline, Box::new(report)),
+            config: ArcSwap::from_pointee(config),
+        })))
+    }
+
+    pub(crate) fn config(&self) -> Arc<Config> {
+        self.0.config.load_full()
+    }
+}
+
+impl Default for Gate {
+    /// The built-in rules and catalogue, with robots.txt from the wrapped app.
+    #[expect(clippy::expect_used, reason = "it reads only embedded files, which tests load")]
+    fn default() -> Self {
+        Self::builder().build().expect("the built-in configuration is valid")
+    }
+}
+
+impl fmt::Debug for Gate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Gate").finish_non_exhaustive()
+    }
+}

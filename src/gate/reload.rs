@@ -1,0 +1,86 @@
+//! Applying edits to a running gate.
+
+use std::sync::{Arc, Weak};
+use std::thread;
+use std::time::Duration;
+
+use super::{Gate, Shared};
+use crate::config::{Config, Error, Recipe};
+use crate::engine::policy::RobotsSource;
+
+/// An edit applies once two looks in a row have seen the same thing.
+const LOOK_EVERY: Duration = Duration::from_millis(400);
+
+impl Gate {
+    /// A gate that follows edits for as long as it lives.
+    pub(crate) fn start(recipe: Recipe) -> Result<Self, Error> {
+        let gate = Self::load(recipe)?;
+        log_warnings(&gate.config());
+        if !gate.0.watched.lock().is_empty() {
+            let shared = Arc::downgrade(&gate.0);
+            let watcher = thread::Builder::new()
+                .name("crawlgate-reload".into())
+                .spawn(move || watch(&shared));
+            watcher.map_err(|error| Error::new(format!("cannot start a thread: {error}")))?;
+        }
+        Ok(gate)
+    }
+
+    /// Reads the configuration again now. On an error, which is also logged, the policy stays.
+    pub fn reload(&self) -> Result<(), Error> {
+        let mut watched = self.0.watched.lock();
+        let config;
+        (config, *watched) = self.0.recipe.load();
+        let result = config.and_then(|config| self.install(config));
+        match &result {
+            Ok(()) => tracing::info!("configuration reloaded"),
+            Err(error) => {
+                tracing::error!("the edit was not applied; the last good policy stays\n{error}")
+            }
+        }
+        result
+    }
+
+    fn install(&self, config: Config) -> Result<(), Error> {
+        let old = self.config();
+        if let Some(key) = old.settings.changed_key(&config.settings) {
+            return Err(Error::new(format!(
+                "`{key}` changed, which needs a restart\nrestart, or change it back"
+            )));
+        }
+        log_warnings(&config);
+        let moved = fetched_from(&old) != fetched_from(&config);
+        self.0.config.store(Arc::new(config));
+        if moved {
+            self.0.copies.forget();
+        }
+        Ok(())
+    }
+}
+
+fn watch(shared: &Weak<Shared>) {
+    let mut last_look = None;
+    loop {
+        thread::sleep(LOOK_EVERY);
+        let Some(gate) = shared.upgrade().map(Gate) else { return };
+        let loaded = gate.0.watched.lock().clone();
+        let look = loaded.now();
+        if look != loaded && last_look.as_ref() == Some(&look) {
+            let _ = gate.reload();
+        }
+        last_look = Some(look);
+    }
+}
+
+fn fetched_from(config: &Config) -> Vec<String> {
+    config.policy.sites().map(|site| format!("{} {:?}", site.robots, site.upstream)).collect()
+}
+
+fn log_warnings(config: &Config) {
+    config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    for site in config.policy.sites() {
+        if matches!(&site.robots, RobotsSource::Fixed { robots, .. } if robots.is_cut_short()) {
+            tracing::warn!("{} is over 2 MiB; the rest is ignored", site.robots);
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! The gate as tower middleware.
+
+mod extract;
+mod service;
+pub mod view;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Body;
+use http::{Request, Response};
+use tower::{Layer, Service, ServiceExt};
+
+pub use self::service::GateService;
+use crate::config::Error;
+use crate::engine::policy::RobotsSource;
+use crate::engine::verdict::Verdict;
+use crate::gate::{Gate, Run};
+use crate::sources::robots_fetch::Origin;
+
+/// Puts a [`Gate`] in front of a service. Made by [`Gate::layer`].
+#[derive(Clone, Debug)]
+pub struct GateLayer(Gate);
+
+impl<S> Layer<S> for GateLayer {
+    type Service = GateService<S>;
+
+    fn layer(&self, inner: S) -> Self::Service {
+        GateService::new(self.0.clone(), None, inner)
+    }
+}
+
+impl Gate {
+    /// A layer for `Router::layer` or any tower stack.
+    ///
+    /// A layer wraps each route apart and cannot ask the app for `/robots.txt`, so this fails
+    /// unless robots.txt comes from a file, a string or a URL.
+    pub fn layer(&self) -> Result<GateLayer, Error> {
+        if matches!(self.config().policy.main.robots, RobotsSource::Site) {
+            return Err(Error::new(
+                "a layer cannot ask the app for /robots.txt, so it would enforce nothing\n\
+                 use `gate.wrap(router)`, or set `[robots] file` or `url`, or build the gate with `robots_txt`",
+            ));
+        }
+        Ok(GateLayer(self.clone()))
+    }
+
+    /// Puts the gate in front of a whole app, which it asks for its own `/robots.txt`.
+    pub fn wrap(&self, router: Router) -> Router {
+        // Builds the handlers' services once, rather than for every request.
+        Router::new().fallback_service(self.around(router.with_state(())))
+    }
+
+    /// Decides on a request without answering it, for servers that are not built on tower.
+    ///
+    /// It charges budgets and is logged like any other. The peer's address is read from an axum
+    /// `ConnectInfo<SocketAddr>` or a plain `SocketAddr` among the request's extensions.
+    pub async fn decide(&self, request: &http::request::Parts) -> Verdict {
+        self.judge(view::of(request), &mut Run::default()).await
+    }
+
+    pub(crate) fn around<S>(&self, site: S) -> GateService<S>
+    where
+        S: Service<
+                Request<Body>,
+                Response = Response<Body>,
+                Error = std::convert::Infallible,
+                Future: Send,
+            >,
+        S: Clone + Send + Sync + 'static,
+    {
+        GateService::new(self.clone(), Some(origin(site.clone())), site)
+    }
+}
+
+/// A service as the site that robots.txt is asked of.
+pub fn origin<S>(site: S) -> Arc<Origin>
+where
+    S: Service<
+            Request<Body>,
+            Response = Response<Body>,
+            Error = std::convert::Infallible,
+            Future: Send,
+        >,
+    S: Clone + Send + Sync + 'static,
+{
+    Arc::new(move |request| {
+        let answer = site.clone().oneshot(request);
+        Box::pin(async { answer.await.map_err(|never| match never {}) })
+    })
+}

@@ -1,0 +1,83 @@
+//! Carrying a verdict out around an inner service.
+
+use std::fmt;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use axum::BoxError;
+use axum::body::Body;
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use http::{HeaderMap, Request, Response};
+use tower::Service;
+
+use super::view;
+use crate::gate::{Gate, Run};
+use crate::respond;
+use crate::sources::robots_fetch::Origin;
+
+/// A service behind a [`Gate`].
+#[derive(Clone)]
+pub struct GateService<S> {
+    mount: Arc<Mount>,
+    inner: S,
+}
+
+struct Mount {
+    gate: Gate,
+    origin: Option<Arc<Origin>>,
+}
+
+impl<S> GateService<S> {
+    pub(super) fn new(gate: Gate, origin: Option<Arc<Origin>>, inner: S) -> Self {
+        Self { mount: Arc::new(Mount { gate, origin }), inner }
+    }
+}
+
+impl<S, In, Out> Service<Request<In>> for GateService<S>
+where
+    S: Service<Request<In>, Response = Response<Out>, Future: Send> + Clone + Send + 'static,
+    In: Send + 'static,
+    Out: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+{
+    type Response = Response<Body>;
+    type Error = S::Error;
+    type Future = BoxFuture<'static, Result<Self::Response, S::Error>>;
+
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        self.inner.poll_ready(context)
+    }
+
+    fn call(&mut self, request: Request<In>) -> Self::Future {
+        // The service that was polled ready goes into the future; the clone stays.
+        let fresh = self.clone();
+        let Self { mount, mut inner } = std::mem::replace(self, fresh);
+        Box::pin(async move {
+            let (mut parts, body) = request.into_parts();
+            let mut run = Run { origin: mount.origin.as_ref(), ..Run::default() };
+            let verdict = mount.gate.judge(view::of(&parts), &mut run).await;
+            if let Some(response) = verdict.enforced().then(|| respond::answer(&verdict)).flatten()
+            {
+                return Ok(response);
+            }
+            drop_forged_verdict(&mut parts.headers);
+            parts.extensions.insert(verdict);
+            Ok(inner.call(Request::from_parts(parts, body)).await?.map(Body::new))
+        })
+    }
+}
+
+/// Also `Crawlgate_Class`, which CGI-style apps cannot tell from `Crawlgate-Class`.
+fn drop_forged_verdict(headers: &mut HeaderMap) {
+    let forged: Vec<_> =
+        headers.keys().filter(|name| name.as_str().starts_with("crawlgate")).cloned().collect();
+    for name in forged {
+        headers.remove(name);
+    }
+}
+
+impl<S> fmt::Debug for GateService<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("GateService").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,46 @@
+//! Reading an HTTP request as the engine's request.
+
+use std::net::SocketAddr;
+
+use axum::extract::{ConnectInfo, OriginalUri};
+use http::request::Parts;
+use http::uri::{PathAndQuery, Scheme};
+use http::{Extensions, header};
+
+use crate::engine::address::Peer;
+use crate::engine::request::Request;
+
+/// What crawlgate's own server knows of a connection.
+#[derive(Clone, Copy, Debug)]
+pub struct Link {
+    pub peer: Peer,
+    pub tls: bool,
+}
+
+pub fn of(parts: &Parts) -> Request<'_> {
+    let link = parts.extensions.get::<Link>();
+    // `nest` strips its prefix from the URI, but robots.txt speaks of whole paths.
+    let original = link.is_none().then(|| parts.extensions.get::<OriginalUri>()).flatten();
+    let uri = original.map_or(&parts.uri, |original| &original.0);
+    let host = || parts.headers.get(header::HOST)?.to_str().ok();
+    Request {
+        method: &parts.method,
+        target: uri.path_and_query().map_or("/", PathAndQuery::as_str),
+        authority: uri
+            .authority()
+            .map(|authority| authority.as_str())
+            .or_else(host)
+            .unwrap_or_default(),
+        headers: &parts.headers,
+        peer: link.map_or_else(|| peer(&parts.extensions), |link| link.peer),
+        tls: link.map_or_else(|| uri.scheme() == Some(&Scheme::HTTPS), |link| link.tls),
+    }
+}
+
+fn peer(extensions: &Extensions) -> Peer {
+    let address = extensions
+        .get::<ConnectInfo<SocketAddr>>()
+        .map(|info| &info.0)
+        .or_else(|| extensions.get());
+    address.map_or(Peer::Unknown, |address| Peer::Ip(address.ip()))
+}

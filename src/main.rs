@@ -1,0 +1,8 @@
+//! The `crawlgate` command.
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    crawlgate::cli::main()
+}

@@ -1,0 +1,64 @@
+//! Opening HTTP/1 connections.
+
+use std::io;
+use std::time::Duration;
+
+use axum::body::Body;
+use futures_util::future::select_ok;
+use hyper::client::conn::http1::{self, SendRequest};
+use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpStream, lookup_host};
+
+use crate::engine::networks;
+
+/// The head start that each of a name's addresses has over the next (RFC 8305).
+const STAGGER: Duration = Duration::from_millis(250);
+
+/// Which addresses a connection may go to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reach {
+    Anywhere,
+    /// For a name that a client chose, which must not lead into the site's own network.
+    Internet,
+}
+
+/// Resolves the name each time, so that a server may change its address.
+pub async fn tcp(host: &str, port: u16, tls: bool, reach: Reach) -> io::Result<SendRequest<Body>> {
+    let host = host.trim_matches(['[', ']']);
+    let addresses = lookup_host((host, port)).await?;
+    let addresses =
+        addresses.filter(|address| reach == Reach::Anywhere || !networks::is_private(address.ip()));
+    let attempts: Vec<_> = (0..)
+        .zip(addresses)
+        .map(|(turn, address)| {
+            Box::pin(async move {
+                if turn > 0 {
+                    tokio::time::sleep(STAGGER * turn).await;
+                }
+                TcpStream::connect(address).await
+            })
+        })
+        .collect();
+    if attempts.is_empty() {
+        return Err(io::Error::other(format!("{host} has no public address")));
+    }
+    let (stream, _) = select_ok(attempts).await?;
+    stream.set_nodelay(true)?;
+    match tls {
+        false => handshake(stream).await,
+        #[cfg(feature = "https")]
+        true => handshake(super::tls::connect(host, stream).await?).await,
+        #[cfg(not(feature = "https"))]
+        true => Err(io::Error::other("this build lacks crawlgate's `https` feature")),
+    }
+}
+
+pub async fn handshake(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+) -> io::Result<SendRequest<Body>> {
+    let (sender, connection) =
+        http1::handshake(TokioIo::new(stream)).await.map_err(io::Error::other)?;
+    tokio::spawn(connection.with_upgrades());
+    Ok(sender)
+}

@@ -1,0 +1,85 @@
+//! Fetching a URL within limits.
+
+use std::time::Duration;
+
+use axum::body::Body;
+use http::{Request, Response, StatusCode, header};
+use http_body_util::BodyExt;
+use url::{Position, Url};
+
+use super::connect::{self, Reach};
+use super::describe;
+
+pub const USER_AGENT: &str = concat!("crawlgate/", env!("CARGO_PKG_VERSION"));
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub bytes: usize,
+    pub time: Duration,
+    pub redirects: usize,
+}
+
+#[derive(Debug)]
+pub struct Fetched {
+    pub url: Url,
+    pub status: StatusCode,
+    /// Longer than the limit if the reply was; reading stops there.
+    pub body: Vec<u8>,
+}
+
+/// Fetches from the server that the URL names.
+pub async fn get(url: Url, limits: Limits, reach: Reach) -> Result<Fetched, String> {
+    let send = |url: Url, request| async move {
+        let (host, port) =
+            (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(80));
+        let sender = connect::tcp(host, port, url.scheme() == "https", reach).await;
+        let response = sender.map_err(|error| describe(&error))?.send_request(request).await;
+        Ok(response.map_err(|error| describe(&error))?.map(Body::new))
+    };
+    get_with(url, limits, send).await
+}
+
+/// Fetches through `send`, which also gets each redirect.
+pub async fn get_with<F>(
+    mut url: Url,
+    limits: Limits,
+    send: impl Fn(Url, Request<Body>) -> F,
+) -> Result<Fetched, String>
+where
+    F: Future<Output = Result<Response<Body>, String>>,
+{
+    let follow = async {
+        for _ in 0..=limits.redirects {
+            let request = Request::get(&url[Position::BeforePath..Position::AfterQuery])
+                .header(header::HOST, &url[Position::BeforeHost..Position::AfterPort])
+                .header(header::USER_AGENT, USER_AGENT)
+                .body(Body::empty());
+            let response = send(url.clone(), request.map_err(|error| describe(&error))?).await?;
+            let status = response.status();
+            let location =
+                response.headers().get(header::LOCATION).and_then(|value| value.to_str().ok());
+            let Some(location) = location.filter(|_| status.is_redirection()) else {
+                return Ok(Fetched { url, status, body: read(response, limits.bytes).await? });
+            };
+            let next =
+                url.join(location).ok().filter(|next| matches!(next.scheme(), "http" | "https"));
+            url = next.ok_or("it redirects to something that is no web address")?;
+        }
+        Err("too many redirects".to_owned())
+    };
+    let timed = tokio::time::timeout(limits.time, follow).await;
+    timed.map_err(|_| format!("no whole answer in {:?}", limits.time))?
+}
+
+async fn read(response: Response<Body>, most: usize) -> Result<Vec<u8>, String> {
+    if response.headers().get(header::CONTENT_ENCODING).is_some_and(|coding| coding != "identity") {
+        return Err("the answer is compressed, which was not asked for".to_owned());
+    }
+    let (mut body, mut bytes) = (response.into_body(), Vec::new());
+    while bytes.len() <= most
+        && let Some(frame) = body.frame().await
+    {
+        bytes.extend(frame.map_err(|error| describe(&error))?.into_data().unwrap_or_default());
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,17 @@
+//! What the gate learns from outside. A failure here degrades one check and never stops traffic.
+
+pub mod clock;
+pub mod connect;
+pub mod fetch;
+pub mod robots_copies;
+pub mod robots_fetch;
+#[cfg(feature = "https")]
+pub mod tls;
+
+/// An error with all its causes, on one line.
+pub fn describe(error: &(dyn std::error::Error + 'static)) -> String {
+    let mut causes: Vec<_> =
+        std::iter::successors(Some(error), |error| error.source()).map(|e| e.to_string()).collect();
+    causes.dedup();
+    causes.join(": ")
+}

@@ -1,0 +1,99 @@
+//! Asking for one host's robots.txt.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::ConnectInfo;
+use futures_util::future::BoxFuture;
+use http::{HeaderValue, Request, Response, StatusCode};
+use url::Url;
+
+use super::connect::Reach;
+use super::fetch::{self, Fetched, Limits};
+use crate::engine::address::X_FORWARDED_PROTO;
+use crate::engine::policy::RobotsSource;
+use crate::engine::robots::MOST_BYTES;
+use crate::engine::verdict::Verdict;
+use crate::engine::visit::Visit;
+
+const LIMITS: Limits = Limits { bytes: MOST_BYTES, time: Duration::from_secs(10), redirects: 5 };
+
+/// The site behind the gate: the upstream, or the wrapped app.
+pub type Origin =
+    dyn Fn(Request<Body>) -> BoxFuture<'static, Result<Response<Body>, String>> + Send + Sync;
+
+/// The file's bytes; empty where the site says that it has none.
+pub type Download = BoxFuture<'static, Result<Vec<u8>, String>>;
+
+pub fn download(
+    visit: &Visit,
+    origin: Option<&std::sync::Arc<Origin>>,
+    offline: bool,
+) -> Result<Download, String> {
+    match (&visit.site.robots, origin) {
+        (RobotsSource::Url(template), _) => from_url(template, visit, offline),
+        (_, Some(origin)) => from_site(origin.clone(), visit),
+        (_, None) => Err("there is no site to ask".to_owned()),
+    }
+}
+
+fn from_url(template: &str, visit: &Visit, offline: bool) -> Result<Download, String> {
+    let host = visit.request.host();
+    let plain = host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
+    if template.contains("{host}") && (!plain || host.is_empty()) {
+        return Err("the Host is no plain name".to_owned());
+    }
+    let fill =
+        |host| Url::parse(&template.replace("{host}", host)).map_err(|error| error.to_string());
+    let url = fill(host)?;
+    let client_picks_server = fill("one")?.host() != fill("another")?.host();
+    if client_picks_server && offline {
+        return Err("the gate is offline".to_owned());
+    }
+    let reach = if client_picks_server { Reach::Internet } else { Reach::Anywhere };
+    Ok(Box::pin(async move { contents(fetch::get(url, LIMITS, reach).await?) }))
+}
+
+/// Redirects change the Host and scheme that are asked for, never the server that is asked.
+fn from_site(origin: std::sync::Arc<Origin>, visit: &Visit) -> Result<Download, String> {
+    let authority = match (visit.request.authority, &visit.site.upstream) {
+        ("", Some(upstream)) => upstream.authority(),
+        ("", None) => "localhost".to_owned(),
+        (authority, _) => authority.to_owned(),
+    };
+    let scheme = if visit.https() { "https" } else { "http" };
+    let url =
+        Url::parse(&format!("{scheme}://{authority}")).and_then(|root| root.join("/robots.txt"));
+    let url = url.map_err(|error| format!("the Host is unusable: {error}"))?;
+    let verdict = Verdict::of_own_request(visit);
+    let send = move |url: Url, mut request: Request<Body>| {
+        let mut verdict = verdict.clone();
+        verdict.forwarding.https = url.scheme() == "https";
+        let scheme =
+            HeaderValue::from_static(if verdict.forwarding.https { "https" } else { "http" });
+        request.headers_mut().insert(&X_FORWARDED_PROTO, scheme);
+        // The app's own middleware may extract either of these from every request.
+        request.extensions_mut().insert(verdict);
+        request.extensions_mut().insert(ConnectInfo(SocketAddr::from((Ipv4Addr::LOCALHOST, 0))));
+        origin(request)
+    };
+    Ok(Box::pin(async move {
+        let fetched = fetch::get_with(url.clone(), LIMITS, send).await?;
+        if fetched.url.host() != url.host() && !fetched.status.is_success() {
+            return Err(format!(
+                "it redirects to {}, which the site does not serve; set [robots] url",
+                fetched.url
+            ));
+        }
+        contents(fetched)
+    }))
+}
+
+fn contents(fetched: Fetched) -> Result<Vec<u8>, String> {
+    match fetched.status {
+        StatusCode::NOT_FOUND | StatusCode::GONE => Ok(Vec::new()),
+        status if status.is_success() => Ok(fetched.body),
+        status => Err(format!("the answer was {status}")),
+    }
+}

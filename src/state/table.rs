@@ -1,0 +1,71 @@
+//! A fixed-size table of deadlines.
+//!
+//! A new key takes the slot with the earliest deadline in its row. Mostly that has passed, and
+//! nothing is lost. A flood of one-time keys thus evicts its own, and never the deepest debtors,
+//! which a general cache cannot promise.
+
+use std::hash::{BuildHasher, Hash, RandomState};
+use std::sync::OnceLock;
+
+use parking_lot::Mutex;
+
+use crate::engine::time::Moment;
+
+/// With its lock, a row fills two cache lines, which no other row shares.
+#[derive(Debug, Default)]
+#[repr(align(128))]
+struct Row(Mutex<[Slot; 7]>);
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Slot {
+    fingerprint: u64,
+    deadline: Moment,
+}
+
+#[derive(Debug)]
+pub struct Table {
+    /// Allocated on first use.
+    rows: OnceLock<Box<[Row]>>,
+    row_count: usize,
+    /// Keyed, because clients choose what is hashed.
+    hasher: RandomState,
+}
+
+impl Table {
+    pub fn new(row_count: usize) -> Self {
+        Self { rows: OnceLock::new(), row_count, hasher: RandomState::new() }
+    }
+
+    /// Lets `change` move the key's deadline, which is the epoch for a key not held.
+    pub fn update<R>(&self, key: impl Hash, change: impl FnOnce(&mut Moment) -> R) -> R {
+        let fingerprint = self.hasher.hash_one(key);
+        let rows = self.rows.get_or_init(|| (0..self.row_count).map(|_| Row::default()).collect());
+        let mut row = rows[fingerprint as usize % rows.len()].0.lock();
+        if let Some(slot) = row.iter_mut().find(|slot| slot.fingerprint == fingerprint) {
+            return change(&mut slot.deadline);
+        }
+        let mut deadline = Moment::default();
+        let result = change(&mut deadline);
+        if let Some(slot) =
+            row.iter_mut().min_by_key(|slot| slot.deadline).filter(|_| deadline.0 > 0)
+        {
+            *slot = Slot { fingerprint, deadline };
+        }
+        result
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flood_of_keys_does_not_evict_a_deep_debt() {
+        let table = Table::new(4);
+        table.update("debtor", |deadline| *deadline = Moment(1_000_000));
+        for key in 1..100_000 {
+            table.update(key, |deadline| *deadline = Moment(key));
+        }
+        assert_eq!(table.update("debtor", |deadline| *deadline), Moment(1_000_000));
+    }
+}

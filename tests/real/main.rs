@@ -1,0 +1,7 @@
+//! Tests against real servers and clients, which `.ci/run` installs.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod crawl;
+mod programs;

@@ -1,0 +1,34 @@
+//! Shared by the test suites: requests, origins, and the binary run as users run it.
+#![allow(dead_code, unused_imports)]
+
+mod http;
+mod process;
+
+use std::time::{Duration, Instant};
+
+pub use self::http::*;
+pub use self::process::*;
+
+pub const CHROME: &str = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/141.0.0.0 Safari/537.36";
+pub const GOOGLEBOT: &str =
+    "Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)";
+pub const BINGBOT: &str = "Mozilla/5.0 (compatible; bingbot/2.0; +http://www.bing.com/bingbot.htm)";
+pub const GPTBOT: &str = "Mozilla/5.0 (compatible; GPTBot/1.2; +https://openai.com/gptbot)";
+pub const CURL: &str = "curl/8.5.0";
+pub const PRIVATE: &str = "User-agent: *\nDisallow: /private/\n";
+
+/// Waits for something that happens in the background. The deadline only ends a failing test.
+pub async fn eventually(what: &str, holds: impl AsyncFn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(30);
+    while !holds().await {
+        assert!(Instant::now() < deadline, "never happened: {what}");
+        tokio::time::sleep(Duration::from_millis(40)).await;
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "no {part:?} in:\n{text}");
+    }
+}

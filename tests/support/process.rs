@@ -1,0 +1,185 @@
+use std::fs::{self, File};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use tempfile::TempDir;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_crawlgate");
+
+pub struct Folder(TempDir);
+
+pub struct Ran {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Folder {
+    pub fn with(files: &[(&str, &str)]) -> Self {
+        let folder = Self(TempDir::new().unwrap());
+        // Servers started by root drop to another user.
+        fs::set_permissions(folder.path(""), std::os::unix::fs::PermissionsExt::from_mode(0o755))
+            .unwrap();
+        files.iter().for_each(|(name, text)| folder.write(name, text));
+        folder
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        String::from_utf8_lossy(&fs::read(self.path(name)).unwrap_or_default()).into_owned()
+    }
+
+    pub fn command(&self, program: &str, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program);
+        command
+            .args(arguments)
+            .current_dir(self.path(""))
+            .stdin(Stdio::null())
+            .env("no_proxy", "*");
+        command
+    }
+
+    pub fn run(&self, program: &str, arguments: &[&str]) -> Ran {
+        finish(&mut self.command(program, arguments))
+    }
+
+    pub fn crawlgate(&self, arguments: &[&str]) -> Ran {
+        self.run(BINARY, arguments)
+    }
+
+    pub fn crawlgate_reading(&self, input: impl AsRef<[u8]>, arguments: &[&str]) -> Ran {
+        self.write("stdin", input);
+        finish(self.command(BINARY, arguments).stdin(File::open(self.path("stdin")).unwrap()))
+    }
+
+    /// Starts a server whose output goes to `NAME.out` and `NAME.err` here.
+    pub fn spawn(&self, name: &str, command: &mut Command) -> Server {
+        let log = |ending| File::create(self.path(&format!("{name}.{ending}"))).unwrap();
+        let child = command.stdout(log("out")).stderr(log("err")).spawn();
+        Server(
+            child.unwrap_or_else(|error| {
+                panic!("cannot start {name} (.ci/run installs it): {error}")
+            }),
+        )
+    }
+
+    /// Starts a server and waits for its port.
+    pub fn daemon(&self, program: &str, arguments: &[&str], address: SocketAddr) -> Server {
+        let mut command = self.command(program, arguments);
+        for variable in ["XDG_CONFIG_HOME", "XDG_DATA_HOME"] {
+            command.env(variable, self.path(""));
+        }
+        let mut server = self.spawn(program, &mut command);
+        server.wait_until(
+            || TcpStream::connect(address).ok(),
+            || self.read(&format!("{program}.err")),
+        );
+        server
+    }
+}
+
+fn finish(command: &mut Command) -> Ran {
+    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    Ran {
+        code: output.status.code().unwrap(),
+        out: text(&output.stdout),
+        err: text(&output.stderr),
+    }
+}
+
+/// Stopped when dropped.
+pub struct Server(pub Child);
+
+impl Server {
+    pub fn signal(&self, name: &str) {
+        let _ = Command::new("sh").args(["-c", &format!("kill -{name} {}", self.0.id())]).status();
+    }
+
+    fn wait_until<T>(&mut self, ready: impl Fn() -> Option<T>, log: impl Fn() -> String) -> T {
+        let deadline = Instant::now() + Duration::from_secs(30);
+        loop {
+            if let Some(value) = ready() {
+                return value;
+            }
+            assert!(
+                self.0.try_wait().unwrap().is_none() && Instant::now() < deadline,
+                "did not start:\n{}",
+                log()
+            );
+            std::thread::sleep(Duration::from_millis(15));
+        }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// For programs that cannot pick a port and report it.
+pub fn free_address() -> SocketAddr {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
+}
+
+/// The binary, running.
+pub struct Sidecar {
+    pub server: Server,
+    pub address: SocketAddr,
+    pub folder: Folder,
+}
+
+impl Sidecar {
+    /// Offline, trusting loopback, before an upstream.
+    pub fn before(upstream: SocketAddr, config: &str) -> Self {
+        Self::serve(Folder::with(&[("crawlgate.toml", &Self::config(upstream, config))]))
+    }
+
+    pub fn config(upstream: SocketAddr, rest: &str) -> String {
+        format!("upstream = 'http://{upstream}'\ntrusted_proxies = ['127.0.0.1']\n{rest}")
+    }
+
+    pub fn serve(folder: Folder) -> Self {
+        let command = folder.command(BINARY, &["serve", "--offline", "--listen", "127.0.0.1:0"]);
+        Self::start(folder, command)
+    }
+
+    pub fn start(folder: Folder, mut command: Command) -> Self {
+        let mut server = folder.spawn("gate", &mut command);
+        let address =
+            server.wait_until(|| announced(&folder, "listening on "), || folder.read("gate.err"));
+        Self { server, address, folder }
+    }
+
+    pub fn url(&self, target: &str) -> String {
+        format!("http://{}{target}", self.address)
+    }
+
+    pub fn log(&self) -> String {
+        self.folder.read("gate.err")
+    }
+
+    pub async fn logs(&self, text: &str) {
+        super::eventually(text, async || self.log().contains(text)).await;
+    }
+}
+
+/// The address on the line of the gate's output that starts so.
+pub fn announced(folder: &Folder, start: &str) -> Option<SocketAddr> {
+    folder
+        .read("gate.out")
+        .split_inclusive('\n')
+        .find_map(|line| line.strip_prefix(start)?.strip_suffix('\n')?.parse().ok())
+}
