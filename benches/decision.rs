@@ -79,6 +79,27 @@ fn main() {
     report("decision: browser", deciding(gate("", 300), BROWSER));
     report("decision: crawler, 300 rules", deciding(gate("", 300), CRAWLER));
     matchers();
+    blocklists();
+}
+
+fn blocklists() {
+    let folder = tempfile::tempdir().unwrap();
+    let with_ranges = |count: usize| {
+        let mut random = fastrand::Rng::with_seed(1);
+        // Spread over the addresses that the traffic comes from, yet few enough to let most through.
+        let mut line = |n: usize| match n % 10 {
+            0 => format!("2001:db8:{:x}:{:x}::/64\n", random.u16(..), random.u16(..)),
+            _ => format!("{}/31\n", Ipv4Addr::from(random.u32(0x0b00_0000..0x5b00_0000))),
+        };
+        let file = folder.path().join(format!("{count}.txt"));
+        std::fs::write(&file, (0..count).map(&mut line).collect::<String>()).unwrap();
+        deciding(gate(&format!("block.ip_files = [{file:?}]"), 300), BROWSER)
+    };
+    compare("decision: a million ranges / ten", "<= 2", with_ranges(1_000_000), with_ranges(10));
+    println!(
+        "peak memory, a million ranges included: {:.0} MB (target <= 150)",
+        support::memory("VmHWM")
+    );
 }
 
 fn matchers() {

@@ -9,6 +9,7 @@ use clap::Args;
 
 use super::{Outcome, PolicyFiles};
 use crate::config::Recipe;
+use crate::engine::time::Moment;
 use crate::events::printable;
 use crate::gate::Gate;
 use crate::gate::question::{Answer, Question};
@@ -33,6 +34,9 @@ pub struct Options {
     /// A further header
     #[arg(short = 'H', long = "header", value_name = "NAME: VALUE")]
     headers: Vec<String>,
+    /// Judge as of this time, such as 2026-01-31T18:00:00Z [default: now]
+    #[arg(long, value_name = "TIME")]
+    at: Option<jiff::Timestamp>,
     /// Answer in JSON
     #[arg(long)]
     json: bool,
@@ -48,8 +52,9 @@ pub fn run(options: &Options, out: &mut impl Write) -> Outcome {
     let gate = Gate::load(Recipe { offline: options.offline, ..options.policy.recipe() })?;
     let origin = gate.config().policy.has_upstream().then(|| crate::layer::origin(Forwarder));
     let runtime = super::runtime()?;
+    let at = options.at.map(|at| Moment::from_seconds(at.as_second().max(0) as u64));
     let ask = |question: &Question| {
-        runtime.block_on(gate.explain(question, origin.as_ref(), !options.batch))
+        runtime.block_on(gate.explain(question, origin.as_ref(), at, !options.batch))
     };
     if options.batch {
         return batch(ask, out);

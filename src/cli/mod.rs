@@ -1,6 +1,7 @@
 //! The `crawlgate` command line.
 
 mod check;
+mod crawlers;
 mod demo;
 mod explain;
 mod init;
@@ -41,6 +42,8 @@ enum Command {
     Robots(robots::Options),
     /// Show one decision, step by step
     Explain(explain::Options),
+    /// List the clients in the catalogue
+    Crawlers(crawlers::Options),
 }
 
 #[derive(Args)]
@@ -96,6 +99,7 @@ pub fn main() -> ExitCode {
         Command::Init(options) => (init::run(&options, out), 1),
         Command::Check(options) => (check::run(&options, out), 1),
         Command::Robots(options) => (robots::run(&options, out), 2),
+        Command::Crawlers(options) => (crawlers::run(&options, out), 1),
         Command::Explain(options) => (explain::run(&options, out), 1),
     };
     outcome.unwrap_or_else(|error| {

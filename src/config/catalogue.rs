@@ -1,31 +1,27 @@
 //! The built-in catalogue, with the user's additions and changes.
 
 use std::path::Path;
-use std::sync::{Arc, LazyLock};
 
 use super::Error;
+use super::feeds::Loader;
 use super::files::Source;
-use super::schema::CrawlerTable;
+use super::schema::{CrawlerTable, Located};
 use super::value::{value, values};
 use crate::engine::catalogue::{Catalogue, Entry};
+use crate::engine::feed::Format;
+use crate::engine::proof::Methods;
+use crate::engine::suggest;
 
-static BUILT_IN: LazyLock<Result<Arc<Catalogue>, Error>> = LazyLock::new(|| {
+const KEY_DIRECTORY: &str = "/.well-known/http-message-signatures-directory";
+
+pub fn compile(sources: &[Source], loader: &mut Loader) -> Result<Catalogue, Error> {
     let text = include_str!("../../config/crawlers.toml").to_owned();
-    extend(Vec::new(), &[Source::parse("crawlers.toml", Path::new(""), text)?])
-});
-
-pub fn compile(sources: &[Source]) -> Result<Arc<Catalogue>, Error> {
-    let built_in = BUILT_IN.clone()?;
-    if sources.iter().all(|source| source.keys.crawlers.is_empty()) {
-        return Ok(built_in);
-    }
-    extend(built_in.entries().to_vec(), sources)
-}
-
-fn extend(mut entries: Vec<Entry>, sources: &[Source]) -> Result<Arc<Catalogue>, Error> {
-    for source in sources {
+    let built_in = Source::parse("crawlers.toml", Path::new(""), text)?;
+    let (mut entries, mut sharers) = (Vec::<Entry>::new(), Vec::new());
+    for source in std::iter::once(&built_in).chain(sources) {
+        let is_built_in = std::ptr::eq(source, &built_in);
         for (name, table) in &source.keys.crawlers {
-            let known = entries.iter().position(|entry| entry.name.eq_ignore_ascii_case(name));
+            let known = if is_built_in { None } else { position(&entries, name) };
             let entry = match (known, value(&table.get_ref().class)) {
                 (Some(index), _) => entries.remove(index),
                 (None, Some(class)) => Entry::new(name, class),
@@ -36,10 +32,27 @@ fn extend(mut entries: Vec<Entry>, sources: &[Source]) -> Result<Arc<Catalogue>,
                     return Err(source.error(table.span(), message));
                 }
             };
-            entries.push(changed(entry, table.get_ref()));
+            let mut entry = changed(entry, table.get_ref());
+            set_methods(&mut entry.methods, table.get_ref(), source, loader, is_built_in)?;
+            sharers.extend(table.get_ref().verify_as.as_ref().map(|other| (name, source, other)));
+            entries.push(entry);
         }
     }
-    Ok(Arc::new(Catalogue::new(entries)))
+    replace_feeds(&mut entries, &sources[0], loader)?;
+    // The user's choices come first, and so win.
+    for (name, source, other) in sharers.into_iter().rev() {
+        let shared =
+            entries[existing(&entries, &other.get_ref().text, source, other)?].methods.clone();
+        let index = existing(&entries, name, source, other)?;
+        let own = &mut entries[index].methods;
+        if own.ranges.is_empty() {
+            own.ranges = shared.ranges;
+        }
+        if own.dns.is_empty() {
+            own.dns = shared.dns;
+        }
+    }
+    Ok(Catalogue::new(entries))
 }
 
 /// Only the keys that the table sets change.
@@ -56,4 +69,80 @@ fn changed(entry: Entry, table: &CrawlerTable) -> Entry {
         quirks: table.quirks.as_ref().map_or(entry.quirks, |quirks| values(quirks).collect()),
         ..entry
     }
+}
+
+fn set_methods(
+    methods: &mut Methods,
+    table: &CrawlerTable,
+    source: &Source,
+    loader: &mut Loader,
+    is_built_in: bool,
+) -> Result<(), Error> {
+    if let Some(lists) = &table.ranges {
+        let feed = |list: &Located| match is_built_in {
+            true => Ok(loader.built_in(&list.get_ref().text, Format::Ranges)),
+            false => loader.evidence(source, list, Format::Ranges),
+        };
+        methods.ranges = lists.iter().map(feed).collect::<Result<_, _>>()?;
+    }
+    if let Some(suffixes) = &table.dns {
+        methods.dns = values(suffixes)
+            .map(|suffix| suffix.trim_matches(['*', '.']).to_ascii_lowercase())
+            .collect();
+    }
+    if let Some(origins) = &table.keys {
+        let directory = |origin: String| {
+            let url = origin.clone() + KEY_DIRECTORY;
+            (
+                origin,
+                if is_built_in {
+                    loader.built_in(&url, Format::Keys)
+                } else {
+                    loader.remote(&url, Format::Keys)
+                },
+            )
+        };
+        methods.keys = values(origins).map(|origin| directory(origin.0)).collect();
+    }
+    Ok(())
+}
+
+/// `[verify.ranges]` and `[verify.keys]`: a file or URL in place of the catalogue's.
+fn replace_feeds(entries: &mut [Entry], main: &Source, loader: &mut Loader) -> Result<(), Error> {
+    for (name, list) in &main.keys.verify.ranges {
+        let index = existing(entries, name, main, list)?;
+        entries[index].methods.ranges = vec![loader.evidence(main, list, Format::Ranges)?];
+    }
+    for (name, keys) in &main.keys.verify.keys {
+        let directories = &mut entries[existing(entries, name, main, keys)?].methods.keys;
+        let Some((_, feed)) = directories.first_mut() else {
+            let message = format!(
+                "`{name}` has no key directory to replace\nadd keys = [\"https://...\"] to its [crawlers] entry"
+            );
+            return Err(main.error(keys.span(), message));
+        };
+        *feed = loader.evidence(main, keys, Format::Keys)?;
+    }
+    Ok(())
+}
+
+fn position(entries: &[Entry], name: &str) -> Option<usize> {
+    entries.iter().position(|entry| entry.name.eq_ignore_ascii_case(name))
+}
+
+fn existing(
+    entries: &[Entry],
+    name: &str,
+    source: &Source,
+    place: &Located,
+) -> Result<usize, Error> {
+    position(entries, name).ok_or_else(|| {
+        let help = match suggest::closest(name, entries.iter().map(|entry| entry.name.as_str())) {
+            Some(known) => format!("did you mean `{known}`?"),
+            None => {
+                "`crawlgate crawlers` lists the names; add your own under [crawlers]".to_owned()
+            }
+        };
+        source.error(place.span(), format!("`{name}` is not in the catalogue\n{help}"))
+    })
 }

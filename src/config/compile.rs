@@ -3,13 +3,15 @@
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
+use super::feeds::Loader;
 use super::files::{Source, unreadable};
 use super::rules::{self, Draft, Stage};
 use super::schema::RobotsTable;
 use super::settings::Settings;
 use super::value::{WebUrl, value};
-use super::{Config, Error, Recipe, RobotsOverride, Role, Watched, catalogue, lists};
+use super::{Config, Error, Recipe, RobotsOverride, Role, Watched, catalogue, lists, proxies};
 use crate::engine::budget::scope;
+use crate::engine::geo::Geo;
 use crate::engine::policy::{Mode, Policy, RobotsSource, Site};
 use crate::engine::robots::Robots;
 
@@ -22,7 +24,11 @@ pub fn compile(
     watched: &mut Watched,
 ) -> Result<Config, Error> {
     let main = &sources[0];
-    let catalogue = catalogue::compile(sources)?;
+    let settings = Settings::new(recipe, &main.keys);
+    let geo = geo(main, watched)?;
+    let loader = &mut Loader { registry: &recipe.feeds, watched, offline: settings.offline };
+    let catalogue = catalogue::compile(sources, loader)?;
+    let (proxies, block) = (proxies::compile(sources, loader), lists::block(sources, loader)?);
     let built_in = rules::built_in()?;
     let mut drafts = rules::built_in_drafts(&built_in)?;
     let own_rules =
@@ -44,8 +50,7 @@ pub fn compile(
         after_robots: Vec::new(),
         rules_read_robots: false,
     };
-    add_rules(&mut site, "", &drafts)?;
-    let block = lists::block(sources, watched)?;
+    add_rules(&mut site, "", &drafts, &geo)?;
     if recipe.role == Role::Proxy && site.upstream.is_none() {
         return Err(Error::new(
             "there is no site to forward to\nset `upstream` in the configuration, or pass --upstream http://127.0.0.1:3000",
@@ -53,11 +58,19 @@ pub fn compile(
     }
 
     Ok(Config {
-        settings: Settings::new(recipe, &main.keys),
+        settings,
         warnings: lists::warnings(sources, &catalogue),
         rules: drafts.iter().map(Draft::to_toml).collect::<Vec<_>>().join("\n"),
         policy: Policy {
-            proxies: lists::proxies(sources),
+            standing_feeds: block
+                .lists
+                .iter()
+                .chain(&proxies.published)
+                .filter(|feed| feed.name.contains("://"))
+                .cloned()
+                .collect(),
+            proxies,
+            geo,
             allow: lists::allow(sources),
             block,
             main: site,
@@ -66,10 +79,27 @@ pub fn compile(
     })
 }
 
-fn add_rules(site: &mut Site, site_name: &str, drafts: &[Draft]) -> Result<(), Error> {
+fn geo(main: &Source, watched: &mut Watched) -> Result<Geo, Error> {
+    let open = |file| {
+        maxminddb::Reader::from_source(main.read(file, watched)?).map_err(|error| {
+            main.error(
+                file.span(),
+                format!(
+                    "this is no MaxMind-format database ({error})\nname an unpacked .mmdb file"
+                ),
+            )
+        })
+    };
+    main.keys.geo.databases.iter().map(open).collect::<Result<_, _>>().map(Geo)
+}
+
+fn add_rules(site: &mut Site, site_name: &str, drafts: &[Draft], geo: &Geo) -> Result<(), Error> {
     for draft in drafts {
         let Some(rule) = draft.compile(site_name, drafts)? else { continue };
-        site.rules_read_robots |= rule.reads_robots();
+        if geo.0.is_empty() && (rule.asks("asns") || rule.asks("countries")) {
+            return Err(draft.error(lists::NEEDS_DATABASE));
+        }
+        site.rules_read_robots |= rule.asks("disallowed");
         match draft.stage {
             Stage::Flood => site.flood = Some(rule),
             Stage::Own => site.own_rules.push(rule),

@@ -76,6 +76,8 @@ fn syntax_help(message: &str, line: &str) -> &'static str {
         _ if line.contains(['“', '”', '‘', '’']) => {
             "replace the curly quotes with straight ones: \""
         }
+        _ if line.contains('\r') => "save the file with LF or CRLF line ends",
+        _ if line.starts_with("```") => "remove the Markdown code fence",
         _ if line.contains('\u{a0}') => "replace the no-break spaces with plain ones",
         _ if message.contains("map, expected a sequence") => {
             "repeated tables take double brackets: [[rule]]"

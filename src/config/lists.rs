@@ -1,26 +1,22 @@
-//! `[allow]`, `[block]` and `trusted_proxies`, added up over all files.
+//! `[allow]` and `[block]`, added up over all files.
 
+use super::Error;
+use super::feeds::Loader;
 use super::files::Source;
-use super::schema::{File, List, Located};
+use super::schema::{File, List};
 use super::value::{Range, values};
-use super::{Error, Watched};
-use crate::engine::address::{Proxies, X_FORWARDED_FOR};
 use crate::engine::agent_list::{AgentList, AgentPattern};
 use crate::engine::catalogue::Catalogue;
+use crate::engine::feed::Format;
 use crate::engine::policy::{Allow, Block};
-use crate::engine::range_list;
+
 use crate::engine::ranges::IpSet;
 use crate::engine::words::Words;
 
+pub const NEEDS_DATABASE: &str = "names networks or countries, but there is no database\nadd [geo] databases = [\"GeoLite2-ASN.mmdb\"]";
+
 /// A name that matches this would turn away most people.
 const TYPICAL_BROWSER: &str = "Mozilla/5.0 (Windows NT 10.0; Linux; Android; iPhone; Macintosh) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/141 Firefox/140 Mobile Safari/537.36";
-
-pub fn proxies(sources: &[Source]) -> Proxies {
-    Proxies {
-        ranges: ranges(sources, |file| &file.trusted_proxies),
-        header: X_FORWARDED_FOR.clone(),
-    }
-}
 
 pub fn allow(sources: &[Source]) -> Allow {
     Allow {
@@ -29,12 +25,21 @@ pub fn allow(sources: &[Source]) -> Allow {
     }
 }
 
-pub fn block(sources: &[Source], watched: &mut Watched) -> Result<Block, Error> {
+pub fn block(sources: &[Source], loader: &mut Loader) -> Result<Block, Error> {
     let tables = || sources.iter().map(|source| &source.keys.block);
     let mut lists = Vec::new();
     for source in sources {
         for name in &source.keys.block.ip_files {
-            lists.push((name.get_ref().text.as_str().into(), range_file(source, name, watched)?));
+            lists.push(loader.named(source, name, Format::Ranges)?);
+        }
+        let table = &source.keys.block;
+        let by_place = table
+            .asns
+            .first()
+            .map(|asn| asn.span())
+            .or(table.countries.first().map(|country| country.span()));
+        if let Some(span) = by_place.filter(|_| sources[0].keys.geo.databases.is_empty()) {
+            return Err(source.error(span, format!("[block] {NEEDS_DATABASE}")));
         }
     }
     Ok(Block {
@@ -43,16 +48,11 @@ pub fn block(sources: &[Source], watched: &mut Watched) -> Result<Block, Error> 
         classes: values(tables().flat_map(|table| &table.classes)).collect(),
         ips: ranges(sources, |file| &file.block.ips),
         lists,
-    })
-}
-
-pub fn range_file(source: &Source, name: &Located, watched: &mut Watched) -> Result<IpSet, Error> {
-    range_list::parse(&source.read(name, watched)?).map_err(|wrong| {
-        Error::new(wrong.message).at_line(
-            &source.path(name).display().to_string(),
-            wrong.line,
-            &wrong.text,
+        asns: values(tables().flat_map(|table| &table.asns).map(|asn| asn.get_ref())).collect(),
+        countries: values(
+            tables().flat_map(|table| &table.countries).map(|country| country.get_ref()),
         )
+        .collect(),
     })
 }
 

@@ -3,8 +3,10 @@
 mod catalogue;
 mod compile;
 mod error;
+mod feeds;
 mod files;
 mod lists;
+mod proxies;
 mod rules;
 mod schema;
 pub mod settings;
@@ -52,6 +54,7 @@ pub struct Recipe {
     pub upstream: Option<Upstream>,
     pub listen: Option<settings::Listen>,
     pub offline: bool,
+    pub feeds: feeds::Registry,
 }
 
 impl Default for Root {

@@ -106,6 +106,7 @@ macro_rules! conditions {
         let table = $table;
         let conditions = [
             table.classes.as_ref().map(|list| Condition::Classes(values(list).collect())),
+            table.identity.as_ref().map(|list| Condition::Identity(values(list).collect())),
             table.public.map(Condition::Public),
             table.methods.as_ref().map(|list| Condition::Methods(values(list).collect())),
             table.crawlers.as_ref().map(|list| Condition::Crawlers(values(list).collect())),
@@ -119,6 +120,8 @@ macro_rules! conditions {
             table.headers.as_ref().map(|list| Condition::Headers(values(&list.0).collect())),
             table.cookies.as_ref().map(|list| Condition::Cookies(values(list).collect())),
             table.disallowed.map(Condition::Disallowed),
+            table.asns.as_ref().map(|list| Condition::Asns(values(list).collect())),
+            table.countries.as_ref().map(|list| Condition::Countries(values(list).collect())),
         ];
         conditions.into_iter().flatten().collect::<Vec<_>>()
     }};

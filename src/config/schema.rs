@@ -3,15 +3,18 @@
 use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroUsize};
 
+use http::HeaderName;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
+use super::proxies::Trusted;
 use super::rules::Verb;
 use super::settings::Listen;
-use super::value::{Headers, Range, Text, WebUrl};
+use super::value::{Headers, NameServer, Range, Text, WebOrigin, WebUrl};
 use crate::engine::agent_list::AgentPattern;
 use crate::engine::catalogue::Quirk;
-use crate::engine::class::Class;
+use crate::engine::class::{Class, Identity};
+use crate::engine::geo::{Asn, Country};
 use crate::engine::matchers::{CookiePattern, HostPattern, MethodName};
 use crate::engine::pattern::PathPattern;
 use crate::engine::policy::Mode;
@@ -20,8 +23,16 @@ use crate::engine::rule::Per;
 use crate::engine::upstream::Upstream;
 
 /// Typed below a `[table]` by mistake, these would land in that table.
-pub const TOP_LEVEL_KEYS: [&str; 7] =
-    ["listen", "upstream", "mode", "include", "trusted_proxies", "offline", "threads"];
+pub const TOP_LEVEL_KEYS: &[&str] = &[
+    "client_header",
+    "listen",
+    "upstream",
+    "mode",
+    "include",
+    "trusted_proxies",
+    "offline",
+    "threads",
+];
 /// What an included file may hold: the things that add up.
 pub const INCLUDABLE_KEYS: [&str; 6] =
     ["include", "trusted_proxies", "allow", "block", "rule", "crawlers"];
@@ -36,10 +47,13 @@ pub struct File {
     pub upstream: Option<Text<Upstream>>,
     pub mode: Option<Text<Mode>>,
     pub include: Vec<Located>,
-    pub trusted_proxies: List<Range>,
+    pub trusted_proxies: List<Trusted>,
+    pub client_header: Option<Text<HeaderName>>,
     pub offline: bool,
     pub threads: Option<NonZeroUsize>,
     pub robots: RobotsTable,
+    pub verify: VerifyTable,
+    pub geo: GeoTable,
     pub allow: AllowTable,
     pub block: BlockTable,
     pub rule: Vec<Spanned<RuleTable>>,
@@ -56,6 +70,20 @@ pub struct RobotsTable {
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
+pub struct VerifyTable {
+    pub dns: List<NameServer>,
+    pub ranges: BTreeMap<String, Located>,
+    pub keys: BTreeMap<String, Located>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GeoTable {
+    pub databases: Vec<Located>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct AllowTable {
     pub ips: List<Range>,
     pub paths: List<PathPattern>,
@@ -68,6 +96,8 @@ pub struct BlockTable {
     pub ips: List<Range>,
     pub ip_files: Vec<Located>,
     pub classes: List<Class>,
+    pub asns: Vec<Spanned<Text<Asn>>>,
+    pub countries: Vec<Spanned<Text<Country>>>,
 }
 
 #[derive(Deserialize)]
@@ -78,10 +108,10 @@ pub struct CrawlerTable {
     pub agents: Option<List<String>>,
     pub tokens: Option<List<String>>,
     pub quirks: Option<List<Quirk>>,
-    pub ranges: Option<List<String>>,
+    pub ranges: Option<Vec<Located>>,
     pub dns: Option<List<String>>,
-    pub keys: Option<List<String>>,
-    pub verify_as: Option<Text<String>>,
+    pub keys: Option<List<WebOrigin>>,
+    pub verify_as: Option<Located>,
 }
 
 /// Declares a table that holds the conditions, between some keys of its own. Serde's `flatten`
@@ -96,6 +126,9 @@ macro_rules! with_conditions {
             pub crawlers: Option<List<String>>,
             pub agents: Option<List<AgentPattern>>,
             pub ips: Option<List<Range>>,
+            pub identity: Option<List<Identity>>,
+            pub asns: Option<List<Asn>>,
+            pub countries: Option<List<Country>>,
             pub public: Option<bool>,
             pub hosts: Option<List<HostPattern>>,
             pub methods: Option<List<MethodName>>,

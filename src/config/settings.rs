@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use super::Recipe;
 use super::schema::File;
-use super::value::value;
+use super::value::{value, values};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Listen {
@@ -39,6 +39,7 @@ pub struct Settings {
     pub listen: Listen,
     pub threads: Option<NonZeroUsize>,
     pub offline: bool,
+    pub dns: Vec<SocketAddr>,
 }
 
 impl Settings {
@@ -47,6 +48,7 @@ impl Settings {
         Self {
             listen: recipe.listen.clone().or_else(|| value(&file.listen)).unwrap_or(default_listen),
             threads: file.threads,
+            dns: values(&file.verify.dns).map(|server| server.0).collect(),
             offline: recipe.offline || file.offline,
         }
     }
@@ -57,6 +59,7 @@ impl Settings {
             ("listen", self.listen != other.listen),
             ("threads", self.threads != other.threads),
             ("offline", self.offline != other.offline),
+            ("[verify] dns", self.dns != other.dns),
         ];
         keys.into_iter().find_map(|(key, changed)| changed.then_some(key))
     }

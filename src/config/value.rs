@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::net::SocketAddr;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -138,5 +139,35 @@ impl FromStr for WebUrl {
             Ok("http" | "https") => Ok(Self(text.to_owned())),
             _ => Err(format!("`{text}` is not a URL\nstart it with https:// or http://")),
         }
+    }
+}
+
+/// Scheme, host and port of a URL.
+pub struct WebOrigin(pub String);
+
+impl FromStr for WebOrigin {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let origin =
+            url::Url::parse(text).map(|url| url.origin()).ok().filter(url::Origin::is_tuple);
+        let origin = origin.ok_or_else(|| {
+            format!("`{text}` is not an origin\nwrite it like \"https://agent.example\"")
+        });
+        origin.map(|origin| Self(origin.ascii_serialization()))
+    }
+}
+
+pub struct NameServer(pub SocketAddr);
+
+impl FromStr for NameServer {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let address =
+            text.parse().or_else(|_| text.parse().map(|address| SocketAddr::new(address, 53)));
+        address.map(Self).map_err(|_| {
+            format!("`{text}` is not a DNS server's address\nwrite it like \"127.0.0.1:53\"")
+        })
     }
 }

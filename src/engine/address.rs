@@ -1,9 +1,11 @@
 //! Finding the client's address behind trusted proxies.
 
 use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
 
 use http::{HeaderMap, HeaderName, header};
 
+use super::feed::Feed;
 use super::networks;
 use super::ranges::IpSet;
 
@@ -41,19 +43,22 @@ pub struct Client {
 #[derive(Debug)]
 pub struct Proxies {
     pub ranges: IpSet,
+    /// A CDN's list that is too changeable to build in.
+    pub published: Option<Arc<Feed>>,
     pub header: HeaderName,
 }
 
 impl Proxies {
     pub fn trusts(&self, peer: Peer) -> bool {
-        peer.address().is_some_and(|address| self.ranges.contains(address))
+        let published = |address| self.published.as_ref().is_some_and(|list| list.lists(address));
+        peer.address().is_some_and(|address| self.ranges.contains(address) || published(address))
     }
 
     pub fn client(&self, peer: Peer, headers: &HeaderMap) -> Client {
         let peer_trusted = self.trusts(peer);
         let (mut address, mut at_proxy) = (peer.address(), peer_trusted);
         if peer_trusted {
-            for entry in self.entries(headers) {
+            for entry in entries(headers, &self.header) {
                 let Some(next) = entry else { break };
                 (address, at_proxy) = (Some(next), self.trusts(Peer::Ip(next)));
                 if !at_proxy {
@@ -69,26 +74,52 @@ impl Proxies {
     /// Whether forwarding headers name hops beyond the client, so that it may be a proxy itself.
     pub fn leaves_entries_unread(&self, client: Client, headers: &HeaderMap) -> bool {
         if client.peer_trusted {
-            return self
-                .entries(headers)
-                .skip_while(|&entry| entry != client.address)
-                .nth(1)
-                .is_some();
+            let goes_on = |name| {
+                entries(headers, name).skip_while(|&entry| entry != client.address).nth(1).is_some()
+            };
+            return goes_on(&self.header) || goes_on(&X_FORWARDED_FOR);
         }
         [&X_FORWARDED_FOR, &header::FORWARDED, &X_REAL_IP, &CF_CONNECTING_IP, &self.header]
             .into_iter()
             .any(|name| headers.contains_key(name))
     }
 
-    /// Entries from right to left; `None` is one that is no address.
-    fn entries(&self, headers: &HeaderMap) -> impl Iterator<Item = Option<IpAddr>> {
-        let lines = headers.get_all(&self.header).into_iter().rev();
-        lines
-            .flat_map(|line| line.as_bytes().rsplit(|&byte| byte == b','))
-            .map(<[u8]>::trim_ascii)
-            .filter(|entry| !entry.is_empty())
-            .map(|entry| parse_entry(str::from_utf8(entry).ok()?))
+    /// The scheme that a trusted proxy reports, if it does.
+    pub fn says_https(&self, headers: &HeaderMap) -> Option<bool> {
+        let forwarded = || {
+            let line = headers.get_all(header::FORWARDED).into_iter().next_back()?.to_str().ok()?;
+            parameter(line.rsplit(',').next()?, "proto")
+        };
+        let scheme = (self.header == header::FORWARDED).then(forwarded).flatten();
+        let scheme =
+            scheme.or_else(|| headers.get(&X_FORWARDED_PROTO)?.to_str().ok()?.split(',').next())?;
+        Some(["https", "wss"].iter().any(|secure| secure.eq_ignore_ascii_case(scheme.trim())))
     }
+}
+
+/// Entries from right to left; `None` is one that is no address. Quotes are not honoured, so an
+/// open quote in the client's part cannot swallow the proxy's.
+fn entries<'h>(
+    headers: &'h HeaderMap,
+    name: &HeaderName,
+) -> impl Iterator<Item = Option<IpAddr>> + use<'h> {
+    let (lines, has_parameters) =
+        (headers.get_all(name).into_iter().rev(), name == header::FORWARDED);
+    lines
+        .flat_map(|line| line.as_bytes().rsplit(|&byte| byte == b','))
+        .map(<[u8]>::trim_ascii)
+        .filter(|entry| !entry.is_empty())
+        .map(move |entry| {
+            let entry = str::from_utf8(entry).ok()?;
+            parse_entry(if has_parameters { parameter(entry, "for")? } else { entry })
+        })
+}
+
+fn parameter<'e>(element: &'e str, name: &str) -> Option<&'e str> {
+    let mut pairs = element.split(';').filter_map(|pair| pair.split_once('='));
+    pairs
+        .find(|(key, _)| key.trim().eq_ignore_ascii_case(name))
+        .map(|(_, value)| value.trim().trim_matches('"'))
 }
 
 /// Reads `192.0.2.1`, `192.0.2.1:443`, `[2001:db8::1]` or `[2001:db8::1]:443`.
@@ -105,6 +136,7 @@ mod tests {
     fn client(name: &str, peer: &str, lines: &[&str]) -> (String, bool) {
         let proxies = Proxies {
             ranges: networks::ranges("10.0.0.0/8 192.0.2.1").collect(),
+            published: None,
             header: name.parse().unwrap(),
         };
         let headers = lines.iter().map(|line| (proxies.header.clone(), line.parse().unwrap()));
@@ -117,6 +149,13 @@ mod tests {
         let lines = ["198.51.100.1, [2001:db8::1]:99", "10.0.0.3"];
         assert_eq!(client("x-forwarded-for", "10.0.0.2", &lines), ("2001:db8::1".into(), true));
         assert_eq!(client("x-forwarded-for", "203.0.113.9", &lines), ("203.0.113.9".into(), true));
+    }
+
+    #[test]
+    fn reads_the_forwarded_header() {
+        let lines =
+            ["for=\"192.0.2.9", "proto=https;For=\"[2001:db8::1]:4711\", for=10.0.0.3;by=_lb"];
+        assert_eq!(client("forwarded", "10.0.0.2", &lines), ("2001:db8::1".into(), true));
     }
 
     #[test]

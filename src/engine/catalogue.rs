@@ -1,8 +1,12 @@
 //! The table of known clients.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use compact_str::CompactString;
 
 use super::class::{Class, named_enum};
+use super::proof::Methods;
 use super::words::{Phrases, Words};
 
 named_enum! {
@@ -25,13 +29,22 @@ pub struct Entry {
     /// Its names in robots.txt, in fallback order and lower case.
     pub tokens: Vec<String>,
     pub quirks: Vec<Quirk>,
+    pub methods: Methods,
 }
 
 impl Entry {
     /// A client that goes by its name alone.
     pub fn new(name: &str, class: Class) -> Self {
         let (agents, tokens) = (vec![name.to_owned()], vec![name.to_ascii_lowercase()]);
-        Self { name: name.into(), class, operator: None, agents, tokens, quirks: Vec::new() }
+        Self {
+            name: name.into(),
+            class,
+            operator: None,
+            agents,
+            tokens,
+            quirks: Vec::new(),
+            methods: Methods::default(),
+        }
     }
     pub fn has(&self, quirk: Quirk) -> bool {
         self.quirks.contains(&quirk)
@@ -51,6 +64,7 @@ struct Phrase {
 pub struct Catalogue {
     entries: Vec<Entry>,
     phrases: Phrases<Phrase>,
+    dns_suffixes: Arc<[String]>,
 }
 
 impl Catalogue {
@@ -63,7 +77,13 @@ impl Catalogue {
                 phrases.insert(agent, Phrase { entry, length: agent.len(), leading, in_urls });
             }
         }
-        Self { entries, phrases }
+        let suffixes: BTreeSet<_> =
+            entries.iter().flat_map(|entry| &entry.methods.dns).cloned().collect();
+        Self { entries, phrases, dns_suffixes: suffixes.into_iter().collect() }
+    }
+
+    pub fn dns_suffixes(&self) -> &Arc<[String]> {
+        &self.dns_suffixes
     }
 
     pub fn entries(&self) -> &[Entry] {

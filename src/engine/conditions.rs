@@ -1,7 +1,8 @@
 //! What a rule can ask of a request.
 
 use super::agent_list::AgentList;
-use super::class::Class;
+use super::class::{Class, Identity};
+use super::geo::{Asn, Country};
 use super::matchers::{CookiePattern, HeaderPattern, HostPattern, MethodName};
 use super::pattern::PathSet;
 use super::ranges::IpSet;
@@ -11,6 +12,7 @@ use super::visit::Visit;
 #[derive(Debug)]
 pub enum Condition {
     Classes(Vec<Class>),
+    Identity(Vec<Identity>),
     Public(bool),
     Methods(Vec<MethodName>),
     Crawlers(Vec<String>),
@@ -21,6 +23,8 @@ pub enum Condition {
     Cookies(Vec<CookiePattern>),
     Paths(PathSet),
     Disallowed(bool),
+    Asns(Vec<Asn>),
+    Countries(Vec<Country>),
 }
 
 /// What a match would do to the client, which decides how doubt is settled.
@@ -35,6 +39,9 @@ impl Condition {
         match self {
             Self::Classes(_) => "classes",
             Self::Public(_) => "public",
+            Self::Identity(_) => "identity",
+            Self::Asns(_) => "asns",
+            Self::Countries(_) => "countries",
             Self::Methods(_) => "methods",
             Self::Crawlers(_) => "crawlers",
             Self::Ips(_) => "ips",
@@ -49,14 +56,21 @@ impl Condition {
 
     pub fn holds(&self, visit: &Visit, stake: Stake) -> bool {
         let (request, agent) = (&visit.request, &visit.agent);
+        let (address, geo) = (visit.client.address, &visit.policy.geo);
         match self {
             Self::Classes(classes) => classes.contains(&agent.class),
+            Self::Identity(identities) => identities.contains(&visit.identity),
+            Self::Asns(asns) => {
+                address.and_then(|address| geo.asn(address)).is_some_and(|asn| asns.contains(&asn))
+            }
+            Self::Countries(countries) => address
+                .and_then(|address| geo.country(address))
+                .is_some_and(|country| countries.contains(&country)),
             Self::Public(public) => visit.client.public == *public,
             Self::Methods(methods) => methods.iter().any(|method| method.0 == request.method),
-            Self::Crawlers(names) => agent
-                .name
-                .as_ref()
-                .is_some_and(|name| names.iter().any(|one| name.eq_ignore_ascii_case(one))),
+            Self::Crawlers(names) => agent.name.as_ref().is_some_and(|name| {
+                names.iter().any(|one| one == "*" || name.eq_ignore_ascii_case(one))
+            }),
             Self::Ips(ranges) => visit.comes_from(ranges),
             Self::Hosts(hosts) => hosts.iter().any(|host| host.matches(request.host())),
             Self::Agents(agents) => agents.find(&visit.words).is_some(),

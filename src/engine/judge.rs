@@ -87,8 +87,22 @@ fn listed(visit: &Visit) -> Option<Reason> {
     if block.ips.contains(address) {
         return Some(Reason::Listed("ips", address.to_compact_string()));
     }
-    let (name, _) = block.lists.iter().find(|(_, list)| list.contains(address))?;
-    Some(Reason::Listed("ip_files", name.as_ref().into()))
+    if let Some(list) = block.lists.iter().find(|list| list.lists(address)) {
+        // A URL may hold a token, and the client reads this reason.
+        let public_name = list.name.split('?').next().and_then(|name| name.rsplit('/').next());
+        return Some(Reason::Listed("ip_files", public_name.unwrap_or_default().into()));
+    }
+    let geo = &visit.policy.geo;
+    if !block.asns.is_empty()
+        && let Some(asn) = geo.asn(address).filter(|asn| block.asns.contains(asn))
+    {
+        return Some(Reason::Listed("asns", asn.0.to_compact_string()));
+    }
+    let country = (!block.countries.is_empty()).then(|| geo.country(address))??;
+    block
+        .countries
+        .contains(&country)
+        .then(|| Reason::Listed("countries", country.to_compact_string()))
 }
 
 struct Judge<'a, 't> {

@@ -6,6 +6,8 @@ use super::address::Proxies;
 use super::agent_list::AgentList;
 use super::catalogue::Catalogue;
 use super::class::{Class, named_enum};
+use super::feed::Feed;
+use super::geo::{Asn, Country, Geo};
 use super::pattern::PathSet;
 use super::ranges::IpSet;
 use super::robots::Robots;
@@ -24,7 +26,10 @@ named_enum! {
 
 #[derive(Debug)]
 pub struct Policy {
-    pub catalogue: Arc<Catalogue>,
+    pub catalogue: Catalogue,
+    pub geo: Geo,
+    /// The feeds that every request may be checked against, rather than only a crawler's claim.
+    pub standing_feeds: Vec<Arc<Feed>>,
     pub proxies: Proxies,
     pub allow: Allow,
     pub block: Block,
@@ -43,8 +48,9 @@ pub struct Block {
     pub agents: AgentList,
     pub classes: Vec<Class>,
     pub ips: IpSet,
-    /// Each of `ip_files`, with its name.
-    pub lists: Vec<(Arc<str>, IpSet)>,
+    pub lists: Vec<Arc<Feed>>,
+    pub asns: Vec<Asn>,
+    pub countries: Vec<Country>,
 }
 
 #[derive(Debug)]

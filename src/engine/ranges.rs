@@ -41,10 +41,6 @@ impl IpSet {
     pub fn len(&self) -> usize {
         self.v4.spans.len() + self.v6.spans.len()
     }
-
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
 }
 
 impl FromIterator<IpNet> for IpSet {

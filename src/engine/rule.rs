@@ -69,15 +69,26 @@ impl Rule {
         if let Some(failed) = self.when.iter().find(|condition| !condition.holds(visit, when)) {
             return Some(failed.key());
         }
+        let by_name = |one: &Condition| {
+            matches!(one, Condition::Crawlers(_) | Condition::Classes(_) | Condition::Agents(_))
+        };
+        if self.grants_privilege()
+            && visit.unproved_methods().is_some()
+            && self.when.iter().any(by_name)
+        {
+            return Some("the name is not verified");
+        }
         let excused =
             !self.unless.is_empty() && self.unless.iter().all(|one| one.holds(visit, unless));
         excused.then_some("unless")
     }
 
-    pub fn reads_robots(&self) -> bool {
-        self.when
-            .iter()
-            .chain(&self.unless)
-            .any(|condition| matches!(condition, Condition::Disallowed(_)))
+    fn grants_privilege(&self) -> bool {
+        matches!(self.action, Some(Outcome::Pass))
+    }
+
+    /// Whether any condition, under `unless` too, has this key.
+    pub fn asks(&self, key: &str) -> bool {
+        self.when.iter().chain(&self.unless).any(|condition| condition.key() == key)
     }
 }

@@ -2,11 +2,12 @@
 
 use http::{HeaderName, header};
 
-use super::address::{Client, X_FORWARDED_PROTO};
+use super::address::Client;
 use super::agent::Agent;
 use super::class::{Class, Identity};
 use super::path::Path;
 use super::policy::{Policy, Site};
+use super::proof::Methods;
 use super::ranges::IpSet;
 use super::request::Request;
 use super::robots::Robots;
@@ -59,12 +60,15 @@ impl<'a> Visit<'a> {
 
     /// Whether the visitor used HTTPS, to us or to a trusted proxy.
     pub fn https(&self) -> bool {
-        match self.client.peer_trusted.then(|| self.request.header(&X_FORWARDED_PROTO)).flatten() {
-            Some(scheme) => {
-                scheme.get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case(b"https"))
-            }
-            None => self.request.tls,
-        }
+        let told =
+            self.client.peer_trusted.then(|| self.policy.proxies.says_https(self.request.headers));
+        told.flatten().unwrap_or(self.request.tls)
+    }
+
+    /// The ways to check this client's name, unless it has none or is proved already.
+    pub fn unproved_methods(&self) -> Option<&'a Methods> {
+        let methods = &self.agent.entry?.methods;
+        (!methods.is_empty() && self.identity != Identity::Verified).then_some(methods)
     }
 
     pub fn describe_client(&self) -> String {

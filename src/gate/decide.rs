@@ -4,12 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Gate;
+use super::verify::NOT_ASKED;
 use crate::engine::class::Class;
 use crate::engine::judge;
 use crate::engine::plan::Plan;
 use crate::engine::policy::RobotsSource;
+use crate::engine::proof;
 use crate::engine::request::Request;
 use crate::engine::robots::Robots;
+use crate::engine::signature::SIGNATURE_INPUT;
 use crate::engine::time::Moment;
 use crate::engine::trace::Trace;
 use crate::engine::verdict::{Outcome, Reason, Verdict};
@@ -35,7 +38,7 @@ pub struct Run<'a> {
 }
 
 impl Run<'_> {
-    fn now(&self) -> Moment {
+    pub(super) fn now(&self) -> Moment {
         self.at.unwrap_or_else(clock::now)
     }
 }
@@ -54,10 +57,25 @@ impl Gate {
         run.trace.note("client", || visit.describe_client());
         run.trace.note("agent", || visit.describe_agent());
 
+        self.refresh(&config.policy.standing_feeds);
+
         let mut ruling = settle(judge::admit(&visit, &mut run.trace), state, now);
         if ruling.is_none() {
+            if request.headers.contains_key(&SIGNATURE_INPUT) {
+                Box::pin(self.check_signature(&mut visit, run)).await;
+                now = run.now();
+            }
             ruling = judge::screen(&visit, &mut run.trace);
         }
+        if let Some(methods) = visit.unproved_methods() {
+            visit.identity = match ruling {
+                // Already decided, so worth no lookup; the lists at hand still label it.
+                Some(_) => proof::assess(&visit, &NOT_ASKED, now, &mut run.trace),
+                None => Box::pin(self.check_address(&visit, methods, run)).await,
+            };
+            now = run.now();
+        }
+        run.trace.note("identity", || visit.identity);
         if ruling.is_none() {
             if visit.robots.is_none() && visit.needs_robots() {
                 fetched = self.fetched_robots(&visit, run, &mut now).await;

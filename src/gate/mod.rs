@@ -4,6 +4,7 @@ mod builder;
 mod decide;
 pub mod question;
 mod reload;
+mod verify;
 
 use std::fmt;
 use std::path::PathBuf;
@@ -18,6 +19,8 @@ pub use self::decide::Run;
 use crate::config::{Config, Error, Recipe, Watched};
 use crate::events::{Events, Throttle};
 use crate::sources::clock;
+use crate::sources::dns::Dns;
+use crate::sources::feeds::Feeds;
 use crate::sources::robots_copies::Copies;
 use crate::state::State;
 
@@ -34,6 +37,8 @@ pub struct Shared {
     pub state: State,
     pub events: Events,
     pub copies: Arc<Copies>,
+    feeds: Feeds,
+    dns: Arc<Dns>,
 }
 
 impl Gate {
@@ -62,6 +67,8 @@ impl Gate {
             watched: Mutex::new(watched),
             state: State::new(),
             events: Events::new(),
+            feeds: Feeds::default(),
+            dns: Dns::new(config.settings.dns.clone(), config.settings.offline),
             copies: Copies::new(config.settings.offline, Box::new(report)),
             config: ArcSwap::from_pointee(config),
         })))

@@ -11,6 +11,7 @@ use super::{Gate, Run};
 use crate::engine::address::Peer;
 use crate::engine::request::Request;
 use crate::engine::target::Target;
+use crate::engine::time::Moment;
 use crate::engine::trace::{Step, Trace};
 use crate::engine::verdict::Verdict;
 use crate::sources::robots_fetch::Origin;
@@ -41,6 +42,7 @@ impl Gate {
         &self,
         question: &Question,
         origin: Option<&Arc<Origin>>,
+        at: Option<Moment>,
         with_steps: bool,
     ) -> Result<Answer, String> {
         let target = Target::parse(question.url.trim())?;
@@ -65,12 +67,9 @@ impl Gate {
             tls: target.https,
         };
         let state = State::scratch();
-        let mut run = Run {
-            origin,
-            rehearsal: Some(&state),
-            at: None,
-            trace: Trace(with_steps.then(Vec::new)),
-        };
+        let mut run =
+            Run { origin, rehearsal: Some(&state), at, trace: Trace(with_steps.then(Vec::new)) };
+        self.obtain(&self.config().policy.standing_feeds, &run).await;
         let verdict = self.judge(request, &mut run).await;
         Ok(Answer { verdict, steps: run.trace.0 })
     }

@@ -16,6 +16,7 @@ impl Gate {
     pub(crate) fn start(recipe: Recipe) -> Result<Self, Error> {
         let gate = Self::load(recipe)?;
         log_warnings(&gate.config());
+        gate.refresh(&gate.config().policy.standing_feeds);
         if !gate.0.watched.lock().is_empty() {
             let shared = Arc::downgrade(&gate.0);
             let watcher = thread::Builder::new()
@@ -50,6 +51,9 @@ impl Gate {
         }
         log_warnings(&config);
         let moved = fetched_from(&old) != fetched_from(&config);
+        if old.policy.catalogue.dns_suffixes() != config.policy.catalogue.dns_suffixes() {
+            self.0.dns.forget();
+        }
         self.0.config.store(Arc::new(config));
         if moved {
             self.0.copies.forget();

@@ -39,6 +39,7 @@ where
         let mut hangup = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?;
         let mut terminate =
             tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
+        gate.refresh(&gate.config().policy.standing_feeds);
         ready(&Listen::Tcp(listener.local_addr()?));
         tokio::spawn(accept(listener, gate.around(site)));
         loop {

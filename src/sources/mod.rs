@@ -2,6 +2,8 @@
 
 pub mod clock;
 pub mod connect;
+pub mod dns;
+pub mod feeds;
 pub mod fetch;
 pub mod robots_copies;
 pub mod robots_fetch;

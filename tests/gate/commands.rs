@@ -123,3 +123,17 @@ async fn the_demo_does_what_its_tour_says() {
         assert_eq!(ask.via(demo.address).await.status, 403);
     }
 }
+
+#[test]
+fn crawlers_lists_the_catalogue_with_the_users_changes() {
+    let config =
+        "[crawlers]\ngptbot.class = 'seo'\nQuill = { class = 'feed', operator = 'Quill Ltd' }";
+    let folder = Folder::with(&[("crawlgate.toml", config)]);
+    assert!(folder.crawlgate(&["crawlers"]).out.lines().count() > 600);
+    let words = |word| {
+        folder.crawlgate(&["crawlers", word]).out.split_whitespace().collect::<Vec<_>>().join(" ")
+    };
+    assert_has(&words("openai"), &["GPTBot seo OpenAI ranges gptbot"]);
+    assert_has(&words("feed"), &["Quill feed Quill Ltd - quill"]);
+    assert_has(&folder.crawlgate(&["explain", "--ua", "Quill/2", "/"]).out, &["class feed, Quill"]);
+}

@@ -4,4 +4,5 @@
 mod support;
 
 mod crawl;
+mod dns;
 mod programs;

@@ -1,0 +1,59 @@
+//! `trusted_proxies` and `client_header`.
+
+use std::str::FromStr;
+
+use ipnet::IpNet;
+
+use super::feeds::Loader;
+use super::files::Source;
+use super::value::{value, values};
+use crate::engine::address::{Proxies, X_FORWARDED_FOR};
+use crate::engine::feed::Format;
+use crate::engine::ranges::parse_range;
+use crate::engine::{networks, suggest};
+
+const AMAZON_RANGES: &str = "https://ip-ranges.amazonaws.com/ip-ranges.json";
+
+pub enum Trusted {
+    Ranges(Vec<IpNet>),
+    Cloudfront,
+}
+
+impl FromStr for Trusted {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let built_in = |list| Ok(Self::Ranges(networks::ranges(list).collect()));
+        match text.to_ascii_lowercase().as_str() {
+            "private" => built_in(networks::PRIVATE),
+            "cloudflare" => built_in(networks::CLOUDFLARE),
+            "fastly" => built_in(networks::FASTLY),
+            "cloudfront" => Ok(Self::Cloudfront),
+            _ if text.contains(|c: char| c.is_ascii_digit() || c == ':') => {
+                parse_range(text).map(|range| Self::Ranges(vec![range]))
+            }
+            _ => {
+                let help =
+                    suggest::choices(text, &["private", "cloudflare", "fastly", "cloudfront"]);
+                Err(format!("`{text}` is neither an address nor a known set of proxies\n{help}"))
+            }
+        }
+    }
+}
+
+pub fn compile(sources: &[Source], loader: &Loader) -> Proxies {
+    let (mut ranges, mut published) = (Vec::new(), None);
+    for trusted in values(sources.iter().flat_map(|source| &source.keys.trusted_proxies)) {
+        match trusted {
+            Trusted::Ranges(more) => ranges.extend(more),
+            Trusted::Cloudfront => {
+                published = Some(
+                    loader
+                        .built_in(AMAZON_RANGES, Format::ServiceRanges("CLOUDFRONT_ORIGIN_FACING")),
+                );
+            }
+        }
+    }
+    let header = value(&sources[0].keys.client_header).unwrap_or(X_FORWARDED_FOR.clone());
+    Proxies { ranges: ranges.into_iter().collect(), published, header }
+}

@@ -1,0 +1,101 @@
+//! Data that someone else publishes: read from a file, or fetched and refreshed from a URL.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use arc_swap::ArcSwapOption;
+
+use super::range_list;
+use super::ranges::IpSet;
+use super::signature::Keys;
+use super::time::Moment;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Format {
+    Ranges,
+    /// One service's part of a list that has many, as Amazon's does.
+    ServiceRanges(&'static str),
+    Keys,
+}
+
+#[derive(Debug)]
+pub enum Content {
+    Ranges(IpSet),
+    Keys(Keys),
+}
+
+#[derive(Debug)]
+pub struct Edition {
+    pub content: Content,
+    /// `None` for a file, which its owner keeps current.
+    pub fetched: Option<Moment>,
+}
+
+/// The engine only reads a feed; whoever can do I/O fills it.
+#[derive(Debug)]
+pub struct Feed {
+    /// The URL, or the file's name.
+    pub name: String,
+    pub format: Format,
+    pub edition: ArcSwapOption<Edition>,
+    /// When to fetch next, as a `Moment`; `NEVER` for files, and while a fetch is under way.
+    pub due: AtomicU64,
+    /// Why the last fetch failed, or why there will be none.
+    pub failure: ArcSwapOption<String>,
+}
+
+pub const NEVER: u64 = u64::MAX;
+
+impl Format {
+    pub fn read(self, bytes: &[u8]) -> Result<Content, range_list::Unreadable> {
+        match self {
+            Self::Ranges => range_list::parse(bytes, None).map(Content::Ranges),
+            Self::ServiceRanges(service) => {
+                range_list::parse(bytes, Some(service)).map(Content::Ranges)
+            }
+            Self::Keys => Keys::parse(bytes).map(Content::Keys).map_err(|error| (&error).into()),
+        }
+    }
+}
+
+impl Content {
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Ranges(ranges) => ranges.len(),
+            Self::Keys(keys) => keys.len(),
+        }
+    }
+}
+
+impl Feed {
+    pub fn remote(url: &str, format: Format) -> Self {
+        Self {
+            name: url.to_owned(),
+            format,
+            edition: None.into(),
+            due: 0.into(),
+            failure: None.into(),
+        }
+    }
+
+    pub fn local(name: &str, format: Format, content: Content) -> Self {
+        let edition = Some(Arc::new(Edition { content, fetched: None })).into();
+        Self { edition, due: NEVER.into(), ..Self::remote(name, format) }
+    }
+
+    /// A feed that will not be fetched.
+    pub fn offline(url: &str, format: Format) -> Self {
+        let failure = Some(Arc::new("the gate is offline".to_owned())).into();
+        Self { due: NEVER.into(), failure, ..Self::remote(url, format) }
+    }
+
+    /// Whether its first fetch has yet to end.
+    pub fn is_pending(&self) -> bool {
+        self.edition.load().is_none() && self.failure.load().is_none()
+    }
+
+    pub fn lists(&self, address: std::net::IpAddr) -> bool {
+        let edition = self.edition.load();
+        matches!(edition.as_deref(), Some(Edition { content: Content::Ranges(ranges), .. }) if ranges.contains(address))
+    }
+}

@@ -1,0 +1,178 @@
+//! Forward-confirmed reverse DNS, with caps so that a flood of claims is no flood of queries.
+
+use std::collections::HashMap;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use hickory_resolver::TokioResolver;
+use hickory_resolver::config::{NameServerConfig, ResolveHosts, ResolverConfig};
+use hickory_resolver::net::runtime::TokioRuntimeProvider;
+use hickory_resolver::proto::rr::{Name, RData, RecordType};
+use parking_lot::Mutex;
+use quick_cache::sync::Cache;
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::clock;
+use crate::engine::proof::{Reverse, is_under};
+use crate::engine::rate::Quota;
+use crate::engine::time::Moment;
+
+/// How long requests wait. The lookup itself goes on a little, for the benefit of later ones.
+const DEADLINE: Duration = Duration::from_secs(1);
+const GIVE_UP: Duration = Duration::from_secs(4);
+const MOST_IN_FLIGHT: usize = 32;
+const LOOKUPS: Quota = Quota { interval: 50_000_000, burst: 100 };
+const MOST_NAMES: usize = 4;
+const CONFIRMED_FOR: Duration = Duration::from_secs(24 * 3_600);
+const DENIED_FOR: Duration = Duration::from_secs(3_600);
+const FAILED_FOR: Duration = Duration::from_secs(30);
+
+#[derive(Default)]
+struct Flights {
+    by_address: HashMap<IpAddr, (Instant, watch::Receiver<Option<Reverse>>)>,
+    paid_until: Moment,
+}
+
+pub struct Dns {
+    servers: Vec<SocketAddr>,
+    offline: bool,
+    resolver: OnceLock<Option<TokioResolver>>,
+    /// Apart from the others, so that fakes cannot evict real crawlers.
+    confirmed: Cache<IpAddr, (Reverse, Instant)>,
+    others: Cache<IpAddr, (Reverse, Instant)>,
+    flights: Mutex<Flights>,
+}
+
+impl Dns {
+    /// With no servers, it uses the system's unless offline.
+    pub fn new(servers: Vec<SocketAddr>, offline: bool) -> Arc<Self> {
+        let (confirmed, others) = (Cache::new(16_384), Cache::new(16_384));
+        Arc::new(Self {
+            servers,
+            offline,
+            resolver: OnceLock::new(),
+            confirmed,
+            others,
+            flights: Mutex::default(),
+        })
+    }
+
+    /// For when the suffixes change.
+    pub fn forget(&self) {
+        self.others.clear();
+    }
+
+    /// Only names under `suffixes` are resolved forward: the others prove nothing.
+    pub async fn reverse(self: &Arc<Self>, address: IpAddr, suffixes: &Arc<[String]>) -> Reverse {
+        if self.offline && self.servers.is_empty() {
+            return Reverse::Unknown("the gate is offline");
+        }
+        let fresh = |cache: &Cache<_, (Reverse, Instant)>| {
+            cache.get(&address).filter(|(_, until)| *until > Instant::now())
+        };
+        if let Some((answer, _)) = fresh(&self.confirmed).or_else(|| fresh(&self.others)) {
+            return answer;
+        }
+        let Some((deadline, mut answer)) = self.join_flight(address, suffixes) else {
+            return Reverse::Unknown("too many lookups at once");
+        };
+        let answer = timeout_at(deadline, answer.wait_for(Option::is_some)).await;
+        answer
+            .ok()
+            .and_then(|answer| answer.ok()?.clone())
+            .unwrap_or(Reverse::Unknown("no answer in time"))
+    }
+
+    fn join_flight(
+        self: &Arc<Self>,
+        address: IpAddr,
+        suffixes: &Arc<[String]>,
+    ) -> Option<(Instant, watch::Receiver<Option<Reverse>>)> {
+        let mut flights = self.flights.lock();
+        if let Some(flight) = flights.by_address.get(&address) {
+            return Some(flight.clone());
+        }
+        let runtime = tokio::runtime::Handle::try_current().ok()?;
+        if flights.by_address.len() >= MOST_IN_FLIGHT
+            || LOOKUPS.take(&mut flights.paid_until, clock::now()).is_err()
+        {
+            return None;
+        }
+        let (sender, receiver) = watch::channel(None);
+        let flight = (Instant::now() + DEADLINE, receiver);
+        flights.by_address.insert(address, flight.clone());
+        let (dns, suffixes) = (self.clone(), suffixes.clone());
+        runtime.spawn(async move {
+            let names = timeout(GIVE_UP, dns.look_up(address, &suffixes)).await.ok().flatten();
+            let (cache, keep_for) = match &names {
+                Some(names) if names.iter().any(|(_, confirmed)| *confirmed) => {
+                    (&dns.confirmed, CONFIRMED_FOR)
+                }
+                Some(_) => (&dns.others, DENIED_FOR),
+                None => (&dns.others, FAILED_FOR),
+            };
+            let answer = names.map_or(Reverse::Unknown("the resolver failed"), |names| {
+                Reverse::Names(names.into())
+            });
+            cache.insert(address, (answer.clone(), Instant::now() + keep_for));
+            dns.flights.lock().by_address.remove(&address);
+            sender.send_replace(Some(answer));
+        });
+        Some(flight)
+    }
+
+    /// `None` if any query fails.
+    async fn look_up(&self, address: IpAddr, suffixes: &[String]) -> Option<Vec<(String, bool)>> {
+        let forward = if address.is_ipv4() { RecordType::A } else { RecordType::AAAA };
+        let pointers = self.query(address.into(), RecordType::PTR).await?.into_iter();
+        let pointers = pointers
+            .filter_map(|record| if let RData::PTR(name) = record { Some(name.0) } else { None });
+        let mut names = Vec::new();
+        for name in pointers.take(MOST_NAMES) {
+            let text = name.to_ascii().trim_end_matches('.').to_ascii_lowercase();
+            // A dot inside a label is escaped, and must not pass for a boundary.
+            let known =
+                !text.contains('\\') && suffixes.iter().any(|suffix| is_under(&text, suffix));
+            let confirmed = known
+                && self
+                    .query(name, forward)
+                    .await?
+                    .iter()
+                    .any(|record| record.ip_addr() == Some(address));
+            names.push((text, confirmed));
+        }
+        Some(names)
+    }
+
+    async fn query(&self, name: Name, kind: RecordType) -> Option<Vec<RData>> {
+        match self.resolver.get_or_init(|| self.build_resolver()).as_ref()?.lookup(name, kind).await
+        {
+            Ok(found) => Some(found.answers().iter().map(|record| record.data.clone()).collect()),
+            Err(error) => error.is_no_records_found().then(Vec::new),
+        }
+    }
+
+    fn build_resolver(&self) -> Option<TokioResolver> {
+        let server = |address: &SocketAddr| {
+            let mut server = NameServerConfig::udp_and_tcp(address.ip());
+            server.connections.iter_mut().for_each(|connection| connection.port = address.port());
+            server
+        };
+        let named = ResolverConfig::from_name_servers(self.servers.iter().map(server).collect());
+        let builder = match self.servers.is_empty() {
+            true => TokioResolver::builder_tokio(),
+            false => Ok(TokioResolver::builder_with_config(named, TokioRuntimeProvider::default())),
+        };
+        let resolver = builder.and_then(|mut builder| {
+            let options = builder.options_mut();
+            (options.timeout, options.attempts, options.cache_size) = (GIVE_UP / 2, 0, 0);
+            options.use_hosts_file = ResolveHosts::Never;
+            builder.build()
+        });
+        resolver
+            .inspect_err(|error| tracing::warn!("no DNS resolver ({error}); set [verify] dns"))
+            .ok()
+    }
+}
