@@ -29,6 +29,7 @@ mod events;
 mod gate;
 mod layer;
 mod respond;
+mod rewrite;
 #[cfg(feature = "cli")]
 mod server;
 mod sources;

@@ -11,7 +11,7 @@ use crate::config::settings::Listen;
 use crate::config::{Recipe, Role};
 use crate::engine::upstream::Upstream;
 use crate::gate::Gate;
-use crate::server::{self, forward::Forwarder};
+use crate::server;
 
 #[derive(Args)]
 pub struct Options {
@@ -40,7 +40,7 @@ pub fn run(Options { file, upstream, listen, offline }: Options) -> Outcome {
         banner += &format!("rules: {}, in {} mode\n", site.rules().count(), site.mode);
     }
     drop(config);
-    server::run(&gate, Forwarder, |address| {
+    server::run(&gate, |address| {
         let _ = writeln!(io::stdout(), "{banner}listening on {address}");
     })?;
     Ok(ExitCode::SUCCESS)

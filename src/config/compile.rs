@@ -44,13 +44,14 @@ pub fn compile(
             None => robots(main, &main.keys.robots, watched)?.unwrap_or(RobotsSource::Site),
         },
         robots_burst: main.keys.robots.burst.map_or(ROBOTS_BURST, NonZeroU32::get),
+        page_rules: main.keys.robots.meta.unwrap_or(false),
         flood: None,
         own_rules: Vec::new(),
         before_robots: Vec::new(),
         after_robots: Vec::new(),
         rules_read_robots: false,
     };
-    add_rules(&mut site, "", &drafts, &geo)?;
+    add_rules(&mut site, "", &drafts, &geo, recipe.role, watched)?;
     if recipe.role == Role::Proxy && site.upstream.is_none() {
         return Err(Error::new(
             "there is no site to forward to\nset `upstream` in the configuration, or pass --upstream http://127.0.0.1:3000",
@@ -93,9 +94,16 @@ fn geo(main: &Source, watched: &mut Watched) -> Result<Geo, Error> {
     main.keys.geo.databases.iter().map(open).collect::<Result<_, _>>().map(Geo)
 }
 
-fn add_rules(site: &mut Site, site_name: &str, drafts: &[Draft], geo: &Geo) -> Result<(), Error> {
+fn add_rules(
+    site: &mut Site,
+    site_name: &str,
+    drafts: &[Draft],
+    geo: &Geo,
+    role: Role,
+    watched: &mut Watched,
+) -> Result<(), Error> {
     for draft in drafts {
-        let Some(rule) = draft.compile(site_name, drafts)? else { continue };
+        let Some(rule) = draft.compile(site_name, drafts, role, watched)? else { continue };
         if geo.0.is_empty() && (rule.asks("asns") || rule.asks("countries")) {
             return Err(draft.error(lists::NEEDS_DATABASE));
         }

@@ -1,5 +1,6 @@
 //! From TOML files to a compiled policy.
 
+mod actions;
 mod catalogue;
 mod compile;
 mod error;
@@ -41,6 +42,7 @@ pub enum Role {
     /// A command that only looks at the policy.
     #[default]
     Inspection,
+    Layer,
     Proxy,
 }
 

@@ -10,21 +10,13 @@ use super::Error;
 use super::files::Source;
 use super::schema::RuleTable;
 use super::value::{value, values};
+use super::{Role, Watched, actions};
 use crate::engine::budget::scope;
-use crate::engine::class::named_enum;
 use crate::engine::conditions::Condition;
 use crate::engine::rate::Quota;
 use crate::engine::rule::{Limit, Per, Rule};
 use crate::engine::suggest;
 use crate::engine::verdict::Outcome;
-
-named_enum! {
-    /// The `action` of a rule.
-    Verb, "action" {
-        Allow = "allow",
-        Block = "block",
-    }
-}
 
 /// Where in a decision a rule runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,6 +35,8 @@ pub struct Draft<'s> {
     pub keys: Table,
     source: &'s Source,
     span: Range<usize>,
+    /// Where a relative `file` starts.
+    folder: &'s Path,
 }
 
 pub fn built_in() -> Result<Source, Error> {
@@ -90,10 +84,20 @@ pub fn overlay<'s>(
         names.push(name.clone());
         match drafts.iter_mut().find(|draft| draft.name == name) {
             Some(draft) => {
+                if keys.contains_key("file") {
+                    draft.folder = &source.folder;
+                }
                 draft.keys.extend(keys);
                 (draft.source, draft.span) = (source, span);
             }
-            None => drafts.push(Draft { name, stage: Stage::Own, keys, source, span }),
+            None => drafts.push(Draft {
+                name,
+                stage: Stage::Own,
+                keys,
+                source,
+                span,
+                folder: &source.folder,
+            }),
         }
     }
     drafts.sort_by_key(|draft| draft.stage);
@@ -129,25 +133,41 @@ macro_rules! conditions {
 
 impl Draft<'_> {
     /// `None` for a rule that is turned off. `peers` are all rules, for suggesting a name.
-    pub fn compile(&self, site: &str, peers: &[Self]) -> Result<Option<Rule>, Error> {
+    pub fn compile(
+        &self,
+        site: &str,
+        peers: &[Self],
+        role: Role,
+        watched: &mut Watched,
+    ) -> Result<Option<Rule>, Error> {
         let table: RuleTable =
             self.keys.clone().try_into().map_err(|error| self.error(&error.to_string()))?;
+        let (when, unless) = (
+            conditions!(&table),
+            table.unless.as_ref().map(|unless| conditions!(unless)).unwrap_or_default(),
+        );
         let rule = Rule {
             name: self.name.as_str().into(),
-            when: conditions!(&table),
-            unless: table.unless.as_ref().map(|unless| conditions!(unless)).unwrap_or_default(),
+            selective: !when.iter().chain(&unless).all(Condition::is_about_url),
+            when,
+            unless,
             limit: self.limit(&table, site),
-            action: value(&table.action).map(|verb| match verb {
-                Verb::Allow => Outcome::Pass,
-                Verb::Block => Outcome::Block,
-            }),
+            action: actions::compile(&table, role, self.folder, watched)
+                .map_err(|fault| self.error(&fault))?,
+            emails: value(&table.emails),
+            robots_tag: value(&table.robots_tag),
         };
-        if rule.limit.is_none() && rule.action.is_none() {
+        if rule.limit.is_none()
+            && rule.action.is_none()
+            && rule.emails.is_none()
+            && rule.robots_tag.is_none()
+        {
             let others =
                 peers.iter().map(|draft| draft.name.as_str()).filter(|name| *name != self.name);
             return Err(self.error(&match suggest::closest(&self.name, others) {
                 Some(name) => format!("does nothing\ndid you mean to change the rule `{name}`?"),
-                None => "does nothing\ngive it an `action` or a `limit`".to_owned(),
+                None => "does nothing\ngive it an `action`, a `limit`, `emails` or `robots_tag`"
+                    .to_owned(),
             }));
         }
         if rule.limit.is_none() && (table.burst.is_some() || table.per.is_some()) {

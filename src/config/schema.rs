@@ -3,17 +3,18 @@
 use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroUsize};
 
-use http::HeaderName;
+use http::{HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
+use super::actions::Verb;
 use super::proxies::Trusted;
-use super::rules::Verb;
 use super::settings::Listen;
 use super::value::{Headers, NameServer, Range, Text, WebOrigin, WebUrl};
 use crate::engine::agent_list::AgentPattern;
 use crate::engine::catalogue::Quirk;
 use crate::engine::class::{Class, Identity};
+use crate::engine::effects::Emails;
 use crate::engine::geo::{Asn, Country};
 use crate::engine::matchers::{CookiePattern, HostPattern, MethodName};
 use crate::engine::pattern::PathPattern;
@@ -65,6 +66,7 @@ pub struct File {
 pub struct RobotsTable {
     pub file: Option<Located>,
     pub url: Option<Text<WebUrl>>,
+    pub meta: Option<bool>,
     pub burst: Option<NonZeroU32>,
 }
 
@@ -152,4 +154,12 @@ with_conditions!(RuleTable {
     burst: Option<NonZeroU32>,
     per: Option<Text<Per>>,
     action: Option<Text<Verb>>,
+    file: Option<Text<String>>,
+    text: Option<String>,
+    status: Option<u16>,
+    content_type: Option<Text<HeaderValue>>,
+    to: Option<Text<String>>,
+    upstream: Option<Text<Upstream>>,
+    emails: Option<Text<Emails>>,
+    robots_tag: Option<Text<HeaderValue>>,
 });

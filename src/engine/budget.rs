@@ -61,19 +61,21 @@ impl<'a> Budget<'a> {
         Self { scope: limit.scope, holder, quota: limit.quota, pool }
     }
 
-    /// One budget across all of a crawler's addresses. Unproved claims have their own, and those
-    /// of search engines one per network, so that a faker cannot starve the real one.
     pub fn of_crawler(scope: u64, name: &str, quota: Quota, visit: &Visit<'a>) -> Self {
+        let holder = Holder::crawler(name, visit);
+        let bounded =
+            visit.agent.entry.is_some() && matches!(holder, Holder::Crawler { near: None, .. });
+        Self { scope, holder, quota, pool: if bounded { Pool::Named } else { Pool::Chosen } }
+    }
+}
+
+impl Holder<'_> {
+    /// One holder across all of a crawler's addresses. Unproved claims are another, and those of
+    /// search engines one per network, so that a faker cannot starve the real one.
+    pub fn crawler(name: &str, visit: &Visit) -> Self {
         let apart = visit.identity != Identity::Verified && visit.agent.class.affects_ranking();
         let near = visit.client.address.filter(|_| apart).map(networks::neighbourhood);
-        let pool =
-            if visit.agent.entry.is_some() && near.is_none() { Pool::Named } else { Pool::Chosen };
         let name = compact_str::CompactString::from_str_to_lowercase(name);
-        Self {
-            scope,
-            holder: Holder::Crawler { name, identity: visit.identity, near },
-            quota,
-            pool,
-        }
+        Self::Crawler { name, identity: visit.identity, near }
     }
 }

@@ -54,6 +54,11 @@ impl Condition {
         }
     }
 
+    /// Whether caches, which go by URL and method, can tell where it holds.
+    pub fn is_about_url(&self) -> bool {
+        matches!(self, Self::Paths(_) | Self::Hosts(_) | Self::Methods(_) | Self::Disallowed(_))
+    }
+
     pub fn holds(&self, visit: &Visit, stake: Stake) -> bool {
         let (request, agent) = (&visit.request, &visit.agent);
         let (address, geo) = (visit.client.address, &visit.policy.geo);
@@ -78,10 +83,7 @@ impl Condition {
             Self::Cookies(cookies) => cookies.iter().any(|cookie| cookie.matches(request)),
             Self::Paths(paths) if stake == Stake::Restriction => paths.catches(&visit.path),
             Self::Paths(paths) => paths.exempts(&visit.path),
-            Self::Disallowed(wanted) => {
-                let refusal = visit.robots.and_then(|robots| robots.star().refusal(&visit.path));
-                refusal.is_some() == *wanted
-            }
+            Self::Disallowed(wanted) => visit.star_disallows(&visit.path) == *wanted,
         }
     }
 }

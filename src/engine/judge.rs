@@ -10,6 +10,8 @@ use compact_str::ToCompactString;
 
 use super::budget::Budget;
 use super::catalogue::Quirk;
+use super::effects::Effects;
+use super::page_rules::Reader;
 use super::plan::{Cause, Plan};
 use super::policy::RobotsSource;
 use super::rate::Quota;
@@ -60,9 +62,24 @@ pub fn screen(visit: &Visit, trace: &mut Trace) -> Option<Ruling> {
 }
 
 /// The user's rules, then the built-in ones around robots.txt.
-pub fn judge<'a>(visit: &'a Visit, now: Moment, trace: &mut Trace) -> Plan<'a> {
+pub fn judge<'a>(
+    visit: &'a Visit,
+    effects: Option<Box<Effects>>,
+    now: Moment,
+    trace: &mut Trace,
+) -> Plan<'a> {
     let mut judge = Judge { visit, trace, plan: Plan::default() };
-    judge.plan.ruling = judge.all_steps(now).break_value();
+    judge.plan.effects = effects;
+    if let Break(ruling) = judge.all_steps(now) {
+        judge.plan.ruling = Some(ruling);
+    } else if visit.site.page_rules
+        && visit.request.reads()
+        && let Some(reader) = Reader::new(&visit.agent)
+    {
+        judge.trace.note("page rules", || "the page's own robots rules will bind this client");
+        let effects = judge.plan.effects();
+        (effects.reader, effects.selective_pages) = (Some(reader), true);
+    }
     judge.plan
 }
 
@@ -126,18 +143,45 @@ impl<'a> Judge<'a, '_> {
                 self.trace.note(&rule.name, || format!("does not match ({key})"));
                 continue;
             }
-            self.trace.note(&rule.name, || match &rule.limit {
-                Some(limit) => format!("matches; charged to {}", limit.text),
-                None => "matches".to_owned(),
-            });
+            self.trace.note(&rule.name, || rule.describe_match());
+            self.add_effects(rule);
             if let Some(limit) = &rule.limit {
                 self.plan.charge(Budget::of_limit(limit, self.visit), Cause::Rule(rule, limit));
             }
-            if let Some(action) = &rule.action {
-                return Break((action.clone(), Reason::Rule(rule.name.clone())));
-            }
+            let Some(action) = &rule.action else { continue };
+            let reason = Reason::Rule(rule.name.clone());
+            let outcome = match action {
+                Outcome::Decoy { .. } => {
+                    Outcome::Decoy { with_links: rule.covers_other_queries(self.visit) }
+                }
+                // These give the site's content, so the built-in steps still apply.
+                Outcome::Route(_) | Outcome::Markdown => {
+                    let effects = self.plan.effects();
+                    effects.markdown |= matches!(action, Outcome::Markdown);
+                    effects.selective_pages |= rule.selective;
+                    effects.selective_headers |=
+                        rule.selective && matches!(action, Outcome::Route(_));
+                    self.plan.ruling.get_or_insert((action.clone(), reason));
+                    return Continue(());
+                }
+                other => other.clone(),
+            };
+            return Break((outcome, reason));
         }
         Continue(())
+    }
+
+    fn add_effects(&mut self, rule: &Rule) {
+        if rule.emails.is_some() {
+            let effects = self.plan.effects();
+            effects.emails = effects.emails.max(rule.emails);
+            effects.selective_pages |= rule.selective;
+        }
+        if let Some(tag) = &rule.robots_tag {
+            let effects = self.plan.effects();
+            effects.robots_tags.push(tag.clone());
+            effects.selective_headers |= rule.selective;
+        }
     }
 
     fn robots(&mut self, now: Moment) -> ControlFlow<Ruling> {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use super::budget::Budget;
+use super::effects::Effects;
 use super::robots::Line;
 use super::rule::{Limit, Rule};
 use super::verdict::{Outcome, Reason};
@@ -28,9 +29,14 @@ pub struct Plan<'a> {
     settled: usize,
     /// `None` while nothing has decided.
     pub ruling: Option<(Outcome, Reason)>,
+    pub effects: Option<Box<Effects>>,
 }
 
 impl<'a> Plan<'a> {
+    pub fn effects(&mut self) -> &mut Effects {
+        self.effects.get_or_insert_default()
+    }
+
     pub fn charge(&mut self, budget: Budget<'a>, cause: Cause<'a>) {
         self.charges.push(Charge { budget, cause });
     }

@@ -61,6 +61,8 @@ pub struct Site {
     pub upstream: Option<Arc<Upstream>>,
     pub robots: RobotsSource,
     pub robots_burst: u32,
+    /// `[robots] meta`
+    pub page_rules: bool,
     pub flood: Option<Rule>,
     pub own_rules: Vec<Rule>,
     pub before_robots: Vec<Rule>,

@@ -3,10 +3,12 @@
 use std::str::FromStr;
 use std::sync::Arc;
 
-use http::HeaderName;
+use http::{HeaderName, HeaderValue};
 
 use super::conditions::{Condition, Stake};
+use super::effects::Emails;
 use super::matchers::header_name;
+use super::path::Path;
 use super::rate::Quota;
 use super::suggest;
 use super::verdict::Outcome;
@@ -19,6 +21,10 @@ pub struct Rule {
     pub unless: Vec<Condition>,
     pub limit: Option<Limit>,
     pub action: Option<Outcome>,
+    pub emails: Option<Emails>,
+    pub robots_tag: Option<HeaderValue>,
+    /// Whether it tells clients apart, rather than only URLs.
+    pub selective: bool,
 }
 
 #[derive(Debug)]
@@ -84,7 +90,30 @@ impl Rule {
     }
 
     fn grants_privilege(&self) -> bool {
-        matches!(self.action, Some(Outcome::Pass))
+        matches!(self.action, Some(Outcome::Pass | Outcome::Route(_)))
+    }
+
+    /// Whether a decoy's links, which change only the query, would lead back to this rule.
+    pub fn covers_other_queries(&self, visit: &Visit) -> bool {
+        let link = Path::new(&format!("{}?page=a", visit.request.path()));
+        self.when.iter().all(|condition| match condition {
+            Condition::Paths(paths) => paths.catches(&link),
+            Condition::Disallowed(wanted) => visit.star_disallows(&link) == *wanted,
+            _ => true,
+        })
+    }
+
+    pub fn describe_match(&self) -> String {
+        let consequences = [
+            self.limit.as_ref().map(|limit| format!("charged to {}", limit.text)),
+            self.emails.map(|emails| format!("emails: {emails}")),
+            self.robots_tag.as_ref().map(|tag| format!("X-Robots-Tag: {tag:?}")),
+            self.action.as_ref().map(|action| action.action().to_string()),
+        ];
+        consequences
+            .into_iter()
+            .flatten()
+            .fold("matches".to_owned(), |text, more| format!("{text}; {more}"))
     }
 
     /// Whether any condition, under `unless` too, has this key.

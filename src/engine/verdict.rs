@@ -9,6 +9,7 @@ use compact_str::CompactString;
 use http::StatusCode;
 
 use super::class::{Class, Identity, named_enum};
+use super::effects::Effects;
 use super::policy::Mode;
 use super::robots::{Line, Robots};
 use super::upstream::Upstream;
@@ -24,6 +25,16 @@ named_enum! {
         Block = "block",
         /// Refuse it with 429 and `Retry-After`.
         Limit = "limit",
+        /// Answer with a file or text from the configuration.
+        Serve = "serve",
+        /// Send the client elsewhere.
+        Redirect = "redirect",
+        /// Pass it to another upstream.
+        Route = "route",
+        /// Give the site's page as Markdown.
+        Markdown = "markdown",
+        /// Answer with a generated page.
+        Decoy = "decoy",
     }
 }
 
@@ -35,6 +46,21 @@ pub enum Outcome {
     Robots(Arc<Robots>),
     Block,
     Limit(Duration),
+    Serve(Arc<Page>),
+    /// To a target that may hold `{path}`.
+    Redirect(StatusCode, Arc<str>),
+    Route(Arc<Upstream>),
+    Markdown,
+    Decoy {
+        with_links: bool,
+    },
+}
+
+#[derive(Debug)]
+pub struct Page {
+    pub status: StatusCode,
+    pub content_type: http::HeaderValue,
+    pub body: bytes::Bytes,
 }
 
 impl Outcome {
@@ -43,14 +69,21 @@ impl Outcome {
             Self::Pass | Self::Robots(_) => Action::Allow,
             Self::Block => Action::Block,
             Self::Limit(_) => Action::Limit,
+            Self::Serve(_) => Action::Serve,
+            Self::Redirect(..) => Action::Redirect,
+            Self::Route(_) => Action::Route,
+            Self::Markdown => Action::Markdown,
+            Self::Decoy { .. } => Action::Decoy,
         }
     }
 
     /// `None` when the site answers.
     pub fn status(&self) -> Option<StatusCode> {
         match self {
-            Self::Pass => None,
-            Self::Robots(_) => Some(StatusCode::OK),
+            Self::Pass | Self::Route(_) | Self::Markdown => None,
+            Self::Serve(page) => Some(page.status),
+            Self::Redirect(status, _) => Some(*status),
+            Self::Robots(_) | Self::Decoy { .. } => Some(StatusCode::OK),
             Self::Block => Some(StatusCode::FORBIDDEN),
             Self::Limit(_) => Some(StatusCode::TOO_MANY_REQUESTS),
         }
@@ -90,6 +123,7 @@ pub struct Verdict {
     pub(crate) outcome: Outcome,
     pub(crate) reason: Reason,
     pub(crate) mode: Mode,
+    pub(crate) effects: Option<Box<Effects>>,
     pub(crate) forwarding: Forwarding,
 }
 
@@ -103,6 +137,10 @@ pub struct Forwarding {
 
 impl Verdict {
     pub(crate) fn new(visit: &Visit, outcome: Outcome, reason: Reason) -> Self {
+        let upstream = match &outcome {
+            Outcome::Route(upstream) if visit.site.mode == Mode::Enforce => Some(upstream.clone()),
+            _ => visit.site.upstream.clone(),
+        };
         Self {
             class: visit.agent.class,
             crawler: visit.agent.name.clone(),
@@ -111,8 +149,9 @@ impl Verdict {
             outcome,
             reason,
             mode: visit.site.mode,
+            effects: None,
             forwarding: Forwarding {
-                upstream: visit.site.upstream.clone(),
+                upstream,
                 peer_trusted: visit.client.peer_trusted,
                 https: visit.https(),
             },

@@ -4,6 +4,7 @@ use http::{HeaderName, header};
 
 use super::address::Client;
 use super::agent::Agent;
+use super::budget::Holder;
 use super::class::{Class, Identity};
 use super::path::Path;
 use super::policy::{Policy, Site};
@@ -71,6 +72,17 @@ impl<'a> Visit<'a> {
         (!methods.is_empty() && self.identity != Identity::Verified).then_some(methods)
     }
 
+    /// Who has fetched what, as `Revisit-After` counts it.
+    pub fn page_and_crawler(&self) -> impl std::hash::Hash {
+        let holder = Holder::crawler(self.agent.name.as_deref().unwrap_or_default(), self);
+        (
+            self.site.scope,
+            holder,
+            self.request.host().to_ascii_lowercase(),
+            self.path.spellings().last(),
+        )
+    }
+
     pub fn describe_client(&self) -> String {
         let address =
             self.client.address.map_or("no address".to_owned(), |address| address.to_string());
@@ -92,6 +104,10 @@ impl<'a> Visit<'a> {
             None => "not in the catalogue",
         };
         format!("class {}, {name} ({source})", self.agent.class)
+    }
+
+    pub fn star_disallows(&self, path: &Path) -> bool {
+        self.robots.is_some_and(|robots| robots.star().refusal(path).is_some())
     }
 
     pub fn asks_for_robots(&self) -> bool {

@@ -48,6 +48,21 @@ impl Events {
             verdict.action(),
         );
     }
+
+    /// The site's response was kept from the client.
+    pub fn withheld(
+        &self,
+        status: http::StatusCode,
+        crawler: Option<&str>,
+        path: &str,
+        reason: &str,
+        now: Moment,
+    ) {
+        if self.refusals.pass(now).is_some() {
+            let (status, path) = (status.as_u16(), clip(path.as_bytes()));
+            tracing::info!(target: "crawlgate::decision", status, crawler, path, reason, "withheld");
+        }
+    }
 }
 
 fn clip(text: &[u8]) -> String {

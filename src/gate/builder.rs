@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Gate;
-use crate::config::{Error, Recipe, RobotsOverride, Root};
+use crate::config::{Error, Recipe, RobotsOverride, Role, Root};
 use crate::engine::policy::Mode;
 
 /// Builds a [`Gate`]. What is set here wins over the configuration.
@@ -57,7 +57,7 @@ impl Builder {
 
     /// Reads and checks everything. It needs no running runtime.
     pub fn build(self) -> Result<Gate, Error> {
-        Gate::start(self.0)
+        Gate::start(Recipe { role: Role::Layer, ..self.0 })
     }
 
     fn robots(self, robots: RobotsOverride) -> Self {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::Gate;
 use super::verify::NOT_ASKED;
 use crate::engine::class::Class;
+use crate::engine::effects::Effects;
 use crate::engine::judge;
 use crate::engine::plan::Plan;
 use crate::engine::policy::RobotsSource;
@@ -59,7 +60,7 @@ impl Gate {
 
         self.refresh(&config.policy.standing_feeds);
 
-        let mut ruling = settle(judge::admit(&visit, &mut run.trace), state, now);
+        let (mut ruling, mut effects) = settle(judge::admit(&visit, &mut run.trace), state, now);
         if ruling.is_none() {
             if request.headers.contains_key(&SIGNATURE_INPUT) {
                 Box::pin(self.check_signature(&mut visit, run)).await;
@@ -81,12 +82,21 @@ impl Gate {
                 fetched = self.fetched_robots(&visit, run, &mut now).await;
                 visit.robots = fetched.as_deref();
             }
-            ruling = settle(judge::judge(&visit, now, &mut run.trace), state, now);
+            (ruling, effects) =
+                settle(judge::judge(&visit, effects, now, &mut run.trace), state, now);
+            if let Some(reader) = effects.as_mut().and_then(|effects| effects.reader.as_mut())
+                && ruling.as_ref().is_none_or(|(outcome, _)| outcome.status().is_none())
+            {
+                reader.visit_key = state.visit_key(visit.page_and_crawler());
+                let too_soon =
+                    |wait| (Outcome::Limit(wait), Reason::Fixed("the page's Revisit-After tag"));
+                ruling = state.revisit_wait(reader.visit_key, now).map(too_soon).or(ruling);
+            }
         }
 
         let (outcome, reason) =
             ruling.unwrap_or((Outcome::Pass, Reason::Fixed("no rule refuses it")));
-        let verdict = Verdict::new(&visit, outcome, reason);
+        let verdict = Verdict { effects, ..Verdict::new(&visit, outcome, reason) };
         if run.rehearsal.is_none() {
             self.0.events.record(&visit, &verdict, now);
         }
@@ -117,9 +127,13 @@ impl Gate {
     }
 }
 
-fn settle(mut plan: Plan, state: &State, now: Moment) -> Option<(Outcome, Reason)> {
+fn settle(
+    mut plan: Plan,
+    state: &State,
+    now: Moment,
+) -> (Option<(Outcome, Reason)>, Option<Box<Effects>>) {
     while let Some(budget) = plan.due() {
         plan.settle(state.take(budget, now));
     }
-    plan.ruling
+    (plan.ruling, plan.effects)
 }

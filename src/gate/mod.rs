@@ -1,5 +1,6 @@
 //! The gate: runs the engine's steps, and does the waiting between them.
 
+mod alter;
 mod builder;
 mod decide;
 pub mod question;
@@ -14,6 +15,7 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 
+pub use self::alter::Alteration;
 pub use self::builder::Builder;
 pub use self::decide::Run;
 use crate::config::{Config, Error, Recipe, Watched};

@@ -12,7 +12,7 @@ use http::{HeaderMap, Request, Response};
 use tower::Service;
 
 use super::view;
-use crate::gate::{Gate, Run};
+use crate::gate::{Alteration, Gate, Run};
 use crate::respond;
 use crate::sources::robots_fetch::Origin;
 
@@ -55,14 +55,21 @@ where
         Box::pin(async move {
             let (mut parts, body) = request.into_parts();
             let mut run = Run { origin: mount.origin.as_ref(), ..Run::default() };
-            let verdict = mount.gate.judge(view::of(&parts), &mut run).await;
-            if let Some(response) = verdict.enforced().then(|| respond::answer(&verdict)).flatten()
+            let request = view::of(&parts);
+            let mut verdict = mount.gate.judge(request, &mut run).await;
+            if let Some(response) =
+                verdict.enforced().then(|| respond::answer(&verdict, &request)).flatten()
             {
                 return Ok(response);
             }
+            let alteration = Alteration::prepare(&mut verdict, &mut parts);
             drop_forged_verdict(&mut parts.headers);
             parts.extensions.insert(verdict);
-            Ok(inner.call(Request::from_parts(parts, body)).await?.map(Body::new))
+            let response = inner.call(Request::from_parts(parts, body)).await?.map(Body::new);
+            Ok(match alteration {
+                Some(alteration) => Box::pin(alteration.apply(&mount.gate, response)).await,
+                None => response,
+            })
         })
     }
 }

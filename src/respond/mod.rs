@@ -1,21 +1,37 @@
 //! The responses that the gate makes itself.
 
+mod decoy;
+mod redirect;
+
 use std::fmt::Write;
 
+use crate::engine::effects::X_ROBOTS_TAG;
 use axum::body::Body;
-use http::{HeaderValue, Response, StatusCode, header};
+use http::{HeaderName, HeaderValue, Response, StatusCode, header};
 
+use crate::engine::request::Request;
 use crate::engine::time::seconds_up;
 use crate::engine::verdict::{Outcome, Reason, Verdict};
 
 pub const PLAIN_TEXT: HeaderValue = HeaderValue::from_static("text/plain; charset=utf-8");
+pub const HTML: HeaderValue = HeaderValue::from_static("text/html; charset=utf-8");
 pub const NO_STORE: HeaderValue = HeaderValue::from_static("no-store");
 
 /// `None` where the site answers.
-pub fn answer(verdict: &Verdict) -> Option<Response<Body>> {
+pub fn answer(verdict: &Verdict, request: &Request) -> Option<Response<Body>> {
     let status = verdict.status()?;
-    Some(match &verdict.outcome {
-        Outcome::Pass => return None,
+    let mut response = match &verdict.outcome {
+        Outcome::Pass | Outcome::Route(_) | Outcome::Markdown => return None,
+        Outcome::Serve(page) => made(status, page.content_type.clone(), page.body.clone()),
+        Outcome::Decoy { with_links } => {
+            let page = made(status, HTML, decoy::page(request.target, *with_links));
+            with_header(page, X_ROBOTS_TAG.clone(), "noindex")
+        }
+        Outcome::Redirect(_, to) => with_header(
+            made(status, PLAIN_TEXT, ""),
+            header::LOCATION,
+            redirect::location(to, request.target),
+        ),
         Outcome::Robots(robots) => made(status, PLAIN_TEXT, robots.source().clone()),
         Outcome::Block => {
             made(status, PLAIN_TEXT, refusal(verdict, "This request is not allowed."))
@@ -23,11 +39,24 @@ pub fn answer(verdict: &Verdict) -> Option<Response<Body>> {
         Outcome::Limit(wait) => {
             let seconds = seconds_up(*wait);
             let text = refusal(verdict, format_args!("Too soon. Try again in {seconds} s."));
-            let mut response = made(status, PLAIN_TEXT, text);
-            response.headers_mut().insert(header::RETRY_AFTER, seconds.into());
-            response
+            with_header(made(status, PLAIN_TEXT, text), header::RETRY_AFTER, seconds)
         }
-    })
+    };
+    for tag in verdict.effects.iter().flat_map(|effects| &effects.robots_tags) {
+        response.headers_mut().append(&X_ROBOTS_TAG, tag.clone());
+    }
+    Some(response)
+}
+
+fn with_header(
+    mut response: Response<Body>,
+    name: HeaderName,
+    value: impl TryInto<HeaderValue>,
+) -> Response<Body> {
+    if let Ok(value) = value.try_into() {
+        response.headers_mut().append(name, value);
+    }
+    response
 }
 
 /// A response made for one client, which no cache may hand to another.

@@ -21,11 +21,7 @@ use crate::gate::Gate;
 use crate::layer::view::Link;
 
 /// Serves until the process is told to stop. `ready` gets the address once it is bound.
-pub fn run<S>(gate: &Gate, site: S, ready: impl FnOnce(&Listen)) -> io::Result<()>
-where
-    S: Service<Request<Body>, Response = Response<Body>, Error = Infallible, Future: Send>,
-    S: Clone + Send + Sync + 'static,
-{
+pub fn run(gate: &Gate, ready: impl FnOnce(&Listen)) -> io::Result<()> {
     let settings = gate.config().settings.clone();
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     if let Some(threads) = settings.threads {
@@ -41,7 +37,7 @@ where
             tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
         gate.refresh(&gate.config().policy.standing_feeds);
         ready(&Listen::Tcp(listener.local_addr()?));
-        tokio::spawn(accept(listener, gate.around(site)));
+        tokio::spawn(accept(listener, gate.around(forward::Forwarder)));
         loop {
             tokio::select! {
                 _ = hangup.recv() => drop(gate.reload()),

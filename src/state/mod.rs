@@ -2,6 +2,7 @@
 
 mod table;
 
+use std::hash::Hash;
 use std::time::Duration;
 
 use self::table::Table;
@@ -13,17 +14,41 @@ pub struct State {
     named: Table,
     brief: Table,
     chosen: Table,
+    /// When a crawler may come back to a page.
+    visits: Table,
 }
 
 impl State {
-    /// About 5 MB when full.
+    /// About 9 MB when full.
     pub fn new() -> Self {
-        Self { named: Table::new(1 << 11), brief: Table::new(1 << 11), chosen: Table::new(1 << 15) }
+        Self::with_rows(1 << 11, 1 << 15)
     }
 
     /// Enough for one decision.
     pub fn scratch() -> Self {
-        Self { named: Table::new(2), brief: Table::new(2), chosen: Table::new(2) }
+        Self::with_rows(2, 2)
+    }
+
+    fn with_rows(few: usize, many: usize) -> Self {
+        Self {
+            named: Table::new(few),
+            brief: Table::new(few),
+            chosen: Table::new(many),
+            visits: Table::new(many),
+        }
+    }
+
+    pub fn visit_key(&self, visit: impl Hash) -> u64 {
+        self.visits.fingerprint(visit)
+    }
+
+    pub fn note_visit(&self, key: u64, next_at: Moment) {
+        self.visits.update(key, |deadline| *deadline = next_at);
+    }
+
+    /// How long the page's `Revisit-After` has yet to run.
+    pub fn revisit_wait(&self, key: u64, now: Moment) -> Option<Duration> {
+        self.visits.update(key, |deadline| deadline.0.checked_sub(now.0)).map(Duration::from_nanos)
     }
 
     /// Takes one request from a budget, or says how long to wait.
@@ -34,6 +59,6 @@ impl State {
             Pool::Chosen => &self.chosen,
         };
         let key = (budget.scope, budget.quota.interval, &budget.holder);
-        table.update(key, |paid_until| budget.quota.take(paid_until, now))
+        table.update(table.fingerprint(key), |paid_until| budget.quota.take(paid_until, now))
     }
 }

@@ -36,9 +36,12 @@ impl Table {
         Self { rows: OnceLock::new(), row_count, hasher: RandomState::new() }
     }
 
-    /// Lets `change` move the key's deadline, which is the epoch for a key not held.
-    pub fn update<R>(&self, key: impl Hash, change: impl FnOnce(&mut Moment) -> R) -> R {
-        let fingerprint = self.hasher.hash_one(key);
+    pub fn fingerprint(&self, key: impl Hash) -> u64 {
+        self.hasher.hash_one(key)
+    }
+
+    /// Lets `change` move a key's deadline, which is the epoch for a key not held.
+    pub fn update<R>(&self, fingerprint: u64, change: impl FnOnce(&mut Moment) -> R) -> R {
         let rows = self.rows.get_or_init(|| (0..self.row_count).map(|_| Row::default()).collect());
         let mut row = rows[fingerprint as usize % rows.len()].0.lock();
         if let Some(slot) = row.iter_mut().find(|slot| slot.fingerprint == fingerprint) {
@@ -62,10 +65,11 @@ mod tests {
     #[test]
     fn a_flood_of_keys_does_not_evict_a_deep_debt() {
         let table = Table::new(4);
-        table.update("debtor", |deadline| *deadline = Moment(1_000_000));
+        let debtor = table.fingerprint("debtor");
+        table.update(debtor, |deadline| *deadline = Moment(1_000_000));
         for key in 1..100_000 {
-            table.update(key, |deadline| *deadline = Moment(key));
+            table.update(table.fingerprint(key), |deadline| *deadline = Moment(key));
         }
-        assert_eq!(table.update("debtor", |deadline| *deadline), Moment(1_000_000));
+        assert_eq!(table.update(debtor, |deadline| *deadline), Moment(1_000_000));
     }
 }

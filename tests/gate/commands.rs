@@ -114,13 +114,22 @@ async fn the_demo_does_what_its_tour_says() {
     let folder = Folder::with(&[]);
     let command = folder.command(BINARY, &["demo", "--listen", "127.0.0.1:0"]);
     let demo = Sidecar::start(folder, command);
-    assert_eq!(get(CHROME, "/private/notes").via(demo.address).await.status, 200);
-    for ask in [
-        get("GPTBot/1.2", "/private/notes"),
-        get("wsmstbot/1.0", "/articles"),
-        get(CURL, "/").from("198.51.100.7"),
+    for (ask, status, text) in [
+        (get(CHROME, "/private/notes"), 200, "Private notes"),
+        (get("GPTBot/1.2", "/private/notes"), 403, "line 2"),
+        (get("wsmstbot/1.0", "/articles"), 403, "Disallow: /"),
+        (get(CURL, "/").from("198.51.100.7"), 403, "[block] ips"),
+        (get("CCBot/2.0", "/articles"), 200, "licensed"),
+        (get("archive.org_bot", "/"), 302, ""),
+        (get("Twitterbot/1.0", "/articles"), 200, "second upstream"),
+        (get(CURL, "/articles").with("accept", "text/markdown"), 200, "# Articles"),
+        (get("Bytespider", "/articles"), 200, "Further reading"),
+        (get("GPTBot/1.2", "/contact"), 200, "[email-removed]"),
+        (get(CURL, "/contact"), 200, "mailto:editor%40example.com"),
+        (get("GPTBot/1.2", "/drafts"), 403, "noindex"),
     ] {
-        assert_eq!(ask.via(demo.address).await.status, 403);
+        let reply = ask.via(demo.address).await;
+        assert_has(&format!("{} {}", reply.status, reply.text), &[&status.to_string(), text]);
     }
 }
 

@@ -1,7 +1,6 @@
 //! Nothing that a client or a site sends may panic the gate.
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 use crate::support::*;
@@ -10,7 +9,7 @@ const LINE: &str = "(User-agent|Allow|Disallow|Crawl-delay|Request-rate|Visit-ti
                     (\\*|2|[-/*$?\\[\\]!\\\\%.0-9a-fhé😀 \u{0}]{0,14}|9{30}|1/9{25}d)";
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 12, rng_seed: RngSeed::Fixed(9309), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(seeded(12))]
 
     #[test]
     fn odd_files_and_requests_get_an_answer(

@@ -3,12 +3,15 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod actions;
 mod commands;
 mod configuration;
+mod emails;
 mod geo;
 mod hostile;
 mod identity;
 mod layer;
+mod page_rules;
 mod proxy;
 mod reload;
 mod robots;

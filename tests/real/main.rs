@@ -3,6 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod browser;
 mod crawl;
 mod dns;
+mod harvest;
 mod programs;

@@ -148,6 +148,20 @@ pub fn site(robots: &str) -> Router {
     Router::new().route("/robots.txt", axum::routing::get(async || robots)).fallback(echo)
 }
 
+/// A site that answers everything but robots.txt with this page and these headers.
+pub fn page(html: impl Into<Bytes>, headers: &[(&str, &str)]) -> Router {
+    let defaults = [
+        ("content-type", "text/html"),
+        ("cache-control", "public, max-age=60"),
+        ("etag", "\"v1\""),
+    ];
+    let mut map = HeaderMap::new();
+    for (name, value) in defaults.iter().chain(headers) {
+        map.insert(name.parse::<HeaderName>().unwrap(), value.parse().unwrap());
+    }
+    Router::new().route("/robots.txt", axum::routing::get("")).fallback((map, html.into()))
+}
+
 pub fn gate(config: &str) -> crawlgate::Gate {
     crawlgate::Gate::builder().toml(config).offline().build().unwrap()
 }

@@ -1,0 +1,43 @@
+//! Filling in a redirect's target.
+
+use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
+
+const UNSAFE: &AsciiSet =
+    &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'\\').add(b'`').add(b'#');
+
+/// `{path}` is the request's path and query. It can never change which host the target is on.
+pub fn location(template: &str, target: &str) -> String {
+    let escaped = |text| utf8_percent_encode(text, UNSAFE).to_string();
+    let Some((before, after)) = template.split_once("{path}") else {
+        return escaped(template).replace("%23", "#");
+    };
+    let path = match before.contains('?') {
+        true => utf8_percent_encode(target, NON_ALPHANUMERIC).to_string(),
+        false => format!("/{}", escaped(target.trim_start_matches('/'))),
+    };
+    let before = if before.contains('?') { before } else { before.trim_end_matches('/') };
+    let after = escaped(after).replace("%23", "#");
+    // With an empty path, what follows must not turn a relative target into `//host`.
+    let after = if path == "/" { after.trim_start_matches('/') } else { &after };
+    format!("{}{path}{after}", escaped(before))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::location;
+
+    #[test]
+    fn request_text_cannot_leave_the_site_or_the_parameter() {
+        assert_eq!(
+            location("https://m.example{path}", "/a?b=\"c\""),
+            "https://m.example/a?b=%22c%22"
+        );
+        assert_eq!(
+            location("https://m.example{path}", "@evil.example"),
+            "https://m.example/@evil.example"
+        );
+        assert_eq!(location("/{path}", "//evil.example"), "/evil.example");
+        assert_eq!(location("{path}", "/\\evil.example"), "/%5Cevil.example");
+        assert_eq!(location("/bots?from={path}#x", "/a&admin=1"), "/bots?from=%2Fa%26admin%3D1#x");
+    }
+}

@@ -1,0 +1,69 @@
+//! Keeping headers true to a rewritten response.
+
+use encoding_rs::Encoding;
+use http::header::{self, HeaderMap, HeaderName, HeaderValue};
+
+pub fn content_type(headers: &HeaderMap) -> Option<mime::Mime> {
+    let value = headers.get(header::CONTENT_TYPE)?.to_str().ok()?;
+    // A malformed parameter must not hide that this is a page.
+    value.parse().ok().or_else(|| value.split([';', ',']).next()?.trim().parse().ok())
+}
+
+pub fn charset(headers: &HeaderMap) -> Option<&'static Encoding> {
+    Encoding::for_label(content_type(headers)?.get_param(mime::CHARSET)?.as_str().as_bytes())
+}
+
+/// A range of the original would leak it, and a shared dictionary could not be decoded here.
+pub fn ask_for_whole_page(headers: &mut HeaderMap, markdown: bool) {
+    for name in ["range", "if-range", "available-dictionary"] {
+        headers.remove(name);
+    }
+    if markdown {
+        // The client's copy may be the HTML, and the site may have no Markdown to offer.
+        headers.remove(header::IF_NONE_MATCH);
+        headers.remove(header::IF_MODIFIED_SINCE);
+        headers.insert(header::ACCEPT, HeaderValue::from_static("text/html, */*;q=0.8"));
+    }
+}
+
+pub fn describe_new_body(headers: &mut HeaderMap, markdown: bool, gzip: bool) {
+    for name in [
+        "content-length",
+        "content-encoding",
+        "accept-ranges",
+        "content-md5",
+        "digest",
+        "content-digest",
+        "repr-digest",
+    ] {
+        headers.remove(name);
+    }
+    if let Some(tag) = headers.remove(header::ETAG).filter(|_| !markdown) {
+        let strong = tag.as_bytes().strip_prefix(b"W/").unwrap_or(tag.as_bytes());
+        headers.extend(
+            HeaderValue::from_bytes(&[b"W/", strong].concat()).map(|weak| (header::ETAG, weak)),
+        );
+    }
+    if markdown {
+        headers
+            .insert(header::CONTENT_TYPE, HeaderValue::from_static("text/markdown; charset=utf-8"));
+    }
+    if gzip {
+        headers.insert(header::CONTENT_ENCODING, HeaderValue::from_static("gzip"));
+    }
+}
+
+/// CDNs prefer their own headers to `Cache-Control`, so those go too.
+pub fn forbid_caching(headers: &mut HeaderMap) {
+    let caches = |name: &&HeaderName| {
+        name.as_str().ends_with("cache-control")
+            || matches!(
+                name.as_str(),
+                "expires" | "surrogate-control" | "edge-control" | "x-accel-expires"
+            )
+    };
+    for name in headers.keys().filter(caches).cloned().collect::<Vec<_>>() {
+        headers.remove(name);
+    }
+    headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+}

@@ -1,0 +1,56 @@
+//! lol_html as a filter.
+
+use std::io;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use lol_html::send::{HtmlRewriter, Settings};
+use lol_html::{AsciiCompatibleEncoding, MemorySettings, OutputSink};
+use parking_lot::Mutex;
+
+use super::stream::Filter;
+
+/// For one tag, with its inline images, plus the stack of open elements.
+const MOST_MEMORY: usize = 16 << 20;
+
+struct Sink(Arc<Mutex<Vec<u8>>>);
+
+impl OutputSink for Sink {
+    fn handle_chunk(&mut self, chunk: &[u8]) {
+        self.0.lock().extend_from_slice(chunk);
+    }
+}
+
+pub struct Html {
+    rewriter: HtmlRewriter<'static, Sink>,
+    output: Arc<Mutex<Vec<u8>>>,
+}
+
+impl Html {
+    /// Reads every page as windows-1252, which maps each byte to a character and back. Markup is
+    /// ASCII, so it is found in any compatible charset, and no other byte changes.
+    pub fn new(mut settings: Settings<'static, 'static>) -> Self {
+        if let Some(encoding) = AsciiCompatibleEncoding::new(encoding_rs::WINDOWS_1252) {
+            settings = settings.with_encoding(encoding);
+        }
+        let memory = MemorySettings::new().with_max_allowed_memory_usage(MOST_MEMORY);
+        let output = Arc::default();
+        let rewriter = HtmlRewriter::new(
+            settings.with_strict(false).with_memory_settings(memory),
+            Sink(Arc::clone(&output)),
+        );
+        Self { rewriter, output }
+    }
+}
+
+impl Filter for Html {
+    fn write(&mut self, chunk: Bytes) -> io::Result<Bytes> {
+        self.rewriter.write(&chunk).map_err(io::Error::other)?;
+        Ok(std::mem::take(&mut *self.output.lock()).into())
+    }
+
+    fn finish(self) -> io::Result<Bytes> {
+        self.rewriter.end().map_err(io::Error::other)?;
+        Ok(std::mem::take(&mut *self.output.lock()).into())
+    }
+}

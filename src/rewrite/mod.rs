@@ -1,0 +1,194 @@
+//! Changing the site's response on its way to a bot. A response that no effect applies to passes
+//! through as it came.
+
+mod addresses;
+mod coding;
+mod headers;
+mod html;
+mod markdown;
+mod obfuscate;
+mod page_rules;
+mod scrub;
+mod stream;
+mod units;
+
+use std::time::Duration;
+
+use axum::body::Body;
+use futures_util::{StreamExt, TryStreamExt};
+use http::{Method, Response, StatusCode, header, request};
+
+use self::scrub::Scrubber;
+use self::stream::{Chunks, Filter};
+use crate::engine::effects::{Effects, Emails, X_ROBOTS_TAG};
+use crate::engine::page_rules::Directives;
+
+/// Why the client does not get the page.
+#[derive(Debug)]
+pub enum Refusal {
+    /// The page's own robots rule, which this names, keeps it from this crawler.
+    Withheld(&'static str),
+    /// The page cannot be changed as it must be.
+    Failed(StatusCode, String),
+}
+
+/// The changes due to one response.
+pub struct Job {
+    effects: Box<Effects>,
+    head_only: bool,
+    accepts_gzip: bool,
+    /// Judging by the URL, since a 304 need not say.
+    may_be_page: bool,
+}
+
+pub struct Rewritten {
+    pub response: Result<Response<Body>, Refusal>,
+    /// The page's `Revisit-After`.
+    pub revisit_after: Option<Duration>,
+}
+
+impl Job {
+    /// Also adjusts the request, so that the site's answer can be rewritten.
+    pub fn prepare(effects: Box<Effects>, request: &mut request::Parts) -> Self {
+        let guess = mime_guess::from_path(request.uri.path()).first();
+        let is_file = |kind: mime::Mime| {
+            matches!(kind.type_(), mime::IMAGE | mime::AUDIO | mime::VIDEO | mime::FONT)
+                || [
+                    "pdf",
+                    "zip",
+                    "gzip",
+                    "octet-stream",
+                    "css",
+                    "javascript",
+                    "wasm",
+                    "json",
+                    "csv",
+                    "plain",
+                ]
+                .contains(&kind.subtype().as_str())
+                || ["tar", "x-tar", "x-xz", "x-bzip2", "x-7z-compressed"]
+                    .contains(&kind.subtype().as_str())
+        };
+        let job = Self {
+            head_only: request.method == Method::HEAD,
+            accepts_gzip: coding::accepts_gzip(&request.headers),
+            may_be_page: !guess.is_some_and(is_file),
+            effects,
+        };
+        if job.effects.changes_pages() && job.may_be_page {
+            headers::ask_for_whole_page(&mut request.headers, job.effects.markdown);
+        }
+        job
+    }
+
+    pub async fn apply(self, response: Response<Body>) -> Rewritten {
+        let mut directives = Directives::default();
+        let response = self.rewrite(response, &mut directives).await;
+        Rewritten { response, revisit_after: directives.revisit_after }
+    }
+
+    async fn rewrite(
+        &self,
+        mut response: Response<Body>,
+        directives: &mut Directives,
+    ) -> Result<Response<Body>, Refusal> {
+        let effects = &self.effects;
+        for tag in &effects.robots_tags {
+            response.headers_mut().append(&X_ROBOTS_TAG, tag.clone());
+        }
+        if let Some(reader) = &effects.reader {
+            let lines = response.headers().get_all(&X_ROBOTS_TAG).into_iter();
+            lines
+                .filter_map(|line| line.to_str().ok())
+                .for_each(|line| directives.add_header(line, reader));
+            if let Some(rule) = directives.withheld_by {
+                return Err(Refusal::Withheld(rule));
+            }
+        }
+        let is_page = effects.changes_pages() && self.is_page(&response);
+        if is_page {
+            response = self.rewrite_page(response, directives).await?;
+        }
+        if effects.selective_headers || (is_page && effects.selective_pages) {
+            headers::forbid_caching(response.headers_mut());
+        }
+        Ok(response)
+    }
+
+    fn is_page(&self, response: &Response<Body>) -> bool {
+        let status = response.status();
+        match headers::content_type(response.headers()) {
+            _ if status.is_informational() || status == StatusCode::NO_CONTENT => false,
+            // The parts may be of any type.
+            Some(kind) if kind.subtype() == "byteranges" => self.may_be_page,
+            Some(kind) => matches!(kind.subtype().as_str(), "html" | "xhtml"),
+            None => self.may_be_page && !response.headers().contains_key("grpc-status"),
+        }
+    }
+
+    async fn rewrite_page(
+        &self,
+        response: Response<Body>,
+        directives: &mut Directives,
+    ) -> Result<Response<Body>, Refusal> {
+        let effects = &self.effects;
+        let charset = headers::charset(response.headers());
+        let codings = coding::of(response.headers());
+        let obstacle = match &codings {
+            Err(coding) => Some(format!("it is compressed with {coding:?}")),
+            _ if response.status() == StatusCode::PARTIAL_CONTENT => {
+                Some("only a part of it was sent".to_owned())
+            }
+            _ => charset
+                .filter(|charset| !charset.is_ascii_compatible())
+                .map(|charset| format!("it is in {}", charset.name())),
+        };
+        match obstacle {
+            // People may be among those it is for, and must get their page.
+            Some(_) if effects.only_obfuscates() => return Ok(response),
+            Some(obstacle) => return Err(failed(obstacle)),
+            None => {}
+        }
+        let codings = codings.unwrap_or_default();
+        let (mut parts, body) = response.into_parts();
+        let markdown = effects.markdown && parts.status.is_success();
+        let compress = self.accepts_gzip && !codings.is_empty();
+        headers::describe_new_body(&mut parts.headers, markdown, compress);
+        if self.head_only || parts.status == StatusCode::NOT_MODIFIED {
+            // A stream, since an empty body would be announced as `Content-Length: 0`.
+            return Ok(Response::from_parts(
+                parts,
+                Body::from_stream(futures_util::stream::empty::<std::io::Result<bytes::Bytes>>()),
+            ));
+        }
+
+        let mut page: Chunks = coding::decode(
+            body.into_data_stream().map_err(std::io::Error::other).boxed(),
+            &codings,
+        );
+        if let Some(reader) = &effects.reader {
+            page = page_rules::enforce(page, reader, directives).await?;
+        }
+        page = match effects.emails {
+            Some(Emails::Obfuscate) if !markdown => obfuscate::obfuscator().run(page),
+            Some(_) => Scrubber::removing().run(page),
+            None => page,
+        };
+        if markdown {
+            page = markdown::convert(page, charset).await?;
+            if effects.emails.is_some() {
+                // Dropping tags joins what they kept apart.
+                page = Scrubber::removing().run(page);
+            }
+        }
+        parts.headers.remove(header::TRAILER);
+        Ok(Response::from_parts(
+            parts,
+            Body::from_stream(if compress { coding::gzip(page) } else { page }),
+        ))
+    }
+}
+
+fn failed(cause: impl std::fmt::Display) -> Refusal {
+    Refusal::Failed(StatusCode::BAD_GATEWAY, format!("this page cannot be rewritten: {cause}"))
+}

@@ -1,0 +1,86 @@
+//! Holding a crawler to a page's own robots meta tags and `rel` attributes.
+
+use std::sync::Arc;
+
+use futures_util::TryStreamExt;
+use lol_html::element;
+use lol_html::send::{Element, Settings};
+use parking_lot::Mutex;
+
+use super::html::Html;
+use super::stream::{self, Chunks, Filter};
+use super::{Refusal, failed};
+use crate::engine::page_rules::{Directives, Reader};
+
+/// How much is read before the response starts. A later tag can only cut the connection.
+const MOST_HEAD_BYTES: usize = 1 << 20;
+
+struct Progress {
+    directives: Directives,
+    past_head: bool,
+}
+
+/// Reads the page's head into `directives`, and returns the page without the links not to follow.
+pub async fn enforce(
+    page: Chunks,
+    reader: &Reader,
+    directives: &mut Directives,
+) -> Result<Chunks, Refusal> {
+    let progress =
+        Arc::new(Mutex::new(Progress { directives: directives.clone(), past_head: false }));
+    let (shared, reader) = (progress.clone(), reader.clone());
+    let handler = element!("*", move |element: &mut Element| {
+        let progress = &mut *shared.lock();
+        inspect(element, &reader, progress);
+        progress.directives.withheld_by.map_or(Ok(()), |rule| Err(rule.into()))
+    });
+    let mut page =
+        Html::new(Settings::new_send().append_element_content_handler(handler)).run(page);
+    let mut head = Vec::new();
+    let mut outcome = Ok(());
+    while head.len() < MOST_HEAD_BYTES && !progress.lock().past_head {
+        match page.try_next().await {
+            Ok(Some(chunk)) => head.extend(chunk),
+            Ok(None) => {
+                page = Box::pin(futures_util::stream::empty());
+                break;
+            }
+            Err(error) => {
+                outcome = Err(failed(error));
+                break;
+            }
+        }
+    }
+    *directives = progress.lock().directives.clone();
+    match directives.withheld_by {
+        Some(rule) => Err(Refusal::Withheld(rule)),
+        None => outcome.map(|()| stream::after(head, page)),
+    }
+}
+
+fn inspect(element: &mut Element, reader: &Reader, progress: &mut Progress) {
+    let tag = element.tag_name();
+    match tag.as_str() {
+        "meta" => {
+            let name =
+                element.get_attribute("name").or_else(|| element.get_attribute("http-equiv"));
+            if let Some((name, content)) = name.zip(element.get_attribute("content")) {
+                progress.directives.add_meta(&name, &content, reader);
+            }
+        }
+        "a" | "area" => {
+            let rel = element.get_attribute("rel").unwrap_or_default().to_ascii_lowercase();
+            let marked = rel
+                .split([' ', ',', '\t', '\n'])
+                .any(|word| matches!(word, "nofollow" | "ugc" | "sponsored"));
+            if progress.directives.nofollow || (marked && reader.obeys_general_rules) {
+                element.remove_attribute("href");
+            }
+        }
+        _ => {}
+    }
+    let in_head = [
+        "html", "head", "meta", "title", "link", "base", "script", "style", "noscript", "template",
+    ];
+    progress.past_head |= !in_head.contains(&tag.as_str());
+}
