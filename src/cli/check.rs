@@ -2,7 +2,6 @@
 
 use std::io::Write;
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use clap::Args;
 use http::{HeaderMap, Method};
@@ -58,9 +57,9 @@ pub fn run(options: &Options, out: &mut impl Write) -> Outcome {
 }
 
 /// The site's robots.txt, fetched if need be as the gate would for a visitor.
-fn robots(config: &Config, site: &Site) -> Result<Arc<Robots>, String> {
-    if let RobotsSource::Fixed { robots, .. } = &site.robots {
-        return Ok(robots.clone());
+fn robots(config: &Config, site: &Site) -> Result<Robots, String> {
+    if let RobotsSource::Fixed { written, .. } = &site.robots {
+        return Ok(Robots::parse(written.clone()));
     }
     let headers = HeaderMap::new();
     let request = Request {
@@ -75,5 +74,5 @@ fn robots(config: &Config, site: &Site) -> Result<Arc<Robots>, String> {
     let origin = site.upstream.as_ref().map(|_| crate::layer::origin(Forwarder));
     let download = robots_fetch::download(&visit, origin.as_ref(), config.settings.offline)?;
     let bytes = super::runtime().map_err(|error| error.to_string())?.block_on(download)?;
-    Ok(Arc::new(Robots::parse(bytes)))
+    Ok(Robots::parse(bytes))
 }

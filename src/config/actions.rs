@@ -21,6 +21,15 @@ named_enum! {
         Route = "route",
         Markdown = "markdown",
         Decoy = "decoy",
+        Challenge = "challenge",
+    }
+}
+
+named_enum! {
+    /// What a request past a rule's limit gets.
+    Over, "answer past a limit" {
+        Limit = "limit",
+        Challenge = "challenge",
     }
 }
 
@@ -36,8 +45,17 @@ pub fn compile(
 ) -> Result<Option<Outcome>, String> {
     let verb = value(&table.action);
     check_keys(table, verb)?;
-    let Some(verb) = verb else { return Ok(None) };
+    // A ban with no limit to break is for the request itself.
+    let banning = (table.ban.is_some() && table.limit.is_none()).then_some(Verb::Block);
+    let Some(verb) = verb.or(banning) else { return Ok(None) };
     Ok(Some(match verb {
+        Verb::Allow | Verb::Route | Verb::Markdown | Verb::Challenge if banning.is_some() => {
+            return Err(
+                "would ban those whom it lets in\nremove `ban`, or add a `limit` for it to enforce"
+                    .into(),
+            );
+        }
+        Verb::Challenge => return Ok(None),
         Verb::Allow => Outcome::Pass,
         Verb::Block => Outcome::Block,
         Verb::Markdown => Outcome::Markdown,

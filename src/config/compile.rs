@@ -9,7 +9,9 @@ use super::rules::{self, Draft, Stage};
 use super::schema::RobotsTable;
 use super::settings::Settings;
 use super::value::{WebUrl, value};
-use super::{Config, Error, Recipe, RobotsOverride, Role, Watched, catalogue, lists, proxies};
+use super::{
+    Config, Error, Recipe, RobotsOverride, Role, Watched, catalogue, challenge, lists, proxies,
+};
 use crate::engine::budget::scope;
 use crate::engine::geo::Geo;
 use crate::engine::policy::{Mode, Policy, RobotsSource, Site};
@@ -35,13 +37,17 @@ pub fn compile(
         sources.iter().flat_map(|source| source.keys.rule.iter().map(move |rule| (source, rule)));
     rules::overlay(&mut drafts, own_rules)?;
 
+    let trap = challenge::trap(main);
+    let trap_path = trap.as_ref().map(|trap| &*trap.path);
     let mut site = Site {
         scope: scope(&[""]),
         mode: recipe.mode.or(value(&main.keys.mode)).unwrap_or(Mode::Enforce),
         upstream: recipe.upstream.clone().or(value(&main.keys.upstream)).map(Arc::new),
         robots: match &recipe.robots {
-            Some(robots) => overridden_robots(robots, watched)?,
-            None => robots(main, &main.keys.robots, watched)?.unwrap_or(RobotsSource::Site),
+            Some(robots) => overridden_robots(robots, trap_path, watched)?,
+            None => {
+                robots(main, &main.keys.robots, trap_path, watched)?.unwrap_or(RobotsSource::Site)
+            }
         },
         robots_burst: main.keys.robots.burst.map_or(ROBOTS_BURST, NonZeroU32::get),
         page_rules: main.keys.robots.meta.unwrap_or(false),
@@ -72,6 +78,8 @@ pub fn compile(
                 .collect(),
             proxies,
             geo,
+            challenges: Arc::new(challenge::challenges(main, watched)?),
+            trap,
             allow: lists::allow(sources),
             block,
             main: site,
@@ -107,7 +115,7 @@ fn add_rules(
         if geo.0.is_empty() && (rule.asks("asns") || rule.asks("countries")) {
             return Err(draft.error(lists::NEEDS_DATABASE));
         }
-        site.rules_read_robots |= rule.asks("disallowed");
+        site.rules_read_robots |= rule.asks("disallowed") && !rule.challenges();
         match draft.stage {
             Stage::Flood => site.flood = Some(rule),
             Stage::Own => site.own_rules.push(rule),
@@ -121,6 +129,7 @@ fn add_rules(
 fn robots(
     source: &Source,
     table: &RobotsTable,
+    trap: Option<&str>,
     watched: &mut Watched,
 ) -> Result<Option<RobotsSource>, Error> {
     match (&table.file, value(&table.url)) {
@@ -128,7 +137,7 @@ fn robots(
             Err(source.error(file.span(), "[robots] has both `file` and `url`\nkeep one"))
         }
         (Some(file), None) => {
-            Ok(Some(fixed(source.path(file).display(), source.read(file, watched)?)))
+            Ok(Some(fixed(trap, source.path(file).display(), source.read(file, watched)?)))
         }
         (None, url) => Ok(url.map(|url| RobotsSource::Url(url.0))),
     }
@@ -136,18 +145,25 @@ fn robots(
 
 fn overridden_robots(
     robots: &RobotsOverride,
+    trap: Option<&str>,
     watched: &mut Watched,
 ) -> Result<RobotsSource, Error> {
     Ok(match robots {
-        RobotsOverride::Text(text) => fixed("given text", text.clone().into_bytes()),
+        RobotsOverride::Text(text) => fixed(trap, "given text", text.clone().into_bytes()),
         RobotsOverride::Url(url) => RobotsSource::Url(url.parse::<WebUrl>().map_err(Error::new)?.0),
         RobotsOverride::File(path) => fixed(
+            trap,
             path.display(),
             watched.read(path).map_err(|error| Error::new(unreadable(path, &error)))?,
         ),
     })
 }
 
-fn fixed(name: impl ToString, bytes: Vec<u8>) -> RobotsSource {
-    RobotsSource::Fixed { name: name.to_string(), robots: Arc::new(Robots::parse(bytes)) }
+fn fixed(trap: Option<&str>, name: impl ToString, bytes: Vec<u8>) -> RobotsSource {
+    let written = bytes::Bytes::from(bytes);
+    RobotsSource::Fixed {
+        name: name.to_string(),
+        robots: Arc::new(Robots::as_served(written.clone(), trap)),
+        written,
+    }
 }

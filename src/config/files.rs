@@ -39,6 +39,10 @@ impl Source {
         watched.read(&path).map_err(|error| self.error(written.span(), unreadable(&path, &error)))
     }
 
+    pub fn read_text(&self, written: &Located, watched: &mut Watched) -> Result<String, Error> {
+        Ok(encoding_rs::UTF_8.decode(&self.read(written, watched)?).0.into_owned())
+    }
+
     fn check_includable(&self) -> Result<(), Error> {
         let keys: BTreeMap<Spanned<String>, IgnoredAny> =
             toml::from_str(&self.text).unwrap_or_default();

@@ -2,6 +2,7 @@
 
 mod actions;
 mod catalogue;
+mod challenge;
 mod compile;
 mod error;
 mod feeds;

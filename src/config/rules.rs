@@ -7,11 +7,13 @@ use std::path::Path;
 use toml::{Spanned, Table};
 
 use super::Error;
+use super::actions::{Over, Verb};
 use super::files::Source;
 use super::schema::RuleTable;
 use super::value::{value, values};
 use super::{Role, Watched, actions};
 use crate::engine::budget::scope;
+use crate::engine::challenge::Strength;
 use crate::engine::conditions::Condition;
 use crate::engine::rate::Quota;
 use crate::engine::rule::{Limit, Per, Rule};
@@ -131,6 +133,10 @@ macro_rules! conditions {
     }};
 }
 
+fn strength(table: &RuleTable) -> Strength {
+    value(&table.strength).unwrap_or(Strength::Cookie)
+}
+
 impl Draft<'_> {
     /// `None` for a rule that is turned off. `peers` are all rules, for suggesting a name.
     pub fn compile(
@@ -154,11 +160,14 @@ impl Draft<'_> {
             limit: self.limit(&table, site),
             action: actions::compile(&table, role, self.folder, watched)
                 .map_err(|fault| self.error(&fault))?,
+            challenge: (value(&table.action) == Some(Verb::Challenge)).then(|| strength(&table)),
+            ban: value(&table.ban).map(|span| span.0),
             emails: value(&table.emails),
             robots_tag: value(&table.robots_tag),
         };
         if rule.limit.is_none()
             && rule.action.is_none()
+            && rule.challenge.is_none()
             && rule.emails.is_none()
             && rule.robots_tag.is_none()
         {
@@ -170,14 +179,27 @@ impl Draft<'_> {
                     .to_owned(),
             }));
         }
-        if rule.limit.is_none() && (table.burst.is_some() || table.per.is_some()) {
-            return Err(self
-                .error("has `burst` or `per` but no `limit`\nadd one, such as limit = \"30/m\""));
+        if rule.limit.is_none()
+            && (table.burst.is_some() || table.per.is_some() || table.over.is_some())
+        {
+            return Err(self.error(
+                "has `burst`, `per` or `over` but no `limit`\nadd one, such as limit = \"30/m\"",
+            ));
         }
         if rule.limit.is_some() && matches!(rule.action, Some(Outcome::Block)) {
             return Err(self.error(
                 "would block even within its limit\ndrop `action`: requests over a limit get 429",
             ));
+        }
+        if table.strength.is_some() && !rule.challenges() {
+            return Err(self.error("has a `strength` but no challenge\nadd action = \"challenge\" or over = \"challenge\""));
+        }
+        if self.stage == Stage::Flood && rule.challenges() {
+            return Err(self.error("cannot challenge, since it counts every request\nadd a rule of your own with over = \"challenge\""));
+        }
+        let spans_clients = |limit: &Limit| limit.per != Per::Ip || limit.over.is_some();
+        if rule.ban.is_some() && rule.limit.as_ref().is_some_and(spans_clients) {
+            return Err(self.error("could ban an address for others' requests\nuse `ban` with a plain limit per \"ip\""));
         }
         Ok(Some(rule).filter(|_| table.enabled != Some(false)))
     }
@@ -188,6 +210,7 @@ impl Draft<'_> {
         Some(Limit {
             quota: Quota::new(rate.interval(), table.burst.map_or(rate.count, NonZeroU32::get)),
             per: value(&table.per).unwrap_or(Per::Ip),
+            over: (value(&table.over) == Some(Over::Challenge)).then(|| strength(table)),
             scope: scope(&[site, &self.name]),
             text: format!("{written} per {per}").into(),
         })

@@ -7,12 +7,14 @@ use http::{HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
-use super::actions::Verb;
+use super::actions::{Over, Verb};
+use super::challenge::TrapPath;
 use super::proxies::Trusted;
 use super::settings::Listen;
-use super::value::{Headers, NameServer, Range, Text, WebOrigin, WebUrl};
+use super::value::{Headers, NameServer, Range, Span, Text, WebOrigin, WebUrl};
 use crate::engine::agent_list::AgentPattern;
 use crate::engine::catalogue::Quirk;
+use crate::engine::challenge::Strength;
 use crate::engine::class::{Class, Identity};
 use crate::engine::effects::Emails;
 use crate::engine::geo::{Asn, Country};
@@ -55,6 +57,8 @@ pub struct File {
     pub robots: RobotsTable,
     pub verify: VerifyTable,
     pub geo: GeoTable,
+    pub challenge: ChallengeTable,
+    pub trap: Option<TrapTable>,
     pub allow: AllowTable,
     pub block: BlockTable,
     pub rule: Vec<Spanned<RuleTable>>,
@@ -82,6 +86,26 @@ pub struct VerifyTable {
 #[serde(default, deny_unknown_fields)]
 pub struct GeoTable {
     pub databases: Vec<Located>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ChallengeTable {
+    pub secret_file: Option<Located>,
+    pub page: Option<Located>,
+    pub lifetime: Option<Text<Span>>,
+    pub difficulty: Option<Spanned<u32>>,
+    pub pass_limit: Option<Text<Rate>>,
+    pub pass_burst: Option<NonZeroU32>,
+    pub new_pass_limit: Option<Text<Rate>>,
+    pub new_pass_burst: Option<NonZeroU32>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TrapTable {
+    pub path: Text<TrapPath>,
+    pub duration: Option<Text<Span>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -153,7 +177,10 @@ with_conditions!(RuleTable {
     limit: Option<Text<Rate>>,
     burst: Option<NonZeroU32>,
     per: Option<Text<Per>>,
+    over: Option<Text<Over>>,
     action: Option<Text<Verb>>,
+    strength: Option<Text<Strength>>,
+    ban: Option<Text<Span>>,
     file: Option<Text<String>>,
     text: Option<String>,
     status: Option<u16>,

@@ -1,6 +1,7 @@
 //! Which budget a request is charged to.
 
 use std::net::IpAddr;
+use std::time::Duration;
 
 use super::class::Identity;
 use super::networks;
@@ -25,6 +26,8 @@ pub enum Holder<'a> {
     Address(Option<IpAddr>),
     Crawler { name: compact_str::CompactString, identity: Identity, near: Option<IpAddr> },
     Header(&'a [u8]),
+    Pass(u64),
+    NewPasses,
 }
 
 #[derive(Clone, Debug)]
@@ -59,6 +62,24 @@ impl<'a> Budget<'a> {
             _ => Pool::Chosen,
         };
         Self { scope: limit.scope, holder, quota: limit.quota, pool }
+    }
+
+    /// The part of a budget for everyone that one public address may take.
+    pub fn share_of(&self, visit: &Visit) -> Option<Self> {
+        const SHARES: u32 = 5;
+        let is_common = matches!(self.holder, Holder::Site | Holder::NewPasses);
+        let address = visit.client.address.filter(|_| is_common && visit.client.public)?;
+        let quota = Quota::new(
+            Duration::from_nanos(self.quota.interval) * SHARES,
+            self.quota.burst / SHARES,
+        );
+        // `Brief`, so that a swarm of one-time addresses does not churn the table of lasting debts.
+        Some(Self {
+            holder: Holder::Address(Some(networks::household(address))),
+            quota,
+            pool: Pool::Brief,
+            ..*self
+        })
     }
 
     pub fn of_crawler(scope: u64, name: &str, quota: Quota, visit: &Visit<'a>) -> Self {

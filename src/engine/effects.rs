@@ -15,10 +15,20 @@ named_enum! {
     }
 }
 
+/// Each holds the trap's path.
+#[derive(Clone, Debug)]
+pub enum TrapEdit {
+    /// Disallow it in this robots.txt.
+    Warning(std::sync::Arc<str>),
+    /// Link to it from this page.
+    Link(std::sync::Arc<str>),
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Effects {
     pub emails: Option<Emails>,
     pub markdown: bool,
+    pub trap: Option<TrapEdit>,
     pub robots_tags: Vec<HeaderValue>,
     /// Set where the page's own robots rules bind this client.
     pub reader: Option<Reader>,
@@ -30,10 +40,13 @@ pub struct Effects {
 
 impl Effects {
     pub fn changes_pages(&self) -> bool {
-        self.emails.is_some() || self.markdown || self.reader.is_some()
+        self.must_change_pages()
+            || self.emails.is_some()
+            || matches!(self.trap, Some(TrapEdit::Link(_)))
     }
 
-    pub fn only_obfuscates(&self) -> bool {
-        self.emails == Some(Emails::Obfuscate) && !self.markdown && self.reader.is_none()
+    /// The other changes are also made for people, who must get their page even without them.
+    pub fn must_change_pages(&self) -> bool {
+        self.emails == Some(Emails::Remove) || self.markdown || self.reader.is_some()
     }
 }

@@ -5,31 +5,34 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use super::budget::Budget;
+use super::challenge::{self, Step, Strength};
 use super::effects::Effects;
+use super::pass::Token;
 use super::robots::Line;
 use super::rule::{Limit, Rule};
+use super::sanction::Sanction;
 use super::verdict::{Outcome, Reason};
+use super::visit::Visit;
 
-/// What imposed a charge.
+/// What imposed a charge, and so what follows if it is refused.
 #[derive(Clone, Copy, Debug)]
 pub enum Cause<'a> {
-    Rule(&'a Rule, &'a Limit),
+    /// 429, or a challenge of this strength.
+    Rule(&'a Visit<'a>, &'a Rule, &'a Limit, Option<Strength>),
     Robots(&'a Line),
-}
-
-#[derive(Debug)]
-pub struct Charge<'a> {
-    pub budget: Budget<'a>,
-    pub cause: Cause<'a>,
+    Pass,
+    /// This lesser pass is issued instead.
+    NewPass(&'a Visit<'a>, Token),
 }
 
 #[derive(Debug, Default)]
 pub struct Plan<'a> {
-    charges: SmallVec<[Charge<'a>; 2]>,
+    charges: SmallVec<[(Budget<'a>, Cause<'a>); 2]>,
     settled: usize,
     /// `None` while nothing has decided.
     pub ruling: Option<(Outcome, Reason)>,
     pub effects: Option<Box<Effects>>,
+    pub sanction: Option<Sanction>,
 }
 
 impl<'a> Plan<'a> {
@@ -38,25 +41,41 @@ impl<'a> Plan<'a> {
     }
 
     pub fn charge(&mut self, budget: Budget<'a>, cause: Cause<'a>) {
-        self.charges.push(Charge { budget, cause });
+        self.charges.push((budget, cause));
+    }
+
+    /// Charges the client's own share first, so that one address cannot spend everyone's budget.
+    pub fn charge_fairly(&mut self, budget: Budget<'a>, visit: &Visit, cause: Cause<'a>) {
+        self.charges.extend(budget.share_of(visit).map(|share| (share, cause)));
+        self.charge(budget, cause);
     }
 
     /// The budget to charge next.
     pub fn due(&self) -> Option<&Budget<'a>> {
-        self.charges.get(self.settled).map(|charge| &charge.budget)
+        self.charges.get(self.settled).map(|(budget, _)| budget)
     }
 
     /// Takes the answer to the charge that was due. A refusal charges nothing further.
     pub fn settle(&mut self, answer: Result<(), Duration>) {
-        let (Err(wait), Some(charge)) = (answer, self.charges.get(self.settled)) else {
+        let (Err(wait), Some(&(_, cause))) = (answer, self.charges.get(self.settled)) else {
             self.settled += 1;
             return;
         };
-        let reason = match charge.cause {
-            Cause::Rule(rule, limit) => Reason::Limit(rule.name.clone(), limit.text.clone()),
-            Cause::Robots(line) => Reason::Robots(line.clone()),
-        };
-        self.ruling = Some((Outcome::Limit(wait), reason));
         self.settled = self.charges.len();
+        self.ruling = Some(match cause {
+            Cause::Rule(visit, rule, limit, strength) => {
+                self.sanction = rule.ban_for(visit).or(self.sanction.take());
+                let outcome = strength.map_or(Outcome::Limit(wait), |strength| {
+                    challenge::outcome(visit, Step::Ask(strength))
+                });
+                (outcome, Reason::Limit(rule.name.clone(), limit.text.clone()))
+            }
+            Cause::Robots(line) => (Outcome::Limit(wait), Reason::Robots(line.clone())),
+            Cause::Pass => (Outcome::Limit(wait), Reason::Fixed("[challenge] pass_limit")),
+            Cause::NewPass(visit, pass) => (
+                challenge::outcome(visit, Step::Admit(Some(pass))),
+                Reason::Fixed("the challenge was passed, over [challenge] new_pass_limit"),
+            ),
+        });
     }
 }

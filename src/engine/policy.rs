@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::address::Proxies;
 use super::agent_list::AgentList;
 use super::catalogue::Catalogue;
+use super::challenge::Challenges;
 use super::class::{Class, named_enum};
 use super::feed::Feed;
 use super::geo::{Asn, Country, Geo};
@@ -12,6 +13,7 @@ use super::pattern::PathSet;
 use super::ranges::IpSet;
 use super::robots::Robots;
 use super::rule::Rule;
+use super::sanction::Trap;
 use super::upstream::Upstream;
 
 named_enum! {
@@ -28,6 +30,8 @@ named_enum! {
 pub struct Policy {
     pub catalogue: Catalogue,
     pub geo: Geo,
+    pub challenges: Arc<Challenges>,
+    pub trap: Option<Trap>,
     /// The feeds that every request may be checked against, rather than only a crawler's claim.
     pub standing_feeds: Vec<Arc<Feed>>,
     pub proxies: Proxies,
@@ -67,7 +71,7 @@ pub struct Site {
     pub own_rules: Vec<Rule>,
     pub before_robots: Vec<Rule>,
     pub after_robots: Vec<Rule>,
-    /// Whether any rule needs robots.txt for a browser's request.
+    /// Whether any rule needs robots.txt for a browser's request that is no page load.
     pub rules_read_robots: bool,
 }
 
@@ -77,8 +81,8 @@ pub enum RobotsSource {
     Site,
     /// May hold `{host}`.
     Url(String),
-    /// From a file or a string; the gate serves it.
-    Fixed { name: String, robots: Arc<Robots> },
+    /// From a file or a string; the gate serves it. `robots` has the trap's lines, `written` has not.
+    Fixed { name: String, robots: Arc<Robots>, written: bytes::Bytes },
 }
 
 impl Policy {

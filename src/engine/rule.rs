@@ -3,13 +3,18 @@
 use std::str::FromStr;
 use std::sync::Arc;
 
+use std::time::Duration;
+
 use http::{HeaderName, HeaderValue};
 
+use super::challenge::Strength;
 use super::conditions::{Condition, Stake};
 use super::effects::Emails;
 use super::matchers::header_name;
+use super::navigation;
 use super::path::Path;
 use super::rate::Quota;
+use super::sanction::{Kind, Sanction, Subject};
 use super::suggest;
 use super::verdict::Outcome;
 use super::visit::Visit;
@@ -21,6 +26,9 @@ pub struct Rule {
     pub unless: Vec<Condition>,
     pub limit: Option<Limit>,
     pub action: Option<Outcome>,
+    /// `action = "challenge"`, which unlike the others does not end the rules once it is passed.
+    pub challenge: Option<Strength>,
+    pub ban: Option<Duration>,
     pub emails: Option<Emails>,
     pub robots_tag: Option<HeaderValue>,
     /// Whether it tells clients apart, rather than only URLs.
@@ -31,6 +39,8 @@ pub struct Rule {
 pub struct Limit {
     pub quota: Quota,
     pub per: Per,
+    /// Past the limit, a challenge in place of a plain 429.
+    pub over: Option<Strength>,
     /// Names this rule's counters, alike across reloads.
     pub scope: u64,
     /// As written, for reasons: `30/m per ip`.
@@ -68,6 +78,9 @@ impl FromStr for Per {
 impl Rule {
     /// The key of the first condition that stops the rule from matching.
     pub fn mismatch(&self, visit: &Visit) -> Option<&'static str> {
+        if self.challenges() && !self.can_challenge(visit) {
+            return Some("not a page load");
+        }
         let (when, unless) = match self.action {
             Some(Outcome::Pass) => (Stake::Exemption, Stake::Restriction),
             _ => (Stake::Restriction, Stake::Exemption),
@@ -87,6 +100,23 @@ impl Rule {
         let excused =
             !self.unless.is_empty() && self.unless.iter().all(|one| one.holds(visit, unless));
         excused.then_some("unless")
+    }
+
+    pub fn challenges(&self) -> bool {
+        self.challenge.is_some() || self.limit.as_ref().is_some_and(|limit| limit.over.is_some())
+    }
+
+    /// A crawler's name is no way round a challenge, but an unproved search engine may be the real
+    /// one, so only a flood holds that back.
+    fn can_challenge(&self, visit: &Visit) -> bool {
+        let spared = self.challenge.is_some() && visit.agent.class.affects_ranking();
+        visit.page_load
+            || (visit.is_unproved_crawler() && visit.request.method == http::Method::GET && !spared)
+    }
+
+    pub fn ban_for(&self, visit: &Visit) -> Option<Sanction> {
+        let span = self.ban.filter(|_| navigation::is_own_doing(visit))?;
+        Some(Sanction { subject: Subject::of(Kind::Ban, visit)?, span, rule: self.name.clone() })
     }
 
     fn grants_privilege(&self) -> bool {
@@ -109,6 +139,7 @@ impl Rule {
             self.emails.map(|emails| format!("emails: {emails}")),
             self.robots_tag.as_ref().map(|tag| format!("X-Robots-Tag: {tag:?}")),
             self.action.as_ref().map(|action| action.action().to_string()),
+            self.challenge.map(|strength| format!("challenge ({strength})")),
         ];
         consequences
             .into_iter()

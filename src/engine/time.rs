@@ -16,6 +16,10 @@ impl Moment {
         Self(seconds.saturating_mul(SECOND))
     }
 
+    pub fn plus(self, span: Duration) -> Self {
+        Self(self.0.saturating_add(span.min(LONGEST).as_nanos() as u64))
+    }
+
     pub fn seconds(self) -> u64 {
         self.0 / SECOND
     }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use compact_str::CompactString;
 use http::StatusCode;
 
+use super::challenge::{Challenges, Step};
 use super::class::{Class, Identity, named_enum};
 use super::effects::Effects;
 use super::policy::Mode;
@@ -35,6 +36,8 @@ named_enum! {
         Markdown = "markdown",
         /// Answer with a generated page.
         Decoy = "decoy",
+        /// Ask the browser to show that it is one, or take its answer.
+        Challenge = "challenge",
     }
 }
 
@@ -51,6 +54,7 @@ pub enum Outcome {
     Redirect(StatusCode, Arc<str>),
     Route(Arc<Upstream>),
     Markdown,
+    Challenge(Step, Arc<Challenges>),
     Decoy {
         with_links: bool,
     },
@@ -73,6 +77,7 @@ impl Outcome {
             Self::Redirect(..) => Action::Redirect,
             Self::Route(_) => Action::Route,
             Self::Markdown => Action::Markdown,
+            Self::Challenge(..) => Action::Challenge,
             Self::Decoy { .. } => Action::Decoy,
         }
     }
@@ -85,7 +90,9 @@ impl Outcome {
             Self::Redirect(status, _) => Some(*status),
             Self::Robots(_) | Self::Decoy { .. } => Some(StatusCode::OK),
             Self::Block => Some(StatusCode::FORBIDDEN),
-            Self::Limit(_) => Some(StatusCode::TOO_MANY_REQUESTS),
+            Self::Challenge(Step::Script, _) => Some(StatusCode::OK),
+            Self::Challenge(Step::Admit(_), _) => Some(StatusCode::SEE_OTHER),
+            Self::Limit(_) | Self::Challenge(..) => Some(StatusCode::TOO_MANY_REQUESTS),
         }
     }
 }
@@ -99,6 +106,8 @@ pub enum Reason {
     /// A rule, and its limit as written.
     Limit(Arc<str>, Arc<str>),
     Robots(Line),
+    /// The rule that imposed it.
+    Ban(Arc<str>),
 }
 
 impl fmt::Display for Reason {
@@ -108,6 +117,7 @@ impl fmt::Display for Reason {
             Self::Listed(key, entry) => write!(f, "[block] {key}: {entry}"),
             Self::Rule(name) => write!(f, "rule {name}"),
             Self::Limit(name, limit) => write!(f, "rule {name}: over {limit}"),
+            Self::Ban(rule) => write!(f, "this address is banned by rule {rule}"),
             Self::Robots(line) => write!(f, "robots.txt {line}"),
         }
     }

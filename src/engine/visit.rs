@@ -1,13 +1,16 @@
 //! Identifying a request: everything known about who is asking for what.
 
+use std::sync::OnceLock;
+
 use http::{HeaderName, header};
 
 use super::address::Client;
 use super::agent::Agent;
 use super::budget::Holder;
 use super::class::{Class, Identity};
+use super::navigation;
 use super::path::Path;
-use super::policy::{Policy, Site};
+use super::policy::{Policy, RobotsSource, Site};
 use super::proof::Methods;
 use super::ranges::IpSet;
 use super::request::Request;
@@ -29,6 +32,11 @@ pub struct Visit<'a> {
     pub identity: Identity,
     /// `None` until the caller has a copy.
     pub robots: Option<&'a Robots>,
+    pub page_load: bool,
+    /// Whether the trap has marked the address; false until the caller has looked.
+    pub marked: bool,
+    /// Set if a pass or ticket turned out to be signed with another key.
+    pub saw_unknown_key: OnceLock<()>,
 }
 
 impl<'a> Visit<'a> {
@@ -42,17 +50,27 @@ impl<'a> Visit<'a> {
         {
             agent.class = Class::Tool;
         }
-        Self {
+        let site = &policy.main;
+        let mut visit = Self {
             policy,
-            site: &policy.main,
+            site,
             client: policy.proxies.client(request.peer, request.headers),
             path: Path::new(request.target),
             request,
             words,
             agent,
             identity: Identity::Unverified,
-            robots: None,
-        }
+            robots: if let RobotsSource::Fixed { robots, .. } = &site.robots {
+                Some(robots)
+            } else {
+                None
+            },
+            page_load: false,
+            marked: false,
+            saw_unknown_key: OnceLock::new(),
+        };
+        visit.page_load = navigation::is_page_load(&visit);
+        visit
     }
 
     pub fn comes_from(&self, ranges: &IpSet) -> bool {
@@ -110,12 +128,18 @@ impl<'a> Visit<'a> {
         self.robots.is_some_and(|robots| robots.star().refusal(path).is_some())
     }
 
+    pub fn is_unproved_crawler(&self) -> bool {
+        self.agent.class.crawls() && self.identity != Identity::Verified
+    }
+
     pub fn asks_for_robots(&self) -> bool {
         self.request.reads() && self.request.path() == "/robots.txt"
     }
 
     /// Whether judging this request can involve robots.txt.
     pub fn needs_robots(&self) -> bool {
-        self.site.rules_read_robots || (self.agent.class != Class::Browser && self.request.reads())
+        self.site.rules_read_robots
+            || self.page_load
+            || (self.agent.class != Class::Browser && self.request.reads())
     }
 }

@@ -9,11 +9,19 @@ use crate::engine::visit::Visit;
 pub struct Hints {
     pub no_address: OnceLock<String>,
     pub untrusted_proxy: OnceLock<String>,
+    pub unknown_key: OnceLock<String>,
 }
 
 impl Hints {
     pub fn notice(&self, visit: &Visit) {
         let (client, request) = (visit.client, &visit.request);
+        if visit.saw_unknown_key.get().is_some() {
+            once(&self.unknown_key, || {
+                "a visitor's pass was signed with another key; that is harmless after a restart, but replicas \
+                 must share one `[challenge] secret_file`"
+                    .to_owned()
+            });
+        }
         if client.public {
             return;
         }

@@ -4,7 +4,7 @@ use axum::body::Body;
 use http::{Response, StatusCode, request};
 
 use super::Gate;
-use crate::engine::time::Moment;
+
 use crate::engine::verdict::Verdict;
 use crate::respond;
 use crate::rewrite::{Job, Refusal};
@@ -43,7 +43,7 @@ impl Alteration {
                     .zip(rewritten.revisit_after)
                     .filter(|_| response.status().is_success())
                 {
-                    gate.0.state.note_visit(key, Moment(clock::now().0 + span.as_nanos() as u64));
+                    gate.0.state.note_visit(key, clock::now().plus(span));
                 }
                 return response;
             }

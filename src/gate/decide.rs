@@ -9,10 +9,11 @@ use crate::engine::class::Class;
 use crate::engine::effects::Effects;
 use crate::engine::judge;
 use crate::engine::plan::Plan;
-use crate::engine::policy::RobotsSource;
+
 use crate::engine::proof;
 use crate::engine::request::Request;
 use crate::engine::robots::Robots;
+use crate::engine::sanction::{Kind, Subject};
 use crate::engine::signature::SIGNATURE_INPUT;
 use crate::engine::time::Moment;
 use crate::engine::trace::Trace;
@@ -44,6 +45,9 @@ impl Run<'_> {
     }
 }
 
+/// A settled plan.
+type Settled = (Option<(Outcome, Reason)>, Option<Box<Effects>>);
+
 impl Gate {
     pub(crate) async fn judge(&self, request: Request<'_>, run: &mut Run<'_>) -> Verdict {
         let config = self.0.config.load();
@@ -51,22 +55,20 @@ impl Gate {
         let mut now = run.now();
         let fetched;
         let mut visit = Visit::identify(&config.policy, request);
-        if let RobotsSource::Fixed { robots, .. } = &visit.site.robots {
-            visit.robots = Some(robots);
-        }
-
         run.trace.note("client", || visit.describe_client());
         run.trace.note("agent", || visit.describe_agent());
-
         self.refresh(&config.policy.standing_feeds);
 
-        let (mut ruling, mut effects) = settle(judge::admit(&visit, &mut run.trace), state, now);
+        let (mut ruling, mut effects) =
+            settle(judge::admit(&visit, now, &mut run.trace), state, now);
         if ruling.is_none() {
             if request.headers.contains_key(&SIGNATURE_INPUT) {
                 Box::pin(self.check_signature(&mut visit, run)).await;
                 now = run.now();
             }
-            ruling = judge::screen(&visit, &mut run.trace);
+            let sanction = |kind| state.sanctions.find(Subject::of(kind, &visit)?, now);
+            ruling = judge::screen(&visit, sanction(Kind::Ban), &mut run.trace);
+            visit.marked = config.policy.trap.is_some() && sanction(Kind::Mark).is_some();
         }
         if let Some(methods) = visit.unproved_methods() {
             visit.identity = match ruling {
@@ -84,13 +86,8 @@ impl Gate {
             }
             (ruling, effects) =
                 settle(judge::judge(&visit, effects, now, &mut run.trace), state, now);
-            if let Some(reader) = effects.as_mut().and_then(|effects| effects.reader.as_mut())
-                && ruling.as_ref().is_none_or(|(outcome, _)| outcome.status().is_none())
-            {
-                reader.visit_key = state.visit_key(visit.page_and_crawler());
-                let too_soon =
-                    |wait| (Outcome::Limit(wait), Reason::Fixed("the page's Revisit-After tag"));
-                ruling = state.revisit_wait(reader.visit_key, now).map(too_soon).or(ruling);
+            if ruling.as_ref().is_none_or(|(outcome, _)| outcome.status().is_none()) {
+                ruling = revisit(&visit, effects.as_deref_mut(), state, now).or(ruling);
             }
         }
 
@@ -127,13 +124,25 @@ impl Gate {
     }
 }
 
-fn settle(
-    mut plan: Plan,
-    state: &State,
-    now: Moment,
-) -> (Option<(Outcome, Reason)>, Option<Box<Effects>>) {
+fn settle(mut plan: Plan, state: &State, now: Moment) -> Settled {
     while let Some(budget) = plan.due() {
         plan.settle(state.take(budget, now));
     }
+    if let Some(sanction) = plan.sanction {
+        state.impose(sanction, now);
+    }
     (plan.ruling, plan.effects)
+}
+
+/// Refuses a crawler that is back sooner than the page's `Revisit-After` allows.
+fn revisit(
+    visit: &Visit,
+    effects: Option<&mut Effects>,
+    state: &State,
+    now: Moment,
+) -> Option<(Outcome, Reason)> {
+    let reader = effects?.reader.as_mut()?;
+    reader.visit_key = state.visit_key(visit.page_and_crawler());
+    let wait = state.revisit_wait(reader.visit_key, now)?;
+    Some((Outcome::Limit(wait), Reason::Fixed("the page's Revisit-After tag")))
 }

@@ -77,7 +77,11 @@ fn watch(shared: &Weak<Shared>) {
 }
 
 fn fetched_from(config: &Config) -> Vec<String> {
-    config.policy.sites().map(|site| format!("{} {:?}", site.robots, site.upstream)).collect()
+    config
+        .policy
+        .sites()
+        .map(|site| format!("{} {:?} {:?}", site.robots, site.upstream, config.policy.trap))
+        .collect()
 }
 
 fn log_warnings(config: &Config) {

@@ -33,7 +33,8 @@ impl Gate {
             Err(fault) => format!("proves nothing: {fault}"),
         });
         if let Ok(signer) = signer {
-            (visit.agent, visit.identity) = (Agent::of(signer), Identity::Verified);
+            (visit.agent, visit.identity, visit.page_load) =
+                (Agent::of(signer), Identity::Verified, false);
         }
     }
 

@@ -14,6 +14,7 @@ use tower::Service;
 use super::view;
 use crate::gate::{Alteration, Gate, Run};
 use crate::respond;
+use crate::sources::clock;
 use crate::sources::robots_fetch::Origin;
 
 /// A service behind a [`Gate`].
@@ -57,8 +58,10 @@ where
             let mut run = Run { origin: mount.origin.as_ref(), ..Run::default() };
             let request = view::of(&parts);
             let mut verdict = mount.gate.judge(request, &mut run).await;
-            if let Some(response) =
-                verdict.enforced().then(|| respond::answer(&verdict, &request)).flatten()
+            if let Some(response) = verdict
+                .enforced()
+                .then(|| respond::answer(&verdict, &request, clock::now))
+                .flatten()
             {
                 return Ok(response);
             }

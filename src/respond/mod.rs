@@ -1,5 +1,6 @@
 //! The responses that the gate makes itself.
 
+mod challenge;
 mod decoy;
 mod redirect;
 
@@ -10,7 +11,7 @@ use axum::body::Body;
 use http::{HeaderName, HeaderValue, Response, StatusCode, header};
 
 use crate::engine::request::Request;
-use crate::engine::time::seconds_up;
+use crate::engine::time::{Moment, seconds_up};
 use crate::engine::verdict::{Outcome, Reason, Verdict};
 
 pub const PLAIN_TEXT: HeaderValue = HeaderValue::from_static("text/plain; charset=utf-8");
@@ -18,10 +19,21 @@ pub const HTML: HeaderValue = HeaderValue::from_static("text/html; charset=utf-8
 pub const NO_STORE: HeaderValue = HeaderValue::from_static("no-store");
 
 /// `None` where the site answers.
-pub fn answer(verdict: &Verdict, request: &Request) -> Option<Response<Body>> {
+pub fn answer(
+    verdict: &Verdict,
+    request: &Request,
+    clock: impl Fn() -> Moment,
+) -> Option<Response<Body>> {
     let status = verdict.status()?;
     let mut response = match &verdict.outcome {
         Outcome::Pass | Outcome::Route(_) | Outcome::Markdown => return None,
+        Outcome::Challenge(step, challenges) => challenge::Exchange {
+            challenges,
+            request,
+            https: verdict.forwarding.https,
+            now: clock(),
+        }
+        .answer(*step),
         Outcome::Serve(page) => made(status, page.content_type.clone(), page.body.clone()),
         Outcome::Decoy { with_links } => {
             let page = made(status, HTML, decoy::page(request.target, *with_links));

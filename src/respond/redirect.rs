@@ -22,6 +22,21 @@ pub fn location(template: &str, target: &str) -> String {
     format!("{}{path}{after}", escaped(before))
 }
 
+/// A request's own target as a link. Browsers drop the `/.` that keeps `//host` a path.
+pub fn on_this_site(target: &str) -> String {
+    let prefix = if target.starts_with("//") {
+        "/."
+    } else if target.starts_with('/') {
+        ""
+    } else {
+        "/"
+    };
+    let (path, query) = target.split_at(target.find('?').unwrap_or(target.len()));
+    // Browsers send these two as they are in a query, where they are harmless.
+    const IN_QUERY: &AsciiSet = &UNSAFE.remove(b'\\').remove(b'`');
+    format!("{prefix}{}{}", utf8_percent_encode(path, UNSAFE), utf8_percent_encode(query, IN_QUERY))
+}
+
 #[cfg(test)]
 mod tests {
     use super::location;

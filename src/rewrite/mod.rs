@@ -10,6 +10,7 @@ mod obfuscate;
 mod page_rules;
 mod scrub;
 mod stream;
+mod trap;
 mod units;
 
 use std::time::Duration;
@@ -20,7 +21,7 @@ use http::{Method, Response, StatusCode, header, request};
 
 use self::scrub::Scrubber;
 use self::stream::{Chunks, Filter};
-use crate::engine::effects::{Effects, Emails, X_ROBOTS_TAG};
+use crate::engine::effects::{Effects, Emails, TrapEdit, X_ROBOTS_TAG};
 use crate::engine::page_rules::Directives;
 
 /// Why the client does not get the page.
@@ -37,7 +38,7 @@ pub struct Job {
     effects: Box<Effects>,
     head_only: bool,
     accepts_gzip: bool,
-    /// Judging by the URL, since a 304 need not say.
+    /// Whether to treat it as a page where the response does not say, judging by the URL.
     may_be_page: bool,
 }
 
@@ -72,10 +73,12 @@ impl Job {
         let job = Self {
             head_only: request.method == Method::HEAD,
             accepts_gzip: coding::accepts_gzip(&request.headers),
-            may_be_page: !guess.is_some_and(is_file),
+            may_be_page: effects.must_change_pages() && !guess.is_some_and(is_file),
             effects,
         };
-        if job.effects.changes_pages() && job.may_be_page {
+        if matches!(job.effects.trap, Some(TrapEdit::Warning(_))) {
+            trap::ask_for_plain_file(&mut request.headers);
+        } else if job.may_be_page {
             headers::ask_for_whole_page(&mut request.headers, job.effects.markdown);
         }
         job
@@ -93,6 +96,9 @@ impl Job {
         directives: &mut Directives,
     ) -> Result<Response<Body>, Refusal> {
         let effects = &self.effects;
+        if let Some(TrapEdit::Warning(path)) = &effects.trap {
+            return trap::amend_robots(response, path).await;
+        }
         for tag in &effects.robots_tags {
             response.headers_mut().append(&X_ROBOTS_TAG, tag.clone());
         }
@@ -134,18 +140,23 @@ impl Job {
         let effects = &self.effects;
         let charset = headers::charset(response.headers());
         let codings = coding::of(response.headers());
+        let is_part = response.status() == StatusCode::PARTIAL_CONTENT;
+        // XHTML allows nothing after its last tag.
+        let takes_link = response.status() == StatusCode::OK
+            && headers::content_type(response.headers())
+                .is_some_and(|kind| kind.subtype() == mime::HTML);
         let obstacle = match &codings {
             Err(coding) => Some(format!("it is compressed with {coding:?}")),
-            _ if response.status() == StatusCode::PARTIAL_CONTENT => {
-                Some("only a part of it was sent".to_owned())
-            }
+            _ if is_part => Some("only a part of it was sent".to_owned()),
             _ => charset
                 .filter(|charset| !charset.is_ascii_compatible())
                 .map(|charset| format!("it is in {}", charset.name())),
         };
         match obstacle {
-            // People may be among those it is for, and must get their page.
-            Some(_) if effects.only_obfuscates() => return Ok(response),
+            // No browser asks for part of a page, so that is a way round the obfuscation.
+            Some(_) if !(effects.must_change_pages() || is_part && effects.emails.is_some()) => {
+                return Ok(response);
+            }
             Some(obstacle) => return Err(failed(obstacle)),
             None => {}
         }
@@ -180,6 +191,8 @@ impl Job {
                 // Dropping tags joins what they kept apart.
                 page = Scrubber::removing().run(page);
             }
+        } else if let Some(TrapEdit::Link(path)) = effects.trap.as_ref().filter(|_| takes_link) {
+            page = trap::with_link(page, path);
         }
         parts.headers.remove(header::TRAILER);
         Ok(Response::from_parts(

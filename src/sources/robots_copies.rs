@@ -106,6 +106,7 @@ impl Copies {
     /// For when the configuration points at another source.
     pub fn forget(&self) {
         self.hosts.clear();
+        self.files.clear();
     }
 
     /// Finds the visitor's copy, and starts a fetch if it is missing or old.
@@ -125,9 +126,10 @@ impl Copies {
             }
             held.fetching = true;
             let download = robots_fetch::download(visit, origin, self.offline);
+            let trap = visit.policy.trap.as_ref().map(|trap| trap.path.clone());
             let (copies, copy) = (self.clone(), copy.clone());
             runtime.spawn(async move {
-                let result = copies.fetch(download, &key).await;
+                let result = copies.fetch(download, trap, &key).await;
                 copies.store(&copy, &key, result);
                 drop(place);
             });
@@ -139,6 +141,7 @@ impl Copies {
     async fn fetch(
         &self,
         download: Result<Download, String>,
+        trap: Option<Arc<str>>,
         key: &Key,
     ) -> Result<Arc<Robots>, String> {
         let _turn = self.turns.acquire().await;
@@ -148,11 +151,13 @@ impl Copies {
         if let Some(robots) = self.files.get(&digest) {
             return Ok(robots);
         }
-        let robots = tokio::task::spawn_blocking(|| Robots::parse(bytes)).await;
+        let robots =
+            tokio::task::spawn_blocking(move || Robots::as_served(bytes.into(), trap.as_deref()))
+                .await;
         let robots = Arc::new(robots.map_err(|error| error.to_string())?);
         if robots.is_cut_short() {
             (self.report)(&key.authority, "robots.txt is over 2 MiB; the rest is ignored");
-        } else if robots.is_html() {
+        } else if crate::engine::robots::is_html(robots.source()) {
             (self.report)(&key.authority, "/robots.txt is an HTML page, so it holds no rules");
         }
         self.files.get_or_insert_with(&digest, || Ok(robots))

@@ -1,12 +1,15 @@
 //! What the gate remembers about clients. All of it has a cap.
 
+pub mod sanctions;
 mod table;
 
 use std::hash::Hash;
 use std::time::Duration;
 
+use self::sanctions::{Sanctions, Term};
 use self::table::Table;
 use crate::engine::budget::{Budget, Pool};
+use crate::engine::sanction::Sanction;
 use crate::engine::time::Moment;
 
 #[derive(Debug)]
@@ -16,6 +19,7 @@ pub struct State {
     chosen: Table,
     /// When a crawler may come back to a page.
     visits: Table,
+    pub sanctions: Sanctions,
 }
 
 impl State {
@@ -35,7 +39,16 @@ impl State {
             brief: Table::new(few),
             chosen: Table::new(many),
             visits: Table::new(many),
+            sanctions: Sanctions::default(),
         }
+    }
+
+    pub fn impose(&self, sanction: Sanction, now: Moment) {
+        self.sanctions.impose(
+            sanction.subject,
+            Term { until: now.plus(sanction.span), rule: sanction.rule },
+            now,
+        );
     }
 
     pub fn visit_key(&self, visit: impl Hash) -> u64 {

@@ -4,6 +4,7 @@
 mod support;
 
 mod actions;
+mod challenges;
 mod commands;
 mod configuration;
 mod emails;
@@ -17,3 +18,4 @@ mod reload;
 mod robots;
 mod rules;
 mod signatures;
+mod trap;

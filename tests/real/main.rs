@@ -4,6 +4,7 @@
 mod support;
 
 mod browser;
+mod challenges;
 mod crawl;
 mod dns;
 mod harvest;

@@ -56,22 +56,8 @@ impl Ask {
         Reply::read(self.stream_to(app).await).await
     }
 
-    /// Over a connection, with the client in X-Forwarded-For.
-    pub async fn stream_over(
-        mut self,
-        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    ) -> Response<Body> {
-        if let Some(client) = self.client.take() {
-            self = self.with("x-forwarded-for", &client);
-        }
-        let (mut sender, connection) =
-            hyper::client::conn::http1::handshake(TokioIo::new(stream)).await.unwrap();
-        tokio::spawn(connection.with_upgrades());
-        sender.send_request(self.request).await.unwrap().map(Body::new)
-    }
-
     pub async fn stream_via(self, address: SocketAddr) -> Response<Body> {
-        self.stream_over(TcpStream::connect(address).await.unwrap()).await
+        Client::connect(address).await.stream(self).await
     }
 
     pub async fn via(self, address: SocketAddr) -> Reply {
@@ -107,6 +93,35 @@ pub async fn raw(address: SocketAddr, request: &str) -> String {
     let mut answer = Vec::new();
     let _ = stream.read_to_end(&mut answer).await;
     String::from_utf8_lossy(&answer).into_owned()
+}
+
+/// A connection that is kept open.
+pub struct Client(hyper::client::conn::http1::SendRequest<Body>);
+
+impl Client {
+    pub async fn over(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) -> Self {
+        let (sender, connection) =
+            hyper::client::conn::http1::handshake(TokioIo::new(stream)).await.unwrap();
+        tokio::spawn(connection.with_upgrades());
+        Self(sender)
+    }
+
+    pub async fn connect(address: SocketAddr) -> Self {
+        Self::over(TcpStream::connect(address).await.unwrap()).await
+    }
+
+    /// The client goes in X-Forwarded-For.
+    pub async fn stream(&mut self, mut ask: Ask) -> Response<Body> {
+        if let Some(client) = ask.client.take() {
+            ask = ask.with("x-forwarded-for", &client);
+        }
+        self.0.ready().await.unwrap();
+        self.0.send_request(ask.request).await.unwrap().map(Body::new)
+    }
+
+    pub async fn send(&mut self, ask: Ask) -> Reply {
+        Reply::read(self.stream(ask).await).await
+    }
 }
 
 pub async fn listen() -> (TcpListener, SocketAddr) {

@@ -3,11 +3,13 @@
 
 mod http;
 mod process;
+mod visitor;
 
 use std::time::{Duration, Instant};
 
 pub use self::http::*;
 pub use self::process::*;
+pub use self::visitor::*;
 
 pub const CHROME: &str = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/141.0.0.0 Safari/537.36";
 pub const GOOGLEBOT: &str =

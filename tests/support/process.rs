@@ -106,6 +106,13 @@ impl Server {
         let _ = Command::new("sh").args(["-c", &format!("kill -{name} {}", self.0.id())]).status();
     }
 
+    /// A figure of the process's status, such as `VmRSS`, in megabytes.
+    pub fn memory(&self, field: &str) -> f64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.0.id())).unwrap();
+        let line = status.lines().find(|line| line.starts_with(field)).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+    }
+
     fn wait_until<T>(&mut self, ready: impl Fn() -> Option<T>, log: impl Fn() -> String) -> T {
         let deadline = Instant::now() + Duration::from_secs(30);
         loop {

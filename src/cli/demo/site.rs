@@ -7,7 +7,8 @@ use axum::response::Html;
 use axum::routing::get;
 use http::StatusCode;
 
-const PAGES: [(&str, &str, &str); 5] = [
+const PAGES: [(&str, &str, &str); 6] = [
+    ("/members", "Members", "Your browser has passed a challenge, probably without your noticing."),
     (
         "/",
         "The demo site",

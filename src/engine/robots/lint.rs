@@ -39,19 +39,12 @@ impl fmt::Display for Note {
 }
 
 impl Robots {
-    pub(crate) fn is_html(&self) -> bool {
-        let start = &self.source[..self.source.len().min(1024)];
-        let start = encoding_rs::UTF_8.decode(start).0.to_lowercase();
-        start.trim_start().starts_with('<')
-            && ["<html", "<!doctype", "<head", "<body"].iter().any(|tag| start.contains(tag))
-    }
-
     pub(crate) fn is_cut_short(&self) -> bool {
         self.source.len() > MOST_BYTES
     }
 
     pub(crate) fn lint(&self, catalogue: &Catalogue) -> Vec<Note> {
-        if self.is_html() {
+        if super::is_html(&self.source) {
             let message = "this is an HTML page, not a robots.txt; have the site answer /robots.txt with plain text";
             return vec![Note { line: 1, message: message.to_owned() }];
         }

@@ -1,5 +1,6 @@
 //! robots.txt, compiled once and matched many times.
 
+mod amend;
 mod group;
 mod lint;
 mod names;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use foldhash::HashMap;
 
+pub use self::amend::disallow_everywhere;
 use self::group::Group;
 pub use self::group::Section;
 
@@ -98,6 +100,11 @@ impl Robots {
         }
     }
 
+    /// Compiles the file as crawlers are served it: with the trap, if there is one, disallowed.
+    pub(crate) fn as_served(source: Bytes, trap: Option<&str>) -> Self {
+        Self::parse(trap.map_or(source.clone(), |path| disallow_everywhere(&source, path).into()))
+    }
+
     /// Whether a crawler with this product token may fetch a path (with its query).
     pub fn allows(&self, token: &str, target: &str) -> bool {
         self.for_tokens(&[token.to_ascii_lowercase()], true).refusal(&Path::new(target)).is_none()
@@ -165,4 +172,10 @@ fn leads(tokens: &[String], words: &Words) -> bool {
     tokens.iter().any(|token| {
         Words::new(token.as_bytes()).iter().enumerate().all(|(n, w)| w == words.get(n))
     })
+}
+
+pub fn is_html(source: &[u8]) -> bool {
+    let start = encoding_rs::UTF_8.decode(&source[..source.len().min(1024)]).0.to_lowercase();
+    start.trim_start().starts_with('<')
+        && ["<html", "<!doctype", "<head", "<body"].iter().any(|tag| start.contains(tag))
 }

@@ -1,0 +1,104 @@
+//! `[challenge]` and `[trap]`.
+
+use std::num::NonZeroU32;
+use std::str::FromStr;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use super::files::Source;
+use super::schema::Located;
+use super::value::value;
+use super::{Error, Watched};
+use crate::engine::challenge::Challenges;
+use crate::engine::pass::Signer;
+use crate::engine::rate::Quota;
+use crate::engine::sanction::Trap;
+
+const HOUR: Duration = Duration::from_secs(3_600);
+const SHORTEST_SECRET: usize = 16;
+/// About 130,000 hashes: a fraction of a second, even on a phone.
+const DIFFICULTY: u32 = 17;
+const HARDEST: u32 = 24;
+
+/// One per process, so that reloads keep passes valid.
+static RANDOM_SECRET: LazyLock<Option<[u8; 32]>> = LazyLock::new(|| {
+    ring::rand::generate(&ring::rand::SystemRandom::new()).ok().map(ring::rand::Random::expose)
+});
+
+pub fn challenges(main: &Source, watched: &mut Watched) -> Result<Challenges, Error> {
+    let table = &main.keys.challenge;
+    let signer = match &table.secret_file {
+        Some(file) => Signer::new(secret(main, file, watched)?.as_bytes()),
+        None => Signer::new(&RANDOM_SECRET.ok_or_else(|| {
+            Error::new("the system gives no random numbers\nset [challenge] secret_file")
+        })?),
+    };
+    if let Some(bits) =
+        table.difficulty.as_ref().filter(|bits| !(1..=HARDEST).contains(bits.get_ref()))
+    {
+        return Err(main.error(bits.span(), format!("`difficulty` is in bits, from 1 to {HARDEST}\neach one doubles the time; the default is {DIFFICULTY}")));
+    }
+    let quota = |rate, default_seconds, burst: Option<NonZeroU32>, default_burst| {
+        let interval = value(rate)
+            .map_or(Duration::from_secs(default_seconds), crate::engine::rate::Rate::interval);
+        Quota::new(interval, burst.map_or(default_burst, NonZeroU32::get))
+    };
+    Ok(Challenges {
+        signer,
+        lifetime: value(&table.lifetime).map_or(12 * HOUR, |span| span.0),
+        difficulty: table.difficulty.as_ref().map_or(DIFFICULTY, |bits| *bits.get_ref()),
+        per_pass: quota(&table.pass_limit, 1, table.pass_burst, 60),
+        new_passes: quota(&table.new_pass_limit, 1, table.new_pass_burst, 100),
+        page: table.page.as_ref().map(|file| page(main, file, watched)).transpose()?,
+    })
+}
+
+/// Trimmed, so that copies with and without a final newline agree.
+pub fn secret(source: &Source, file: &Located, watched: &mut Watched) -> Result<String, Error> {
+    let secret = source.read_text(file, watched)?.trim().to_owned();
+    if secret.len() < SHORTEST_SECRET || secret.contains(char::REPLACEMENT_CHARACTER) {
+        let message = format!(
+            "a secret is text of at least {SHORTEST_SECRET} characters\nmake one with `openssl rand -hex 32`"
+        );
+        return Err(source.error(file.span(), message));
+    }
+    Ok(secret)
+}
+
+fn page(main: &Source, file: &Located, watched: &mut Watched) -> Result<String, Error> {
+    let missing = "this page has no place for the challenge\nput {{challenge}} in its body";
+    Some(main.read_text(file, watched)?)
+        .filter(|page| page.contains("{{challenge}}"))
+        .ok_or_else(|| main.error(file.span(), missing))
+}
+
+/// Plain enough to stand unescaped in both robots.txt and HTML.
+pub struct TrapPath;
+
+impl FromStr for TrapPath {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let plain =
+            text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-_.".contains(&byte));
+        if plain
+            && text.starts_with('/')
+            && text.len() >= 4
+            && !text.contains("//")
+            && !text.contains("./")
+        {
+            return Ok(Self);
+        }
+        Err(format!(
+            "`{text}` cannot be a trap\ngive a path that the site does not use, such as \"/old-index/\""
+        ))
+    }
+}
+
+pub fn trap(main: &Source) -> Option<Trap> {
+    let table = main.keys.trap.as_ref()?;
+    Some(Trap {
+        path: table.path.text.as_str().into(),
+        span: value(&table.duration).map_or(HOUR, |span| span.0),
+    })
+}

@@ -1,0 +1,97 @@
+//! Banned and marked addresses. When the list is full, new entries are turned away, so that no
+//! flood can lift an existing ban.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+
+use dashmap::DashMap;
+
+use crate::engine::sanction::Subject;
+use crate::engine::time::Moment;
+
+/// Of each kind.
+pub const MOST: usize = 50_000;
+
+#[derive(Clone, Debug)]
+pub struct Term {
+    pub until: Moment,
+    pub rule: Arc<str>,
+}
+
+#[derive(Debug, Default)]
+pub struct Sanctions {
+    terms: DashMap<Subject, Term>,
+    /// By kind. Read on every request, so that an empty list costs no lock.
+    counts: [AtomicUsize; 2],
+    swept_in_second: AtomicU64,
+}
+
+impl Sanctions {
+    /// The rule that the subject broke, while its term runs.
+    pub fn find(&self, subject: Subject, now: Moment) -> Option<Arc<str>> {
+        if self.count(subject).load(Relaxed) == 0 {
+            return None;
+        }
+        self.terms.get(&subject).filter(|term| term.until > now).map(|term| term.rule.clone())
+    }
+
+    pub fn impose(&self, subject: Subject, term: Term, now: Moment) {
+        let is_full = || self.count(subject).load(Relaxed) >= MOST;
+        if is_full() && self.swept_in_second.swap(now.seconds(), Relaxed) != now.seconds() {
+            self.retain(|_, term| term.until > now);
+        }
+        match self.terms.entry(subject) {
+            dashmap::Entry::Occupied(mut held) if held.get().until < term.until => {
+                drop(held.insert(term))
+            }
+            dashmap::Entry::Vacant(place) if !is_full() => {
+                place.insert(term);
+                self.count(subject).fetch_add(1, Relaxed);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn retain(&self, keep: impl Fn(&Subject, &Term) -> bool) {
+        self.terms.retain(|subject, term| {
+            let kept = keep(subject, term);
+            self.count(*subject).fetch_sub(usize::from(!kept), Relaxed);
+            kept
+        });
+    }
+
+    fn count(&self, subject: Subject) -> &AtomicUsize {
+        &self.counts[subject.kind as usize]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::Ipv4Addr;
+
+    use super::*;
+    use crate::engine::policy::Mode;
+    use crate::engine::sanction::Kind;
+
+    #[test]
+    fn a_full_list_keeps_its_bans_until_they_end() {
+        let subject = |n: usize| Subject {
+            kind: Kind::Ban,
+            mode: Mode::Enforce,
+            address: Ipv4Addr::from(n as u32).into(),
+        };
+        let (bans, at) = (Sanctions::default(), Moment::from_seconds);
+        let ban = |n, now| {
+            bans.impose(subject(n), Term { until: at(now + 60), rule: "probe".into() }, at(now))
+        };
+        (0..=MOST).for_each(|n| ban(n, 1));
+        assert!(
+            bans.find(subject(0), at(2)).is_some() && bans.find(subject(MOST), at(2)).is_none()
+        );
+        ban(MOST, 100);
+        assert!(
+            bans.find(subject(0), at(101)).is_none() && bans.find(subject(MOST), at(101)).is_some()
+        );
+    }
+}

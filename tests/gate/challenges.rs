@@ -1,0 +1,222 @@
+use axum::Router;
+
+use crate::support::*;
+
+const ALWAYS: &str = "[[rule]]\nname = 'always'\naction = 'challenge'\n";
+
+/// A guard whose budget does not refill during a test.
+fn guarded(config: &str, burst: u32) -> Router {
+    let guard = format!(
+        "challenge.difficulty = 6\n{config}\n[[rule]]\nname = 'guard'\nlimit = '1/d'\nburst = {burst}"
+    );
+    crawlgate::Gate::builder()
+        .offline()
+        .toml(guard)
+        .robots_txt(PRIVATE)
+        .build()
+        .unwrap()
+        .wrap(site(""))
+}
+
+async fn flooded(config: &str) -> Router {
+    let app = guarded(config, 1);
+    page_load("/private/").from("192.0.2.250").to(&app).await;
+    app
+}
+
+async fn earn_pass(app: &Router, challenge: Reply) -> String {
+    challenge.answer().to(app).await.cookie().to_owned()
+}
+
+#[tokio::test]
+async fn nobody_sees_anything_until_the_budget_is_gone_and_a_greedy_address_is_challenged_alone() {
+    let app = guarded("", 10);
+    let mut statuses = Vec::new();
+    for client in [1; 12].into_iter().chain(2..=10) {
+        let reply = page_load("/private/a").from(&format!("192.0.2.{client}")).to(&app).await;
+        assert_eq!(reply.cookie().is_empty(), reply.status == 200);
+        statuses.push(reply.status);
+    }
+    assert_eq!(statuses, [&[200; 2][..], &[429; 10], &[200; 8], &[429]].concat());
+}
+
+#[tokio::test]
+async fn only_page_loads_are_challenged() {
+    let app = flooded("trusted_proxies = ['10.0.0.1']").await;
+    let (load, bare) = (|| page_load("/private/a"), |agent: &str| get(agent, "/private/a"));
+    let over_https = |ask: Ask| ask.from("10.0.0.1").with("x-forwarded-proto", "https");
+    for spared in [
+        page_load("/open"),
+        load().method("POST"),
+        load().method("HEAD"),
+        load().with("sec-fetch-dest", "iframe"),
+        load().with("sec-fetch-dest", "style"),
+        load().with("sec-fetch-dest", "empty"),
+        over_https(bare(CHROME)).with("upgrade", "websocket"),
+        over_https(bare(&CHROME.replace("141", "49"))),
+        bare(CHROME).with("accept", "*/*"),
+        bare("git/2.47.1").with("accept", "text/html"),
+    ] {
+        let label = format!("{:?}", spared.request);
+        assert_eq!(spared.to(&app).await.status, 200, "{label}");
+    }
+    for challenged in [
+        load(),
+        bare("Lynx/2.9.0").with("accept", "text/html, text/plain"),
+        over_https(bare(CHROME)),
+    ] {
+        assert_has(&challenged.to(&app).await.text, &["One moment"]);
+    }
+    let claimed = bare("AdsBot-Google").to(&app).await;
+    assert_eq!(
+        (claimed.status, claimed.header("content-type")),
+        (429, "text/plain; charset=utf-8")
+    );
+}
+
+#[tokio::test]
+async fn a_verified_crawler_is_never_held_back() {
+    let folder = Folder::with(&[("ads.txt", "203.0.113.9")]);
+    let app =
+        flooded(&format!("verify.ranges.AdsBot-Google = {:?}\n{ALWAYS}", folder.path("ads.txt")))
+            .await;
+    assert_eq!(
+        get("AdsBot-Google", "/private/a").with("accept", "text/html").to(&app).await.status,
+        200
+    );
+}
+
+#[tokio::test]
+async fn a_pass_follows_the_browser_and_has_one_budget_however_often_it_is_earned() {
+    let app = flooded("challenge.pass_limit = '1/d'\nchallenge.pass_burst = 3").await;
+    let challenge = page_load("/private/a?x=1&y=%2F").to(&app).await;
+    assert_eq!((challenge.status, challenge.header("cache-control")), (429, "no-store"));
+    let admitted = challenge.answer().to(&app).await;
+    assert_eq!((admitted.status, admitted.header("location")), (303, "/private/a?x=1&y=%2F"));
+    assert_eq!(challenge.answer().from("192.0.2.9").to(&app).await.cookie(), admitted.cookie());
+
+    let with_pass = || page_load("/private/b").with("cookie", admitted.cookie());
+    for stolen in [
+        with_pass().with("host", "other.example"),
+        with_pass().with("user-agent", &CHROME.replace("141", "142")),
+    ] {
+        assert_has(&stolen.to(&app).await.text, &["One moment"]);
+    }
+    for (network, status) in [(1, 200), (2, 200), (3, 200), (4, 429)] {
+        assert_eq!(
+            with_pass().from(&format!("198.51.100.{network}")).to(&app).await.status,
+            status
+        );
+    }
+}
+
+#[tokio::test]
+async fn past_the_budget_for_new_passes_the_guard_asks_for_work() {
+    let app = flooded("challenge.new_pass_limit = '1/d'\nchallenge.new_pass_burst = 1").await;
+    let visit = async |cookie: &str| page_load("/private/").with("cookie", cookie).to(&app).await;
+    assert_eq!(visit(&earn_pass(&app, visit("").await).await).await.status, 200);
+    let harder = visit(&earn_pass(&app, visit("").await).await).await;
+    assert_has(&harder.text, &["short calculation"]);
+    assert_eq!(visit(&earn_pass(&app, harder).await).await.status, 200);
+}
+
+#[tokio::test]
+async fn a_forged_or_too_easy_answer_earns_nothing_and_does_not_loop() {
+    let app = guarded(&format!("{ALWAYS}strength = 'work'"), 1);
+    let challenge = page_load("/").to(&app).await;
+    let good = challenge.worked(6);
+    let ticket = good.split(['=', '.']).nth(1).unwrap();
+    for url in [
+        challenge.worked(5),
+        good.replace(ticket, &ticket.replace(&ticket[40..44], "AAAA")),
+        "/?crawlgate-pass=".to_owned(),
+    ] {
+        let reply = page_load(&url).with("cookie", challenge.cookie()).to(&app).await;
+        assert_eq!((reply.status, reply.cookie(), reply.header("refresh")), (429, "", ""));
+    }
+    let weaker = guarded(ALWAYS, 1);
+    for cookie in [
+        format!("crawlgate_pass={ticket}"),
+        earn_pass(&weaker, page_load("/").to(&weaker).await).await,
+    ] {
+        assert_eq!(page_load("/").with("cookie", &cookie).to(&app).await.status, 429);
+    }
+    let without_cookies = page_load(&good).to(&app).await;
+    assert!(
+        without_cookies.text.contains("needs a cookie")
+            && !without_cookies.text.contains("<script")
+    );
+}
+
+#[tokio::test]
+async fn no_url_can_redirect_off_the_site_or_add_markup() {
+    let app = guarded(ALWAYS, 1);
+    for (target, location) in [
+        ("//evil.example/", "/.//evil.example/"),
+        ("/\\evil.example", "/%5Cevil.example"),
+        ("/\"x{{state}}?", "/%22x{{state}}?"),
+    ] {
+        let challenge = page_load(target).to(&app).await;
+        assert!(!challenge.text.contains("\"x") && !challenge.text.contains("\"//evil"));
+        assert_eq!(
+            challenge.answer().to(&app).await.header("location").trim_start_matches("/."),
+            location.trim_start_matches("/.")
+        );
+        assert!(challenge.header("refresh").starts_with(&format!("0; url={location}")));
+    }
+}
+
+#[tokio::test]
+async fn passes_expire_and_are_shared_through_a_secret_file() {
+    let config =
+        format!("challenge.secret_file = 'secret'\nchallenge.page = 'page.html'\n{ALWAYS}");
+    let upstream = serve(site("")).await;
+    let replica = |secret| {
+        let files = [
+            ("crawlgate.toml", &*Sidecar::config(upstream, &config)),
+            ("secret", secret),
+            ("page.html", "Moment, {{state}}! {{challenge}}"),
+        ];
+        Sidecar::serve(Folder::with(&files))
+    };
+    let (first, second, stranger) = (
+        replica("0123456789abcdef"),
+        replica("\u{feff}0123456789abcdef\r\n"),
+        replica("another secret entirely"),
+    );
+    let challenge = page_load("/").via(first.address).await;
+    assert_has(&challenge.text, &["Moment, cookie!"]);
+    let pass = challenge.answer().via(second.address).await.cookie().to_owned();
+    assert_eq!(page_load("/").with("cookie", &pass).via(first.address).await.status, 200);
+    assert_eq!(page_load("/").with("cookie", &pass).via(stranger.address).await.status, 429);
+    stranger.logs("secret_file").await;
+
+    let after = |minutes, target: &str, cookie: &str| {
+        let at = (jiff::Timestamp::now() + jiff::SignedDuration::from_mins(minutes)).to_string();
+        let (cookie, url) = (format!("Cookie: {cookie}"), format!("http://site.example{target}"));
+        first
+            .folder
+            .crawlgate(&[
+                "explain",
+                "--offline",
+                "--robots",
+                "secret",
+                "--at",
+                &at,
+                "--ua",
+                CHROME,
+                "-H",
+                "Accept: text/html",
+                "-H",
+                &cookie,
+                &url,
+            ])
+            .out
+    };
+    assert_has(&after(700, "/", &pass), &["allow: the site answers"]);
+    assert_has(&after(740, "/", &pass), &["challenge: 429"]);
+    assert_has(
+        &after(11, &challenge.answer().request.uri().to_string(), challenge.cookie()),
+        &["wrong or too old"],
+    );
+}

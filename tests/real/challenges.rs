@@ -1,0 +1,109 @@
+use crate::browser::Browser;
+use crate::programs::*;
+use crate::support::*;
+
+const RULES: &str = "[[rule]]\nname = 'cookie'\npaths = ['/cookie']\naction = 'challenge'\n\
+                     [[rule]]\nname = 'work'\npaths = ['/work']\naction = 'challenge'\nstrength = 'work'\n";
+
+fn challenged_site(config: &str) -> (Nginx, Sidecar) {
+    let nginx =
+        Nginx::site(&[("www/cookie.html", "Past the cookie"), ("www/work.html", "Past the work")]);
+    let gate = Sidecar::before(nginx.address, &format!("{config}\n{RULES}"));
+    (nginx, gate)
+}
+
+/// A name rather than an address, since browsers treat loopback as if it were HTTPS.
+fn plain_http(address: std::net::SocketAddr, target: &str) -> String {
+    format!("http://site.example:{}{target}", address.port())
+}
+
+#[tokio::test]
+async fn chromium_passes_both_strengths_and_lands_on_the_exact_url() {
+    let (_nginx, gate) = challenged_site("");
+    let (browser, address) = (Browser::start(&[]).await, free_address());
+    let strict =
+        "add_header Content-Security-Policy \"default-src 'none'; script-src 'self'\" always;";
+    let proxy = format!(
+        "server {{ listen {address}; location / {{ proxy_pass http://{}; {strict} }} }}",
+        gate.address
+    );
+    let _strict_proxy = Nginx::start(Folder::with(&[]), address, &proxy);
+    for (address, fragment) in [(gate.address, "#part"), (address, "")] {
+        browser.devtools("Network.clearBrowserCookies", serde_json::json!({})).await;
+        for strength in ["cookie", "work"] {
+            let url = plain_http(address, &format!("/{strength}.html?q=a%20b&r=%C4%8D{fragment}"));
+            browser.open(&url).await;
+            browser.shows(&format!("Past the {strength}")).await;
+            assert_eq!(browser.eval("location.href").await, url);
+            assert_eq!(browser.eval("isSecureContext").await, false);
+        }
+    }
+    assert_eq!(gate.log().matches("the challenge was passed").count(), 4);
+}
+
+#[tokio::test]
+async fn without_javascript_cookie_passes_and_work_explains() {
+    let (_nginx, gate) = challenged_site("");
+    let browser = Browser::start(&["javascript"]).await;
+    browser.open(&plain_http(gate.address, "/cookie.html")).await;
+    browser.shows("Past the cookie").await;
+    browser.open(&plain_http(gate.address, "/work.html")).await;
+    browser.shows("That needs JavaScript").await;
+    browser.screenshot("challenge-no-script-phone", 360, 640).await;
+}
+
+#[tokio::test]
+async fn without_cookies_it_explains_and_stops() {
+    let (_nginx, gate) = challenged_site("");
+    let browser = Browser::start(&["cookies"]).await;
+    for target in ["/cookie.html", "/work.html"] {
+        browser.open(&plain_http(gate.address, target)).await;
+        browser.shows("This page needs a cookie").await;
+    }
+    browser.screenshot("challenge-no-cookies", 1000, 600).await;
+    browser.screenshot("challenge-no-cookies-phone", 360, 640).await;
+    assert_eq!(gate.log().matches("keeps no cookies").count(), 2);
+}
+
+#[test]
+fn lynx_passes_the_cookie_challenge() {
+    let (nginx, gate) = challenged_site("");
+    // Follow the page's only link, and quit.
+    gate.folder.write("keys", "key ^J\nkey Q\n");
+    let arguments = [
+        "-accept_all_cookies",
+        "-nopause",
+        "-term=vt100",
+        "-cmd_script=keys",
+        &gate.url("/cookie.html?a=1"),
+    ];
+    assert_has(&gate.folder.run("lynx", &arguments).out, &["One moment", "Past the cookie"]);
+    assert_eq!(nginx.requests_of("Lynx"), ["/cookie.html?a=1"]);
+}
+
+#[tokio::test]
+async fn only_a_wget_that_ignores_robots_txt_falls_into_the_trap() {
+    let nginx = Nginx::site(&[
+        ("www/index.html", "<a href=a.html>a</a>"),
+        ("www/a.html", "A"),
+        ("www/robots.txt", PRIVATE),
+    ]);
+    let gate = Sidecar::before(nginx.address, "trap.path = '/old-index/'");
+    for (client, robots, status) in
+        [("192.0.2.1", "robots=on", 200), ("192.0.2.2", "robots=off", 429)]
+    {
+        let (log, _) = wget(
+            &gate.url("/"),
+            CHROME,
+            &["-e", robots, &format!("--header=X-Forwarded-For: {client}")],
+        );
+        assert_eq!(log.contains("/old-index/"), status == 429);
+        assert_eq!(page_load("/").from(client).via(gate.address).await.status, status);
+    }
+    let browser = Browser::start(&[]).await;
+    browser.open(&gate.url("/")).await;
+    assert_eq!(
+        browser.eval("[...document.links].map(link => link.checkVisibility())").await,
+        serde_json::json!([true, false])
+    );
+}
