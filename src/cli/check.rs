@@ -8,10 +8,12 @@ use http::{HeaderMap, Method};
 
 use super::{Outcome, PolicyFiles};
 use crate::config::Config;
+use crate::config::settings::FrontProxy;
 use crate::engine::address::Peer;
 use crate::engine::policy::{RobotsSource, Site};
 use crate::engine::request::Request;
 use crate::engine::robots::Robots;
+use crate::engine::verdict;
 use crate::engine::visit::Visit;
 use crate::events::printable;
 use crate::server::forward::Forwarder;
@@ -30,7 +32,19 @@ pub fn run(options: &Options, out: &mut impl Write) -> Outcome {
     for warning in &config.warnings {
         writeln!(out, "warning: {warning}")?;
     }
-    for site in config.policy.sites() {
+    for site in config.policy.sites.serving() {
+        if !site.name.is_empty() {
+            writeln!(out, "site: {}", site.name)?;
+        }
+        for gap in config
+            .settings
+            .forward_auth
+            .iter()
+            .flat_map(|(_, front)| beyond_forward_auth(&config, site, *front))
+        {
+            warnings += 1;
+            writeln!(out, "warning: forward-auth cannot apply {gap}")?;
+        }
         match robots(&config, site) {
             Ok(robots) => {
                 let name = if matches!(site.robots, RobotsSource::Site) {
@@ -56,6 +70,36 @@ pub fn run(options: &Options, out: &mut impl Write) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
+/// What needs the site's response, or a 2xx of the gate's own, which forward-auth does not have.
+fn beyond_forward_auth(config: &Config, site: &Site, front: FrontProxy) -> Vec<String> {
+    let mut gaps = Vec::new();
+    for rule in site.rules() {
+        let action =
+            rule.action.as_ref().filter(|action| !matches!(action, verdict::Outcome::Pass));
+        let parts = [
+            rule.emails.map(|_| "`emails`; addresses stay"),
+            rule.robots_tag.as_ref().map(|_| "`robots_tag` to the site's responses"),
+            action.and_then(|action| match action.status() {
+                None => Some("its action; the site answers as usual"),
+                Some(status) if status.is_success() && front != FrontProxy::Nginx => {
+                    Some("its status; the content is sent with 403")
+                }
+                Some(_) => None,
+            }),
+        ];
+        gaps.extend(parts.into_iter().flatten().map(|part| format!("rule {}: {part}", rule.name)));
+    }
+    gaps.extend(site.page_rules.then(|| "[robots] meta".to_owned()));
+    gaps.extend(
+        config
+            .policy
+            .trap
+            .as_ref()
+            .map(|_| "the link of [trap]; add it to your pages yourself".to_owned()),
+    );
+    gaps
+}
+
 /// The site's robots.txt, fetched if need be as the gate would for a visitor.
 fn robots(config: &Config, site: &Site) -> Result<Robots, String> {
     if let RobotsSource::Fixed { written, .. } = &site.robots {
@@ -65,13 +109,16 @@ fn robots(config: &Config, site: &Site) -> Result<Robots, String> {
     let request = Request {
         method: &Method::GET,
         target: "/",
-        authority: "",
+        authority: site.name.trim_start_matches("*."),
         headers: &headers,
         peer: Peer::Unknown,
         tls: false,
     };
     let visit = Visit { site, ..Visit::identify(&config.policy, request) };
-    let origin = site.upstream.as_ref().map(|_| crate::layer::origin(Forwarder));
+    let origin = site
+        .upstream
+        .as_ref()
+        .map(|_| crate::layer::origin(Forwarder::new(&config.settings.limits)));
     let download = robots_fetch::download(&visit, origin.as_ref(), config.settings.offline)?;
     let bytes = super::runtime().map_err(|error| error.to_string())?.block_on(download)?;
     Ok(Robots::parse(bytes))

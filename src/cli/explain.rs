@@ -50,7 +50,11 @@ pub struct Options {
 
 pub fn run(options: &Options, out: &mut impl Write) -> Outcome {
     let gate = Gate::load(Recipe { offline: options.offline, ..options.policy.recipe() })?;
-    let origin = gate.config().policy.has_upstream().then(|| crate::layer::origin(Forwarder));
+    let origin = gate
+        .config()
+        .policy
+        .has_upstream()
+        .then(|| crate::layer::origin(Forwarder::new(&gate.config().settings.limits)));
     let runtime = super::runtime()?;
     let at = options.at.map(|at| Moment::from_seconds(at.as_second().max(0) as u64));
     let ask = |question: &Question| {

@@ -34,14 +34,17 @@ pub fn run(Options { file, upstream, listen, offline }: Options) -> Outcome {
         Gate::start(Recipe { upstream, listen, offline, role: Role::Proxy, ..file.recipe() })?;
     let config = gate.config();
     let mut banner = format!("configuration: {}\n", file.describe());
-    for site in config.policy.sites() {
+    for site in config.policy.sites.serving() {
+        if !site.name.is_empty() {
+            banner += &format!("site: {}\n", site.name);
+        }
         let upstream = site.upstream.as_ref().map_or("none".to_owned(), ToString::to_string);
         banner += &format!("upstream: {upstream}\nrobots.txt: {}\n", site.robots);
         banner += &format!("rules: {}, in {} mode\n", site.rules().count(), site.mode);
     }
     drop(config);
-    server::run(&gate, |address| {
-        let _ = writeln!(io::stdout(), "{banner}listening on {address}");
+    server::run(&gate, |listeners| {
+        let _ = write!(io::stdout(), "{banner}{listeners}");
     })?;
     Ok(ExitCode::SUCCESS)
 }

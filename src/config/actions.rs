@@ -68,7 +68,7 @@ pub fn compile(
         Verb::Route => {
             let upstream = value(&table.upstream)
                 .ok_or("has nowhere to route to\nadd upstream = \"http://127.0.0.1:4000\"")?;
-            Outcome::Route(Arc::new(upstream))
+            Outcome::Route(Arc::new(upstream.within(folder)))
         }
     }))
 }

@@ -1,24 +1,13 @@
 //! Putting the parts of a configuration together.
 
-use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use super::feeds::Loader;
-use super::files::{Source, unreadable};
-use super::rules::{self, Draft, Stage};
-use super::schema::RobotsTable;
+use super::files::Source;
 use super::settings::Settings;
-use super::value::{WebUrl, value};
-use super::{
-    Config, Error, Recipe, RobotsOverride, Role, Watched, catalogue, challenge, lists, proxies,
-};
-use crate::engine::budget::scope;
+use super::{Config, Error, Recipe, Role, Watched, catalogue, challenge, lists, proxies, sites};
 use crate::engine::geo::Geo;
-use crate::engine::policy::{Mode, Policy, RobotsSource, Site};
-use crate::engine::robots::Robots;
-
-/// Enough for a redirect or two on the way to a page.
-const ROBOTS_BURST: u32 = 3;
+use crate::engine::policy::{Policy, RobotsSource, Site, Sites};
 
 pub fn compile(
     recipe: &Recipe,
@@ -26,66 +15,46 @@ pub fn compile(
     watched: &mut Watched,
 ) -> Result<Config, Error> {
     let main = &sources[0];
-    let settings = Settings::new(recipe, &main.keys);
+    let settings = Settings::new(recipe, main, watched)?;
     let geo = geo(main, watched)?;
     let loader = &mut Loader { registry: &recipe.feeds, watched, offline: settings.offline };
     let catalogue = catalogue::compile(sources, loader)?;
     let (proxies, block) = (proxies::compile(sources, loader), lists::block(sources, loader)?);
-    let built_in = rules::built_in()?;
-    let mut drafts = rules::built_in_drafts(&built_in)?;
-    let own_rules =
-        sources.iter().flat_map(|source| source.keys.rule.iter().map(move |rule| (source, rule)));
-    rules::overlay(&mut drafts, own_rules)?;
+    let feeds =
+        block.lists.iter().chain(&proxies.published).filter(|feed| feed.name.contains("://"));
 
     let trap = challenge::trap(main);
     let trap_path = trap.as_ref().map(|trap| &*trap.path);
-    let mut site = Site {
-        scope: scope(&[""]),
-        mode: recipe.mode.or(value(&main.keys.mode)).unwrap_or(Mode::Enforce),
-        upstream: recipe.upstream.clone().or(value(&main.keys.upstream)).map(Arc::new),
-        robots: match &recipe.robots {
-            Some(robots) => overridden_robots(robots, trap_path, watched)?,
-            None => {
-                robots(main, &main.keys.robots, trap_path, watched)?.unwrap_or(RobotsSource::Site)
-            }
-        },
-        robots_burst: main.keys.robots.burst.map_or(ROBOTS_BURST, NonZeroU32::get),
-        page_rules: main.keys.robots.meta.unwrap_or(false),
-        flood: None,
-        own_rules: Vec::new(),
-        before_robots: Vec::new(),
-        after_robots: Vec::new(),
-        rules_read_robots: false,
+    let mut compiler = sites::Compiler {
+        recipe,
+        watched,
+        trap: trap_path,
+        has_geo: !geo.0.is_empty(),
+        listing: String::new(),
     };
-    add_rules(&mut site, "", &drafts, &geo, recipe.role, watched)?;
-    if recipe.role == Role::Proxy && site.upstream.is_none() {
-        return Err(Error::new(
-            "there is no site to forward to\nset `upstream` in the configuration, or pass --upstream http://127.0.0.1:3000",
-        ));
-    }
+    let sites = compiler.compile(sources)?;
+    let rules = compiler.listing;
 
-    Ok(Config {
+    let config = Config {
         settings,
+        rules,
         warnings: lists::warnings(sources, &catalogue),
-        rules: drafts.iter().map(Draft::to_toml).collect::<Vec<_>>().join("\n"),
+        #[cfg(feature = "cli")]
+        certificates: super::certificates::Certificates::load(sources, watched)?,
         policy: Policy {
-            standing_feeds: block
-                .lists
-                .iter()
-                .chain(&proxies.published)
-                .filter(|feed| feed.name.contains("://"))
-                .cloned()
-                .collect(),
+            standing_feeds: feeds.cloned().collect(),
+            challenges: Arc::new(challenge::challenges(main, watched)?),
+            allow: lists::allow(sources),
             proxies,
             geo,
-            challenges: Arc::new(challenge::challenges(main, watched)?),
             trap,
-            allow: lists::allow(sources),
             block,
-            main: site,
+            sites,
             catalogue,
         },
-    })
+    };
+    check_servable(sources, &config.policy.sites, recipe.role)?;
+    Ok(config)
 }
 
 fn geo(main: &Source, watched: &mut Watched) -> Result<Geo, Error> {
@@ -102,68 +71,29 @@ fn geo(main: &Source, watched: &mut Watched) -> Result<Geo, Error> {
     main.keys.geo.databases.iter().map(open).collect::<Result<_, _>>().map(Geo)
 }
 
-fn add_rules(
-    site: &mut Site,
-    site_name: &str,
-    drafts: &[Draft],
-    geo: &Geo,
-    role: Role,
-    watched: &mut Watched,
-) -> Result<(), Error> {
-    for draft in drafts {
-        let Some(rule) = draft.compile(site_name, drafts, role, watched)? else { continue };
-        if geo.0.is_empty() && (rule.asks("asns") || rule.asks("countries")) {
-            return Err(draft.error(lists::NEEDS_DATABASE));
-        }
-        site.rules_read_robots |= rule.asks("disallowed") && !rule.challenges();
-        match draft.stage {
-            Stage::Flood => site.flood = Some(rule),
-            Stage::Own => site.own_rules.push(rule),
-            Stage::BeforeRobots => site.before_robots.push(rule),
-            Stage::AfterRobots => site.after_robots.push(rule),
-        }
+/// Whether the servers that the configuration asks for would have what they need.
+fn check_servable(sources: &[Source], sites: &Sites, role: Role) -> Result<(), Error> {
+    let main = &sources[0];
+    let trusts_nobody = sources.iter().all(|source| source.keys.trusted_proxies.is_empty());
+    if main.keys.proxy_protocol && trusts_nobody {
+        return Err(Error::new(
+            "`proxy_protocol` is on, but no peer is trusted to speak it\nadd the load balancer to `trusted_proxies`",
+        ));
     }
-    Ok(())
-}
-
-fn robots(
-    source: &Source,
-    table: &RobotsTable,
-    trap: Option<&str>,
-    watched: &mut Watched,
-) -> Result<Option<RobotsSource>, Error> {
-    match (&table.file, value(&table.url)) {
-        (Some(file), Some(_)) => {
-            Err(source.error(file.span(), "[robots] has both `file` and `url`\nkeep one"))
+    let lacks = |lack: fn(&Site) -> bool| sites.serving().find(|site| lack(site)).map(Site::title);
+    match &main.keys.forward_auth {
+        Some(table) if trusts_nobody => {
+            Err(main.error(table.span(), "forward-auth answers only trusted peers, and there are none\nadd trusted_proxies = [\"127.0.0.1\"] at the top"))
         }
-        (Some(file), None) => {
-            Ok(Some(fixed(trap, source.path(file).display(), source.read(file, watched)?)))
-        }
-        (None, url) => Ok(url.map(|url| RobotsSource::Url(url.0))),
-    }
-}
-
-fn overridden_robots(
-    robots: &RobotsOverride,
-    trap: Option<&str>,
-    watched: &mut Watched,
-) -> Result<RobotsSource, Error> {
-    Ok(match robots {
-        RobotsOverride::Text(text) => fixed(trap, "given text", text.clone().into_bytes()),
-        RobotsOverride::Url(url) => RobotsSource::Url(url.parse::<WebUrl>().map_err(Error::new)?.0),
-        RobotsOverride::File(path) => fixed(
-            trap,
-            path.display(),
-            watched.read(path).map_err(|error| Error::new(unreadable(path, &error)))?,
-        ),
-    })
-}
-
-fn fixed(trap: Option<&str>, name: impl ToString, bytes: Vec<u8>) -> RobotsSource {
-    let written = bytes::Bytes::from(bytes);
-    RobotsSource::Fixed {
-        name: name.to_string(),
-        robots: Arc::new(Robots::as_served(written.clone(), trap)),
-        written,
+        Some(table) => match lacks(|site| site.upstream.is_none() && matches!(site.robots, RobotsSource::Site)) {
+            Some(site) => Err(main.error(table.span(), format!("forward-auth cannot ask {site} for its robots.txt\nset [robots] file or url"))),
+            None => Ok(()),
+        },
+        None => match lacks(|site| site.upstream.is_none()).filter(|_| role == Role::Proxy) {
+            Some(site) => Err(Error::new(format!(
+                "there is nowhere to forward {site}'s requests to\nset `upstream` in the configuration, or pass --upstream http://127.0.0.1:3000"
+            ))),
+            None => Ok(()),
+        },
     }
 }

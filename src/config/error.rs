@@ -37,7 +37,18 @@ impl Error {
     }
 
     pub(crate) fn at_line(mut self, file: &str, line: usize, text: &str) -> Self {
-        let text = text.trim().chars().filter(|c| !c.is_control()).take(120).collect();
+        // A URL's password must not reach the log.
+        let masked = text
+            .split_once("://")
+            .and_then(|(start, rest)| Some(format!("{start}://…@{}", rest.rsplit_once('@')?.1)));
+        let text = masked
+            .as_deref()
+            .unwrap_or(text)
+            .trim()
+            .chars()
+            .filter(|c| !c.is_control())
+            .take(120)
+            .collect();
         self.0.place = Some(Place { file: file.to_owned(), line, text });
         self
     }

@@ -2,6 +2,8 @@
 
 mod actions;
 mod catalogue;
+#[cfg(feature = "cli")]
+mod certificates;
 mod challenge;
 mod compile;
 mod error;
@@ -12,6 +14,7 @@ mod proxies;
 mod rules;
 mod schema;
 pub mod settings;
+mod sites;
 mod value;
 mod watch;
 
@@ -70,6 +73,8 @@ impl Default for Root {
 pub struct Config {
     pub policy: Policy,
     pub settings: Settings,
+    #[cfg(feature = "cli")]
+    pub certificates: certificates::Certificates,
     pub warnings: Vec<Error>,
     /// The rules in force, as TOML.
     pub rules: String,

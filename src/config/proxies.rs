@@ -17,6 +17,9 @@ const AMAZON_RANGES: &str = "https://ip-ranges.amazonaws.com/ip-ranges.json";
 pub enum Trusted {
     Ranges(Vec<IpNet>),
     Cloudfront,
+    Unix,
+    /// Private ranges and Unix sockets.
+    Private,
 }
 
 impl FromStr for Trusted {
@@ -25,7 +28,8 @@ impl FromStr for Trusted {
     fn from_str(text: &str) -> Result<Self, String> {
         let built_in = |list| Ok(Self::Ranges(networks::ranges(list).collect()));
         match text.to_ascii_lowercase().as_str() {
-            "private" => built_in(networks::PRIVATE),
+            "private" => Ok(Self::Private),
+            "unix" => Ok(Self::Unix),
             "cloudflare" => built_in(networks::CLOUDFLARE),
             "fastly" => built_in(networks::FASTLY),
             "cloudfront" => Ok(Self::Cloudfront),
@@ -33,8 +37,10 @@ impl FromStr for Trusted {
                 parse_range(text).map(|range| Self::Ranges(vec![range]))
             }
             _ => {
-                let help =
-                    suggest::choices(text, &["private", "cloudflare", "fastly", "cloudfront"]);
+                let help = suggest::choices(
+                    text,
+                    &["private", "unix", "cloudflare", "fastly", "cloudfront"],
+                );
                 Err(format!("`{text}` is neither an address nor a known set of proxies\n{help}"))
             }
         }
@@ -42,10 +48,15 @@ impl FromStr for Trusted {
 }
 
 pub fn compile(sources: &[Source], loader: &Loader) -> Proxies {
-    let (mut ranges, mut published) = (Vec::new(), None);
+    let (mut ranges, mut published, mut unix) = (Vec::new(), None, false);
     for trusted in values(sources.iter().flat_map(|source| &source.keys.trusted_proxies)) {
         match trusted {
             Trusted::Ranges(more) => ranges.extend(more),
+            Trusted::Unix => unix = true,
+            Trusted::Private => {
+                ranges.extend(networks::ranges(networks::PRIVATE));
+                unix = true;
+            }
             Trusted::Cloudfront => {
                 published = Some(
                     loader
@@ -55,5 +66,5 @@ pub fn compile(sources: &[Source], loader: &Loader) -> Proxies {
         }
     }
     let header = value(&sources[0].keys.client_header).unwrap_or(X_FORWARDED_FOR.clone());
-    Proxies { ranges: ranges.into_iter().collect(), published, header }
+    Proxies { ranges: ranges.into_iter().collect(), unix, published, header }
 }

@@ -24,6 +24,8 @@ use crate::engine::verdict::Outcome;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
     Flood,
+    /// A `[[site]]`'s own rules, which are more specific than the shared ones.
+    SiteOwn,
     Own,
     BeforeRobots,
     AfterRobots,
@@ -51,7 +53,7 @@ pub fn built_in() -> Result<Source, Error> {
 
 pub fn built_in_drafts(built_in: &Source) -> Result<Vec<Draft<'_>>, Error> {
     let mut drafts = Vec::new();
-    overlay(&mut drafts, built_in.keys.rule.iter().map(|table| (built_in, table)))?;
+    overlay(&mut drafts, built_in.keys.rule.iter().map(|table| (built_in, table)), Stage::Own)?;
     for draft in &mut drafts {
         draft.stage = match draft.name.as_str() {
             "flood" => Stage::Flood,
@@ -66,6 +68,7 @@ pub fn built_in_drafts(built_in: &Source) -> Result<Vec<Draft<'_>>, Error> {
 pub fn overlay<'s>(
     drafts: &mut Vec<Draft<'s>>,
     tables: impl Iterator<Item = (&'s Source, &'s Spanned<RuleTable>)>,
+    stage: Stage,
 ) -> Result<(), Error> {
     let mut names = Vec::new();
     for (source, table) in tables {
@@ -92,14 +95,7 @@ pub fn overlay<'s>(
                 draft.keys.extend(keys);
                 (draft.source, draft.span) = (source, span);
             }
-            None => drafts.push(Draft {
-                name,
-                stage: Stage::Own,
-                keys,
-                source,
-                span,
-                folder: &source.folder,
-            }),
+            None => drafts.push(Draft { name, stage, keys, source, span, folder: &source.folder }),
         }
     }
     drafts.sort_by_key(|draft| draft.stage);
@@ -197,6 +193,12 @@ impl Draft<'_> {
         if self.stage == Stage::Flood && rule.challenges() {
             return Err(self.error("cannot challenge, since it counts every request\nadd a rule of your own with over = \"challenge\""));
         }
+        if table.shared == Some(true)
+            && (self.stage == Stage::Flood
+                || rule.limit.as_ref().is_none_or(|limit| limit.over.is_some()))
+        {
+            return Err(self.error("cannot be shared\nonly a plain `limit` can; `flood` and challenges count per instance, so that browsers never wait"));
+        }
         let spans_clients = |limit: &Limit| limit.per != Per::Ip || limit.over.is_some();
         if rule.ban.is_some() && rule.limit.as_ref().is_some_and(spans_clients) {
             return Err(self.error("could ban an address for others' requests\nuse `ban` with a plain limit per \"ip\""));
@@ -211,6 +213,7 @@ impl Draft<'_> {
             quota: Quota::new(rate.interval(), table.burst.map_or(rate.count, NonZeroU32::get)),
             per: value(&table.per).unwrap_or(Per::Ip),
             over: (value(&table.over) == Some(Over::Challenge)).then(|| strength(table)),
+            shared: table.shared == Some(true),
             scope: scope(&[site, &self.name]),
             text: format!("{written} per {per}").into(),
         })

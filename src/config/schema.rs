@@ -10,7 +10,7 @@ use toml::Spanned;
 use super::actions::{Over, Verb};
 use super::challenge::TrapPath;
 use super::proxies::Trusted;
-use super::settings::Listen;
+use super::settings::{FrontProxy, Listen};
 use super::value::{Headers, NameServer, Range, Span, Text, WebOrigin, WebUrl};
 use crate::engine::agent_list::AgentPattern;
 use crate::engine::catalogue::Quirk;
@@ -27,6 +27,7 @@ use crate::engine::upstream::Upstream;
 
 /// Typed below a `[table]` by mistake, these would land in that table.
 pub const TOP_LEVEL_KEYS: &[&str] = &[
+    "proxy_protocol",
     "client_header",
     "listen",
     "upstream",
@@ -37,8 +38,8 @@ pub const TOP_LEVEL_KEYS: &[&str] = &[
     "threads",
 ];
 /// What an included file may hold: the things that add up.
-pub const INCLUDABLE_KEYS: [&str; 6] =
-    ["include", "trusted_proxies", "allow", "block", "rule", "crawlers"];
+pub const INCLUDABLE_KEYS: &[&str] =
+    &["site", "include", "trusted_proxies", "allow", "block", "rule", "crawlers"];
 
 pub type List<T> = Vec<Text<T>>;
 pub type Located = Spanned<Text<String>>;
@@ -54,6 +55,12 @@ pub struct File {
     pub client_header: Option<Text<HeaderName>>,
     pub offline: bool,
     pub threads: Option<NonZeroUsize>,
+    pub proxy_protocol: bool,
+    pub tls: Option<TlsTable>,
+    pub limits: LimitsTable,
+    pub forward_auth: Option<Spanned<ForwardAuthTable>>,
+    pub state: StateTable,
+    pub site: Vec<Spanned<SiteTable>>,
     pub robots: RobotsTable,
     pub verify: VerifyTable,
     pub geo: GeoTable,
@@ -63,6 +70,60 @@ pub struct File {
     pub block: BlockTable,
     pub rule: Vec<Spanned<RuleTable>>,
     pub crawlers: BTreeMap<String, Spanned<CrawlerTable>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SiteTable {
+    pub hosts: List<HostPattern>,
+    pub upstream: Option<Text<Upstream>>,
+    pub mode: Option<Text<Mode>>,
+    pub robots: RobotsTable,
+    pub tls: Option<CertificateTable>,
+    pub rule: Vec<Spanned<RuleTable>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TlsTable {
+    pub listen: Option<Text<Listen>>,
+    pub cert: Located,
+    pub key: Located,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CertificateTable {
+    pub cert: Located,
+    pub key: Located,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LimitsTable {
+    pub connections: Option<NonZeroUsize>,
+    pub header_bytes: Option<NonZeroU32>,
+    pub header_time: Option<Text<Span>>,
+    pub body_time: Option<Text<Span>>,
+    pub idle_time: Option<Text<Span>>,
+    pub connect_time: Option<Text<Span>>,
+    pub upstream_time: Option<Text<Span>>,
+    pub shutdown_time: Option<Text<Span>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ForwardAuthTable {
+    pub listen: Text<Listen>,
+    pub proxy: Text<FrontProxy>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct StateTable {
+    pub redis: Option<Located>,
+    pub password_file: Option<Located>,
+    pub prefix: Option<Text<String>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -177,6 +238,7 @@ with_conditions!(RuleTable {
     limit: Option<Text<Rate>>,
     burst: Option<NonZeroU32>,
     per: Option<Text<Per>>,
+    shared: Option<bool>,
     over: Option<Text<Over>>,
     action: Option<Text<Verb>>,
     strength: Option<Text<Strength>>,

@@ -2,26 +2,41 @@
 
 use std::fmt;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::time::Duration;
 
-use super::Recipe;
-use super::schema::File;
-use super::value::{value, values};
+use super::files::Source;
+use super::schema::LimitsTable;
+use super::value::{Span, Text, value, values};
+use super::{Error, Recipe, Watched};
+use crate::engine::class::named_enum;
+use crate::engine::upstream::socket_path;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Listen {
     Tcp(SocketAddr),
+    Unix(PathBuf),
 }
 
 impl FromStr for Listen {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let address = text.replacen("localhost:", "127.0.0.1:", 1).parse().map(Self::Tcp);
-        address.map_err(|_| {
-            format!("`{text}` is not an address to listen on\nwrite \"127.0.0.1:8080\", or \"0.0.0.0:8080\" for all interfaces")
+        let address = text.replacen("localhost:", "127.0.0.1:", 1).parse().ok().map(Self::Tcp);
+        address.or(socket_path(text).map(Self::Unix)).ok_or_else(|| {
+            format!("`{text}` is not an address to listen on\nwrite \"127.0.0.1:8080\", \"0.0.0.0:8080\" for all interfaces, or \"unix:/run/gate.sock\"")
         })
+    }
+}
+
+impl Listen {
+    fn within(self, folder: &Path) -> Self {
+        match self {
+            Self::Unix(path) => Self::Unix(folder.join(path)),
+            tcp => tcp,
+        }
     }
 }
 
@@ -29,7 +44,94 @@ impl fmt::Display for Listen {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Tcp(address) => address.fmt(f),
+            Self::Unix(path) => write!(f, "unix:{}", path.display()),
         }
+    }
+}
+
+named_enum! {
+    /// The server that asks the forward-auth listener.
+    FrontProxy, "proxy" {
+        Nginx = "nginx",
+        Caddy = "caddy",
+        Traefik = "traefik",
+    }
+}
+
+/// `[limits]`
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Limits {
+    pub connections: usize,
+    pub header_bytes: u32,
+    pub header_time: Duration,
+    pub body_time: Duration,
+    pub idle_time: Duration,
+    pub connect_time: Duration,
+    pub upstream_time: Duration,
+    pub shutdown_time: Duration,
+}
+
+impl Limits {
+    fn new(table: &LimitsTable) -> Self {
+        let span = |written: &Option<Text<Span>>, seconds| {
+            value(written).map_or(Duration::from_secs(seconds), |span| span.0)
+        };
+        Self {
+            connections: table.connections.map_or(16_384, NonZeroUsize::get),
+            header_bytes: table.header_bytes.map_or(64 << 10, NonZeroU32::get),
+            header_time: span(&table.header_time, 20),
+            body_time: span(&table.body_time, 60),
+            // Longer than the 60 s of common load balancers, so that they close first.
+            idle_time: span(&table.idle_time, 75),
+            connect_time: span(&table.connect_time, 3),
+            upstream_time: span(&table.upstream_time, 60),
+            // Shorter than the 30 s that Kubernetes grants.
+            shutdown_time: span(&table.shutdown_time, 25),
+        }
+    }
+}
+
+/// `[state]`
+#[derive(Clone, PartialEq)]
+pub struct Redis {
+    pub url: String,
+    pub password: Option<String>,
+    pub prefix: String,
+}
+
+impl fmt::Debug for Redis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Redis").finish_non_exhaustive()
+    }
+}
+
+impl Redis {
+    fn new(main: &Source, watched: &mut Watched) -> Result<Option<Self>, Error> {
+        let table = &main.keys.state;
+        let Some(url) = &table.redis else { return Ok(None) };
+        let scheme = url::Url::parse(&url.get_ref().text).map(|url| url.scheme().to_owned());
+        if !matches!(
+            scheme.as_deref(),
+            Ok("redis" | "rediss" | "valkey" | "valkeys" | "unix" | "redis+unix")
+        ) {
+            return Err(main.error(
+                url.span(),
+                "this is no Redis URL\nwrite \"redis://127.0.0.1:6379\", or rediss:// for TLS",
+            ));
+        }
+        if !cfg!(feature = "redis") {
+            return Err(main.error(
+                url.span(),
+                "this build cannot use Redis\nturn on crawlgate's `redis` feature",
+            ));
+        }
+        let password =
+            table.password_file.as_ref().map(|file| main.read_text(file, watched)).transpose()?;
+        Ok(Some(Self {
+            url: url.get_ref().text.clone(),
+            password: password.map(|password| password.trim().to_owned()),
+            prefix: value(&table.prefix).unwrap_or("crawlgate".to_owned()),
+        }))
     }
 }
 
@@ -37,29 +139,59 @@ impl fmt::Display for Listen {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub listen: Listen,
+    /// Where TLS is spoken, if anywhere. It may be `listen` itself.
+    pub tls_listen: Option<Listen>,
+    pub forward_auth: Option<(Listen, FrontProxy)>,
+    pub proxy_protocol: bool,
     pub threads: Option<NonZeroUsize>,
+    pub limits: Limits,
     pub offline: bool,
     pub dns: Vec<SocketAddr>,
+    pub redis: Option<Redis>,
 }
 
 impl Settings {
-    pub(super) fn new(recipe: &Recipe, file: &File) -> Self {
-        let default_listen = Listen::Tcp((Ipv4Addr::LOCALHOST, 8080).into());
-        Self {
-            listen: recipe.listen.clone().or_else(|| value(&file.listen)).unwrap_or(default_listen),
+    pub(super) fn new(
+        recipe: &Recipe,
+        main: &Source,
+        watched: &mut Watched,
+    ) -> Result<Self, Error> {
+        let file = &main.keys;
+        let address = |written: Option<&Text<Listen>>| {
+            values(written).next().map(|listen| listen.within(&main.folder))
+        };
+        let listen = recipe.listen.clone().or(address(file.listen.as_ref()));
+        let listen = listen.unwrap_or(Listen::Tcp((Ipv4Addr::LOCALHOST, 8080).into()));
+        let forward_auth = file.forward_auth.as_ref().map(toml::Spanned::get_ref);
+        Ok(Self {
+            tls_listen: file
+                .tls
+                .as_ref()
+                .map(|tls| address(tls.listen.as_ref()).unwrap_or(listen.clone())),
+            forward_auth: forward_auth
+                .and_then(|table| address(Some(&table.listen)).zip(values([&table.proxy]).next())),
+            listen,
+            proxy_protocol: file.proxy_protocol,
             threads: file.threads,
-            dns: values(&file.verify.dns).map(|server| server.0).collect(),
+            limits: Limits::new(&file.limits),
             offline: recipe.offline || file.offline,
-        }
+            dns: values(&file.verify.dns).map(|server| server.0).collect(),
+            redis: Redis::new(main, watched)?,
+        })
     }
 
     /// The first key that differs.
     pub fn changed_key(&self, other: &Self) -> Option<&'static str> {
         let keys = [
             ("listen", self.listen != other.listen),
+            ("[tls] listen", self.tls_listen != other.tls_listen),
+            ("[forward_auth]", self.forward_auth != other.forward_auth),
+            ("proxy_protocol", self.proxy_protocol != other.proxy_protocol),
             ("threads", self.threads != other.threads),
+            ("[limits]", self.limits != other.limits),
             ("offline", self.offline != other.offline),
             ("[verify] dns", self.dns != other.dns),
+            ("[state]", self.redis != other.redis),
         ];
         keys.into_iter().find_map(|(key, changed)| changed.then_some(key))
     }

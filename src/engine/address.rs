@@ -18,6 +18,7 @@ pub static CF_CONNECTING_IP: HeaderName = HeaderName::from_static("cf-connecting
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Peer {
     Ip(IpAddr),
+    Unix,
     /// The app does not pass connection details on.
     Unknown,
 }
@@ -43,6 +44,7 @@ pub struct Client {
 #[derive(Debug)]
 pub struct Proxies {
     pub ranges: IpSet,
+    pub unix: bool,
     /// A CDN's list that is too changeable to build in.
     pub published: Option<Arc<Feed>>,
     pub header: HeaderName,
@@ -51,7 +53,9 @@ pub struct Proxies {
 impl Proxies {
     pub fn trusts(&self, peer: Peer) -> bool {
         let published = |address| self.published.as_ref().is_some_and(|list| list.lists(address));
-        peer.address().is_some_and(|address| self.ranges.contains(address) || published(address))
+        peer.address().map_or(self.unix && peer == Peer::Unix, |address| {
+            self.ranges.contains(address) || published(address)
+        })
     }
 
     pub fn client(&self, peer: Peer, headers: &HeaderMap) -> Client {
@@ -137,6 +141,7 @@ mod tests {
         let proxies = Proxies {
             ranges: networks::ranges("10.0.0.0/8 192.0.2.1").collect(),
             published: None,
+            unix: false,
             header: name.parse().unwrap(),
         };
         let headers = lines.iter().map(|line| (proxies.header.clone(), line.parse().unwrap()));

@@ -36,6 +36,8 @@ pub struct Budget<'a> {
     pub holder: Holder<'a>,
     pub quota: Quota,
     pub pool: Pool,
+    /// Whether all instances draw on it together.
+    pub shared: bool,
 }
 
 /// A name for counters that is the same in every process and release.
@@ -49,7 +51,10 @@ impl<'a> Budget<'a> {
         let holder = match (&limit.per, &visit.agent.name) {
             (Per::Site, _) => Holder::Site,
             (Per::Crawler, Some(name)) => {
-                return Self::of_crawler(limit.scope, name, limit.quota, visit);
+                return Self {
+                    shared: limit.shared,
+                    ..Self::of_crawler(limit.scope, name, limit.quota, visit)
+                };
             }
             (Per::Header(name), _) if let Some(value) = visit.request.header(name) => {
                 Holder::Header(value)
@@ -61,7 +66,25 @@ impl<'a> Budget<'a> {
             _ if limit.quota.interval <= super::time::SECOND / 50 => Pool::Brief,
             _ => Pool::Chosen,
         };
-        Self { scope: limit.scope, holder, quota: limit.quota, pool }
+        Self { scope: limit.scope, holder, quota: limit.quota, pool, shared: limit.shared }
+    }
+
+    /// Tells it from every other budget, alike in every process and release.
+    pub fn stable_name(&self) -> Vec<u8> {
+        let address = |address: &Option<IpAddr>| {
+            address.map(|address| address.to_string()).unwrap_or_default()
+        };
+        let holder = match &self.holder {
+            Holder::Site => b"site".to_vec(),
+            Holder::NewPasses => b"new passes".to_vec(),
+            Holder::Pass(id) => format!("pass {id}").into_bytes(),
+            Holder::Header(value) => [b"header ", *value].concat(),
+            Holder::Address(client) => format!("address {}", address(client)).into_bytes(),
+            Holder::Crawler { name, identity, near } => {
+                format!("crawler {identity} {} {name}", address(near)).into_bytes()
+            }
+        };
+        [format!("{} {} ", self.scope, self.quota.interval).into_bytes(), holder].concat()
     }
 
     /// The part of a budget for everyone that one public address may take.
@@ -86,7 +109,13 @@ impl<'a> Budget<'a> {
         let holder = Holder::crawler(name, visit);
         let bounded =
             visit.agent.entry.is_some() && matches!(holder, Holder::Crawler { near: None, .. });
-        Self { scope, holder, quota, pool: if bounded { Pool::Named } else { Pool::Chosen } }
+        Self {
+            scope,
+            holder,
+            quota,
+            pool: if bounded { Pool::Named } else { Pool::Chosen },
+            shared: true,
+        }
     }
 }
 

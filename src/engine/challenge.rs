@@ -123,6 +123,7 @@ pub fn redeem<'a>(visit: &'a Visit, now: Moment) -> Option<Plan<'a>> {
                     holder: Holder::NewPasses,
                     quota: challenges.new_passes,
                     pool: Pool::Named,
+                    shared: false,
                 };
                 let overdraft = Token { grade: Grade::Overdraft, ..pass };
                 plan.charge_fairly(budget, visit, Cause::NewPass(visit, overdraft));

@@ -9,6 +9,7 @@ use super::challenge::Challenges;
 use super::class::{Class, named_enum};
 use super::feed::Feed;
 use super::geo::{Asn, Country, Geo};
+use super::hosts::Hosts;
 use super::pattern::PathSet;
 use super::ranges::IpSet;
 use super::robots::Robots;
@@ -18,8 +19,10 @@ use super::upstream::Upstream;
 
 named_enum! {
     /// Whether decisions are carried out.
+    #[derive(Default)]
     Mode, "mode" {
         /// Carry decisions out.
+        #[default]
         Enforce = "enforce",
         /// Decide and log, but change nothing.
         Observe = "observe",
@@ -37,8 +40,15 @@ pub struct Policy {
     pub proxies: Proxies,
     pub allow: Allow,
     pub block: Block,
-    /// The top level of the configuration.
+    pub sites: Sites,
+}
+
+#[derive(Debug)]
+pub struct Sites {
+    /// The top level of the configuration, for every host that no `[[site]]` lists.
     pub main: Site,
+    pub others: Vec<Site>,
+    pub by_host: Hosts<usize>,
 }
 
 #[derive(Debug)]
@@ -57,8 +67,10 @@ pub struct Block {
     pub countries: Vec<Country>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Site {
+    /// Its first host; empty for the top level.
+    pub name: String,
     /// Names this site's budgets, alike across reloads.
     pub scope: u64,
     pub mode: Mode,
@@ -75,9 +87,10 @@ pub struct Site {
     pub rules_read_robots: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub enum RobotsSource {
     /// Ask the site itself.
+    #[default]
     Site,
     /// May hold `{host}`.
     Url(String),
@@ -86,16 +99,33 @@ pub enum RobotsSource {
 }
 
 impl Policy {
-    pub fn sites(&self) -> impl Iterator<Item = &Site> {
-        std::iter::once(&self.main)
+    pub fn has_upstream(&self) -> bool {
+        self.sites.all().any(|site| site.upstream.is_some())
+    }
+}
+
+impl Sites {
+    pub fn all(&self) -> impl Iterator<Item = &Site> {
+        std::iter::once(&self.main).chain(&self.others)
     }
 
-    pub fn has_upstream(&self) -> bool {
-        self.sites().any(|site| site.upstream.is_some())
+    /// Leaves out a top level that only holds what the `[[site]]`s share.
+    pub fn serving(&self) -> impl Iterator<Item = &Site> {
+        self.all().skip(usize::from(!self.others.is_empty() && self.main.upstream.is_none()))
+    }
+
+    /// Also says whether the configuration names this very host.
+    pub fn find(&self, host: &str) -> (&Site, bool) {
+        self.by_host
+            .find(host)
+            .map_or((&self.main, false), |(&index, named)| (&self.others[index], named))
     }
 }
 
 impl Site {
+    pub fn title(&self) -> String {
+        if self.name.is_empty() { "the site".to_owned() } else { self.name.clone() }
+    }
     pub fn rules(&self) -> impl Iterator<Item = &Rule> {
         self.flood
             .iter()

@@ -39,6 +39,7 @@ pub struct Rule {
 pub struct Limit {
     pub quota: Quota,
     pub per: Per,
+    pub shared: bool,
     /// Past the limit, a challenge in place of a plain 429.
     pub over: Option<Strength>,
     /// Names this rule's counters, alike across reloads.

@@ -142,6 +142,8 @@ pub struct Verdict {
 pub struct Forwarding {
     pub upstream: Option<Arc<Upstream>>,
     pub peer_trusted: bool,
+    /// Whether `Forwarded` is the header that the trusted proxy maintains.
+    pub keeps_forwarded: bool,
     pub https: bool,
 }
 
@@ -163,6 +165,8 @@ impl Verdict {
             forwarding: Forwarding {
                 upstream,
                 peer_trusted: visit.client.peer_trusted,
+                keeps_forwarded: visit.client.peer_trusted
+                    && visit.policy.proxies.header == http::header::FORWARDED,
                 https: visit.https(),
             },
         }

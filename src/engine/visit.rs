@@ -23,6 +23,8 @@ static X_API_KEY: HeaderName = HeaderName::from_static("x-api-key");
 pub struct Visit<'a> {
     pub policy: &'a Policy,
     pub site: &'a Site,
+    /// Whether the configuration lists this very Host, so that no client invented it.
+    pub host_is_named: bool,
     pub request: Request<'a>,
     pub client: Client,
     pub words: Words,
@@ -50,10 +52,11 @@ impl<'a> Visit<'a> {
         {
             agent.class = Class::Tool;
         }
-        let site = &policy.main;
+        let (site, host_is_named) = policy.sites.find(request.host());
         let mut visit = Self {
             policy,
             site,
+            host_is_named,
             client: policy.proxies.client(request.peer, request.headers),
             path: Path::new(request.target),
             request,

@@ -5,10 +5,10 @@ use http::{Response, StatusCode, request};
 
 use super::Gate;
 
+use crate::clock;
 use crate::engine::verdict::Verdict;
 use crate::respond;
 use crate::rewrite::{Job, Refusal};
-use crate::sources::clock;
 
 pub struct Alteration {
     job: Job,

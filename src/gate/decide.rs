@@ -10,6 +10,7 @@ use crate::engine::effects::Effects;
 use crate::engine::judge;
 use crate::engine::plan::Plan;
 
+use crate::clock;
 use crate::engine::proof;
 use crate::engine::request::Request;
 use crate::engine::robots::Robots;
@@ -19,7 +20,6 @@ use crate::engine::time::Moment;
 use crate::engine::trace::Trace;
 use crate::engine::verdict::{Outcome, Reason, Verdict};
 use crate::engine::visit::Visit;
-use crate::sources::clock;
 use crate::sources::robots_fetch::Origin;
 use crate::state::State;
 
@@ -60,7 +60,7 @@ impl Gate {
         self.refresh(&config.policy.standing_feeds);
 
         let (mut ruling, mut effects) =
-            settle(judge::admit(&visit, now, &mut run.trace), state, now);
+            settle(judge::admit(&visit, now, &mut run.trace), state, now).await;
         if ruling.is_none() {
             if request.headers.contains_key(&SIGNATURE_INPUT) {
                 Box::pin(self.check_signature(&mut visit, run)).await;
@@ -85,7 +85,7 @@ impl Gate {
                 visit.robots = fetched.as_deref();
             }
             (ruling, effects) =
-                settle(judge::judge(&visit, effects, now, &mut run.trace), state, now);
+                settle(judge::judge(&visit, effects, now, &mut run.trace), state, now).await;
             if ruling.as_ref().is_none_or(|(outcome, _)| outcome.status().is_none()) {
                 ruling = revisit(&visit, effects.as_deref_mut(), state, now).or(ruling);
             }
@@ -107,7 +107,7 @@ impl Gate {
         now: &mut Moment,
     ) -> Option<Arc<Robots>> {
         let lookup = self.0.copies.lookup(visit, run.origin);
-        if let Some(robots) = lookup.robots() {
+        if let Some(robots) = lookup.found {
             return Some(robots);
         }
         let patience = match visit.agent.class {
@@ -120,13 +120,14 @@ impl Gate {
         if let Some(failure) = lookup.failure() {
             run.trace.note("fetch", || format!("cannot get robots.txt: {failure}"));
         }
-        lookup.robots()
+        self.0.copies.robots(&lookup)
     }
 }
 
-fn settle(mut plan: Plan, state: &State, now: Moment) -> Settled {
+async fn settle(mut plan: Plan<'_>, state: &State, now: Moment) -> Settled {
     while let Some(budget) = plan.due() {
-        plan.settle(state.take(budget, now));
+        let answer = state.take(budget, now).await;
+        plan.settle(answer);
     }
     if let Some(sanction) = plan.sanction {
         state.impose(sanction, now);

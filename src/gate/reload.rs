@@ -16,6 +16,19 @@ impl Gate {
     pub(crate) fn start(recipe: Recipe) -> Result<Self, Error> {
         let gate = Self::load(recipe)?;
         log_warnings(&gate.config());
+        #[cfg(feature = "redis")]
+        if let Some(server) = &gate.config().settings.redis {
+            let state = &gate.0.state;
+            let redis = crate::state::redis::Redis::start(
+                &server.url,
+                server.password.as_deref(),
+                &server.prefix,
+                state.sanctions.clone(),
+            );
+            let _ = state.redis.set(
+                redis.map_err(|error| Error::new(format!("cannot use [state] redis: {error}")))?,
+            );
+        }
         gate.refresh(&gate.config().policy.standing_feeds);
         if !gate.0.watched.lock().is_empty() {
             let shared = Arc::downgrade(&gate.0);
@@ -49,6 +62,13 @@ impl Gate {
                 "`{key}` changed, which needs a restart\nrestart, or change it back"
             )));
         }
+        if config.settings.forward_auth.is_some()
+            && old.policy.has_upstream() != config.policy.has_upstream()
+        {
+            return Err(Error::new(
+                "the proxy would have to start or stop listening, which needs a restart",
+            ));
+        }
         log_warnings(&config);
         let moved = fetched_from(&old) != fetched_from(&config);
         if old.policy.catalogue.dns_suffixes() != config.policy.catalogue.dns_suffixes() {
@@ -79,14 +99,17 @@ fn watch(shared: &Weak<Shared>) {
 fn fetched_from(config: &Config) -> Vec<String> {
     config
         .policy
-        .sites()
-        .map(|site| format!("{} {:?} {:?}", site.robots, site.upstream, config.policy.trap))
+        .sites
+        .all()
+        .map(|site| {
+            format!("{} {} {:?} {:?}", site.name, site.robots, site.upstream, config.policy.trap)
+        })
         .collect()
 }
 
 fn log_warnings(config: &Config) {
     config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    for site in config.policy.sites() {
+    for site in config.policy.sites.all() {
         if matches!(&site.robots, RobotsSource::Fixed { robots, .. } if robots.is_cut_short()) {
             tracing::warn!("{} is over 2 MiB; the rest is ignored", site.robots);
         }

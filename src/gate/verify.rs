@@ -70,6 +70,6 @@ impl Gate {
     }
 
     pub(crate) fn refresh(&self, feeds: &[Arc<Feed>]) {
-        feeds.iter().for_each(|feed| self.0.feeds.refresh(feed, crate::sources::clock::now()));
+        feeds.iter().for_each(|feed| self.0.feeds.refresh(feed, crate::clock::now()));
     }
 }

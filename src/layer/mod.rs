@@ -36,7 +36,13 @@ impl Gate {
     /// A layer wraps each route apart and cannot ask the app for `/robots.txt`, so this fails
     /// unless robots.txt comes from a file, a string or a URL.
     pub fn layer(&self) -> Result<GateLayer, Error> {
-        if matches!(self.config().policy.main.robots, RobotsSource::Site) {
+        if self
+            .config()
+            .policy
+            .sites
+            .serving()
+            .any(|site| matches!(site.robots, RobotsSource::Site))
+        {
             return Err(Error::new(
                 "a layer cannot ask the app for /robots.txt, so it would enforce nothing\n\
                  use `gate.wrap(router)`, or set `[robots] file` or `url`, or build the gate with `robots_txt`",

@@ -12,9 +12,9 @@ use http::{HeaderMap, Request, Response};
 use tower::Service;
 
 use super::view;
+use crate::clock;
 use crate::gate::{Alteration, Gate, Run};
 use crate::respond;
-use crate::sources::clock;
 use crate::sources::robots_fetch::Origin;
 
 /// A service behind a [`Gate`].

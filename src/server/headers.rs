@@ -13,7 +13,7 @@ use crate::engine::verdict::Verdict;
 
 pub static X_FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
 static CLASS: HeaderName = HeaderName::from_static("crawlgate-class");
-static CRAWLER: HeaderName = HeaderName::from_static("crawlgate-crawler");
+pub static CRAWLER: HeaderName = HeaderName::from_static("crawlgate-crawler");
 static IDENTITY: HeaderName = HeaderName::from_static("crawlgate-identity");
 
 /// Whether a comma-separated header lists the token.
@@ -67,7 +67,13 @@ pub fn strip(headers: &mut HeaderMap, also: impl Fn(&str) -> bool) {
 pub fn for_upstream(parts: &mut Parts, verdict: &Verdict, peer: Option<IpAddr>) {
     let (headers, forwarding) = (&mut parts.headers, &verdict.forwarding);
     let wants_trailers = lists(headers, header::TE, "trailers");
-    strip(headers, |name| claims_origin(name, forwarding.peer_trusted));
+    strip(headers, |name| {
+        claims_origin(name, forwarding.peer_trusted)
+            && !(name == "forwarded" && forwarding.keeps_forwarded)
+    });
+    if parts.version == Version::HTTP_10 {
+        headers.remove(header::EXPECT);
+    }
     if wants_trailers {
         headers.insert(header::TE, HeaderValue::from_static("trailers"));
         headers.insert(header::CONNECTION, HeaderValue::from_static("te"));
@@ -97,6 +103,11 @@ pub fn for_upstream(parts: &mut Parts, verdict: &Verdict, peer: Option<IpAddr>) 
         headers.entry(&X_FORWARDED_HOST).or_insert(host);
     }
     add_verdict(headers, verdict);
+}
+
+/// Some servers merge trailers into the headers.
+pub fn clean_trailers(trailers: &mut HeaderMap) {
+    strip(trailers, |name| name.starts_with("crawlgate") || claims_origin(name, false));
 }
 
 pub fn add_verdict(headers: &mut HeaderMap, verdict: &Verdict) {

@@ -1,73 +1,105 @@
 //! The sidecar: the public layer around a service that forwards.
 
+mod activity;
+mod connection;
 pub mod forward;
+mod forward_auth;
+mod framing;
 mod headers;
+mod listener;
+mod metered;
+mod occupancy;
 mod pool;
+mod proxy_protocol;
+mod relay;
+mod stream;
+mod tls;
+mod workers;
 
-use std::convert::Infallible;
 use std::io;
-use std::time::Duration;
+use std::sync::Arc;
 
-use axum::body::Body;
-use http::{Request, Response};
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use hyper_util::server::conn::auto;
-use tokio::net::TcpListener;
-use tower::{Service, ServiceExt};
+use tokio::signal::unix::{SignalKind, signal};
 
+use self::connection::Door;
+use self::forward::Forwarder;
+use self::forward_auth::ForwardAuth;
+use self::listener::Listener;
+use self::occupancy::Occupancy;
+use self::workers::Workers;
 use crate::config::settings::Listen;
-use crate::engine::address::Peer;
 use crate::gate::Gate;
-use crate::layer::view::Link;
 
-/// Serves until the process is told to stop. `ready` gets the address once it is bound.
-pub fn run(gate: &Gate, ready: impl FnOnce(&Listen)) -> io::Result<()> {
+/// Serves until SIGTERM or SIGINT. `ready` gets a line for each listener, once all are bound.
+pub fn run(gate: &Gate, ready: impl FnOnce(&str)) -> io::Result<()> {
     let settings = gate.config().settings.clone();
-    let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    if let Some(threads) = settings.threads {
-        runtime.worker_threads(threads.get());
-    }
-    runtime.enable_all().build()?.block_on(async {
-        let Listen::Tcp(address) = settings.listen;
-        let listener = TcpListener::bind(address).await;
-        let listener = listener
-            .map_err(|error| io::Error::other(format!("cannot listen on {address}: {error}")))?;
-        let mut hangup = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?;
-        let mut terminate =
-            tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
+    // A proxied request takes two descriptors, and the usual soft limit is 1,024.
+    let _ = rlimit::increase_nofile_limit(u64::MAX);
+    let runtime = workers::runtime()?;
+    let workers = Arc::new(Workers::start(&runtime, settings.threads)?);
+    let result = runtime.block_on(async {
+        let (mut hangup, mut terminate, mut interrupt) = (
+            signal(SignalKind::hangup())?,
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+        );
+        let occupancy = Arc::new(Occupancy::new(settings.limits.connections));
+        ready(&open_doors(gate, &workers, &occupancy)?);
         gate.refresh(&gate.config().policy.standing_feeds);
-        ready(&Listen::Tcp(listener.local_addr()?));
-        tokio::spawn(accept(listener, gate.around(forward::Forwarder)));
         loop {
+            let gate = gate.clone();
             tokio::select! {
-                _ = hangup.recv() => drop(gate.reload()),
-                _ = terminate.recv() => return Ok(()),
+                _ = hangup.recv() => drop(tokio::task::spawn_blocking(move || gate.reload())),
+                _ = terminate.recv() => break,
+                _ = interrupt.recv() => break,
             }
         }
-    })
+        tracing::info!(
+            "stopping; requests in flight get up to {:?}",
+            settings.limits.shutdown_time
+        );
+        tokio::select! {
+            _ = tokio::time::timeout(settings.limits.shutdown_time, occupancy.drain()) => {}
+            _ = interrupt.recv() => {}
+        }
+        Ok(())
+    });
+    runtime.shutdown_background();
+    result
 }
 
-async fn accept<S>(listener: TcpListener, service: S)
-where
-    S: Service<Request<Body>, Response = Response<Body>, Error = Infallible, Future: Send>,
-    S: Clone + Send + 'static,
-{
-    loop {
-        let Ok((stream, peer)) = listener.accept().await else {
-            tokio::time::sleep(Duration::from_millis(50)).await;
-            continue;
-        };
-        let _ = stream.set_nodelay(true);
-        let service = service.clone();
-        let handler =
-            hyper::service::service_fn(move |mut request: Request<hyper::body::Incoming>| {
-                request.extensions_mut().insert(Link { peer: Peer::Ip(peer.ip()), tls: false });
-                service.clone().oneshot(request.map(Body::new))
-            });
-        tokio::spawn(async move {
-            let mut builder = auto::Builder::new(TokioExecutor::new());
-            builder.http1().timer(TokioTimer::new());
-            let _ = builder.serve_connection_with_upgrades(TokioIo::new(stream), handler).await;
-        });
+fn open_doors(
+    gate: &Gate,
+    workers: &Arc<Workers>,
+    occupancy: &Arc<Occupancy>,
+) -> io::Result<String> {
+    let config = gate.config();
+    let (settings, forwarder) = (&config.settings, Forwarder::new(&config.settings.limits));
+    let mut announcement = String::new();
+    let mut bind = |what: &str, address: &Listen| {
+        let listener = Listener::bind(address)
+            .map_err(|error| io::Error::other(format!("cannot listen on {address}: {error}")))?;
+        announcement += &format!("{what} on {}\n", listener.address()?);
+        io::Result::Ok(listener)
+    };
+    if let Some((address, front)) = &settings.forward_auth {
+        let door = Door::new(gate, ForwardAuth::new(gate, *front, forwarder), occupancy);
+        tokio::spawn(bind("forward-auth", address)?.serve(door, workers.clone()));
     }
+    if config.policy.has_upstream() {
+        let proxy = || {
+            Door::new(gate, gate.around(forwarder), occupancy)
+                .behind_balancer(settings.proxy_protocol)
+        };
+        if let Some(address) = &settings.tls_listen {
+            tokio::spawn(
+                bind("TLS", address)?
+                    .serve(proxy().with_tls(tls::acceptor(gate)?), workers.clone()),
+            );
+        }
+        if settings.tls_listen.as_ref() != Some(&settings.listen) {
+            tokio::spawn(bind("listening", &settings.listen)?.serve(proxy(), workers.clone()));
+        }
+    }
+    Ok(announcement)
 }

@@ -15,6 +15,8 @@ use crate::engine::networks;
 /// The head start that each of a name's addresses has over the next (RFC 8305).
 const STAGGER: Duration = Duration::from_millis(250);
 
+const BUFFER_BYTES: usize = 256 << 10;
+
 /// Which addresses a connection may go to.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reach {
@@ -57,8 +59,11 @@ pub async fn tcp(host: &str, port: u16, tls: bool, reach: Reach) -> io::Result<S
 pub async fn handshake(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
 ) -> io::Result<SendRequest<Body>> {
-    let (sender, connection) =
-        http1::handshake(TokioIo::new(stream)).await.map_err(io::Error::other)?;
+    let (sender, connection) = http1::Builder::new()
+        .max_buf_size(BUFFER_BYTES)
+        .handshake(TokioIo::new(stream))
+        .await
+        .map_err(io::Error::other)?;
     tokio::spawn(connection.with_upgrades());
     Ok(sender)
 }

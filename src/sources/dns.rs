@@ -14,7 +14,7 @@ use quick_cache::sync::Cache;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::clock;
+use crate::clock;
 use crate::engine::proof::{Reverse, is_under};
 use crate::engine::rate::Quota;
 use crate::engine::time::Moment;

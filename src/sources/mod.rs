@@ -1,6 +1,5 @@
 //! What the gate learns from outside. A failure here degrades one check and never stops traffic.
 
-pub mod clock;
 pub mod connect;
 pub mod dns;
 pub mod feeds;

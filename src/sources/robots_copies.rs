@@ -1,10 +1,11 @@
 //! Copies of robots.txt by host, kept fresh in the background.
 
 use std::convert::Infallible;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use compact_str::CompactString;
+use dashmap::DashMap;
 use parking_lot::Mutex;
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
@@ -14,22 +15,27 @@ use tokio::time::Instant;
 
 use super::robots_fetch::{self, Download, Origin};
 use crate::engine::policy::RobotsSource;
-use crate::engine::robots::Robots;
+use crate::engine::robots::{Robots, is_html};
 use crate::engine::visit::Visit;
 
 const FRESH_FOR: Duration = Duration::from_secs(60);
 const RETRY_AFTER: Duration = Duration::from_secs(5);
+/// The caps are on hosts that the configuration does not name.
 const MOST_HOSTS: usize = 4096;
-const MOST_FILE_BYTES: u64 = 64 << 20;
+const MOST_FILE_BYTES: u64 = 32 << 20;
 const MOST_FETCHES: usize = 8;
 /// Fetches that may wait for a turn.
 const MOST_QUEUED: usize = 256;
+
+type Digest = [u8; 32];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Key {
     site: u64,
     https: bool,
     authority: CompactString,
+    /// False where clients can invent it.
+    named: bool,
 }
 
 #[derive(Debug, Default)]
@@ -41,19 +47,24 @@ struct Copy {
 
 #[derive(Debug, Default)]
 struct Held {
-    /// The file table owns the bytes, so that its cap holds.
-    robots: Weak<Robots>,
-    had_file: bool,
+    file: Option<File>,
     refresh_at: Option<Instant>,
     fetching: bool,
     failure: Option<String>,
 }
 
+#[derive(Clone, Debug)]
+enum File {
+    Own(Arc<Robots>),
+    /// In the table of files, so that its cap holds.
+    Listed(Digest),
+}
+
 #[derive(Clone)]
 struct CompiledSize;
 
-impl Weighter<Vec<u8>, Arc<Robots>> for CompiledSize {
-    fn weight(&self, _: &Vec<u8>, robots: &Arc<Robots>) -> u64 {
+impl Weighter<Digest, Arc<Robots>> for CompiledSize {
+    fn weight(&self, _: &Digest, robots: &Arc<Robots>) -> u64 {
         (1024 + 3 * robots.source().len() + 192 * robots.rule_count())
             .min(MOST_FILE_BYTES as usize / 2) as u64
     }
@@ -63,9 +74,10 @@ impl Weighter<Vec<u8>, Arc<Robots>> for CompiledSize {
 pub type Report = dyn Fn(&str, &str) + Send + Sync;
 
 pub struct Copies {
-    hosts: Cache<Key, Arc<Copy>>,
+    named: DashMap<Key, Arc<Copy>>,
+    unnamed: Cache<Key, Arc<Copy>>,
     /// By digest, so identical files are stored once.
-    files: Cache<Vec<u8>, Arc<Robots>, CompiledSize>,
+    files: Cache<Digest, Arc<Robots>, CompiledSize>,
     turns: Semaphore,
     queue: Arc<Semaphore>,
     offline: bool,
@@ -73,27 +85,29 @@ pub struct Copies {
 }
 
 /// What is known of one host's robots.txt.
-pub struct Lookup(Arc<Copy>);
+pub struct Lookup {
+    pub found: Option<Arc<Robots>>,
+    copy: Arc<Copy>,
+}
 
 impl Lookup {
-    pub fn robots(&self) -> Option<Arc<Robots>> {
-        self.0.held.lock().robots.upgrade()
-    }
-
     pub fn failure(&self) -> Option<String> {
-        self.0.held.lock().failure.clone()
+        self.copy.held.lock().failure.clone()
     }
 
     pub async fn first_attempt(&self, deadline: Duration) {
-        let mut tried = self.0.tried.subscribe();
-        let _ = tokio::time::timeout(deadline, tried.wait_for(|tried| *tried)).await;
+        let mut tried = self.copy.tried.subscribe();
+        if self.copy.held.lock().fetching {
+            let _ = tokio::time::timeout(deadline, tried.wait_for(|tried| *tried)).await;
+        }
     }
 }
 
 impl Copies {
     pub fn new(offline: bool, report: Box<Report>) -> Arc<Self> {
         Arc::new(Self {
-            hosts: Cache::new(MOST_HOSTS),
+            named: DashMap::new(),
+            unnamed: Cache::new(MOST_HOSTS),
             // Few expected items mean one shard, which even the largest file fits.
             files: Cache::with_weighter(32, MOST_FILE_BYTES, CompiledSize),
             turns: Semaphore::new(MOST_FETCHES),
@@ -105,37 +119,62 @@ impl Copies {
 
     /// For when the configuration points at another source.
     pub fn forget(&self) {
-        self.hosts.clear();
+        self.named.clear();
+        self.unnamed.clear();
         self.files.clear();
     }
 
     /// Finds the visitor's copy, and starts a fetch if it is missing or old.
     pub fn lookup(self: &Arc<Self>, visit: &Visit, origin: Option<&Arc<Origin>>) -> Lookup {
         let key = key(visit);
-        let Ok(copy) = self.hosts.get_or_insert_with(&key, || Ok::<_, Infallible>(Arc::default()));
+        let Ok(copy) = match key.named {
+            true => Ok(self.named.entry(key.clone()).or_default().clone()),
+            false => self.unnamed.get_or_insert_with(&key, || Ok::<_, Infallible>(Arc::default())),
+        };
         let mut held = copy.held.lock();
-        let evicted = held.had_file && held.robots.strong_count() == 0;
-        if !held.fetching
-            && (evicted || held.refresh_at.is_none_or(|at| at <= Instant::now()))
-            && let Ok(runtime) = tokio::runtime::Handle::try_current()
-            && let Ok(place) = self.queue.clone().try_acquire_owned()
-        {
-            if evicted {
-                held.had_file = false;
-                copy.tried.send_replace(false);
-            }
-            held.fetching = true;
-            let download = robots_fetch::download(visit, origin, self.offline);
-            let trap = visit.policy.trap.as_ref().map(|trap| trap.path.clone());
-            let (copies, copy) = (self.clone(), copy.clone());
-            runtime.spawn(async move {
-                let result = copies.fetch(download, trap, &key).await;
-                copies.store(&copy, &key, result);
-                drop(place);
-            });
+        let found = self.open(&held);
+        if found.is_none() && held.file.take().is_some() {
+            // Evicted: start over.
+            held.refresh_at = None;
+            copy.tried.send_replace(false);
+        }
+        if !held.fetching && held.refresh_at.is_none_or(|at| at <= Instant::now()) {
+            held.fetching = self.start_fetch(key, &copy, visit, origin).is_some();
         }
         drop(held);
-        Lookup(copy)
+        Lookup { found, copy }
+    }
+
+    /// Looks again, after waiting.
+    pub fn robots(&self, lookup: &Lookup) -> Option<Arc<Robots>> {
+        self.open(&lookup.copy.held.lock())
+    }
+
+    fn open(&self, held: &Held) -> Option<Arc<Robots>> {
+        match held.file.as_ref()? {
+            File::Own(robots) => Some(robots.clone()),
+            File::Listed(digest) => self.files.get(digest),
+        }
+    }
+
+    fn start_fetch(
+        self: &Arc<Self>,
+        key: Key,
+        copy: &Arc<Copy>,
+        visit: &Visit,
+        origin: Option<&Arc<Origin>>,
+    ) -> Option<()> {
+        let runtime = tokio::runtime::Handle::try_current().ok()?;
+        let place =
+            if key.named { None } else { Some(self.queue.clone().try_acquire_owned().ok()?) };
+        let download = robots_fetch::download(visit, origin, self.offline);
+        let trap = visit.policy.trap.as_ref().map(|trap| trap.path.clone());
+        let (copies, copy) = (self.clone(), copy.clone());
+        runtime.spawn(async move {
+            let _turn = if place.is_some() { Some(copies.turns.acquire().await) } else { None };
+            copies.store(&copy, &key, copies.fetch(download, trap, &key).await);
+        });
+        Some(())
     }
 
     async fn fetch(
@@ -143,38 +182,45 @@ impl Copies {
         download: Result<Download, String>,
         trap: Option<Arc<str>>,
         key: &Key,
-    ) -> Result<Arc<Robots>, String> {
-        let _turn = self.turns.acquire().await;
+    ) -> Result<File, String> {
         // In a task of its own, so that a panic in the wrapped app counts as a failed fetch.
         let bytes = tokio::spawn(download?).await.map_err(|error| error.to_string())??;
-        let digest = digest::digest(&digest::SHA256, &bytes).as_ref().to_vec();
-        if let Some(robots) = self.files.get(&digest) {
-            return Ok(robots);
-        }
-        let robots =
-            tokio::task::spawn_blocking(move || Robots::as_served(bytes.into(), trap.as_deref()))
+        let digest =
+            digest::digest(&digest::SHA256, &bytes).as_ref().try_into().unwrap_or_default();
+        let robots = match self.files.get(&digest) {
+            Some(robots) => robots,
+            None => {
+                let is_page = is_html(&bytes);
+                let robots = tokio::task::spawn_blocking(move || {
+                    Robots::as_served(bytes.into(), trap.as_deref())
+                })
                 .await;
-        let robots = Arc::new(robots.map_err(|error| error.to_string())?);
-        if robots.is_cut_short() {
-            (self.report)(&key.authority, "robots.txt is over 2 MiB; the rest is ignored");
-        } else if crate::engine::robots::is_html(robots.source()) {
-            (self.report)(&key.authority, "/robots.txt is an HTML page, so it holds no rules");
-        }
-        self.files.get_or_insert_with(&digest, || Ok(robots))
+                let robots = Arc::new(robots.map_err(|error| error.to_string())?);
+                if is_page {
+                    (self.report)(
+                        &key.authority,
+                        "/robots.txt is an HTML page, so it holds no rules",
+                    );
+                } else if robots.is_cut_short() {
+                    (self.report)(&key.authority, "robots.txt is over 2 MiB; the rest is ignored");
+                }
+                self.files.insert(digest, robots.clone());
+                robots
+            }
+        };
+        Ok(if key.named { File::Own(robots) } else { File::Listed(digest) })
     }
 
-    fn store(&self, copy: &Copy, key: &Key, result: Result<Arc<Robots>, String>) {
+    fn store(&self, copy: &Copy, key: &Key, result: Result<File, String>) {
         let mut held = copy.held.lock();
         held.fetching = false;
         held.refresh_at =
             Some(Instant::now() + if result.is_ok() { FRESH_FOR } else { RETRY_AFTER });
         match result {
-            Ok(robots) => {
-                (held.robots, held.had_file, held.failure) = (Arc::downgrade(&robots), true, None)
-            }
+            Ok(file) => (held.file, held.failure) = (Some(file), None),
             Err(failure) => {
                 if held.failure.as_ref() != Some(&failure) {
-                    let effect = if held.had_file {
+                    let effect = if held.file.is_some() {
                         "the last good copy stays"
                     } else {
                         "nothing in it is enforced"
@@ -192,13 +238,14 @@ impl Copies {
 }
 
 fn key(visit: &Visit) -> Key {
-    let (https, authority) = match &visit.site.robots {
-        RobotsSource::Url(url) if url.contains("{host}") => (false, visit.request.host()),
-        RobotsSource::Url(_) => (false, ""),
-        _ => (visit.https(), visit.request.authority),
+    let (request, named) = (&visit.request, visit.host_is_named);
+    let (https, authority, named) = match &visit.site.robots {
+        RobotsSource::Url(url) if url.contains("{host}") => (false, request.host(), named),
+        RobotsSource::Url(_) => (false, "", true),
+        _ => (visit.https(), if named { request.host() } else { request.authority }, named),
     };
     // No real Host is longer.
-    let mut authority = CompactString::from(authority.get(..260).unwrap_or(authority));
+    let mut authority = CompactString::from(&authority[..authority.floor_char_boundary(260)]);
     authority.make_ascii_lowercase();
-    Key { site: visit.site.scope, https, authority }
+    Key { site: visit.site.scope, https, authority, named }
 }

@@ -47,7 +47,8 @@ fn from_url(template: &str, visit: &Visit, offline: bool) -> Result<Download, St
     let fill =
         |host| Url::parse(&template.replace("{host}", host)).map_err(|error| error.to_string());
     let url = fill(host)?;
-    let client_picks_server = fill("one")?.host() != fill("another")?.host();
+    let client_picks_server =
+        fill("one")?.host() != fill("another")?.host() && !visit.host_is_named;
     if client_picks_server && offline {
         return Err("the gate is offline".to_owned());
     }
@@ -60,6 +61,8 @@ fn from_site(origin: std::sync::Arc<Origin>, visit: &Visit) -> Result<Download, 
     let authority = match (visit.request.authority, &visit.site.upstream) {
         ("", Some(upstream)) => upstream.authority(),
         ("", None) => "localhost".to_owned(),
+        // One copy serves a named host on all ports, so a client's port must not choose it.
+        _ if visit.host_is_named => visit.request.host().to_owned(),
         (authority, _) => authority.to_owned(),
     };
     let scheme = if visit.https() { "https" } else { "http" };

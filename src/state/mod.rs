@@ -1,9 +1,12 @@
 //! What the gate remembers about clients. All of it has a cap.
 
+#[cfg(feature = "redis")]
+pub mod redis;
 pub mod sanctions;
 mod table;
 
 use std::hash::Hash;
+use std::sync::Arc;
 use std::time::Duration;
 
 use self::sanctions::{Sanctions, Term};
@@ -12,14 +15,15 @@ use crate::engine::budget::{Budget, Pool};
 use crate::engine::sanction::Sanction;
 use crate::engine::time::Moment;
 
-#[derive(Debug)]
 pub struct State {
     named: Table,
     brief: Table,
     chosen: Table,
     /// When a crawler may come back to a page.
     visits: Table,
-    pub sanctions: Sanctions,
+    pub sanctions: Arc<Sanctions>,
+    #[cfg(feature = "redis")]
+    pub redis: std::sync::OnceLock<Arc<redis::Redis>>,
 }
 
 impl State {
@@ -39,11 +43,20 @@ impl State {
             brief: Table::new(few),
             chosen: Table::new(many),
             visits: Table::new(many),
-            sanctions: Sanctions::default(),
+            sanctions: Arc::default(),
+            #[cfg(feature = "redis")]
+            redis: std::sync::OnceLock::new(),
         }
     }
 
     pub fn impose(&self, sanction: Sanction, now: Moment) {
+        #[cfg(feature = "redis")]
+        if let Some(redis) =
+            self.redis.get().filter(|_| self.sanctions.find(sanction.subject, now).is_none())
+        {
+            let term = Some((std::time::Instant::now() + sanction.span, sanction.rule.clone()));
+            redis.announce(redis::Notice { subject: sanction.subject, term });
+        }
         self.sanctions.impose(
             sanction.subject,
             Term { until: now.plus(sanction.span), rule: sanction.rule },
@@ -65,13 +78,32 @@ impl State {
     }
 
     /// Takes one request from a budget, or says how long to wait.
-    pub fn take(&self, budget: &Budget, now: Moment) -> Result<(), Duration> {
+    pub async fn take(&self, budget: &Budget<'_>, now: Moment) -> Result<(), Duration> {
+        // Memory mirrors Redis, so a refusal here is one there too, and an outage starts from the
+        // debts that were last known.
+        self.update(budget, |paid_until| budget.quota.take(paid_until, now))?;
+        #[cfg(feature = "redis")]
+        if budget.shared
+            && let Some(redis) = self.redis.get()
+            && let Some((admitted, debt)) = Box::pin(redis.take(budget)).await
+        {
+            self.update(budget, |paid_until| *paid_until = now.plus(debt));
+            if !admitted {
+                let excess = (debt.as_nanos() as u64 + budget.quota.interval)
+                    .saturating_sub(budget.quota.allowance());
+                return Err(Duration::from_nanos(excess));
+            }
+        }
+        Ok(())
+    }
+
+    fn update<R>(&self, budget: &Budget, change: impl FnOnce(&mut Moment) -> R) -> R {
         let table = match budget.pool {
             Pool::Named => &self.named,
             Pool::Brief => &self.brief,
             Pool::Chosen => &self.chosen,
         };
         let key = (budget.scope, budget.quota.interval, &budget.holder);
-        table.update(table.fingerprint(key), |paid_until| budget.quota.take(paid_until, now))
+        table.update(table.fingerprint(key), change)
     }
 }

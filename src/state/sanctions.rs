@@ -53,7 +53,13 @@ impl Sanctions {
         }
     }
 
-    pub fn retain(&self, keep: impl Fn(&Subject, &Term) -> bool) {
+    pub fn lift(&self, subject: Subject) {
+        if self.terms.remove(&subject).is_some() {
+            self.count(subject).fetch_sub(1, Relaxed);
+        }
+    }
+
+    fn retain(&self, keep: impl Fn(&Subject, &Term) -> bool) {
         self.terms.retain(|subject, term| {
             let kept = keep(subject, term);
             self.count(*subject).fetch_sub(usize::from(!kept), Relaxed);

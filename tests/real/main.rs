@@ -7,5 +7,7 @@ mod browser;
 mod challenges;
 mod crawl;
 mod dns;
+mod forward_auth;
 mod harvest;
 mod programs;
+mod state;

@@ -1,4 +1,5 @@
 use std::net::SocketAddr;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use axum::Router;
@@ -201,4 +202,31 @@ impl Seen {
     pub fn all(&self) -> Vec<String> {
         self.0.lock().unwrap().clone()
     }
+}
+
+pub async fn read_head(stream: &mut TcpStream) -> String {
+    let mut head = Vec::new();
+    while !head.ends_with(b"\r\n\r\n")
+        && let Ok(byte) = stream.read_u8().await
+    {
+        head.push(byte);
+    }
+    String::from_utf8(head).unwrap()
+}
+
+/// An origin that gives each connection these raw answers and then closes it. It counts requests.
+pub async fn scripted(answers: &[&'static str]) -> (SocketAddr, Arc<AtomicUsize>) {
+    let ((listener, address), count, answers) =
+        (listen().await, Arc::new(AtomicUsize::new(0)), answers.to_vec());
+    let counted = count.clone();
+    tokio::spawn(async move {
+        while let Ok((mut stream, _)) = listener.accept().await {
+            for answer in &answers {
+                read_head(&mut stream).await;
+                counted.fetch_add(1, Ordering::SeqCst);
+                let _ = stream.write_all(answer.as_bytes()).await;
+            }
+        }
+    });
+    (address, count)
 }

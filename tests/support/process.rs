@@ -190,3 +190,13 @@ pub fn announced(folder: &Folder, start: &str) -> Option<SocketAddr> {
         .split_inclusive('\n')
         .find_map(|line| line.strip_prefix(start)?.strip_suffix('\n')?.parse().ok())
 }
+
+/// A real redis-server that saves nothing.
+pub fn redis_server(folder: &Folder, address: SocketAddr, options: &[&str]) -> Server {
+    let port = address.port().to_string();
+    folder.daemon(
+        "redis-server",
+        &[&["--bind", "127.0.0.1", "--port", &port, "--save", ""], options].concat(),
+        address,
+    )
+}

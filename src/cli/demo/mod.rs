@@ -30,9 +30,13 @@ pub fn run(options: Options) -> Outcome {
         listen: Some(options.listen),
         ..Recipe::default()
     })?;
-    server::run(&gate, |address| {
+    server::run(&gate, |listeners| {
+        let address = listeners
+            .lines()
+            .find_map(|line| line.strip_prefix("listening on "))
+            .unwrap_or_default();
         let tour = include_str!("tour.txt").replace("{url}", &format!("http://{address}"));
-        let _ = writeln!(io::stdout(), "{tour}\nlistening on {address}");
+        let _ = write!(io::stdout(), "{tour}\n{listeners}");
     })?;
     Ok(ExitCode::SUCCESS)
 }

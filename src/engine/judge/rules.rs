@@ -101,7 +101,13 @@ impl<'a> Judge<'a, '_> {
             self.trace.note("pass", || "valid; charged to its own budget instead");
             let quota = self.visit.policy.challenges.per_pass;
             self.plan.charge(
-                Budget { scope: 0, holder: Holder::Pass(pass.id), quota, pool: Pool::Chosen },
+                Budget {
+                    scope: 0,
+                    holder: Holder::Pass(pass.id),
+                    quota,
+                    pool: Pool::Chosen,
+                    shared: false,
+                },
                 Cause::Pass,
             );
         }

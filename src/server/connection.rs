@@ -1,0 +1,229 @@
+//! One client connection, from its first byte to its close.
+
+use std::convert::Infallible;
+use std::io;
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::body::Body;
+use http::{HeaderValue, Request, Response, Version, header};
+use http_body::Body as _;
+use hyper::body::Incoming;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto;
+
+use tokio::sync::{OwnedSemaphorePermit, watch};
+use tokio_rustls::TlsAcceptor;
+use tower::Service;
+
+use super::activity::Activity;
+use super::metered::Metered;
+use super::occupancy::Occupancy;
+use super::stream::{Arrival, Stream, Transport};
+use super::{framing, proxy_protocol};
+use crate::config::settings::Limits;
+use crate::engine::address::Peer;
+use crate::events::Throttle;
+use crate::gate::Gate;
+use crate::layer::view::Link;
+use crate::{clock, respond};
+
+/// Bounds what one transfer buffers in each direction.
+const BUFFER_BYTES: usize = 256 << 10;
+
+/// What answers a listener's requests. It must always be ready.
+pub trait Handler:
+    Service<Request<Body>, Response = Response<Body>, Error = Infallible, Future: Send>
+    + Clone
+    + Send
+    + Sync
+    + 'static
+{
+}
+impl<S> Handler for S where
+    S: Service<Request<Body>, Response = Response<Body>, Error = Infallible, Future: Send>
+        + Clone
+        + Send
+        + Sync
+        + 'static
+{
+}
+
+/// How one listener treats its connections.
+pub struct Door<H> {
+    gate: Gate,
+    handler: H,
+    pub occupancy: Arc<Occupancy>,
+    limits: Limits,
+    http: auto::Builder<TokioExecutor>,
+    tls: Option<TlsAcceptor>,
+    proxy_protocol: bool,
+}
+
+impl<H: Handler> Door<H> {
+    pub fn new(gate: &Gate, handler: H, occupancy: &Arc<Occupancy>) -> Self {
+        let limits = gate.config().settings.limits;
+        let header_bytes = limits.header_bytes as usize;
+        let mut http = auto::Builder::new(TokioExecutor::new());
+        http.http1().header_read_timeout(None).max_buf_size(BUFFER_BYTES.max(header_bytes));
+        http.http2()
+            .max_header_list_size(limits.header_bytes)
+            .max_concurrent_streams(128)
+            .max_send_buf_size(BUFFER_BYTES);
+        Self {
+            gate: gate.clone(),
+            handler,
+            occupancy: occupancy.clone(),
+            limits,
+            http,
+            tls: None,
+            proxy_protocol: false,
+        }
+    }
+
+    pub fn with_tls(self, acceptor: TlsAcceptor) -> Self {
+        Self { tls: Some(acceptor), ..self }
+    }
+
+    pub fn behind_balancer(self, proxy_protocol: bool) -> Self {
+        Self { proxy_protocol, ..self }
+    }
+
+    pub async fn attend(self: Arc<Self>, arrival: Arrival, peer: Peer, seat: OwnedSemaphorePermit) {
+        let (activity, mut calls) = (Arc::new(Activity::new()), self.occupancy.listen());
+        let Ok(mut transport) = arrival.settle() else { return };
+        let mut link = Link { peer, tls: self.tls.is_some() };
+        if self.tls.is_some() || self.proxy_protocol {
+            (transport, link.peer) = tokio::select! {
+                greeted = Box::pin(self.greet(transport, peer)) => match greeted {
+                    Ok(greeted) => greeted,
+                    Err(_) => return,
+                },
+                _ = self.watch(&activity, &mut calls) => return,
+            };
+        }
+        let most_head = self.limits.header_bytes as usize + 1;
+        let stream = Stream {
+            transport,
+            activity: activity.clone(),
+            most_head,
+            lingering: None,
+            _seat: seat,
+        };
+        let (door, shared) = (self.clone(), activity.clone());
+        let service =
+            hyper::service::service_fn(move |request| door.answer(request, link, &shared));
+        let mut connection =
+            pin!(self.http.serve_connection_with_upgrades(TokioIo::new(stream), service));
+        loop {
+            tokio::select! {
+                biased;
+                _ = connection.as_mut() => return,
+                call = self.watch(&activity, &mut calls) => match call {
+                    Call::Finish => connection.as_mut().graceful_shutdown(),
+                    Call::Close => {
+                        let mut phase = activity.lock();
+                        phase.broken |= phase.in_flight > 0;
+                        return;
+                    }
+                },
+            }
+        }
+    }
+
+    /// What comes before HTTP: the PROXY header, then the TLS handshake.
+    async fn greet(
+        &self,
+        mut transport: Transport,
+        mut peer: Peer,
+    ) -> io::Result<(Transport, Peer)> {
+        static FAULTS: Throttle = Throttle::new(Duration::from_secs(10), 1);
+        if self.proxy_protocol && self.gate.config().policy.proxies.trusts(peer) {
+            let source = proxy_protocol::read_source(transport.pinned()).await.inspect_err(|error| {
+                if error.kind() == io::ErrorKind::InvalidData && FAULTS.pass(clock::now()).is_some() {
+                    tracing::warn!("a trusted proxy sent no PROXY header; turn it on there, or `proxy_protocol` off here");
+                }
+            })?;
+            peer = source.map_or(peer, Peer::Ip);
+        }
+        if let Some(tls) = &self.tls {
+            transport = Transport::Other(Box::new(tls.accept(transport.boxed()).await?));
+        }
+        Ok((transport, peer))
+    }
+
+    /// Returns when the connection has overstayed, or the server is stopping.
+    async fn watch(&self, activity: &Activity, calls: &mut watch::Receiver<bool>) -> Call {
+        // The deadline can move closer, but by no more than this between two looks.
+        let limits = &self.limits;
+        let look_every = limits.header_time.min(limits.body_time).min(limits.idle_time);
+        loop {
+            let (now, deadline) = (Instant::now(), activity.lock().deadline(limits));
+            if deadline.is_some_and(|deadline| deadline <= now) {
+                return Call::Close;
+            }
+            let next_look =
+                deadline.map_or(now + look_every, |deadline| deadline.min(now + look_every));
+            if tokio::time::timeout_at(next_look.into(), calls.changed()).await.is_ok() {
+                if *calls.borrow() {
+                    return Call::Finish;
+                } else if activity.lock().is_dawdling() {
+                    return Call::Close;
+                }
+            }
+        }
+    }
+
+    fn answer(
+        &self,
+        request: Request<Incoming>,
+        link: Link,
+        activity: &Arc<Activity>,
+    ) -> impl Future<Output = Result<Response<Metered<Body>>, Infallible>> + use<H> {
+        let has_body = !request.body().is_end_stream();
+        let fault = {
+            let mut phase = activity.lock();
+            let fault = framing::fault(&request, &phase.head, self.limits.header_bytes as usize);
+            (phase.http2, phase.unread_body) = (request.version() == Version::HTTP_2, has_body);
+            phase.begin_request();
+            fault
+        };
+        // Made now, so that the request also ends if the client leaves before the answer.
+        let mut reply = Metered::response(Body::empty(), activity.clone());
+        let handled = match fault {
+            Some(fault) => Err(fault),
+            None => {
+                let mut request = request.map(|body| match has_body {
+                    true => Body::new(Metered::request(body, activity.clone())),
+                    false => Body::empty(),
+                });
+                request.extensions_mut().insert(link);
+                Ok(self.handler.clone().call(request))
+            }
+        };
+        async move {
+            let response = match handled {
+                Ok(response) => response.await?,
+                Err((status, text)) => {
+                    let mut response = respond::plain(status, text);
+                    response
+                        .headers_mut()
+                        .insert(header::CONNECTION, HeaderValue::from_static("close"));
+                    response
+                }
+            };
+            Ok(response.map(|body| {
+                reply.body = body;
+                reply
+            }))
+        }
+    }
+}
+
+enum Call {
+    /// Answer what is in flight, then close.
+    Finish,
+    Close,
+}

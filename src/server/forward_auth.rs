@@ -1,0 +1,199 @@
+//! A listener that only decides, for a proxy that asks about each request.
+//!
+//! Caddy and Traefik pass any answer but a 2xx to the client. nginx passes on only a bare 403, so
+//! the real answer is parked here, and nginx comes back for it with the ticket it was given.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use axum::body::Body;
+use futures_util::future::BoxFuture;
+use http::request::Parts;
+use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode, header};
+use parking_lot::Mutex;
+use quick_cache::sync::Cache;
+use tower::Service;
+
+use super::forward::Forwarder;
+use super::headers::{self, X_FORWARDED_HOST};
+use crate::config::settings::FrontProxy;
+use crate::engine::request;
+use crate::engine::verdict::{Outcome, Verdict};
+use crate::events::Throttle;
+use crate::gate::{Gate, Run};
+use crate::layer::{self, view};
+use crate::sources::robots_fetch::Origin;
+use crate::{clock, respond};
+
+static TICKET: HeaderName = HeaderName::from_static("crawlgate-answer");
+static NGINX_HEADERS: [HeaderName; 2] =
+    [HeaderName::from_static("x-original-uri"), HeaderName::from_static("x-original-method")];
+static OTHER_HEADERS: [HeaderName; 2] =
+    [HeaderName::from_static("x-forwarded-uri"), HeaderName::from_static("x-forwarded-method")];
+/// An answer waits for a millisecond or so, unless its client has left.
+const MOST_PARKED: usize = 8192;
+
+#[derive(Clone)]
+pub struct ForwardAuth(Arc<Shared>);
+
+struct Shared {
+    gate: Gate,
+    front: FrontProxy,
+    origin: Arc<Origin>,
+    parked: Cache<u64, Arc<Mutex<Option<Response<Body>>>>>,
+}
+
+impl ForwardAuth {
+    pub fn new(gate: &Gate, front: FrontProxy, forwarder: Forwarder) -> Self {
+        Self(Arc::new(Shared {
+            gate: gate.clone(),
+            front,
+            origin: layer::origin(forwarder),
+            parked: Cache::new(MOST_PARKED),
+        }))
+    }
+}
+
+impl Service<Request<Body>> for ForwardAuth {
+    type Response = Response<Body>;
+    type Error = Infallible;
+    type Future = BoxFuture<'static, Result<Response<Body>, Infallible>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request<Body>) -> Self::Future {
+        let shared = self.0.clone();
+        Box::pin(async move {
+            Ok(shared.answer(&request.into_parts().0).await.unwrap_or_else(misconfigured))
+        })
+    }
+}
+
+impl Shared {
+    async fn answer(&self, parts: &Parts) -> Result<Response<Body>, &'static str> {
+        let asking = view::of(parts);
+        if !self.gate.0.config.load().policy.proxies.trusts(asking.peer) {
+            return Err("forward-auth was asked by a peer that is not in `trusted_proxies`");
+        }
+        let text = |name| {
+            parts
+                .headers
+                .get(name)
+                .and_then(|value: &HeaderValue| str::from_utf8(value.as_bytes()).ok())
+        };
+        let is_nginx = self.front == FrontProxy::Nginx;
+        if is_nginx && asking.path() == "/answer" {
+            return Ok(self.collect(text(&TICKET)));
+        }
+        // A client can send the other family's headers, so only this one's are read.
+        let [target, method] = if is_nginx { &NGINX_HEADERS } else { &OTHER_HEADERS };
+        let authority = text(&X_FORWARDED_HOST).filter(|_| !is_nginx).unwrap_or(asking.authority);
+        let routed_here = asking.path() == "/robots.txt";
+        let original_method;
+        let original = match text(target).zip(text(method)) {
+            _ if routed_here => request::Request { authority, ..asking },
+            Some((target, method)) => {
+                original_method = Method::from_bytes(method.as_bytes())
+                    .map_err(|_| "the original method is unreadable")?;
+                request::Request { method: &original_method, target, authority, ..asking }
+            }
+            None => {
+                return Err(
+                    "forward-auth was not told the original URI and method; check [forward_auth] proxy",
+                );
+            }
+        };
+        let verdict = self
+            .gate
+            .judge(original, &mut Run { origin: Some(&self.origin), ..Run::default() })
+            .await;
+        let answer = (verdict.enforced() || routed_here)
+            .then(|| respond::answer(&verdict, &original, clock::now))
+            .flatten();
+        Ok(match answer {
+            None if routed_here => respond::plain(
+                StatusCode::BAD_GATEWAY,
+                "The gate serves robots.txt only from [robots] file.",
+            ),
+            None => admit(&verdict),
+            Some(answer) if routed_here => answer,
+            Some(answer) if is_nginx => self.park(answer),
+            Some(_) if matches!(verdict.outcome, Outcome::Robots(_)) => admit(&verdict),
+            Some(answer) => as_refusal(answer, &original, verdict.forwarding.https),
+        })
+    }
+
+    fn park(&self, answer: Response<Body>) -> Response<Body> {
+        let (status, id) = (answer.status().as_u16(), fastrand::u64(..));
+        self.parked.insert(id, Arc::new(Mutex::new(Some(answer))));
+        let mut refusal = respond::made(StatusCode::FORBIDDEN, respond::PLAIN_TEXT, Body::empty());
+        refusal.headers_mut().extend(
+            HeaderValue::try_from(format!("{status}.{id}")).map(|ticket| (TICKET.clone(), ticket)),
+        );
+        refusal
+    }
+
+    /// The ticket carries the status, so that even a lost answer never turns a 429 into a 403.
+    fn collect(&self, ticket: Option<&str>) -> Response<Body> {
+        let (status, id) = ticket.and_then(|ticket| ticket.split_once('.')).unwrap_or(("403", ""));
+        let answer = id
+            .parse::<u64>()
+            .ok()
+            .and_then(|id| self.parked.remove(&id))
+            .and_then(|(_, answer)| answer.lock().take());
+        let status = status
+            .parse()
+            .ok()
+            .filter(StatusCode::is_client_error)
+            .unwrap_or(StatusCode::SERVICE_UNAVAILABLE);
+        answer.unwrap_or_else(|| respond::plain(status, "This request cannot be served."))
+    }
+}
+
+fn admit(verdict: &Verdict) -> Response<Body> {
+    let mut response = Response::new(Body::empty());
+    *response.status_mut() = StatusCode::NO_CONTENT;
+    // Sent even when empty, so that it replaces any copy of the client's.
+    response.headers_mut().insert(&headers::CRAWLER, HeaderValue::from_static(""));
+    headers::add_verdict(response.headers_mut(), verdict);
+    response
+}
+
+/// A 2xx would let the request through, and Traefik would resolve a relative Location against us.
+fn as_refusal(
+    mut answer: Response<Body>,
+    original: &request::Request,
+    https: bool,
+) -> Response<Body> {
+    if answer.status().is_success() {
+        *answer.status_mut() = StatusCode::FORBIDDEN;
+    }
+    if let Some(location) =
+        answer.headers_mut().get_mut(header::LOCATION).filter(|to| to.as_bytes().starts_with(b"/"))
+    {
+        let scheme = if https { "https:" } else { "http:" };
+        let host = if location.as_bytes().starts_with(b"//") {
+            String::new()
+        } else {
+            format!("//{}", original.authority)
+        };
+        *location = HeaderValue::try_from(
+            [scheme.as_bytes(), host.as_bytes(), location.as_bytes()].concat(),
+        )
+        .unwrap_or(location.clone());
+    }
+    answer
+}
+
+fn misconfigured(fault: &str) -> Response<Body> {
+    static FAULTS: Throttle = Throttle::new(Duration::from_secs(10), 1);
+    if FAULTS.pass(clock::now()).is_some() {
+        tracing::error!("{fault}");
+    }
+    // Not 403, which would drop the site's pages from search.
+    respond::plain(StatusCode::INTERNAL_SERVER_ERROR, fault)
+}

@@ -1,0 +1,131 @@
+//! Accepting connections, and dealing them to the workers in turn.
+
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fs, io};
+
+use socket2::{Domain, SockAddr, Socket, TcpKeepalive, Type};
+use tokio::net::{TcpListener, UnixListener};
+
+use super::connection::{Door, Handler};
+use super::stream::Arrival;
+use super::workers::Workers;
+use crate::clock;
+use crate::config::settings::Listen;
+use crate::engine::address::Peer;
+use crate::events::Throttle;
+
+const BACKLOG: i32 = 4096;
+const PAUSE_WHEN_FULL: Duration = Duration::from_millis(20);
+
+pub enum Listener {
+    Tcp(TcpListener),
+    Unix(UnixListener, PathBuf),
+}
+
+impl Listener {
+    pub fn bind(address: &Listen) -> io::Result<Self> {
+        let listening = |socket: Socket| {
+            socket.listen(BACKLOG).and_then(|()| socket.set_nonblocking(true)).map(|()| socket)
+        };
+        Ok(match address {
+            Listen::Tcp(address) => {
+                Self::Tcp(TcpListener::from_std(listening(bind_tcp(*address)?)?.into())?)
+            }
+            Listen::Unix(path) => Self::Unix(
+                UnixListener::from_std(listening(bind_unix(path)?)?.into())?,
+                path.clone(),
+            ),
+        })
+    }
+
+    pub fn address(&self) -> io::Result<Listen> {
+        match self {
+            Self::Tcp(listener) => listener.local_addr().map(Listen::Tcp),
+            Self::Unix(_, path) => Ok(Listen::Unix(path.clone())),
+        }
+    }
+
+    pub async fn serve<H: Handler>(self, door: Door<H>, workers: Arc<Workers>) {
+        let door = Arc::new(door);
+        tokio::select! {
+            () = self.accept_all(&door, &workers) => {}
+            () = door.occupancy.stopping() => {}
+        }
+        if let Self::Unix(_, path) = &self {
+            let _ = fs::remove_file(path);
+        }
+    }
+
+    async fn accept(&self, for_this_thread: bool) -> io::Result<(Arrival, Peer)> {
+        Ok(match self {
+            Self::Unix(listener, _) => {
+                (Arrival::Unix(listener.accept().await?.0.into_std()?), Peer::Unix)
+            }
+            Self::Tcp(listener) => {
+                let (stream, peer) = listener.accept().await?;
+                (
+                    if for_this_thread {
+                        Arrival::Here(stream)
+                    } else {
+                        Arrival::Tcp(stream.into_std()?)
+                    },
+                    Peer::Ip(peer.ip()),
+                )
+            }
+        })
+    }
+
+    async fn accept_all<H: Handler>(&self, door: &Arc<Door<H>>, workers: &Workers) {
+        static FAULTS: Throttle = Throttle::new(Duration::from_secs(10), 1);
+        for (number, worker) in workers.0.iter().enumerate().cycle() {
+            let accepted = match door.occupancy.seat() {
+                Some(seat) => {
+                    self.accept(number == 0).await.map(|(arrival, peer)| (arrival, peer, seat))
+                }
+                None => Err(io::Error::other("[limits] connections is reached")),
+            };
+            match accepted {
+                Ok((arrival, peer, seat)) => {
+                    drop(worker.spawn(door.clone().attend(arrival, peer, seat)))
+                }
+                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                // Out of seats or descriptors: newcomers wait in the backlog while room is made.
+                Err(error) => {
+                    if FAULTS.pass(clock::now()).is_some() {
+                        tracing::warn!(
+                            "cannot accept a connection ({error}); closing idle and slow ones"
+                        );
+                    }
+                    door.occupancy.make_room();
+                    tokio::time::sleep(PAUSE_WHEN_FULL).await;
+                }
+            }
+        }
+    }
+}
+
+fn bind_tcp(address: std::net::SocketAddr) -> io::Result<Socket> {
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+    socket.set_reuse_address(true)?;
+    // Accepted sockets inherit both. The probes end tunnels to peers that vanished.
+    socket.set_tcp_nodelay(true)?;
+    socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(Duration::from_secs(120)))?;
+    socket.bind(&address.into())?;
+    Ok(socket)
+}
+
+fn bind_unix(path: &Path) -> io::Result<Socket> {
+    let is_socket = fs::symlink_metadata(path).is_ok_and(|file| file.file_type().is_socket());
+    let refused = |error: io::Error| error.kind() == io::ErrorKind::ConnectionRefused;
+    if is_socket && std::os::unix::net::UnixStream::connect(path).is_err_and(refused) {
+        fs::remove_file(path)?;
+    }
+    let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
+    socket.bind(&SockAddr::unix(path)?)?;
+    // Open like a loopback port; the folder's permissions narrow it.
+    fs::set_permissions(path, fs::Permissions::from_mode(0o666))?;
+    Ok(socket)
+}

@@ -1,0 +1,152 @@
+//! A client's connection, below HTTP.
+
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::Sleep;
+
+use super::activity::Activity;
+
+/// Closing on unread bytes resets the connection, which can destroy our answer before it is read.
+const LINGER: Duration = Duration::from_secs(2);
+
+pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
+
+/// A connection on its way from the accepting thread to its worker.
+pub enum Arrival {
+    /// The worker is the accepting thread.
+    Here(TcpStream),
+    Tcp(std::net::TcpStream),
+    Unix(std::os::unix::net::UnixStream),
+}
+
+impl Arrival {
+    pub fn settle(self) -> io::Result<Transport> {
+        Ok(match self {
+            Self::Here(stream) => Transport::Tcp(stream),
+            Self::Tcp(stream) => Transport::Tcp(TcpStream::from_std(stream)?),
+            Self::Unix(stream) => {
+                Transport::Other(Box::new(tokio::net::UnixStream::from_std(stream)?))
+            }
+        })
+    }
+}
+
+pub enum Transport {
+    Tcp(TcpStream),
+    Other(Box<dyn Duplex>),
+}
+
+impl Transport {
+    pub fn pinned(&mut self) -> Pin<&mut dyn Duplex> {
+        Pin::new(match self {
+            Self::Tcp(stream) => stream as &mut dyn Duplex,
+            Self::Other(stream) => stream,
+        })
+    }
+
+    pub fn boxed(self) -> Box<dyn Duplex> {
+        match self {
+            Self::Tcp(stream) => Box::new(stream),
+            Self::Other(stream) => stream,
+        }
+    }
+}
+
+/// Reports to the connection's activity, and keeps its seat, through an upgrade too.
+pub struct Stream {
+    pub transport: Transport,
+    pub activity: Arc<Activity>,
+    pub most_head: usize,
+    pub lingering: Option<Pin<Box<Sleep>>>,
+    pub _seat: OwnedSemaphorePermit,
+}
+
+impl Stream {
+    fn note_write(&self, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
+        if written.is_ready() {
+            self.activity.lock().wrote();
+        }
+        written
+    }
+}
+
+impl AsyncRead for Stream {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let before = buffer.filled().len();
+        ready!(self.transport.pinned().poll_read(context, buffer))?;
+        self.activity.lock().read(&buffer.filled()[before..], self.most_head);
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl AsyncWrite for Stream {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        let written = self.transport.pinned().poll_write(context, bytes);
+        self.note_write(written)
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let written = self.transport.pinned().poll_write_vectored(context, slices);
+        self.note_write(written)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.transport.pinned().poll_flush(context)
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let this = self.get_mut();
+        if this.lingering.is_none() {
+            ready!(this.transport.pinned().poll_shutdown(context))?;
+            if !this.activity.lock().unread_body {
+                return Poll::Ready(Ok(()));
+            }
+        }
+        let lingering = this.lingering.get_or_insert_with(|| Box::pin(tokio::time::sleep(LINGER)));
+        let mut scrap = [0; 8192];
+        while lingering.as_mut().poll(context).is_pending() {
+            let mut scrap = ReadBuf::new(&mut scrap);
+            if ready!(this.transport.pinned().poll_read(context, &mut scrap)).is_err()
+                || scrap.filled().is_empty()
+            {
+                break;
+            }
+        }
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl Drop for Stream {
+    /// To an HTTP/1.0 client a clean close means "that was all", so a broken response resets.
+    fn drop(&mut self) {
+        if let Transport::Tcp(stream) = &self.transport
+            && self.activity.lock().broken
+        {
+            let _ = socket2::SockRef::from(stream).set_linger(Some(Duration::ZERO));
+        }
+    }
+}
