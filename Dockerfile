@@ -10,5 +10,6 @@ WORKDIR /etc/crawlgate
 ENV CRAWLGATE_LISTEN=0.0.0.0:8080
 EXPOSE 8080
 USER 65532:65532
+HEALTHCHECK --interval=30s --timeout=5s CMD ["/usr/local/bin/crawlgate", "health"]
 ENTRYPOINT ["/usr/local/bin/crawlgate"]
 CMD ["serve"]

@@ -20,6 +20,7 @@
 // Much of the engine is there for the commands; the default build is the one checked for dead code.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+mod admin;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;

@@ -69,3 +69,19 @@ fn the_ed25519_vectors_verify_at_their_own_time_only() {
         assert!(!verified(&line.replace("created=1735689600", "created=1735689599"), created));
     }
 }
+
+#[test]
+fn a_real_log_is_accounted_for_and_its_googlebots_verified() {
+    let config = format!("verify.ranges.Googlebot = {:?}", data("ip-ranges/googlebot.json"));
+    let ran = Folder::with(&[("crawlgate.toml", &config)]).crawlgate(&[
+        "replay",
+        "--json",
+        data("access.log").to_str().unwrap(),
+    ]);
+    let report: Value = serde_json::from_str(&ran.out).unwrap();
+    assert_eq!((&report["requests"], &report["unreadable"]), (&json!(9_999), &json!(1)));
+    assert_eq!(
+        (&report["identities"]["verified"], &report["browsers_refused"]),
+        (&json!(539), &json!([]))
+    );
+}

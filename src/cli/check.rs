@@ -11,7 +11,7 @@ use crate::config::Config;
 use crate::config::settings::FrontProxy;
 use crate::engine::address::Peer;
 use crate::engine::policy::{RobotsSource, Site};
-use crate::engine::request::Request;
+use crate::engine::request::{Known, Request};
 use crate::engine::robots::Robots;
 use crate::engine::verdict;
 use crate::engine::visit::Visit;
@@ -113,6 +113,7 @@ fn robots(config: &Config, site: &Site) -> Result<Robots, String> {
         headers: &headers,
         peer: Peer::Unknown,
         tls: false,
+        known: Known::All,
     };
     let visit = Visit { site, ..Visit::identify(&config.policy, request) };
     let origin = site

@@ -4,7 +4,9 @@ mod check;
 mod crawlers;
 mod demo;
 mod explain;
+mod health;
 mod init;
+mod replay;
 mod robots;
 mod serve;
 
@@ -42,6 +44,10 @@ enum Command {
     Robots(robots::Options),
     /// Show one decision, step by step
     Explain(explain::Options),
+    /// Show what a policy would have done to the traffic in access logs
+    Replay(replay::Options),
+    /// Exit 0 if the running gate answers
+    Health(health::Options),
     /// List the clients in the catalogue
     Crawlers(crawlers::Options),
 }
@@ -99,6 +105,8 @@ pub fn main() -> ExitCode {
         Command::Init(options) => (init::run(&options, out), 1),
         Command::Check(options) => (check::run(&options, out), 1),
         Command::Robots(options) => (robots::run(&options, out), 2),
+        Command::Replay(options) => (replay::run(&options, out), 1),
+        Command::Health(options) => (health::run(&options, out), 1),
         Command::Crawlers(options) => (crawlers::run(&options, out), 1),
         Command::Explain(options) => (explain::run(&options, out), 1),
     };

@@ -6,6 +6,9 @@ use std::process::ExitCode;
 use clap::Args;
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
 use super::{ConfigFile, Outcome};
 use crate::config::settings::Listen;
 use crate::config::{Recipe, Role};
@@ -53,6 +56,10 @@ pub fn run(Options { file, upstream, listen, offline }: Options) -> Outcome {
 pub fn start_log() -> WorkerGuard {
     let (writer, guard) =
         NonBlockingBuilder::default().buffered_lines_limit(4096).finish(io::stderr());
-    tracing_subscriber::fmt().with_writer(writer).with_target(false).init();
+    // Decisions have a log of their own.
+    let filter =
+        Targets::new().with_default(LevelFilter::WARN).with_target("crawlgate", LevelFilter::INFO);
+    let subscriber = tracing_subscriber::fmt().with_writer(writer).with_target(false).finish();
+    subscriber.with(filter.with_target(crate::events::TARGET, LevelFilter::OFF)).init();
     guard
 }

@@ -15,7 +15,7 @@ use crate::engine::rate::Quota;
 use crate::engine::sanction::Trap;
 
 const HOUR: Duration = Duration::from_secs(3_600);
-const SHORTEST_SECRET: usize = 16;
+
 /// About 130,000 hashes: a fraction of a second, even on a phone.
 const DIFFICULTY: u32 = 17;
 const HARDEST: u32 = 24;
@@ -28,7 +28,7 @@ static RANDOM_SECRET: LazyLock<Option<[u8; 32]>> = LazyLock::new(|| {
 pub fn challenges(main: &Source, watched: &mut Watched) -> Result<Challenges, Error> {
     let table = &main.keys.challenge;
     let signer = match &table.secret_file {
-        Some(file) => Signer::new(secret(main, file, watched)?.as_bytes()),
+        Some(file) => Signer::new(super::secret::read(main, file, watched)?.as_bytes()),
         None => Signer::new(&RANDOM_SECRET.ok_or_else(|| {
             Error::new("the system gives no random numbers\nset [challenge] secret_file")
         })?),
@@ -51,18 +51,6 @@ pub fn challenges(main: &Source, watched: &mut Watched) -> Result<Challenges, Er
         new_passes: quota(&table.new_pass_limit, 1, table.new_pass_burst, 100),
         page: table.page.as_ref().map(|file| page(main, file, watched)).transpose()?,
     })
-}
-
-/// Trimmed, so that copies with and without a final newline agree.
-pub fn secret(source: &Source, file: &Located, watched: &mut Watched) -> Result<String, Error> {
-    let secret = source.read_text(file, watched)?.trim().to_owned();
-    if secret.len() < SHORTEST_SECRET || secret.contains(char::REPLACEMENT_CHARACTER) {
-        let message = format!(
-            "a secret is text of at least {SHORTEST_SECRET} characters\nmake one with `openssl rand -hex 32`"
-        );
-        return Err(source.error(file.span(), message));
-    }
-    Ok(secret)
 }
 
 fn page(main: &Source, file: &Located, watched: &mut Watched) -> Result<String, Error> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::feeds::Loader;
 use super::files::Source;
-use super::settings::Settings;
+use super::settings::{Access, Settings};
 use super::{Config, Error, Recipe, Role, Watched, catalogue, challenge, lists, proxies, sites};
 use crate::engine::geo::Geo;
 use crate::engine::policy::{Policy, RobotsSource, Site, Sites};
@@ -17,7 +17,12 @@ pub fn compile(
     let main = &sources[0];
     let settings = Settings::new(recipe, main, watched)?;
     let geo = geo(main, watched)?;
-    let loader = &mut Loader { registry: &recipe.feeds, watched, offline: settings.offline };
+    let loader = &mut Loader {
+        registry: &recipe.feeds,
+        watched,
+        offline: settings.offline,
+        isolated: settings.isolated,
+    };
     let catalogue = catalogue::compile(sources, loader)?;
     let (proxies, block) = (proxies::compile(sources, loader), lists::block(sources, loader)?);
     let feeds =
@@ -36,6 +41,7 @@ pub fn compile(
     let rules = compiler.listing;
 
     let config = Config {
+        access: Access::new(main, &settings, watched)?,
         settings,
         rules,
         warnings: lists::warnings(sources, &catalogue),

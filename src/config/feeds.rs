@@ -19,6 +19,7 @@ pub struct Loader<'a> {
     pub registry: &'a Registry,
     pub watched: &'a mut Watched,
     pub offline: bool,
+    pub isolated: bool,
 }
 
 impl Loader<'_> {
@@ -28,6 +29,9 @@ impl Loader<'_> {
     }
 
     pub fn remote(&self, url: &str, format: Format) -> Arc<Feed> {
+        if self.isolated {
+            return Arc::new(Feed::offline(url, format));
+        }
         let mut feeds = self.registry.0.lock();
         feeds.retain(|_, feed| feed.strong_count() > 0);
         let known = feeds.entry((url.to_owned(), format)).or_default();

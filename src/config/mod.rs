@@ -13,6 +13,7 @@ mod lists;
 mod proxies;
 mod rules;
 mod schema;
+mod secret;
 pub mod settings;
 mod sites;
 mod value;
@@ -60,6 +61,8 @@ pub struct Recipe {
     pub upstream: Option<Upstream>,
     pub listen: Option<settings::Listen>,
     pub offline: bool,
+    /// No network at all, not even to servers that the configuration names.
+    pub isolated: bool,
     pub feeds: feeds::Registry,
 }
 
@@ -73,6 +76,7 @@ impl Default for Root {
 pub struct Config {
     pub policy: Policy,
     pub settings: Settings,
+    pub access: settings::Access,
     #[cfg(feature = "cli")]
     pub certificates: certificates::Certificates,
     pub warnings: Vec<Error>,
@@ -81,6 +85,11 @@ pub struct Config {
 }
 
 impl Recipe {
+    /// Only the settings, without compiling any list.
+    pub fn settings(&self) -> Result<Settings, Error> {
+        let watched = &mut Watched::default();
+        Settings::new(self, &files::read_all(&self.root, watched)?[0], watched)
+    }
     /// Also returns what was read, even on failure, so that the edit that mends it is noticed.
     pub fn load(&self) -> (Result<Config, Error>, Watched) {
         let mut watched = Watched::default();

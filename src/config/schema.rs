@@ -24,6 +24,7 @@ use crate::engine::policy::Mode;
 use crate::engine::rate::Rate;
 use crate::engine::rule::Per;
 use crate::engine::upstream::Upstream;
+use crate::events::log::{Decisions, Format};
 
 /// Typed below a `[table]` by mistake, these would land in that table.
 pub const TOP_LEVEL_KEYS: &[&str] = &[
@@ -60,6 +61,8 @@ pub struct File {
     pub limits: LimitsTable,
     pub forward_auth: Option<Spanned<ForwardAuthTable>>,
     pub state: StateTable,
+    pub admin: AdminTable,
+    pub log: LogTable,
     pub site: Vec<Spanned<SiteTable>>,
     pub robots: RobotsTable,
     pub verify: VerifyTable,
@@ -124,6 +127,25 @@ pub struct StateTable {
     pub redis: Option<Located>,
     pub password_file: Option<Located>,
     pub prefix: Option<Text<String>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AdminTable {
+    pub listen: Option<Spanned<Text<Listen>>>,
+    pub token: Option<Located>,
+    pub token_file: Option<Located>,
+    pub hosts: List<HostPattern>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LogTable {
+    pub decisions: Option<Text<Decisions>>,
+    pub format: Option<Text<Format>>,
+    pub file: Option<Located>,
+    pub queries: bool,
+    pub limit: Option<Text<Rate>>,
 }
 
 #[derive(Default, Deserialize)]

@@ -12,7 +12,10 @@ use super::schema::LimitsTable;
 use super::value::{Span, Text, value, values};
 use super::{Error, Recipe, Watched};
 use crate::engine::class::named_enum;
+use crate::engine::matchers::HostPattern;
+use crate::engine::rate::Quota;
 use crate::engine::upstream::socket_path;
+use crate::events::log::{self, Decisions};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Listen {
@@ -135,6 +138,65 @@ impl Redis {
     }
 }
 
+/// Who may use the dashboard. Unlike the settings, it follows edits.
+pub struct Access {
+    pub token: Option<String>,
+    pub hosts: Vec<HostPattern>,
+}
+
+impl fmt::Debug for Access {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Access").finish_non_exhaustive()
+    }
+}
+
+impl Access {
+    pub(super) fn new(
+        main: &Source,
+        settings: &Settings,
+        watched: &mut Watched,
+    ) -> Result<Self, Error> {
+        let table = &main.keys.admin;
+        let token = match (&table.token, &table.token_file) {
+            (Some(_), Some(file)) => {
+                return Err(
+                    main.error(file.span(), "[admin] has both `token` and `token_file`\nkeep one")
+                );
+            }
+            (Some(token), None) => Some(
+                super::secret::checked(token.get_ref().text.clone())
+                    .map_err(|fault| Error::new(format!("[admin] token: {fault}")))?,
+            ),
+            (None, file) => {
+                file.as_ref().map(|file| super::secret::read(main, file, watched)).transpose()?
+            }
+        };
+        let exposed =
+            matches!(&settings.admin, Some(Listen::Tcp(address)) if !address.ip().is_loopback());
+        if let Some(listen) = table.listen.as_ref().filter(|_| exposed && token.is_none()) {
+            return Err(main.error(listen.span(), "off loopback, the dashboard needs a token\nset [admin] token_file, or listen on 127.0.0.1"));
+        }
+        Ok(Self { token, hosts: values(&table.hosts).collect() })
+    }
+}
+
+fn log_options(main: &Source) -> log::Options {
+    let table = &main.keys.log;
+    let decisions = value(&table.decisions).unwrap_or(Decisions::Refusals);
+    // A log of all decisions is wanted whole; one of refusals must survive a flood.
+    let default_limit =
+        (decisions != Decisions::All).then(|| Quota::new(Duration::from_millis(20), 500));
+    log::Options {
+        decisions,
+        format: value(&table.format).unwrap_or(log::Format::Text),
+        file: table.file.as_ref().map(|file| main.path(file)),
+        queries: table.queries,
+        limit: value(&table.limit)
+            .map(|rate| Quota::new(rate.interval(), rate.count))
+            .or(default_limit),
+    }
+}
+
 /// A change to any of these needs a restart.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
@@ -148,6 +210,9 @@ pub struct Settings {
     pub offline: bool,
     pub dns: Vec<SocketAddr>,
     pub redis: Option<Redis>,
+    pub isolated: bool,
+    pub admin: Option<Listen>,
+    pub log: log::Options,
 }
 
 impl Settings {
@@ -174,8 +239,14 @@ impl Settings {
             proxy_protocol: file.proxy_protocol,
             threads: file.threads,
             limits: Limits::new(&file.limits),
-            offline: recipe.offline || file.offline,
-            dns: values(&file.verify.dns).map(|server| server.0).collect(),
+            offline: recipe.offline || recipe.isolated || file.offline,
+            isolated: recipe.isolated,
+            admin: address(file.admin.listen.as_ref().map(toml::Spanned::get_ref)),
+            log: log_options(main),
+            dns: values(&file.verify.dns)
+                .map(|server| server.0)
+                .filter(|_| !recipe.isolated)
+                .collect(),
             redis: Redis::new(main, watched)?,
         })
     }
@@ -192,6 +263,8 @@ impl Settings {
             ("offline", self.offline != other.offline),
             ("[verify] dns", self.dns != other.dns),
             ("[state]", self.redis != other.redis),
+            ("[admin] listen", self.admin != other.admin),
+            ("[log]", self.log != other.log),
         ];
         keys.into_iter().find_map(|(key, changed)| changed.then_some(key))
     }

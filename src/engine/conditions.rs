@@ -6,6 +6,7 @@ use super::geo::{Asn, Country};
 use super::matchers::{CookiePattern, HeaderPattern, HostPattern, MethodName};
 use super::pattern::PathSet;
 use super::ranges::IpSet;
+use super::request::{Known, Request};
 use super::visit::Visit;
 
 /// A list means any of its entries.
@@ -57,6 +58,17 @@ impl Condition {
     /// Whether caches, which go by URL and method, can tell where it holds.
     pub fn is_about_url(&self) -> bool {
         matches!(self, Self::Paths(_) | Self::Hosts(_) | Self::Methods(_) | Self::Disallowed(_))
+    }
+
+    /// False where a log leaves out what it asks about.
+    pub fn is_decidable(&self, request: &Request) -> bool {
+        match self {
+            _ if request.known == Known::All => true,
+            Self::Cookies(_) => false,
+            Self::Hosts(_) => !request.authority.is_empty(),
+            Self::Headers(headers) => headers.iter().all(|header| request.knows(&header.name)),
+            _ => true,
+        }
     }
 
     pub fn holds(&self, visit: &Visit, stake: Stake) -> bool {

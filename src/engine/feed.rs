@@ -45,6 +45,7 @@ pub struct Feed {
 }
 
 pub const NEVER: u64 = u64::MAX;
+const OFFLINE: &str = "the gate is offline";
 
 impl Format {
     pub fn read(self, bytes: &[u8]) -> Result<Content, range_list::Unreadable> {
@@ -85,13 +86,18 @@ impl Feed {
 
     /// A feed that will not be fetched.
     pub fn offline(url: &str, format: Format) -> Self {
-        let failure = Some(Arc::new("the gate is offline".to_owned())).into();
+        let failure = Some(Arc::new(OFFLINE.to_owned())).into();
         Self { due: NEVER.into(), failure, ..Self::remote(url, format) }
     }
 
     /// Whether its first fetch has yet to end.
     pub fn is_pending(&self) -> bool {
         self.edition.load().is_none() && self.failure.load().is_none()
+    }
+
+    /// Whether its last fetch failed. One that is never to be fetched has not.
+    pub fn is_failing(&self) -> bool {
+        self.failure.load().as_deref().is_some_and(|failure| failure != OFFLINE)
     }
 
     pub fn lists(&self, address: std::net::IpAddr) -> bool {

@@ -38,7 +38,7 @@ impl HostPattern {
 /// `Name`, or `Name: text` for a header that contains the text, without case and with `*`.
 #[derive(Debug)]
 pub struct HeaderPattern {
-    name: HeaderName,
+    pub name: HeaderName,
     value: Wildcards<()>,
 }
 

@@ -4,7 +4,7 @@ use http::{HeaderName, Method, header};
 
 use super::catalogue::Quirk;
 use super::class::Class;
-use super::request::Request;
+use super::request::{Known, Request};
 use super::target::Target;
 use super::visit::Visit;
 use super::words::Words;
@@ -21,6 +21,9 @@ pub fn is_page_load(visit: &Visit) -> bool {
         return false;
     }
     declared_top_level(request).unwrap_or_else(|| {
+        if !request.knows(&header::ACCEPT) {
+            return !super::path::names_asset(request.path());
+        }
         // A modern browser sends `Sec-Fetch-*` over HTTPS, so one that does not is posing.
         let could_be_page =
             accepts_html(request) || (visit.https() && claims_modern_browser(&visit.words));
@@ -57,6 +60,9 @@ pub fn is_own_doing(visit: &Visit) -> bool {
         return false;
     }
     let site = request.header(&FETCH_SITE);
+    if agent.class == Class::Browser && request.known == Known::OnlyThese {
+        return false;
+    }
     let from_a_real_browser =
         site.is_some() || request.headers.contains_key(header::ACCEPT_LANGUAGE);
     match request.header(&header::REFERER) {

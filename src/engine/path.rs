@@ -47,6 +47,31 @@ impl Path {
     }
 }
 
+/// Whether the path's ending says that it is something other than a page.
+pub fn names_asset(path: &str) -> bool {
+    const FILES: [&str; 15] = [
+        "pdf",
+        "zip",
+        "gzip",
+        "x-gzip",
+        "x-tar",
+        "x-xz",
+        "x-bzip2",
+        "x-7z-compressed",
+        "octet-stream",
+        "css",
+        "javascript",
+        "wasm",
+        "json",
+        "csv",
+        "font-woff",
+    ];
+    mime_guess::from_path(path).first().is_some_and(|kind| {
+        matches!(kind.type_(), mime::IMAGE | mime::AUDIO | mime::VIDEO | mime::FONT)
+            || FILES.contains(&kind.subtype().as_str())
+    })
+}
+
 /// RFC 9309's form for comparing: unreserved characters decoded, unsafe ones encoded, upper-case
 /// hex. `*` and `$` are decoded too, so that `%2A` in a rule meets a literal star.
 pub fn push_canonical(out: &mut Spelling, mut text: &[u8]) {

@@ -99,6 +99,21 @@ pub enum RobotsSource {
 }
 
 impl Policy {
+    /// Every list and key directory, once each.
+    pub fn feeds(&self) -> impl Iterator<Item = &Arc<Feed>> {
+        let methods = self.catalogue.entries().iter().map(|entry| &entry.methods);
+        let of_crawlers = methods.flat_map(|methods| {
+            methods.ranges.iter().chain(methods.keys.iter().map(|(_, feed)| feed))
+        });
+        let mut seen = std::collections::HashSet::new();
+        self.block
+            .lists
+            .iter()
+            .chain(&self.proxies.published)
+            .chain(of_crawlers)
+            .filter(move |feed| seen.insert(&feed.name))
+    }
+
     pub fn has_upstream(&self) -> bool {
         self.sites.all().any(|site| site.upstream.is_some())
     }

@@ -4,6 +4,15 @@ use http::{HeaderMap, HeaderName, Method, header};
 
 use super::address::Peer;
 
+/// Whether a missing header was absent, or merely not logged.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Known {
+    #[default]
+    All,
+    AllButCookies,
+    OnlyThese,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Request<'a> {
     pub method: &'a Method,
@@ -15,6 +24,7 @@ pub struct Request<'a> {
     pub peer: Peer,
     /// Whether this connection itself is encrypted.
     pub tls: bool,
+    pub known: Known,
 }
 
 impl<'a> Request<'a> {
@@ -33,6 +43,16 @@ impl<'a> Request<'a> {
 
     pub fn header(&self, name: &HeaderName) -> Option<&'a [u8]> {
         self.headers.get(name).map(|value| value.as_bytes())
+    }
+
+    /// Whether the header's value, or its absence, is certain.
+    pub fn knows(&self, name: &HeaderName) -> bool {
+        match self.known {
+            Known::All => true,
+            _ if name == header::COOKIE => false,
+            Known::AllButCookies => true,
+            Known::OnlyThese => name == header::USER_AGENT || self.headers.contains_key(name),
+        }
     }
 
     pub fn user_agent(&self) -> &'a [u8] {

@@ -86,7 +86,10 @@ impl Rule {
             Some(Outcome::Pass) => (Stake::Exemption, Stake::Restriction),
             _ => (Stake::Restriction, Stake::Exemption),
         };
-        if let Some(failed) = self.when.iter().find(|condition| !condition.holds(visit, when)) {
+        let fails = |condition: &Condition, stake| {
+            condition.is_decidable(&visit.request) && !condition.holds(visit, stake)
+        };
+        if let Some(failed) = self.when.iter().find(|condition| fails(condition, when)) {
             return Some(failed.key());
         }
         let by_name = |one: &Condition| {
@@ -98,9 +101,16 @@ impl Rule {
         {
             return Some("the name is not verified");
         }
-        let excused =
-            !self.unless.is_empty() && self.unless.iter().all(|one| one.holds(visit, unless));
-        excused.then_some("unless")
+        let may_be_excused =
+            !self.unless.is_empty() && !self.unless.iter().any(|one| fails(one, unless));
+        let decidable = |conditions: &[Condition]| {
+            conditions.iter().all(|one| one.is_decidable(&visit.request))
+        };
+        if may_be_excused && decidable(&self.unless) {
+            return Some("unless");
+        }
+        let uncertain = may_be_excused || !decidable(&self.when);
+        uncertain.then(|| *visit.uncertain.get_or_init(|| "the log does not say"))
     }
 
     pub fn challenges(&self) -> bool {

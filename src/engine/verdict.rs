@@ -133,6 +133,8 @@ pub struct Verdict {
     pub(crate) outcome: Outcome,
     pub(crate) reason: Reason,
     pub(crate) mode: Mode,
+    /// In a replay: whether something that the log does not record could have changed it.
+    pub(crate) uncertain: bool,
     pub(crate) effects: Option<Box<Effects>>,
     pub(crate) forwarding: Forwarding,
 }
@@ -154,6 +156,9 @@ impl Verdict {
             _ => visit.site.upstream.clone(),
         };
         Self {
+            uncertain: visit.uncertain.get().is_some()
+                || (visit.request.known != super::request::Known::All
+                    && outcome.action() == Action::Challenge),
             class: visit.agent.class,
             crawler: visit.agent.name.clone(),
             identity: visit.identity,

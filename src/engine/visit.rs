@@ -39,6 +39,8 @@ pub struct Visit<'a> {
     pub marked: bool,
     /// Set if a pass or ticket turned out to be signed with another key.
     pub saw_unknown_key: OnceLock<()>,
+    /// Set if a rule turned on something that a log does not record.
+    pub uncertain: OnceLock<&'static str>,
 }
 
 impl<'a> Visit<'a> {
@@ -71,6 +73,7 @@ impl<'a> Visit<'a> {
             page_load: false,
             marked: false,
             saw_unknown_key: OnceLock::new(),
+            uncertain: OnceLock::new(),
         };
         visit.page_load = navigation::is_page_load(&visit);
         visit

@@ -1,85 +1,116 @@
 //! Telling the owner what the gate does. Nothing here blocks a request.
 
-mod hints;
+pub mod entry;
+pub mod hints;
+pub mod log;
+pub mod stats;
+mod text;
 mod throttle;
 
-use std::time::Duration;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
+use tracing::Level;
+
+use self::entry::Entry;
 use self::hints::Hints;
+use self::log::{Decisions, Options, Sink};
+use self::stats::Stats;
+pub use self::text::printable;
 pub use self::throttle::Throttle;
 use crate::engine::time::Moment;
 use crate::engine::verdict::{Action, Verdict};
 use crate::engine::visit::Visit;
 
-/// Clients' text is cut to this many bytes in logs.
-const LONGEST_TEXT: usize = 512;
+pub const TARGET: &str = "crawlgate::decision";
 
-#[derive(Debug)]
 pub struct Events {
-    refusals: Throttle,
-    hints: Hints,
+    options: Options,
+    throttle: Option<Throttle>,
+    pub sink: OnceLock<Sink>,
+    /// Kept only once something can show them.
+    pub stats: OnceLock<Stats>,
+    pub hints: Hints,
+    /// Log lines lost to the rate cap or to a full queue.
+    pub dropped: AtomicU64,
+    /// Responses kept from the client after the site had answered.
+    pub withheld: AtomicU64,
 }
 
 impl Events {
-    pub fn new() -> Self {
-        Self { refusals: Throttle::new(Duration::from_millis(20), 500), hints: Hints::default() }
+    pub fn new(options: Options) -> Self {
+        let throttle = options.limit.map(Throttle::of);
+        let (sink, stats) = (OnceLock::new(), OnceLock::new());
+        Self {
+            options,
+            throttle,
+            sink,
+            stats,
+            hints: Hints::default(),
+            dropped: 0.into(),
+            withheld: 0.into(),
+        }
     }
 
     pub fn record(&self, visit: &Visit, verdict: &Verdict, now: Moment) {
         self.hints.notice(visit);
-        if verdict.action() == Action::Allow {
+        self.count(visit, verdict, now);
+        let entry = || Entry::new(visit, verdict, now, self.options.queries);
+        match self.options.decisions {
+            Decisions::Off => {}
+            Decisions::Refusals if verdict.action() == Action::Allow => {}
+            _ => self.log(now, entry),
+        }
+    }
+
+    pub fn count(&self, visit: &Visit, verdict: &Verdict, now: Moment) {
+        if let Some(stats) = self.stats.get() {
+            stats.count(visit, verdict, now, || {
+                Entry::new(visit, verdict, now, self.options.queries)
+            });
+        }
+    }
+
+    /// The entry that `record_withheld` will need, made while the request is still at hand.
+    pub fn entry_for_later(
+        &self,
+        request: &crate::engine::request::Request,
+        verdict: &Verdict,
+        now: Moment,
+    ) -> Entry {
+        Entry::of_request(request, verdict, now, self.options.queries)
+    }
+
+    /// A second line for a request that was let in, but whose response is kept from it.
+    pub fn record_withheld(&self, entry: Entry, now: Moment) {
+        self.withheld.fetch_add(1, Relaxed);
+        if let Some(stats) = self.stats.get() {
+            stats.remember(true, now, || entry.clone());
+        }
+        if self.options.decisions != Decisions::Off {
+            self.log(now, || entry);
+        }
+    }
+
+    fn log(&self, now: Moment, entry: impl FnOnce() -> Entry) {
+        let (sink, traced) = (self.sink.get(), tracing::enabled!(target: TARGET, Level::INFO));
+        if sink.is_none() && !traced {
             return;
         }
-        let Some(skipped) = self.refusals.pass(now) else { return };
-        tracing::info!(
-            target: "crawlgate::decision",
-            status = verdict.status().map(|status| status.as_u16()),
-            client = verdict.client.map(tracing::field::display),
-            class = %verdict.class,
-            crawler = verdict.crawler(),
-            method = %visit.request.method,
-            host = clip(visit.request.authority.as_bytes()),
-            path = clip(visit.request.path().as_bytes()),
-            ua = clip(visit.request.user_agent()),
-            reason = verdict.reason.to_string(),
-            skipped = (skipped > 0).then_some(skipped),
-            "{}{}",
-            if verdict.enforced() { "" } else { "would " },
-            verdict.action(),
-        );
-    }
-
-    /// The site's response was kept from the client.
-    pub fn withheld(
-        &self,
-        status: http::StatusCode,
-        crawler: Option<&str>,
-        path: &str,
-        reason: &str,
-        now: Moment,
-    ) {
-        if self.refusals.pass(now).is_some() {
-            let (status, path) = (status.as_u16(), clip(path.as_bytes()));
-            tracing::info!(target: "crawlgate::decision", status, crawler, path, reason, "withheld");
+        if self.throttle.as_ref().is_some_and(|throttle| !throttle.admits(now)) {
+            self.dropped.fetch_add(1, Relaxed);
+            return;
+        }
+        let entry = Entry {
+            dropped: Some(self.dropped.load(Relaxed)).filter(|&lines| lines > 0),
+            ..entry()
+        };
+        if traced {
+            entry.trace();
+        }
+        if sink.is_some_and(|sink| !sink.offer(entry)) {
+            self.dropped.fetch_add(1, Relaxed);
         }
     }
-}
-
-fn clip(text: &[u8]) -> String {
-    String::from_utf8_lossy(&text[..text.len().min(LONGEST_TEXT)]).into_owned()
-}
-
-/// Text for a terminal, with control and direction characters spelled out.
-pub fn printable(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for c in text.chars() {
-        if c.is_control()
-            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}')
-        {
-            safe.extend(c.escape_default());
-        } else {
-            safe.push(c);
-        }
-    }
-    safe
 }

@@ -11,24 +11,23 @@ use crate::engine::time::Moment;
 pub struct Throttle {
     quota: Quota,
     paid_until: AtomicU64,
-    skipped: AtomicU64,
 }
 
 impl Throttle {
     pub const fn new(interval: Duration, burst: u32) -> Self {
-        let quota = Quota { interval: interval.as_nanos() as u64, burst };
-        Self { quota, paid_until: AtomicU64::new(0), skipped: AtomicU64::new(0) }
+        Self::of(Quota { interval: interval.as_nanos() as u64, burst })
     }
 
-    /// `None` if this line is to be skipped; else how many were since the last.
-    pub fn pass(&self, now: Moment) -> Option<u64> {
+    pub const fn of(quota: Quota) -> Self {
+        Self { quota, paid_until: AtomicU64::new(0) }
+    }
+
+    /// A refusal writes nothing, so threads in a flood do not contend.
+    pub fn admits(&self, now: Moment) -> bool {
         let taken = self.paid_until.fetch_update(Relaxed, Relaxed, |until| {
             let mut until = Moment(until);
             self.quota.take(&mut until, now).ok().map(|()| until.0)
         });
-        if taken.is_err() {
-            self.skipped.fetch_add(1, Relaxed);
-        }
-        taken.ok().map(|_| self.skipped.swap(0, Relaxed))
+        taken.is_ok()
     }
 }

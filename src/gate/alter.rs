@@ -1,37 +1,46 @@
 //! Carrying out the effects of a verdict on the site's response.
 
 use axum::body::Body;
-use http::{Response, StatusCode, request};
+use http::{Method, Response, StatusCode, request};
 
 use super::Gate;
-
-use crate::clock;
+use crate::engine::request::Request;
 use crate::engine::verdict::Verdict;
-use crate::respond;
+use crate::events::entry::{Entry, WITHHOLD};
 use crate::rewrite::{Job, Refusal};
+use crate::{clock, respond};
 
 pub struct Alteration {
     job: Job,
     visit_key: Option<u64>,
-    /// For the log.
-    path: String,
-    crawler: Option<String>,
+    entry: Entry,
+}
+
+impl Gate {
+    /// What the log will need if the response is withheld. `None` where it is to pass untouched.
+    pub(crate) fn note_for_alteration(
+        &self,
+        request: &Request,
+        verdict: &Verdict,
+    ) -> Option<Box<Entry>> {
+        let alters = verdict.effects.is_some() && verdict.enforced();
+        alters.then(|| Box::new(self.0.events.entry_for_later(request, verdict, clock::now())))
+    }
 }
 
 impl Alteration {
-    /// `None` where the response is to pass untouched.
-    pub fn prepare(verdict: &mut Verdict, request: &mut request::Parts) -> Option<Box<Self>> {
-        let effects = verdict.effects.take().filter(|_| verdict.enforced())?;
-        Some(Box::new(Self {
-            visit_key: effects
-                .reader
-                .as_ref()
-                .map(|reader| reader.visit_key)
-                .filter(|_| request.method == http::Method::GET),
-            job: Job::prepare(effects, request),
-            path: request.uri.path().to_owned(),
-            crawler: verdict.crawler().map(str::to_owned),
-        }))
+    pub fn prepare(
+        entry: Entry,
+        verdict: &mut Verdict,
+        request: &mut request::Parts,
+    ) -> Option<Box<Self>> {
+        let effects = verdict.effects.take()?;
+        let visit_key = effects
+            .reader
+            .as_ref()
+            .map(|reader| reader.visit_key)
+            .filter(|_| request.method == Method::GET);
+        Some(Box::new(Self { visit_key, job: Job::prepare(effects, request), entry }))
     }
 
     pub async fn apply(self: Box<Self>, gate: &Gate, response: Response<Body>) -> Response<Body> {
@@ -52,7 +61,9 @@ impl Alteration {
             }
             Err(Refusal::Failed(status, reason)) => (status, reason),
         };
-        gate.0.events.withheld(status, self.crawler.as_deref(), &self.path, &reason, clock::now());
-        respond::plain(status, &format!("Reason: {reason}"))
+        let response = respond::plain(status, &format!("Reason: {reason}"));
+        let entry = Entry { action: WITHHOLD, status: Some(status.as_u16()), reason, ..self.entry };
+        gate.0.events.record_withheld(entry, clock::now());
+        response
     }
 }

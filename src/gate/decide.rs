@@ -37,6 +37,8 @@ pub struct Run<'a> {
     /// In place of the clock.
     pub at: Option<Moment>,
     pub trace: Trace,
+    /// Made up by the demo: counted, but not logged.
+    pub is_sample: bool,
 }
 
 impl Run<'_> {
@@ -80,7 +82,7 @@ impl Gate {
         }
         run.trace.note("identity", || visit.identity);
         if ruling.is_none() {
-            if visit.robots.is_none() && visit.needs_robots() {
+            if visit.robots.is_none() && visit.needs_robots() && !config.settings.isolated {
                 fetched = self.fetched_robots(&visit, run, &mut now).await;
                 visit.robots = fetched.as_deref();
             }
@@ -94,7 +96,9 @@ impl Gate {
         let (outcome, reason) =
             ruling.unwrap_or((Outcome::Pass, Reason::Fixed("no rule refuses it")));
         let verdict = Verdict { effects, ..Verdict::new(&visit, outcome, reason) };
-        if run.rehearsal.is_none() {
+        if run.is_sample {
+            self.0.events.count(&visit, &verdict, now);
+        } else if run.rehearsal.is_none() {
             self.0.events.record(&visit, &verdict, now);
         }
         verdict
@@ -111,7 +115,7 @@ impl Gate {
             return Some(robots);
         }
         let patience = match visit.agent.class {
-            class if class.crawls() || run.rehearsal.is_some() => CRAWLER_WAITS,
+            class if class.crawls() || run.rehearsal.is_some() || run.is_sample => CRAWLER_WAITS,
             Class::Browser => return None,
             _ => TOOL_WAITS,
         };

@@ -9,7 +9,7 @@ mod verify;
 
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
@@ -20,10 +20,12 @@ pub use self::builder::Builder;
 pub use self::decide::Run;
 use crate::clock;
 use crate::config::{Config, Error, Recipe, Watched};
+use crate::engine::time::Moment;
 use crate::events::{Events, Throttle};
 use crate::sources::dns::Dns;
 use crate::sources::feeds::Feeds;
 use crate::sources::robots_copies::Copies;
+use crate::sources::robots_fetch::Origin;
 use crate::state::State;
 
 /// A policy and its counters. Clones share both.
@@ -36,11 +38,21 @@ pub struct Shared {
     recipe: Recipe,
     watched: Mutex<Watched>,
     pub config: ArcSwap<Config>,
+    pub last_load: Mutex<Load>,
+    /// The site that the gate was last put in front of, for the dashboard's explain form.
+    pub origin: Mutex<Option<Weak<Origin>>>,
     pub state: State,
     pub events: Events,
     pub copies: Arc<Copies>,
     feeds: Feeds,
     dns: Arc<Dns>,
+}
+
+/// The last attempt to read the configuration.
+#[derive(Clone)]
+pub struct Load {
+    pub at: Moment,
+    pub error: Option<Error>,
 }
 
 impl Gate {
@@ -58,7 +70,7 @@ impl Gate {
     pub(crate) fn load(recipe: Recipe) -> Result<Self, Error> {
         static FETCH_FAULTS: Throttle = Throttle::new(Duration::from_secs(1), 20);
         let report = |host: &str, fault: &str| {
-            if FETCH_FAULTS.pass(clock::now()).is_some() {
+            if FETCH_FAULTS.admits(clock::now()) {
                 tracing::warn!(host, "{}", crate::events::printable(fault));
             }
         };
@@ -68,7 +80,9 @@ impl Gate {
             recipe,
             watched: Mutex::new(watched),
             state: State::new(),
-            events: Events::new(),
+            last_load: Mutex::new(Load { at: clock::now(), error: None }),
+            origin: Mutex::default(),
+            events: Events::new(config.settings.log.clone()),
             feeds: Feeds::default(),
             dns: Dns::new(config.settings.dns.clone(), config.settings.offline),
             copies: Copies::new(config.settings.offline, Box::new(report)),

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Gate, Run};
 use crate::engine::address::Peer;
-use crate::engine::request::Request;
+use crate::engine::request::{Known, Request};
 use crate::engine::target::Target;
 use crate::engine::time::Moment;
 use crate::engine::trace::{Step, Trace};
@@ -65,11 +65,17 @@ impl Gate {
             headers: &headers,
             peer: Peer::Ip(question.ip.unwrap_or(Ipv4Addr::LOCALHOST.into())),
             tls: target.https,
+            known: Known::All,
         };
         let state = State::scratch();
-        let mut run =
-            Run { origin, rehearsal: Some(&state), at, trace: Trace(with_steps.then(Vec::new)) };
-        self.obtain(&self.config().policy.standing_feeds, &run).await;
+        let mut run = Run {
+            origin,
+            rehearsal: Some(&state),
+            at,
+            trace: Trace(with_steps.then(Vec::new)),
+            is_sample: false,
+        };
+        self.await_standing_feeds().await;
         let verdict = self.judge(request, &mut run).await;
         Ok(Answer { verdict, steps: run.trace.0 })
     }

@@ -4,9 +4,10 @@ use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::Duration;
 
-use super::{Gate, Shared};
-use crate::config::{Config, Error, Recipe};
+use super::{Gate, Load, Shared};
+use crate::config::{Config, Error, Recipe, Role};
 use crate::engine::policy::RobotsSource;
+use crate::events::log::Sink;
 
 /// An edit applies once two looks in a row have seen the same thing.
 const LOOK_EVERY: Duration = Duration::from_millis(400);
@@ -16,6 +17,16 @@ impl Gate {
     pub(crate) fn start(recipe: Recipe) -> Result<Self, Error> {
         let gate = Self::load(recipe)?;
         log_warnings(&gate.config());
+        // Without a file, an app's own `tracing` subscriber is the log.
+        let log = &gate.config().settings.log;
+        if gate.0.recipe.role == Role::Proxy || log.file.is_some() {
+            let sink = Sink::start(log).map_err(|error| {
+                Error::new(format!(
+                    "cannot write [log] file: {error}\ncheck that its folder exists and is writable"
+                ))
+            })?;
+            let _ = gate.0.events.sink.set(sink);
+        }
         #[cfg(feature = "redis")]
         if let Some(server) = &gate.config().settings.redis {
             let state = &gate.0.state;
@@ -46,6 +57,7 @@ impl Gate {
         let config;
         (config, *watched) = self.0.recipe.load();
         let result = config.and_then(|config| self.install(config));
+        *self.0.last_load.lock() = Load { at: crate::clock::now(), error: result.clone().err() };
         match &result {
             Ok(()) => tracing::info!("configuration reloaded"),
             Err(error) => {

@@ -61,12 +61,19 @@ impl Gate {
     }
 
     /// Starts any fetches that are due, and waits only for first copies.
-    pub(super) async fn obtain(&self, feeds: &[Arc<Feed>], run: &Run<'_>) {
+    async fn obtain(&self, feeds: &[Arc<Feed>], run: &Run<'_>) {
         self.refresh(feeds);
         if feeds.iter().any(|feed| feed.is_pending()) {
             let patience = if run.rehearsal.is_some() { REHEARSAL_WAITS } else { REQUEST_WAITS };
             self.0.feeds.first_attempts(feeds, patience).await;
         }
+    }
+
+    /// For rehearsals, whose answers must not depend on how fast a list arrives.
+    pub(crate) async fn await_standing_feeds(&self) {
+        let feeds = &self.config().policy.standing_feeds;
+        self.refresh(feeds);
+        self.0.feeds.first_attempts(feeds, REHEARSAL_WAITS).await;
     }
 
     pub(crate) fn refresh(&self, feeds: &[Arc<Feed>]) {

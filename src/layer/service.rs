@@ -31,6 +31,9 @@ struct Mount {
 
 impl<S> GateService<S> {
     pub(super) fn new(gate: Gate, origin: Option<Arc<Origin>>, inner: S) -> Self {
+        if let Some(origin) = &origin {
+            *gate.0.origin.lock() = Some(Arc::downgrade(origin));
+        }
         Self { mount: Arc::new(Mount { gate, origin }), inner }
     }
 }
@@ -65,7 +68,9 @@ where
             {
                 return Ok(response);
             }
-            let alteration = Alteration::prepare(&mut verdict, &mut parts);
+            let note = mount.gate.note_for_alteration(&request, &verdict);
+            let alteration =
+                note.and_then(|entry| Alteration::prepare(*entry, &mut verdict, &mut parts));
             drop_forged_verdict(&mut parts.headers);
             parts.extensions.insert(verdict);
             let response = inner.call(Request::from_parts(parts, body)).await?.map(Body::new);

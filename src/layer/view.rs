@@ -8,7 +8,7 @@ use http::uri::{PathAndQuery, Scheme};
 use http::{Extensions, header};
 
 use crate::engine::address::Peer;
-use crate::engine::request::Request;
+use crate::engine::request::{Known, Request};
 
 /// What crawlgate's own server knows of a connection.
 #[derive(Clone, Copy, Debug)]
@@ -32,6 +32,7 @@ pub fn of(parts: &Parts) -> Request<'_> {
             .or_else(host)
             .unwrap_or_default(),
         headers: &parts.headers,
+        known: Known::All,
         peer: link.map_or_else(|| peer(&parts.extensions), |link| link.peer),
         tls: link.map_or_else(|| uri.scheme() == Some(&Scheme::HTTPS), |link| link.tls),
     }

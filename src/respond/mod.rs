@@ -60,7 +60,13 @@ pub fn answer(
     Some(response)
 }
 
-fn with_header(
+/// What a Content-Security-Policy calls this inline script or style.
+pub fn csp_hash(text: &str) -> String {
+    let hash = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
+    format!("'sha256-{}'", base64::Engine::encode(&base64::engine::general_purpose::STANDARD, hash))
+}
+
+pub fn with_header(
     mut response: Response<Body>,
     name: HeaderName,
     value: impl TryInto<HeaderValue>,

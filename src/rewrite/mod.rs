@@ -51,29 +51,11 @@ pub struct Rewritten {
 impl Job {
     /// Also adjusts the request, so that the site's answer can be rewritten.
     pub fn prepare(effects: Box<Effects>, request: &mut request::Parts) -> Self {
-        let guess = mime_guess::from_path(request.uri.path()).first();
-        let is_file = |kind: mime::Mime| {
-            matches!(kind.type_(), mime::IMAGE | mime::AUDIO | mime::VIDEO | mime::FONT)
-                || [
-                    "pdf",
-                    "zip",
-                    "gzip",
-                    "octet-stream",
-                    "css",
-                    "javascript",
-                    "wasm",
-                    "json",
-                    "csv",
-                    "plain",
-                ]
-                .contains(&kind.subtype().as_str())
-                || ["tar", "x-tar", "x-xz", "x-bzip2", "x-7z-compressed"]
-                    .contains(&kind.subtype().as_str())
-        };
         let job = Self {
             head_only: request.method == Method::HEAD,
             accepts_gzip: coding::accepts_gzip(&request.headers),
-            may_be_page: effects.must_change_pages() && !guess.is_some_and(is_file),
+            may_be_page: effects.must_change_pages()
+                && !crate::engine::path::names_asset(request.uri.path()),
             effects,
         };
         if matches!(job.effects.trap, Some(TrapEdit::Warning(_))) {

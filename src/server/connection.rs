@@ -142,7 +142,7 @@ impl<H: Handler> Door<H> {
         static FAULTS: Throttle = Throttle::new(Duration::from_secs(10), 1);
         if self.proxy_protocol && self.gate.config().policy.proxies.trusts(peer) {
             let source = proxy_protocol::read_source(transport.pinned()).await.inspect_err(|error| {
-                if error.kind() == io::ErrorKind::InvalidData && FAULTS.pass(clock::now()).is_some() {
+                if error.kind() == io::ErrorKind::InvalidData && FAULTS.admits(clock::now()) {
                     tracing::warn!("a trusted proxy sent no PROXY header; turn it on there, or `proxy_protocol` off here");
                 }
             })?;

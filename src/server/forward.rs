@@ -211,7 +211,7 @@ impl Fault {
             Self::Site(cause) => (StatusCode::BAD_GATEWAY, cause.as_str()),
             Self::SiteTooSlow(cause) => (StatusCode::GATEWAY_TIMEOUT, *cause),
         };
-        if FAULTS.pass(clock::now()).is_some() {
+        if FAULTS.admits(clock::now()) {
             tracing::error!("upstream {upstream}: {cause}");
         }
         respond::plain(status, "The site is not answering. Please try again shortly.")

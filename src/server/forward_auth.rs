@@ -191,7 +191,7 @@ fn as_refusal(
 
 fn misconfigured(fault: &str) -> Response<Body> {
     static FAULTS: Throttle = Throttle::new(Duration::from_secs(10), 1);
-    if FAULTS.pass(clock::now()).is_some() {
+    if FAULTS.admits(clock::now()) {
         tracing::error!("{fault}");
     }
     // Not 403, which would drop the site's pages from search.

@@ -94,7 +94,7 @@ impl Listener {
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 // Out of seats or descriptors: newcomers wait in the backlog while room is made.
                 Err(error) => {
-                    if FAULTS.pass(clock::now()).is_some() {
+                    if FAULTS.admits(clock::now()) {
                         tracing::warn!(
                             "cannot accept a connection ({error}); closing idle and slow ones"
                         );

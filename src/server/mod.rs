@@ -65,6 +65,7 @@ pub fn run(gate: &Gate, ready: impl FnOnce(&str)) -> io::Result<()> {
         Ok(())
     });
     runtime.shutdown_background();
+    gate.0.events.sink.get().inspect(|sink| sink.flush());
     result
 }
 
@@ -85,6 +86,10 @@ fn open_doors(
     if let Some((address, front)) = &settings.forward_auth {
         let door = Door::new(gate, ForwardAuth::new(gate, *front, forwarder), occupancy);
         tokio::spawn(bind("forward-auth", address)?.serve(door, workers.clone()));
+    }
+    if let Some(address) = &settings.admin {
+        let door = Door::new(gate, gate.dashboard(), occupancy);
+        tokio::spawn(bind("dashboard", address)?.serve(door, workers.clone()));
     }
     if config.policy.has_upstream() {
         let proxy = || {

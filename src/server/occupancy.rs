@@ -39,7 +39,7 @@ impl Occupancy {
     }
 
     pub fn make_room(&self) {
-        if self.room_calls.pass(clock::now()).is_some() {
+        if self.room_calls.admits(clock::now()) {
             self.calls.send_modify(|_| {});
         }
     }

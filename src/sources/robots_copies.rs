@@ -90,6 +90,14 @@ pub struct Lookup {
     copy: Arc<Copy>,
 }
 
+/// A copy as the dashboard lists it.
+pub struct Status {
+    pub site: u64,
+    pub host: String,
+    pub robots: Option<Arc<Robots>>,
+    pub failure: Option<String>,
+}
+
 impl Lookup {
     pub fn failure(&self) -> Option<String> {
         self.copy.held.lock().failure.clone()
@@ -143,6 +151,21 @@ impl Copies {
         }
         drop(held);
         Lookup { found, copy }
+    }
+
+    pub fn all(&self) -> Vec<Status> {
+        let named: Vec<_> =
+            self.named.iter().map(|pair| (pair.key().clone(), pair.value().clone())).collect();
+        let status = |(key, copy): (Key, Arc<Copy>)| {
+            let held = copy.held.lock();
+            Status {
+                site: key.site,
+                host: key.authority.into(),
+                robots: self.open(&held),
+                failure: held.failure.clone(),
+            }
+        };
+        named.into_iter().chain(self.unnamed.iter()).map(status).collect()
     }
 
     /// Looks again, after waiting.

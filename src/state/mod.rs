@@ -12,7 +12,7 @@ use std::time::Duration;
 use self::sanctions::{Sanctions, Term};
 use self::table::Table;
 use crate::engine::budget::{Budget, Pool};
-use crate::engine::sanction::Sanction;
+use crate::engine::sanction::{Sanction, Subject};
 use crate::engine::time::Moment;
 
 pub struct State {
@@ -62,6 +62,22 @@ impl State {
             Term { until: now.plus(sanction.span), rule: sanction.rule },
             now,
         );
+    }
+
+    pub fn lift(&self, subject: Subject) {
+        self.sanctions.lift(subject);
+        #[cfg(feature = "redis")]
+        if let Some(redis) = self.redis.get() {
+            redis.announce(redis::Notice { subject, term: None });
+        }
+    }
+
+    /// `None` without Redis.
+    pub fn redis_health(&self) -> Option<Result<(), String>> {
+        #[cfg(feature = "redis")]
+        return self.redis.get().map(|redis| redis.health());
+        #[cfg(not(feature = "redis"))]
+        None
     }
 
     pub fn visit_key(&self, visit: impl Hash) -> u64 {

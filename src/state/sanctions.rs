@@ -53,6 +53,14 @@ impl Sanctions {
         }
     }
 
+    pub fn in_force(&self, now: Moment) -> Vec<(Subject, Term)> {
+        self.terms
+            .iter()
+            .filter(|term| term.until > now)
+            .map(|term| (*term.key(), term.clone()))
+            .collect()
+    }
+
     pub fn lift(&self, subject: Subject) {
         if self.terms.remove(&subject).is_some() {
             self.count(subject).fetch_sub(1, Relaxed);

@@ -4,6 +4,7 @@
 mod support;
 
 mod actions;
+mod admin;
 mod challenges;
 mod commands;
 mod configuration;
@@ -13,9 +14,11 @@ mod geo;
 mod hostile;
 mod identity;
 mod layer;
+mod one_engine;
 mod page_rules;
 mod proxy;
 mod reload;
+mod replay;
 mod robots;
 mod rules;
 mod signatures;

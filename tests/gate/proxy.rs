@@ -36,7 +36,7 @@ async fn a_refusal_is_logged_with_its_reason_and_client_text_stays_text() {
     let gate = Sidecar::before(serve(site(PRIVATE)).await, "");
     raw(gate.address, "GET /private/a?token=secret HTTP/1.0\r\nUser-Agent: GPTBot \" status=200 \u{9b}31m\r\n\r\n").await;
     gate.logs("robots.txt line 2: Disallow: /private/").await;
-    assert_has(&gate.log(), &["GPTBot \\\" status=200 \\u{9b}31m"]);
+    assert_has(&gate.log(), &["GPTBot \\\" status=200 \\u009b31m"]);
     assert!(!gate.log().contains("secret"));
 }
 

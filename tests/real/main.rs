@@ -6,6 +6,7 @@ mod support;
 mod browser;
 mod challenges;
 mod crawl;
+mod dashboard;
 mod dns;
 mod forward_auth;
 mod harvest;

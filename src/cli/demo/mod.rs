@@ -1,6 +1,7 @@
 //! `crawlgate demo`
 
 mod site;
+mod traffic;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -9,7 +10,7 @@ use clap::Args;
 
 use super::Outcome;
 use crate::config::settings::Listen;
-use crate::config::{Recipe, Root};
+use crate::config::{Recipe, Role, Root};
 use crate::gate::Gate;
 use crate::server;
 
@@ -25,17 +26,28 @@ pub fn run(options: Options) -> Outcome {
     let (site, mirror) = (site::start(site::pages())?, site::start(site::mirror())?);
     let config =
         include_str!("crawlgate.toml").replace("{site}", &site).replace("{mirror}", &mirror);
+    let next_port = match &options.listen {
+        Listen::Tcp(address) if address.port() > 0 => address.port().wrapping_add(1),
+        _ => 0,
+    };
+    let root = Root::Text(config.replace("{admin}", &format!("127.0.0.1:{next_port}")));
     let gate = Gate::start(Recipe {
-        root: Root::Text(config),
+        root,
         listen: Some(options.listen),
+        role: Role::Proxy,
         ..Recipe::default()
     })?;
+    traffic::start(gate.clone())?;
     server::run(&gate, |listeners| {
-        let address = listeners
-            .lines()
-            .find_map(|line| line.strip_prefix("listening on "))
-            .unwrap_or_default();
-        let tour = include_str!("tour.txt").replace("{url}", &format!("http://{address}"));
+        let url = |start| {
+            format!(
+                "http://{}",
+                listeners.lines().find_map(|line| line.strip_prefix(start)).unwrap_or_default()
+            )
+        };
+        let tour = include_str!("tour.txt")
+            .replace("{url}", &url("listening on "))
+            .replace("{dashboard}", &url("dashboard on "));
         let _ = write!(io::stdout(), "{tour}\n{listeners}");
     })?;
     Ok(ExitCode::SUCCESS)

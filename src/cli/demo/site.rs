@@ -34,6 +34,7 @@ pub fn pages() -> Router {
             "/drafts",
             get(page(noindex, "Drafts", "This page's own meta tag keeps crawlers out.")),
         )
+        .route("/ranges.txt", get(super::traffic::VERIFIED))
         .route("/robots.txt", get(include_str!("robots.txt")))
         .fallback((StatusCode::NOT_FOUND, page("", "Not found", "The demo site has no such page.")))
 }

@@ -29,7 +29,7 @@ use super::words::{Phrases, Words};
 pub const MOST_BYTES: usize = 2 << 20;
 
 /// A line of robots.txt.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Line {
     /// Counted from one.
     pub number: u32,

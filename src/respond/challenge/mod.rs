@@ -3,9 +3,8 @@
 use std::sync::LazyLock;
 
 use axum::body::Body;
-use base64::Engine;
+
 use http::{Response, StatusCode, header};
-use ring::digest;
 
 use super::{HTML, PLAIN_TEXT, made, redirect, with_header};
 use crate::engine::challenge::{
@@ -21,10 +20,9 @@ const SCRIPT: &str = include_str!("solve.js");
 
 /// No script runs but ours. Styles and images are open to the site, for pages that users supply.
 static POLICY: LazyLock<String> = LazyLock::new(|| {
-    let hash = base64::engine::general_purpose::STANDARD
-        .encode(digest::digest(&digest::SHA256, SCRIPT.as_bytes()));
+    let hash = super::csp_hash(SCRIPT);
     format!(
-        "default-src 'none'; script-src 'self' 'sha256-{hash}'; style-src 'self' 'unsafe-inline'; \
+        "default-src 'none'; script-src 'self' {hash}; style-src 'self' 'unsafe-inline'; \
          img-src 'self' data:; font-src 'self'; base-uri 'none'; form-action 'none'"
     )
 });

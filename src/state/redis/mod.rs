@@ -30,7 +30,7 @@ pub struct Redis {
     prefix: String,
     /// `None` while the server is considered down.
     connection: ArcSwapOption<MultiplexedConnection>,
-    pub failure: ArcSwapOption<String>,
+    failure: ArcSwapOption<String>,
     outbox: Mutex<VecDeque<Notice>>,
 }
 
@@ -64,8 +64,10 @@ impl Redis {
         Ok(redis)
     }
 
-    pub fn is_up(&self) -> bool {
-        self.connection.load().is_some()
+    pub fn health(&self) -> Result<(), String> {
+        let failure =
+            || self.failure.load().as_deref().cloned().unwrap_or("still connecting".to_owned());
+        self.connection.load().as_ref().map(|_| ()).ok_or_else(failure)
     }
 
     /// Whether the request is admitted, and the budget's debt then. `None` if Redis cannot say.

@@ -1,0 +1,136 @@
+//! Prometheus metrics. No label holds anything that a client chooses.
+
+use std::fmt;
+use std::sync::atomic::Ordering::Relaxed;
+
+use axum::body::Body;
+use http::{HeaderValue, Response, StatusCode};
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric, text};
+use prometheus_client::metrics::MetricType::{self, Counter, Gauge};
+use prometheus_client::metrics::counter::ConstCounter;
+use prometheus_client::metrics::gauge::ConstGauge;
+use prometheus_client::registry::Registry;
+
+use crate::engine::class::Identity;
+use crate::engine::sanction::Kind;
+use crate::gate::Gate;
+use crate::{clock, respond};
+
+type Sample = (Vec<(&'static str, String)>, u64);
+
+pub fn respond(gate: &Gate) -> Response<Body> {
+    let (mut registry, mut body) = (Registry::default(), String::new());
+    registry.register_collector(Box::new(Scrape(gate.clone())));
+    let _ = text::encode_registry(&mut body, &registry);
+    // The library writes OpenMetrics. The classic format, which every scraper and promtool read,
+    // differs here only in naming a counter in full on its comment lines.
+    let classic = |line: &str| match line.splitn(4, ' ').collect::<Vec<_>>()[..] {
+        ["#", keyword, name, rest] if body.contains(&format!("# TYPE {name} counter\n")) => {
+            format!("# {keyword} {name}_total {rest}\n")
+        }
+        _ => format!("{line}\n"),
+    };
+    let content_type = HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8");
+    respond::made(StatusCode::OK, content_type, body.lines().map(classic).collect::<String>())
+}
+
+#[derive(Debug)]
+struct Scrape(Gate);
+
+impl Collector for Scrape {
+    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
+        let (gate, stats, now) = (&self.0.0, self.0.stats(), clock::now());
+        let mut family = |name: &str, help: &str, kind: MetricType, samples: Vec<Sample>| {
+            let name = format!("crawlgate_{name}");
+            let mut family = encoder.encode_descriptor(&name, help, None, kind)?;
+            samples.iter().try_for_each(|(labels, value)| match kind {
+                Counter => ConstCounter::new(*value).encode(family.encode_family(labels)?),
+                _ => ConstGauge::new(*value as i64).encode(family.encode_family(labels)?),
+            })
+        };
+        let only = |value: u64| vec![(Vec::new(), value)];
+
+        let requests = stats.totals().map(|(kind, count)| {
+            let labels = [
+                ("class", kind.class.as_str()),
+                ("action", kind.action.as_str()),
+                ("identity", kind.identity.as_str()),
+                ("mode", kind.mode.as_str()),
+            ];
+            (labels.map(|(name, value)| (name, value.to_owned())).into(), count)
+        });
+        family("requests", "Requests decided.", Counter, requests.collect())?;
+
+        let (mut volumes, mut violations) = (Vec::new(), Vec::new());
+        for row in &stats.catalogued {
+            let labels =
+                vec![("crawler", label_value(&row.key().0)), ("class", row.key().1.to_string())];
+            for (identity, count) in Identity::ALL
+                .iter()
+                .zip(&row.identities)
+                .filter(|(_, count)| count.load(Relaxed) > 0)
+            {
+                volumes.push((
+                    [labels.clone(), vec![("identity", identity.to_string())]].concat(),
+                    count.load(Relaxed),
+                ));
+            }
+            violations.push((labels, row.violations.load(Relaxed)));
+        }
+        family("crawler_requests", "Requests by catalogued clients.", Counter, volumes)?;
+        family(
+            "robots_violations",
+            "Requests by catalogued clients that broke robots.txt.",
+            Counter,
+            violations,
+        )?;
+        family(
+            "responses_withheld",
+            "Responses of the site that were kept from the client.",
+            Counter,
+            only(gate.events.withheld.load(Relaxed)),
+        )?;
+        family(
+            "log_dropped",
+            "Decision log lines that were dropped.",
+            Counter,
+            only(gate.events.dropped.load(Relaxed)),
+        )?;
+
+        let sanctions = gate.state.sanctions.in_force(now);
+        let of_kind = |&kind: &Kind| {
+            (
+                vec![("kind", kind.to_string())],
+                sanctions.iter().filter(|(subject, _)| subject.kind == kind).count() as u64,
+            )
+        };
+        family(
+            "sanctioned_addresses",
+            "Addresses that are banned or marked.",
+            Gauge,
+            Kind::ALL.iter().map(of_kind).collect(),
+        )?;
+        family(
+            "config_ok",
+            "Whether the last reload succeeded.",
+            Gauge,
+            only(gate.last_load.lock().error.is_none().into()),
+        )?;
+        let failing = self.0.config().policy.feeds().filter(|feed| feed.is_failing()).count();
+        family(
+            "lists_failing",
+            "Published lists whose last fetch failed.",
+            Gauge,
+            only(failing as u64),
+        )?;
+        gate.state.redis_health().map_or(Ok(()), |health| {
+            family("redis_up", "Whether Redis is in use.", Gauge, only(health.is_ok().into()))
+        })
+    }
+}
+
+/// Users name their own catalogue entries.
+fn label_value(text: &str) -> String {
+    text.replace(['\\', '"', '\n'], "_")
+}

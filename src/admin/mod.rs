@@ -1,0 +1,131 @@
+//! The dashboard, the metrics and the health checks.
+
+mod guard;
+mod metrics;
+mod overview;
+
+use std::sync::LazyLock;
+
+use axum::Router;
+use axum::body::{Body, Bytes};
+use axum::extract::State;
+use axum::routing::{get, post};
+use http::{HeaderValue, Response, StatusCode, header};
+use serde::{Deserialize, Serialize};
+
+use crate::engine::policy::Mode;
+use crate::engine::sanction::{Kind, Subject};
+use crate::events::stats::Stats;
+use crate::gate::Gate;
+use crate::respond::{self, HTML};
+
+/// The HTML report shares it.
+pub const STYLE: &str = include_str!("style.css");
+const SCRIPT: &str = include_str!("dashboard.js");
+
+static PAGE: LazyLock<String> = LazyLock::new(|| {
+    include_str!("dashboard.html").replace("{{style}}", STYLE).replace("{{script}}", SCRIPT)
+});
+static POLICY: LazyLock<String> = LazyLock::new(|| {
+    let (script, style) = (respond::csp_hash(SCRIPT), respond::csp_hash(STYLE));
+    format!(
+        "default-src 'none'; script-src {script}; style-src {style}; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    )
+});
+
+impl Gate {
+    /// The dashboard at `/`, with `/metrics`, `/healthz` and `/readyz`. Statistics are kept from
+    /// this call on.
+    ///
+    /// Without an `[admin] token` it answers only direct requests from this machine. A host name
+    /// other than `localhost` must be in `[admin] hosts`.
+    ///
+    /// ```
+    /// # let (gate, router) = (crawlgate::Gate::default(), axum::Router::new());
+    /// let app: axum::Router = gate.wrap(router).nest("/crawlgate", gate.dashboard());
+    /// ```
+    pub fn dashboard(&self) -> Router {
+        self.stats();
+        Router::new()
+            .route("/", get(page))
+            .route("/metrics", get(async |State(gate): State<Gate>| metrics::respond(&gate)))
+            .route(
+                "/api/overview",
+                get(async |State(gate): State<Gate>| json(&overview::live(&gate))),
+            )
+            .route("/api/robots", get(robots))
+            .route("/api/explain", post(explain))
+            .route("/api/unban", post(unban))
+            .route_layer(axum::middleware::from_fn_with_state(self.clone(), guard::check))
+            .route("/healthz", get(async || respond::plain(StatusCode::OK, "alive")))
+            .route("/readyz", get(ready))
+            .with_state(self.clone())
+    }
+
+    pub(crate) fn stats(&self) -> &Stats {
+        self.0.events.stats.get_or_init(Stats::default)
+    }
+}
+
+async fn page() -> Response<Body> {
+    respond::with_header(
+        respond::made(StatusCode::OK, HTML, PAGE.as_str()),
+        header::CONTENT_SECURITY_POLICY,
+        POLICY.as_str(),
+    )
+}
+
+/// A dead list server or Redis leaves the gate ready: taking it out would be the outage.
+async fn ready(State(gate): State<Gate>) -> Response<Body> {
+    let feeds = &gate.config().policy.standing_feeds;
+    gate.refresh(feeds);
+    match feeds.iter().any(|feed| feed.is_pending()) {
+        true => respond::plain(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "the first fetch of a list is under way",
+        ),
+        false => respond::plain(StatusCode::OK, "ready"),
+    }
+}
+
+/// Linting a large file takes a while.
+async fn robots(State(gate): State<Gate>) -> Response<Body> {
+    json(&tokio::task::spawn_blocking(move || overview::robots(&gate)).await.unwrap_or_default())
+}
+
+async fn explain(State(gate): State<Gate>, body: Bytes) -> Response<Body> {
+    let origin = gate.0.origin.lock().as_ref().and_then(std::sync::Weak::upgrade);
+    let answer = match serde_json::from_slice(&body) {
+        Ok(question) => gate.explain(&question, origin.as_ref(), None, true).await,
+        Err(error) => Err(error.to_string()),
+    };
+    answer.map_or_else(
+        |error| respond::plain(StatusCode::BAD_REQUEST, &error),
+        |answer| json(&answer),
+    )
+}
+
+async fn unban(State(gate): State<Gate>, body: Bytes) -> Response<Body> {
+    #[derive(Deserialize)]
+    struct Unban {
+        address: std::net::IpAddr,
+    }
+    let Ok(Unban { address }) = serde_json::from_slice(&body) else {
+        return respond::plain(StatusCode::BAD_REQUEST, "send {\"address\": \"203.0.113.9\"}");
+    };
+    let address = crate::engine::networks::household(address.to_canonical());
+    for (&kind, &mode) in
+        Kind::ALL.iter().flat_map(|kind| Mode::ALL.iter().map(move |mode| (kind, mode)))
+    {
+        gate.0.state.lift(Subject { kind, mode, address });
+    }
+    tracing::info!(%address, "unbanned");
+    json(&serde_json::json!({ "address": address }))
+}
+
+fn json(value: &impl Serialize) -> Response<Body> {
+    let body = serde_json::to_vec(value).unwrap_or_default();
+    let response =
+        respond::made(StatusCode::OK, HeaderValue::from_static("application/json"), body);
+    respond::with_header(response, header::X_CONTENT_TYPE_OPTIONS, "nosniff")
+}

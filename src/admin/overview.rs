@@ -1,0 +1,154 @@
+//! What the dashboard shows, as JSON.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use serde_json::{Value, json};
+
+use crate::clock;
+use crate::engine::class::Class;
+use crate::engine::policy::{RobotsSource, Site};
+use crate::engine::robots::Robots;
+use crate::engine::verdict::Action;
+use crate::events::entry::timestamp;
+use crate::events::stats::{CrawlerCounts, CrawlerKey, TICK_SECONDS};
+use crate::gate::Gate;
+
+const MOST_CRAWLERS: usize = 200;
+const MOST_BANS: usize = 200;
+const MOST_FILES: usize = 20;
+const MOST_LINES: usize = 5_000;
+
+pub fn live(gate: &Gate) -> Value {
+    let (stats, now, config) = (gate.stats(), clock::now(), gate.config());
+    let catalogued = stats.catalogued.iter().map(|row| (row.key().clone(), row.value().clone()));
+    let mut crawlers: Vec<(CrawlerKey, Arc<CrawlerCounts>)> =
+        catalogued.chain(stats.uncatalogued.iter()).collect();
+    crawlers.sort_by_cached_key(|(_, counts)| {
+        std::cmp::Reverse(counts.identities.iter().map(|count| count.load(Relaxed)).sum::<u64>())
+    });
+    let crawler = |((name, class), counts): &(CrawlerKey, Arc<CrawlerCounts>)| {
+        let operator =
+            config.policy.catalogue.named(name).and_then(|entry| entry.operator.as_ref());
+        json!({ "name": name, "class": class, "operator": operator, "counts": counts })
+    };
+    let mut bans = gate.0.state.sanctions.in_force(now);
+    bans.sort_by_key(|(_, term)| std::cmp::Reverse(term.until));
+    let ban = |(subject, term): &(_, crate::state::sanctions::Term)| json!({ "subject": subject, "rule": term.rule, "until": timestamp(term.until) });
+    json!({
+        "version": env!("CARGO_PKG_VERSION"),
+        "modes": config.policy.sites.serving().map(|site| site.mode).collect::<std::collections::BTreeSet<_>>(),
+        "sample": stats.has_samples.load(Relaxed),
+        "classes": Class::ALL,
+        "actions": Action::ALL,
+        "tick_seconds": TICK_SECONDS,
+        "history": stats.history(now),
+        "crawlers": crawlers.iter().take(MOST_CRAWLERS).map(crawler).collect::<Vec<_>>(),
+        "recent": stats.recent(),
+        "ban_count": bans.len(),
+        "bans": bans.iter().take(MOST_BANS).map(ban).collect::<Vec<_>>(),
+        "sources": sources(gate),
+    })
+}
+
+fn sources(gate: &Gate) -> Vec<Value> {
+    let source = |name: &str, state: &str, detail: &str| json!({ "name": name, "state": state, "detail": detail });
+    let (config, load) = (gate.config(), gate.0.last_load.lock().clone());
+    let mut sources = vec![match &load.error {
+        None => source("Configuration", "ok", &format!("loaded {:.0}", timestamp(load.at))),
+        Some(error) => source(
+            "Configuration",
+            "failing",
+            &format!("the edit of {:.0} was not applied\n{error}", timestamp(load.at)),
+        ),
+    }];
+    for copy in gate.0.copies.all().iter().filter(|copy| copy.failure.is_some()).take(MOST_FILES) {
+        let effect =
+            if copy.robots.is_some() { "the last good copy stays" } else { "nothing is enforced" };
+        sources.push(source(
+            &format!("robots.txt {}", copy.host),
+            "failing",
+            &format!("{}; {effect}", copy.failure.as_deref().unwrap_or_default()),
+        ));
+    }
+    sources.extend(gate.0.state.redis_health().map(|health| match health {
+        Ok(()) => source("Redis", "ok", "connected"),
+        Err(failure) => source("Redis", "failing", &format!("{failure}; counting in memory")),
+    }));
+    let hints = &gate.0.events.hints;
+    sources.push(match hints.untrusted_proxy.get().or(hints.no_address.get()) {
+        Some(hint) => source("Client addresses", "failing", hint),
+        None => source("Client addresses", "ok", "no sign of an untrusted proxy in front"),
+    });
+    sources.extend(hints.unknown_key.get().map(|hint| source("Passes", "notice", hint)));
+    let mut unused = 0;
+    for feed in config.policy.feeds() {
+        // A URL's query may hold a token.
+        let name = feed.name.split('?').next().unwrap_or_default();
+        let held = feed.edition.load().as_ref().map(|edition| {
+            let age = edition
+                .fetched
+                .map(|at| format!(", fetched {:.0}", timestamp(at)))
+                .unwrap_or_default();
+            format!("{} entries{age}", edition.content.len())
+        });
+        match (feed.failure.load().as_deref().filter(|_| feed.is_failing()), held) {
+            (Some(failure), held) => sources.push(source(
+                name,
+                "failing",
+                &format!("{failure}; {}", held.as_deref().unwrap_or("no copy")),
+            )),
+            (None, Some(held)) => sources.push(source(name, "ok", &held)),
+            (None, None) => unused += 1,
+        }
+    }
+    let why = if config.settings.offline {
+        "not fetched, since the gate is offline"
+    } else {
+        "fetched when first needed"
+    };
+    sources.extend(
+        (unused > 0).then(|| source(&format!("{unused} other published lists"), "idle", why)),
+    );
+    let dropped = gate.0.events.dropped.load(Relaxed);
+    sources.extend(
+        (dropped > 0)
+            .then(|| source("Decision log", "notice", &format!("{dropped} lines dropped"))),
+    );
+    sources
+}
+
+/// Each distinct robots.txt in force, line by line.
+pub fn robots(gate: &Gate) -> Vec<Value> {
+    let (config, copies) = (gate.config(), gate.0.copies.all());
+    let mut files: Vec<(&Site, String, Arc<Robots>)> = Vec::new();
+    for site in config.policy.sites.all() {
+        if let RobotsSource::Fixed { name, robots, .. } = &site.robots {
+            files.push((site, format!("{} {name}", site.name).trim().to_owned(), robots.clone()));
+        }
+        for copy in copies.iter().filter(|copy| copy.site == site.scope) {
+            let is_new = |robots: &&Arc<Robots>| {
+                !files
+                    .iter()
+                    .any(|(its, _, known)| its.scope == site.scope && Arc::ptr_eq(known, robots))
+            };
+            let title =
+                if copy.host.is_empty() { site.robots.to_string() } else { copy.host.clone() };
+            let file =
+                copy.robots.as_ref().filter(is_new).map(|robots| (site, title, robots.clone()));
+            files.extend(file.filter(|_| files.len() < MOST_FILES));
+        }
+    }
+    let describe = |(site, title, robots): &(&Site, String, Arc<Robots>)| {
+        let text = encoding_rs::UTF_8.decode(robots.source()).0.replace("\r\n", "\n");
+        let lines: Vec<_> = text.split_terminator(['\n', '\r']).take(MOST_LINES).collect();
+        let mut hits = gate.stats().line_hits(site.scope);
+        hits.retain(|(line, _)| {
+            lines.get(line.number as usize - 1).is_some_and(|text| text.contains(&*line.text))
+        });
+        let hits: serde_json::Map<_, _> =
+            hits.into_iter().map(|(line, hits)| (line.number.to_string(), hits.into())).collect();
+        json!({ "title": title, "lines": lines, "hits": hits, "notes": robots.lint(&config.policy.catalogue) })
+    };
+    files.iter().map(describe).collect()
+}

@@ -1,0 +1,86 @@
+//! Made-up visitors, so that the demo's dashboard has something to show.
+
+use std::net::IpAddr;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use fastrand::Rng;
+use http::{HeaderMap, HeaderValue, Method, header};
+
+use crate::clock;
+use crate::engine::address::Peer;
+use crate::engine::request::{Known, Request};
+use crate::engine::time::{Moment, SECOND};
+use crate::gate::{Gate, Run};
+use crate::server::forward::Forwarder;
+
+const FIREFOX: &str = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0";
+const PAST_SECONDS: u64 = 600;
+/// The demo's list of real crawlers' addresses.
+pub const VERIFIED: &str = "192.0.2.0/24";
+const REAL: [u8; 3] = [192, 0, 2];
+const OTHER: [u8; 3] = [203, 0, 113];
+
+/// Requests a minute, the User-Agent, the network and the paths.
+const VISITORS: [(u32, &str, [u8; 3], &[&str]); 11] = [
+    (260, FIREFOX, OTHER, &["/", "/articles", "/articles", "/contact", "/search"]),
+    (50, "Googlebot/2.1", REAL, &["/", "/articles"]),
+    (70, "GPTBot/1.2", REAL, &["/articles", "/articles", "/private/notes", "/search"]),
+    (8, "GPTBot/1.2", OTHER, &["/articles"]),
+    (30, "SemrushBot/7", OTHER, &["/articles", "/"]),
+    (25, "Bytespider", OTHER, &["/articles"]),
+    (10, "CCBot/2.0", OTHER, &["/articles"]),
+    (14, "Miniflux/2.2", OTHER, &["/articles"]),
+    (6, "AcmeSpider/0.3", OTHER, &["/", "/private/notes"]),
+    (3, "EmailCollector/1.0", OTHER, &["/contact"]),
+    (1, "python-requests/2.32", [198, 18, 0], &["/", "/.env"]),
+];
+
+/// Fills the last ten minutes before it returns, then goes on in the background.
+pub fn start(gate: Gate) -> std::io::Result<()> {
+    gate.stats().has_samples.store(true, Relaxed);
+    let (runtime, (filled, has_filled)) = (crate::cli::runtime()?, std::sync::mpsc::channel());
+    std::thread::spawn(move || {
+        runtime.block_on(async {
+            let (mut random, start) = (Rng::with_seed(9309), clock::now());
+            for ago in (1..=PAST_SECONDS).rev() {
+                one_second(&gate, &mut random, Moment(start.0 - ago * SECOND)).await;
+            }
+            let _ = filled.send(());
+            loop {
+                one_second(&gate, &mut random, clock::now()).await;
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        })
+    });
+    has_filled.recv().map_err(std::io::Error::other)
+}
+
+async fn one_second(gate: &Gate, random: &mut Rng, now: Moment) {
+    let origin = crate::layer::origin(Forwarder::new(&gate.config().settings.limits));
+    let swell = 1.0 + 0.35 * (now.seconds() as f64 / 45.0).sin();
+    for (per_minute, agent, [a, b, c], paths) in VISITORS {
+        let headers = HeaderMap::from_iter([(header::USER_AGENT, HeaderValue::from_static(agent))]);
+        for _ in 0..(f64::from(per_minute) / 60.0 * swell + random.f64()) as u32 {
+            let request = Request {
+                method: &Method::GET,
+                target: paths[random.usize(..paths.len())],
+                authority: "sample.example",
+                headers: &headers,
+                peer: Peer::Ip(IpAddr::from([a, b, c, random.u8(1..60)])),
+                tls: false,
+                known: Known::All,
+            };
+            gate.judge(
+                request,
+                &mut Run {
+                    origin: Some(&origin),
+                    at: Some(now),
+                    is_sample: true,
+                    ..Run::default()
+                },
+            )
+            .await;
+        }
+    }
+}

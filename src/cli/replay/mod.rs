@@ -1,0 +1,138 @@
+//! `crawlgate replay`
+
+mod advice;
+mod combined;
+mod html;
+mod input;
+mod json_lines;
+mod record;
+mod report;
+mod tally;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::Args;
+
+use self::input::Logs;
+use self::record::Record;
+use self::report::Report;
+use self::tally::Tally;
+use super::{Outcome, PolicyFiles};
+use crate::config::{Recipe, Root};
+use crate::engine::policy::RobotsSource;
+use crate::engine::time::Moment;
+use crate::engine::verdict::Verdict;
+use crate::events::printable;
+use crate::gate::{Gate, Run};
+use crate::server::forward::Forwarder;
+use crate::sources::robots_fetch::Origin;
+use crate::state::State;
+
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    policy: PolicyFiles,
+    /// Also show whose treatment differs from this older configuration's
+    #[arg(long, value_name = "FILE")]
+    against: Option<PathBuf>,
+    /// The site's host name, for logs that do not record one
+    #[arg(long)]
+    host: Option<String>,
+    /// Fetch robots.txt and range lists, and ask DNS [default: no network at all]
+    #[arg(long)]
+    online: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Also write a self-contained report with charts
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Access logs, plain or gzipped; - is standard input
+    #[arg(required = true, value_name = "LOG")]
+    logs: Vec<PathBuf>,
+}
+
+/// A policy with counters of its own.
+struct Rehearsal {
+    gate: Gate,
+    state: State,
+    origin: Option<Arc<Origin>>,
+}
+
+impl Rehearsal {
+    fn new(recipe: Recipe, online: bool) -> Result<Self, crate::Error> {
+        let gate = Gate::load(Recipe { isolated: !online, ..recipe })?;
+        let origin = (online && gate.config().policy.has_upstream())
+            .then(|| crate::layer::origin(Forwarder::new(&gate.config().settings.limits)));
+        Ok(Self { gate, state: State::new(), origin })
+    }
+
+    async fn judge(&self, record: &Record, now: Moment) -> Verdict {
+        let mut run = Run {
+            origin: self.origin.as_ref(),
+            rehearsal: Some(&self.state),
+            at: Some(now),
+            ..Run::default()
+        };
+        self.gate.judge(record.request(), &mut run).await
+    }
+}
+
+pub fn run(options: &Options, out: &mut impl Write) -> Outcome {
+    if let Some(report) = options.html.as_ref().and_then(|path| path.canonicalize().ok())
+        && options.logs.iter().any(|log| log.canonicalize().is_ok_and(|log| log == report))
+    {
+        return Err("--html names one of the logs, which it would overwrite".into());
+    }
+    let recipe = options.policy.recipe();
+    let new = Rehearsal::new(recipe.clone(), options.online)?;
+    let old = options
+        .against
+        .clone()
+        .map(|file| Rehearsal::new(Recipe { root: Root::File(file), ..recipe }, options.online))
+        .transpose()?;
+    let (mut logs, mut tally) = (Logs::open(&options.logs)?, Tally::new(old.is_some()));
+    super::runtime()?.block_on(async {
+        for rehearsal in old.iter().chain([&new]) {
+            rehearsal.gate.await_standing_feeds().await;
+        }
+        while let Some(mut record) = logs.next()? {
+            if record.host.is_empty() {
+                record.host = options.host.clone().unwrap_or_default();
+            }
+            let now = tally.advance_clock(record.time);
+            let verdict = new.judge(&record, now).await;
+            if let Some(old) = &old {
+                tally.compare(&record, &old.judge(&record, now).await, &verdict);
+            }
+            tally.add(&record, &verdict);
+        }
+        Ok::<_, String>(())
+    })?;
+    let unreadable = logs.finish();
+    if tally.requests == 0 {
+        return Err(printable(&unreadable.explain_empty_result()).into());
+    }
+
+    let config = new.gate.config();
+    let lacks_robots = !options.online
+        && config
+            .policy
+            .sites
+            .serving()
+            .any(|site| !matches!(site.robots, RobotsSource::Fixed { .. }));
+    let report =
+        Report::new(tally, unreadable, &config.policy.catalogue, lacks_robots, options.online);
+    if let Some(path) = &options.html {
+        std::fs::write(path, html::render(&report))
+            .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+    }
+    match options.json {
+        true => writeln!(out, "{}", printable(&serde_json::to_string(&report)?))?,
+        false => report.write_text(out)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,22 @@
+//! Secrets that the configuration names.
+
+use super::files::Source;
+use super::schema::Located;
+use super::{Error, Watched};
+
+const SHORTEST: usize = 16;
+
+/// Trimmed, so that copies with and without a final newline agree.
+pub fn read(source: &Source, file: &Located, watched: &mut Watched) -> Result<String, Error> {
+    checked(source.read_text(file, watched)?.trim().to_owned())
+        .map_err(|fault| source.error(file.span(), fault))
+}
+
+pub fn checked(secret: String) -> Result<String, String> {
+    if secret.len() < SHORTEST || secret.contains(char::REPLACEMENT_CHARACTER) {
+        return Err(format!(
+            "a secret is text of at least {SHORTEST} characters\nmake one with `openssl rand -hex 32`"
+        ));
+    }
+    Ok(secret)
+}

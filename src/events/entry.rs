@@ -1,0 +1,124 @@
+//! One decision as it is logged and shown. It holds no cookies or credentials.
+
+use std::net::IpAddr;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::text::{clip, printable};
+use crate::engine::challenge;
+use crate::engine::class::{Class, Identity};
+use crate::engine::request::Request;
+use crate::engine::time::Moment;
+use crate::engine::verdict::Verdict;
+use crate::engine::visit::Visit;
+
+/// The action of a second line, for a response that was kept from the client.
+pub const WITHHOLD: &str = "withhold";
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Entry {
+    pub time: jiff::Timestamp,
+    pub action: &'static str,
+    /// False in observe mode: the action is what would have happened.
+    pub enforced: bool,
+    pub status: Option<u16>,
+    pub client: Option<IpAddr>,
+    pub class: Class,
+    pub crawler: Option<String>,
+    pub identity: Identity,
+    pub method: String,
+    pub host: String,
+    pub path: String,
+    pub ua: String,
+    pub page_load: bool,
+    pub reason: String,
+    /// How many lines have been lost since the start.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dropped: Option<u64>,
+}
+
+pub fn timestamp(moment: Moment) -> jiff::Timestamp {
+    jiff::Timestamp::from_millisecond((moment.0 / 1_000_000) as i64).unwrap_or_default()
+}
+
+impl Entry {
+    pub fn new(visit: &Visit, verdict: &Verdict, now: Moment, with_query: bool) -> Self {
+        Self {
+            page_load: visit.page_load,
+            ..Self::of_request(&visit.request, verdict, now, with_query)
+        }
+    }
+
+    pub fn of_request(request: &Request, verdict: &Verdict, now: Moment, with_query: bool) -> Self {
+        // A ticket is a credential.
+        let path = if with_query { challenge::split_answer(request).0 } else { request.path() };
+        Self {
+            time: timestamp(now),
+            action: verdict.action().as_str(),
+            enforced: verdict.enforced(),
+            status: verdict.status().map(|status| status.as_u16()),
+            client: verdict.client,
+            class: verdict.class,
+            crawler: verdict.crawler().map(str::to_owned),
+            identity: verdict.identity,
+            method: clip(request.method.as_str().as_bytes()),
+            host: clip(request.authority.rsplit('@').next().unwrap_or_default().as_bytes()),
+            path: clip(path.as_bytes()),
+            ua: clip(request.user_agent()),
+            page_load: false,
+            reason: verdict.reason.to_string(),
+            dropped: None,
+        }
+    }
+
+    pub fn to_json(&self) -> String {
+        printable(&serde_json::to_string(self).unwrap_or_default())
+    }
+
+    /// `TIME [would] ACTION key=value ...`, with each value as in JSON.
+    pub fn to_text(&self) -> String {
+        let fields: [(&str, Value); 12] = [
+            ("status", self.status.into()),
+            ("client", self.client.map(|client| client.to_string()).into()),
+            ("class", self.class.as_str().into()),
+            ("crawler", self.crawler.as_deref().into()),
+            ("identity", self.crawler.as_ref().map(|_| self.identity.as_str()).into()),
+            ("method", self.method.as_str().into()),
+            ("host", self.host.as_str().into()),
+            ("path", self.path.as_str().into()),
+            ("ua", self.ua.as_str().into()),
+            ("page_load", Some(true).filter(|_| self.page_load).into()),
+            ("reason", self.reason.as_str().into()),
+            ("dropped", self.dropped.into()),
+        ];
+        let start = format!(
+            "{:.3} {}{}",
+            self.time,
+            if self.enforced { "" } else { "would " },
+            self.action
+        );
+        let present = fields.iter().filter(|(_, value)| !value.is_null());
+        printable(&present.fold(start, |line, (key, value)| format!("{line} {key}={value}")))
+    }
+
+    pub fn trace(&self) {
+        tracing::info!(
+            target: super::TARGET,
+            action = self.action,
+            enforced = self.enforced,
+            status = self.status,
+            client = self.client.map(tracing::field::display),
+            class = self.class.as_str(),
+            crawler = self.crawler,
+            identity = self.identity.as_str(),
+            method = self.method,
+            host = self.host,
+            path = self.path,
+            ua = self.ua,
+            reason = self.reason,
+            dropped = self.dropped,
+            "decision",
+        );
+    }
+}

@@ -1,0 +1,98 @@
+//! The decision log. A thread of its own writes it, and lines that find its queue full are dropped.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::time::{Duration, Instant};
+
+use super::entry::Entry;
+use crate::engine::class::named_enum;
+use crate::engine::rate::Quota;
+
+const QUEUE: usize = 4096;
+const BATCH: usize = 256;
+
+named_enum! {
+    Decisions, "choice of decisions" {
+        Off = "off",
+        Refusals = "refusals",
+        All = "all",
+    }
+}
+
+named_enum! {
+    Format, "format" {
+        Text = "text",
+        Json = "json",
+    }
+}
+
+/// `[log]`
+#[derive(Clone, Debug, PartialEq)]
+pub struct Options {
+    pub decisions: Decisions,
+    pub format: Format,
+    /// `None` is standard error.
+    pub file: Option<PathBuf>,
+    pub queries: bool,
+    pub limit: Option<Quota>,
+}
+
+enum Message {
+    Line(Box<Entry>),
+    /// Dropped once all before it is written.
+    Mark(#[expect(dead_code, reason = "its drop is the signal")] mpsc::Sender<()>),
+}
+
+pub struct Sink(SyncSender<Message>);
+
+impl Sink {
+    pub fn start(options: &Options) -> io::Result<Self> {
+        options.file.as_deref().map(open).transpose()?;
+        let ((sender, receiver), options) = (mpsc::sync_channel(QUEUE), options.clone());
+        std::thread::Builder::new()
+            .name("crawlgate-log".into())
+            .spawn(move || write_all(&receiver, &options))?;
+        Ok(Self(sender))
+    }
+
+    pub fn offer(&self, entry: Entry) -> bool {
+        self.0.try_send(Message::Line(Box::new(entry))).is_ok()
+    }
+
+    /// Waits briefly for the queue to empty.
+    pub fn flush(&self) {
+        let (mark, written) = mpsc::channel();
+        let _ = self.0.try_send(Message::Mark(mark));
+        let _ = written.recv_timeout(Duration::from_secs(1));
+    }
+}
+
+fn open(path: &Path) -> io::Result<File> {
+    File::options().create(true).append(true).open(path)
+}
+
+fn write_all(queue: &Receiver<Message>, options: &Options) {
+    let mut last_complaint: Option<Instant> = None;
+    while let Ok(first) = queue.recv() {
+        let batch: Vec<_> = std::iter::once(first).chain(queue.try_iter().take(BATCH)).collect();
+        let line = |message: &Message| match (message, options.format) {
+            (Message::Line(entry), Format::Text) => entry.to_text() + "\n",
+            (Message::Line(entry), Format::Json) => entry.to_json() + "\n",
+            (Message::Mark(_), _) => String::new(),
+        };
+        let text: String = batch.iter().map(line).collect();
+        // Opened anew for each batch, so that rotating the file needs no signal.
+        let written = match &options.file {
+            Some(path) => open(path).and_then(|mut file| file.write_all(text.as_bytes())),
+            None => io::stderr().write_all(text.as_bytes()),
+        };
+        if let Err(error) = written
+            && last_complaint.is_none_or(|last| last.elapsed() > Duration::from_secs(60))
+        {
+            tracing::error!("decisions are being lost, since the log cannot be written: {error}");
+            last_complaint = Some(Instant::now());
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! Counts for the dashboard and the metrics. Everything here is bounded.
+
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::time::Duration;
+
+use compact_str::CompactString;
+use dashmap::DashMap;
+use parking_lot::Mutex;
+use quick_cache::sync::Cache;
+use serde::Serialize;
+
+use super::Throttle;
+use super::entry::Entry;
+use crate::engine::class::{Class, Identity};
+use crate::engine::policy::Mode;
+use crate::engine::robots::Line;
+use crate::engine::time::Moment;
+use crate::engine::verdict::{Action, Reason, Verdict};
+use crate::engine::visit::Visit;
+
+pub const TICK_SECONDS: u64 = 5;
+const TICKS: usize = 720;
+const SHARDS: usize = 8;
+const KINDS: usize = Class::ALL.len() * Action::ALL.len() * Identity::ALL.len() * Mode::ALL.len();
+const RECENT: usize = 200;
+const UNCATALOGUED: usize = 256;
+const LINES: usize = 4096;
+
+/// One thread's counts, so that threads do not fight over cache lines.
+#[repr(align(128))]
+struct Shard([AtomicU64; KINDS]);
+
+#[derive(Clone, Copy)]
+pub struct Kind {
+    pub class: Class,
+    pub action: Action,
+    pub identity: Identity,
+    pub mode: Mode,
+}
+
+/// Running totals at the start of a tick.
+#[derive(Clone, Serialize)]
+pub struct Tick {
+    pub second: u64,
+    pub classes: [u64; Class::ALL.len()],
+    pub actions: [u64; Action::ALL.len()],
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct CrawlerCounts {
+    /// In the order of `Identity::ALL`.
+    pub identities: [AtomicU64; 3],
+    pub refused: AtomicU64,
+    /// Requests that broke robots.txt, whether a path or a pace.
+    pub violations: AtomicU64,
+    pub last_second: AtomicU64,
+}
+
+pub type CrawlerKey = (CompactString, Class);
+
+pub struct Stats {
+    shards: Box<[Shard]>,
+    tick: AtomicU64,
+    history: Mutex<VecDeque<Tick>>,
+    pub catalogued: DashMap<CrawlerKey, Arc<CrawlerCounts>>,
+    pub uncatalogued: Cache<CrawlerKey, Arc<CrawlerCounts>>,
+    line_hits: Cache<(u64, Line), Arc<AtomicU64>>,
+    /// Samples of what was allowed and of what was not, so that neither crowds out the other.
+    recent: [(Throttle, Mutex<VecDeque<Entry>>); 2],
+    /// Whether the traffic is partly the demo's own.
+    pub has_samples: AtomicBool,
+}
+
+impl Default for Stats {
+    fn default() -> Self {
+        let ring = |milliseconds| {
+            (Throttle::new(Duration::from_millis(milliseconds), 100), Mutex::default())
+        };
+        Self {
+            shards: (0..SHARDS).map(|_| Shard([const { AtomicU64::new(0) }; KINDS])).collect(),
+            tick: 0.into(),
+            history: Mutex::default(),
+            catalogued: DashMap::new(),
+            uncatalogued: Cache::new(UNCATALOGUED),
+            line_hits: Cache::new(LINES),
+            recent: [ring(200), ring(50)],
+            has_samples: false.into(),
+        }
+    }
+}
+
+impl Kind {
+    fn index(self) -> usize {
+        let index = self.class as usize * Action::ALL.len() + self.action as usize;
+        (index * Identity::ALL.len() + self.identity as usize) * Mode::ALL.len()
+            + self.mode as usize
+    }
+
+    fn all() -> impl Iterator<Item = Self> {
+        let pairs = Class::ALL
+            .iter()
+            .flat_map(|&class| Action::ALL.iter().map(move |&action| (class, action)));
+        let triples =
+            pairs.flat_map(|pair| Identity::ALL.iter().map(move |&identity| (pair, identity)));
+        triples.flat_map(|((class, action), identity)| {
+            Mode::ALL.iter().map(move |&mode| Self { class, action, identity, mode })
+        })
+    }
+}
+
+impl Stats {
+    pub fn count(
+        &self,
+        visit: &Visit,
+        verdict: &Verdict,
+        now: Moment,
+        entry: impl FnOnce() -> Entry,
+    ) {
+        static THREADS: AtomicUsize = AtomicUsize::new(0);
+        thread_local!(static SHARD: usize = THREADS.fetch_add(1, Relaxed) % SHARDS);
+        self.advance(now);
+        let kind = Kind {
+            class: verdict.class,
+            action: verdict.action(),
+            identity: verdict.identity,
+            mode: verdict.mode,
+        };
+        self.shards[SHARD.with(|shard| *shard)].0[kind.index()].fetch_add(1, Relaxed);
+        self.remember(kind.action != Action::Allow, now, entry);
+        let broken_line =
+            if let Reason::Robots(line) = &verdict.reason { Some(line) } else { None };
+        if let Some(line) = broken_line {
+            let Ok(hits) =
+                self.line_hits.get_or_insert_with(&(visit.site.scope, line.clone()), fresh);
+            hits.fetch_add(1, Relaxed);
+        }
+        let Some(name) = &verdict.crawler else { return };
+        let key = (name.clone(), verdict.class);
+        let add = |counts: &CrawlerCounts| {
+            counts.identities[verdict.identity as usize].fetch_add(1, Relaxed);
+            counts
+                .refused
+                .fetch_add(matches!(kind.action, Action::Block | Action::Limit).into(), Relaxed);
+            counts.violations.fetch_add(broken_line.is_some().into(), Relaxed);
+            counts.last_second.store(now.seconds(), Relaxed);
+        };
+        if visit.agent.entry.is_some() {
+            add(&self.catalogued.entry(key).or_default());
+        } else {
+            let Ok(counts) = self.uncatalogued.get_or_insert_with(&key, fresh);
+            add(&counts);
+        }
+    }
+
+    pub fn remember(&self, is_refusal: bool, now: Moment, entry: impl FnOnce() -> Entry) {
+        let (throttle, ring) = &self.recent[usize::from(is_refusal)];
+        if throttle.admits(now) {
+            let entry = entry();
+            let mut ring = ring.lock();
+            ring.truncate(RECENT - 1);
+            ring.push_front(entry);
+        }
+    }
+
+    /// The first request of each tick notes the totals, so no timer is needed.
+    fn advance(&self, now: Moment) {
+        let tick = now.seconds() / TICK_SECONDS;
+        if self.tick.load(Relaxed) < tick && self.tick.fetch_max(tick, Relaxed) < tick {
+            let mut history = self.history.lock();
+            history.truncate(TICKS - 1);
+            history.push_front(self.totals_at(tick * TICK_SECONDS));
+        }
+    }
+
+    fn totals_at(&self, second: u64) -> Tick {
+        let mut tick = Tick { second, classes: Default::default(), actions: Default::default() };
+        for (kind, count) in self.totals() {
+            tick.classes[kind.class as usize] += count;
+            tick.actions[kind.action as usize] += count;
+        }
+        tick
+    }
+
+    /// The kinds that have occurred.
+    pub fn totals(&self) -> impl Iterator<Item = (Kind, u64)> {
+        let total = |kind: Kind| {
+            (kind, self.shards.iter().map(|shard| shard.0[kind.index()].load(Relaxed)).sum())
+        };
+        Kind::all().map(total).filter(|(_, count)| *count > 0)
+    }
+
+    /// Oldest first, ending with the totals now.
+    pub fn history(&self, now: Moment) -> Vec<Tick> {
+        self.history.lock().iter().rev().cloned().chain([self.totals_at(now.seconds())]).collect()
+    }
+
+    /// Newest first.
+    pub fn recent(&self) -> Vec<Entry> {
+        let mut entries: Vec<_> =
+            self.recent.iter().flat_map(|(_, ring)| ring.lock().clone()).collect();
+        entries.sort_by_key(|entry| std::cmp::Reverse(entry.time));
+        entries
+    }
+
+    /// The requests that each line of a site's robots.txt has refused.
+    pub fn line_hits(&self, site: u64) -> Vec<(Line, u64)> {
+        let of_site = self.line_hits.iter().filter(|((scope, _), _)| *scope == site);
+        of_site.map(|((_, line), hits)| (line, hits.load(Relaxed))).collect()
+    }
+}
+
+fn fresh<T: Default>() -> Result<Arc<T>, Infallible> {
+    Ok(Arc::default())
+}
