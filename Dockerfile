@@ -1,7 +1,7 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
-RUN cargo build --release --locked --bin crawlgate
+RUN cargo build --release --locked --bin crawlgate && strip target/release/crawlgate
 
 FROM gcr.io/distroless/cc-debian12:nonroot
 COPY --from=build /src/target/release/crawlgate /usr/local/bin/crawlgate

@@ -1,5 +1,7 @@
 //! What a whole decision costs: `cargo bench --bench decision`.
 
+#[path = "support/robots.rs"]
+mod robots;
 mod support;
 
 use std::hint::black_box;
@@ -15,20 +17,10 @@ const BROWSER: &str = "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537
 /// Every check runs, and no limit runs out.
 const ROOMY: &str = "[[rule]]\nname = 'crawler-pace'\nlimit = '1000000000/s'\n";
 
-/// A quarter of the rules have wildcards, as in large real files.
-fn robots_txt(rules: usize) -> String {
-    let rule = |n: usize| match n % 8 {
-        0 => format!("Disallow: /*?filter{n}=\n"),
-        1 => format!("Disallow: /shop{n}/*/cart$\n"),
-        2 => format!("Allow: /section{}/open{n}\n", n + 1),
-        _ => format!("Disallow: /section{n}/\n"),
-    };
-    "User-agent: *\n".to_owned() + &(0..rules).map(rule).collect::<String>()
-}
-
 fn path(n: usize) -> String {
     match n % 4 {
-        0 => format!("/section{}/page-{n}.html", 3 + n % 5),
+        0 if n.is_multiple_of(256) => format!("/section3/page-{n}.html"),
+        0 => format!("/shop1/category-{n}/item"),
         1 => format!("/articles/2026/a-title-of-usual-length-{n}?page=2"),
         _ => format!("/products/category/item-{n}"),
     }
@@ -62,12 +54,14 @@ fn address(n: usize) -> SocketAddr {
 }
 
 fn gate(config: &str, rules: usize) -> Gate {
-    Gate::builder()
+    let gate = Gate::builder()
         .offline()
         .toml(format!("{config}\n{ROOMY}"))
-        .robots_txt(robots_txt(rules))
+        .robots_txt(robots::with_rules(rules))
         .build()
-        .unwrap()
+        .unwrap();
+    let _keeps_statistics = gate.dashboard();
+    gate
 }
 
 fn deciding(gate: Gate, agent: &str) -> impl FnMut(usize) + use<> {
@@ -78,8 +72,35 @@ fn deciding(gate: Gate, agent: &str) -> impl FnMut(usize) + use<> {
 fn main() {
     report("decision: browser", deciding(gate("", 300), BROWSER));
     report("decision: crawler, 300 rules", deciding(gate("", 300), CRAWLER));
+    let at_5000 = || deciding(gate("", 5000), CRAWLER);
+    compare("decision: 5,000 rules / 10", "<= 3", at_5000(), deciding(gate("", 10), CRAWLER));
+    let theirs = texting_robots::Robot::new("GPTBot", robots::with_rules(5000).as_bytes()).unwrap();
+    let paths: Vec<_> = (0..256).map(path).collect();
+    let texting = |n: usize| _ = black_box(theirs.allowed(&paths[n % 256]));
+    compare("5,000 rules: texting_robots / a whole decision", ">= 20", texting, at_5000());
+    two_threads();
     matchers();
     blocklists();
+}
+
+fn two_threads() {
+    const EACH: usize = 100_000;
+    let (gate, mut clients) = (gate("", 300), 0);
+    let mut per_second = |threads: usize| {
+        let traffic: Vec<_> = (0..threads).map(|_| Traffic::new(BROWSER)).collect();
+        let start = std::time::Instant::now();
+        std::thread::scope(|scope| {
+            for mut traffic in traffic {
+                clients += EACH;
+                let (gate, first) = (&gate, clients);
+                scope
+                    .spawn(move || (first..first + EACH).for_each(|n| _ = traffic.decide(gate, n)));
+            }
+        });
+        (threads * EACH) as f64 / start.elapsed().as_secs_f64()
+    };
+    let ratio = support::median((0..21).map(|_| per_second(2) / per_second(1)).collect());
+    println!("{:<58} {ratio:>9.2} x   (target >= 1.7)", "decisions a second: two threads / one");
 }
 
 fn blocklists() {
@@ -103,7 +124,7 @@ fn blocklists() {
 }
 
 fn matchers() {
-    let (text, paths) = (robots_txt(300), (0..256).map(path).collect::<Vec<_>>());
+    let (text, paths) = (robots::with_rules(300), (0..256).map(path).collect::<Vec<_>>());
     let urls: Vec<_> = paths.iter().map(|path| format!("http://site.example{path}")).collect();
     let ours = Robots::parse(text.clone());
     let theirs = |n: usize| {

@@ -13,7 +13,9 @@ use crate::engine::feed::{Feed, Format};
 
 /// Feeds by URL. It outlives reloads, so that what was fetched stays.
 #[derive(Clone, Debug, Default)]
-pub struct Registry(Arc<Mutex<HashMap<(String, Format), Weak<Feed>>>>);
+pub struct Registry(Arc<Mutex<ByUrl>>);
+
+type ByUrl = HashMap<(String, Format), Weak<Feed>>;
 
 pub struct Loader<'a> {
     pub registry: &'a Registry,

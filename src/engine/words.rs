@@ -43,17 +43,22 @@ impl Words {
 
     /// Marks the words of URLs and e-mail addresses.
     fn mark_urls(&mut self) {
-        if memchr::memchr2(b':', b'@', &self.text).is_none() && !self.iter().any(|w| w == b"www") {
+        let hints = |at: usize| self.text[at] == b'@' || self.text[at..].starts_with(b"://");
+        if !memchr::memchr2_iter(b':', b'@', &self.text).any(hints)
+            && !self.iter().any(|word| word == b"www")
+        {
             return;
         }
+        let has_mailbox = memchr::memchr(b'@', &self.text).is_some();
         let ends_url = |byte: &u8| b" \t;(),\"<>[]".contains(byte);
         let mut url_end = 0;
         for index in 0..self.len() {
             let (start, after) = (self.span(index).start, self.after(index));
-            let in_local_part = after.iter().find(|&&b| !is_word_byte(b) && !b".-_+".contains(&b));
+            let after_local_part =
+                || after.iter().find(|&&b| !is_word_byte(b) && !b".-_+".contains(&b));
             let opens = after.starts_with(b"://")
                 || (self.get(index) == b"www" && after.starts_with(b"."))
-                || in_local_part == Some(&b'@');
+                || (has_mailbox && after_local_part() == Some(&b'@'));
             if start >= url_end && opens {
                 url_end =
                     self.span(index).end + after.iter().position(ends_url).unwrap_or(after.len());

@@ -80,10 +80,10 @@ fn domain_length(text: &[u8]) -> Option<usize> {
             && !label.get(letters).is_some_and(u8::is_ascii_digit)
         {
             // `pkg@1.3.0-beta.rc` and `pkg@1.2.min.js` are versions; `163.com` is a domain.
-            best = Some(offset + letters).filter(|_| !(is_version && index >= 2));
-            if best.is_none() {
+            if is_version && index >= 2 {
                 return None;
             }
+            best = Some(offset + letters);
         }
         is_version &= index >= 2 || label.first().is_some_and(u8::is_ascii_digit);
         offset += label.len() + 1;

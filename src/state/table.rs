@@ -4,9 +4,10 @@
 //! nothing is lost. A flood of one-time keys thus evicts its own, and never the deepest debtors,
 //! which a general cache cannot promise.
 
-use std::hash::{BuildHasher, Hash, RandomState};
+use std::hash::{BuildHasher, Hash};
 use std::sync::OnceLock;
 
+use foldhash::quality::RandomState;
 use parking_lot::Mutex;
 
 use crate::engine::time::Moment;
@@ -33,7 +34,7 @@ pub struct Table {
 
 impl Table {
     pub fn new(row_count: usize) -> Self {
-        Self { rows: OnceLock::new(), row_count, hasher: RandomState::new() }
+        Self { rows: OnceLock::new(), row_count, hasher: RandomState::default() }
     }
 
     pub fn fingerprint(&self, key: impl Hash) -> u64 {

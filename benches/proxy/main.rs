@@ -1,0 +1,96 @@
+//! crawlgate beside nginx, HAProxy and Caddy, on loopback: `cargo bench --bench proxy [-- WORD]`.
+//! Needs Linux, two cores and those three programs. It stops by itself in about three minutes.
+
+mod load;
+mod peers;
+mod race;
+#[path = "../support/robots.rs"]
+mod robots;
+#[path = "../../tests/support/mod.rs"]
+mod support;
+mod traffic;
+
+use race::race;
+use traffic::{BROWSER, workload};
+
+async fn run() {
+    let ((listener, origin), lists) = (support::listen().await, peers::Lists::new());
+    tokio::task::spawn_local(load::origin(listener, robots::with_rules(300)));
+    let (gate, auth) = peers::crawlgate(origin, &lists);
+    let (nginx, listing_nginx) = (peers::nginx(origin, None), peers::nginx(origin, Some(&lists)));
+    let (haproxy, caddy) = (peers::haproxy(origin, &lists), peers::caddy(origin));
+    race::take_the_other_core();
+    println!("crawlgate when idle: {:.1} MB", gate.server.memory("VmRSS"));
+
+    let (page, navigating) =
+        ("/articles/2026/a-title-{n}", "Sec-Fetch-Dest: document\r\nSec-Fetch-Mode: navigate\r\n");
+    let crawler = |name| {
+        format!("Mozilla/5.0 (compatible; {name}/2.{{n}}; +http://crawler.example/bot.html)")
+    };
+    let everyone = [&nginx, &gate, &listing_nginx, &haproxy, &caddy];
+    for (title, workload, contestants) in [
+        (
+            "Browsers, each request with a new User-Agent and address",
+            workload(BROWSER, page, navigating, "200"),
+            &everyone[..],
+        ),
+        (
+            "A verified search crawler against 300 robots.txt rules",
+            workload(&crawler("Googlebot"), page, "", "200"),
+            &everyone[..4],
+        ),
+        (
+            "An AI crawler, whose pages are also searched for addresses",
+            workload(&crawler("ClaudeBot"), page, "", "200"),
+            &everyone[..2],
+        ),
+        (
+            "A new connection per request",
+            workload(BROWSER, page, "Connection: close\r\n", "200"),
+            &everyone[..4],
+        ),
+    ] {
+        race(
+            title,
+            &contestants.iter().map(|one| (*one, one.address, &workload)).collect::<Vec<_>>(),
+        )
+        .await;
+    }
+
+    let (rotating, repeated) = (
+        workload(&crawler(peers::LISTED), page, "", "403"),
+        workload(peers::LISTED, page, "", "403"),
+    );
+    let refusals = [
+        (&haproxy, haproxy.address, &repeated),
+        (&gate, gate.address, &rotating),
+        (&listing_nginx, listing_nginx.address, &rotating),
+    ];
+    race("Refusals (HAProxy gets one repeated User-Agent, its best case)", &refusals).await;
+
+    let asking = workload(
+        BROWSER,
+        "/auth",
+        &format!("{navigating}X-Original-URI: {page}\r\nX-Original-Method: GET\r\n"),
+        "204",
+    );
+    let deciders = [
+        (&nginx, nginx.address, &asking),
+        (&gate, auth, &asking),
+        (&listing_nginx, listing_nginx.address, &asking),
+    ];
+    race("Forward-auth (plain nginx only returns 204)", &deciders).await;
+
+    let large = workload(BROWSER, "/large", "", "200");
+    race(
+        "Bodies of 1 MB",
+        &everyone[..4].iter().map(|one| (*one, one.address, &large)).collect::<Vec<_>>(),
+    )
+    .await;
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    let bounded = tokio::time::timeout(std::time::Duration::from_secs(900), run());
+    tokio::task::LocalSet::new().run_until(bounded).await.expect("it ends within 15 minutes");
+}
