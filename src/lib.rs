@@ -43,7 +43,7 @@ pub use engine::policy::Mode;
 pub use engine::robots::Robots;
 pub use engine::verdict::{Action, Verdict};
 pub use gate::{Builder, Gate};
-pub use layer::{GateLayer, GateService};
+pub use layer::{GateLayer, GateService, ResponseFuture};
 
 /// Property tests try the same cases on every run.
 #[cfg(test)]

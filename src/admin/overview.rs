@@ -83,8 +83,7 @@ fn sources(gate: &Gate) -> Vec<Value> {
     sources.extend(hints.unknown_key.get().map(|hint| source("Passes", "notice", hint)));
     let mut unused = 0;
     for feed in config.policy.feeds() {
-        // A URL's query may hold a token.
-        let name = feed.name.split('?').next().unwrap_or_default();
+        let name = &feed.label();
         let held = feed.edition.load().as_ref().map(|edition| {
             let age = edition
                 .fetched

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use super::feeds::Loader;
 use super::files::Source;
-use super::settings::{Access, Settings};
+use super::settings::{Access, Listen, Settings};
 use super::{Config, Error, Recipe, Role, Watched, catalogue, challenge, lists, proxies, sites};
 use crate::engine::geo::Geo;
 use crate::engine::policy::{Policy, RobotsSource, Site, Sites};
+use crate::engine::upstream::Upstream;
 
 pub fn compile(
     recipe: &Recipe,
@@ -44,7 +45,7 @@ pub fn compile(
         access: Access::new(main, &settings, watched)?,
         settings,
         rules,
-        warnings: lists::warnings(sources, &catalogue),
+        warnings: super::warnings::collect(sources, &catalogue),
         #[cfg(feature = "cli")]
         certificates: super::certificates::Certificates::load(sources, watched)?,
         policy: Policy {
@@ -60,6 +61,24 @@ pub fn compile(
         },
     };
     check_servable(sources, &config.policy.sites, recipe.role)?;
+    if let Listen::Tcp(address) = config.settings.listen {
+        let is_the_gate = |upstream: &Upstream| {
+            let Upstream::Tcp { host, port, .. } = upstream else { return false };
+            let host = host
+                .replace("localhost", "127.0.0.1")
+                .trim_matches(['[', ']'])
+                .parse::<std::net::IpAddr>();
+            *port == address.port()
+                && host.is_ok_and(|host| {
+                    host == address.ip() || (host.is_loopback() && address.ip().is_unspecified())
+                })
+        };
+        if config.policy.sites.all().any(|site| site.upstream.as_deref().is_some_and(is_the_gate)) {
+            return Err(Error::new(format!(
+                "`upstream` is the gate's own address, {address}, so requests would loop\ngive the gate another `listen`"
+            )));
+        }
+    }
     Ok(config)
 }
 

@@ -17,6 +17,7 @@ mod secret;
 pub mod settings;
 mod sites;
 mod value;
+mod warnings;
 mod watch;
 
 use std::path::PathBuf;

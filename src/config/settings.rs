@@ -109,6 +109,9 @@ impl fmt::Debug for Redis {
 }
 
 impl Redis {
+    fn place(&self) -> (&str, &str) {
+        (&self.url, &self.prefix)
+    }
     fn new(main: &Source, watched: &mut Watched) -> Result<Option<Self>, Error> {
         let table = &main.keys.state;
         let Some(url) = &table.redis else { return Ok(None) };
@@ -262,7 +265,11 @@ impl Settings {
             ("[limits]", self.limits != other.limits),
             ("offline", self.offline != other.offline),
             ("[verify] dns", self.dns != other.dns),
-            ("[state]", self.redis != other.redis),
+            // A rotated password must not hold up other edits, such as a renewed certificate.
+            (
+                "[state]",
+                self.redis.as_ref().map(Redis::place) != other.redis.as_ref().map(Redis::place),
+            ),
             ("[admin] listen", self.admin != other.admin),
             ("[log]", self.log != other.log),
         ];

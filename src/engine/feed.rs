@@ -90,6 +90,21 @@ impl Feed {
         Self { due: NEVER.into(), failure, ..Self::remote(url, format) }
     }
 
+    /// Its name for the owner, without a URL's password or query.
+    pub fn label(&self) -> String {
+        let url = url::Url::parse(&self.name).ok().filter(url::Url::has_host);
+        url.map_or_else(|| self.name.clone(), |url| url.origin().ascii_serialization() + url.path())
+    }
+
+    /// Its name for a refused client. Even a URL's path may hold a key.
+    pub fn public_name(&self) -> &str {
+        if self.name.contains("://") {
+            "a published list"
+        } else {
+            self.name.rsplit('/').next().unwrap_or_default()
+        }
+    }
+
     /// Whether its first fetch has yet to end.
     pub fn is_pending(&self) -> bool {
         self.edition.load().is_none() && self.failure.load().is_none()

@@ -66,10 +66,11 @@ pub fn header_name(text: &str) -> Result<HeaderName, String> {
         .map_err(|_| format!("`{text}` is not a header name\nwrite it like \"X-Api-Key\""))
 }
 
-/// `name`, `prefix*` or `name=value`.
+/// `name` or `name=value`, with `*` in the name.
 #[derive(Debug)]
 pub struct CookiePattern {
-    name: String,
+    /// Ends in `=`, which no name holds.
+    name: Wildcards<()>,
     value: Option<String>,
 }
 
@@ -84,17 +85,15 @@ impl FromStr for CookiePattern {
                 "`{text}` is not one cookie\nwrite \"session\", \"logged_in_*\" or \"beta=1\""
             ));
         }
-        Ok(Self { name: name.to_owned(), value: value.map(str::to_owned) })
+        let name = Wildcards::new([(format!("{name}=").split('*').map(Vec::from).collect(), ())]);
+        Ok(Self { name, value: value.map(str::to_owned) })
     }
 }
 
 impl CookiePattern {
     pub fn matches(&self, request: &Request) -> bool {
         request.cookies().any(|(name, value)| {
-            let named = match self.name.strip_suffix('*') {
-                Some(prefix) => name.starts_with(prefix.as_bytes()),
-                None => name == self.name.as_bytes(),
-            };
+            let named = self.name.best(&[name, b"="].concat()).is_some();
             named && self.value.as_ref().is_none_or(|wanted| wanted.as_bytes() == value)
         })
     }

@@ -49,7 +49,9 @@ impl Path {
 
 /// Whether the path's ending says that it is something other than a page.
 pub fn names_asset(path: &str) -> bool {
-    const FILES: [&str; 15] = [
+    const FILES: [&str; 17] = [
+        "xml",
+        "plain",
         "pdf",
         "zip",
         "gzip",

@@ -50,6 +50,10 @@ impl<'a> Plan<'a> {
         self.charge(budget, cause);
     }
 
+    pub fn has_shared_budget(&self) -> bool {
+        self.charges.iter().any(|(budget, _)| budget.shared)
+    }
+
     /// The budget to charge next.
     pub fn due(&self) -> Option<&Budget<'a>> {
         self.charges.get(self.settled).map(|(budget, _)| budget)

@@ -51,14 +51,19 @@ pub fn is_under(name: &str, suffix: &str) -> bool {
 }
 
 /// Judges by the lists at hand and by `reverse`.
-pub fn assess(visit: &Visit, reverse: &Reverse, now: Moment, trace: &mut Trace) -> Identity {
+pub fn assess(
+    visit: &Visit,
+    reverse: impl FnOnce() -> Reverse,
+    now: Moment,
+    trace: &mut Trace,
+) -> Identity {
     let (Some(entry), Some(address)) = (visit.agent.entry, visit.client.address) else {
         return Identity::Unverified;
     };
     let mut finding =
         entry.methods.ranges.iter().map(|list| by_list(list, address, now, trace)).max();
     if finding != Some(Finding::Yes) && !entry.methods.dns.is_empty() {
-        finding = finding.max(Some(by_dns(&entry.methods.dns, reverse, trace)));
+        finding = finding.max(Some(by_dns(&entry.methods.dns, &reverse(), trace)));
     }
     match finding {
         Some(Finding::Yes) => Identity::Verified,
@@ -99,8 +104,8 @@ fn by_list(list: &Feed, address: IpAddr, now: Moment, trace: &mut Trace) -> Find
         Some(_) => (Finding::No, "does not list the address"),
     };
     trace.note("ranges", || match list.failure.load().as_deref() {
-        Some(failure) => format!("{} {says} ({failure})", list.name),
-        None => format!("{} {says}", list.name),
+        Some(failure) => format!("{} {says} ({failure})", list.label()),
+        None => format!("{} {says}", list.label()),
     });
     finding
 }

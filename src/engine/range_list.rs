@@ -27,6 +27,14 @@ pub fn parse(bytes: &[u8], service: Option<&str>) -> Result<IpSet, Unreadable> {
         for value in serde_json::Deserializer::from_str(&text).into_iter() {
             collect(&value.map_err(|error| Unreadable::from(&error))?, service, &mut ranges);
         }
+        if ranges.is_empty() && text.contains(|c: char| c.is_ascii_digit()) {
+            let message = "this JSON holds no address or range\nwrite each as a string, such as \"203.0.113.0/24\"".to_owned();
+            return Err(Unreadable {
+                line: 1,
+                text: text.lines().next().unwrap_or_default().to_owned(),
+                message,
+            });
+        }
         return Ok(ranges.into_iter().collect());
     }
     let lines = text.lines().flat_map(|line| line.split('\r'));

@@ -8,6 +8,7 @@ use std::time::Duration;
 use http::{HeaderName, HeaderValue};
 
 use super::challenge::Strength;
+use super::class::Class;
 use super::conditions::{Condition, Stake};
 use super::effects::Emails;
 use super::matchers::header_name;
@@ -79,6 +80,10 @@ impl FromStr for Per {
 impl Rule {
     /// The key of the first condition that stops the rule from matching.
     pub fn mismatch(&self, visit: &Visit) -> Option<&'static str> {
+        if matches!(&self.action, Some(Outcome::Redirect(_, to)) if leads_here(to, visit.request.target))
+        {
+            return Some("it is the redirect's own target");
+        }
         if self.challenges() && !self.can_challenge(visit) {
             return Some("not a page load");
         }
@@ -95,14 +100,21 @@ impl Rule {
         let by_name = |one: &Condition| {
             matches!(one, Condition::Crawlers(_) | Condition::Classes(_) | Condition::Agents(_))
         };
-        if self.grants_privilege()
-            && visit.unproved_methods().is_some()
-            && self.when.iter().any(by_name)
-        {
+        let (is_unproved, picks_by_name) =
+            (visit.unproved_methods().is_some(), || self.when.iter().any(by_name));
+        if self.grants_privilege() && is_unproved && picks_by_name() {
             return Some("the name is not verified");
         }
-        let may_be_excused =
-            !self.unless.is_empty() && !self.unless.iter().any(|one| fails(one, unless));
+        // Being excused from what a browser must bear is a privilege too.
+        let spares_browsers = |one: &Condition| matches!(one, Condition::Classes(classes) if classes.contains(&Class::Browser));
+        let needs_proof = |one: &Condition| {
+            unless == Stake::Exemption && by_name(one) && !spares_browsers(one) && !picks_by_name()
+        };
+        let may_be_excused = !self.unless.is_empty()
+            && !self
+                .unless
+                .iter()
+                .any(|one| fails(one, unless) || (is_unproved && needs_proof(one)));
         let decidable = |conditions: &[Condition]| {
             conditions.iter().all(|one| one.is_decidable(&visit.request))
         };
@@ -161,5 +173,20 @@ impl Rule {
     /// Whether any condition, under `unless` too, has this key.
     pub fn asks(&self, key: &str) -> bool {
         self.when.iter().chain(&self.unless).any(|condition| condition.key() == key)
+    }
+}
+
+/// Whether a redirect within the site could have sent the client to this target.
+fn leads_here(to: &str, target: &str) -> bool {
+    let to = to.split('#').next().unwrap_or_default();
+    match to.split_once("{path}") {
+        Some((start, _)) if start.contains('?') => target.starts_with(start),
+        Some((start, _)) => {
+            start.len() > 1
+                && target
+                    .strip_prefix(start.trim_end_matches('/'))
+                    .is_some_and(|rest| rest.starts_with('/'))
+        }
+        None => target == to,
     }
 }

@@ -8,6 +8,8 @@ use smallvec::SmallVec;
 /// No real client's name starts later; the cap bounds the work per request.
 const MOST_BYTES: usize = 1024;
 
+const SKETCH_BITS: u32 = 15;
+
 /// Runs of letters and digits, in lower case.
 #[derive(Debug)]
 pub struct Words {
@@ -24,19 +26,24 @@ struct Word {
 
 impl Words {
     pub fn new(text: &[u8]) -> Self {
-        let mut text = SmallVec::<[u8; 256]>::from_slice(&text[..text.len().min(MOST_BYTES)]);
-        text.make_ascii_lowercase();
-        let mut words = SmallVec::new();
-        let mut start = 0;
-        for (end, &byte) in text.iter().chain(b" ").enumerate() {
-            if !is_word_byte(byte) {
-                if start < end {
-                    words.push(Word { start: start as u16, end: end as u16, in_url: false });
+        let mut words = Self { text: SmallVec::new(), words: SmallVec::new() };
+        words.text.extend_from_slice(&text[..text.len().min(MOST_BYTES)]);
+        words.text.make_ascii_lowercase();
+        // A word starts or ends wherever a bit differs from the one before it.
+        let (mut start, mut carry) = (None, 0);
+        for (block, chunk) in words.text.chunks(64).chain([&[][..]]).enumerate() {
+            let bits = word_bits(chunk);
+            let mut edges = bits ^ (bits << 1 | carry);
+            carry = bits >> 63;
+            while edges != 0 {
+                let at = (block * 64) as u16 + edges.trailing_zeros() as u16;
+                edges &= edges - 1;
+                match start.take() {
+                    Some(start) => words.words.push(Word { start, end: at, in_url: false }),
+                    None => start = Some(at),
                 }
-                start = end + 1;
             }
         }
-        let mut words = Self { text, words };
         words.mark_urls();
         words
     }
@@ -77,7 +84,8 @@ impl Words {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
-        self.words.iter().map(|word| &self.text[word.start.into()..word.end.into()])
+        let text = &self.text[..];
+        self.words.iter().map(move |word| &text[word.start.into()..word.end.into()])
     }
 
     /// Where the word stands in the text.
@@ -101,23 +109,38 @@ impl Words {
 }
 
 pub fn is_word_byte(byte: u8) -> bool {
-    static TABLE: [bool; 256] = {
-        let mut table = [true; 256];
-        let mut byte = 0u8;
-        while byte < 128 {
-            table[byte as usize] = byte.is_ascii_alphanumeric();
-            byte += 1;
-        }
-        table
-    };
-    TABLE[usize::from(byte)]
+    !byte.is_ascii() | (byte.wrapping_sub(b'0') < 10) | ((byte | 0x20).wrapping_sub(b'a') < 26)
+}
+
+/// A bit for each of up to 64 bytes. It has no branches, so it compiles to vector code.
+fn word_bits(chunk: &[u8]) -> u64 {
+    let mut flags = [0; 64];
+    flags[..chunk.len()].copy_from_slice(chunk);
+    flags.iter_mut().for_each(|byte| *byte = is_word_byte(*byte).into());
+    let packed = flags
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&eight| u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56);
+    packed.rev().fold(0, |bits, byte| bits << 8 | byte)
+}
+
+/// A cheap summary of a word that is not empty.
+fn sketch(word: &[u8]) -> usize {
+    let sample =
+        u32::from_le_bytes([word[0], word[word.len() / 2], word[word.len() - 1], word.len() as u8]);
+    (sample.wrapping_mul(0x9e37_79b1) >> (32 - SKETCH_BITS)) as usize
 }
 
 type Text = SmallVec<[u8; 16]>;
 
 /// Phrases by their first word, so a search costs one lookup a word whatever the table's size.
 #[derive(Clone, Debug)]
-pub struct Phrases<T>(HashMap<Text, Vec<(Vec<Text>, T)>>);
+pub struct Phrases<T> {
+    by_first_word: HashMap<Text, Vec<(Vec<Text>, T)>>,
+    /// A bit for each first word's sketch, which spares most words the lookup.
+    sketches: Vec<u64>,
+}
 
 /// A phrase found at these word indexes.
 pub struct Hit<'a, T> {
@@ -127,7 +150,7 @@ pub struct Hit<'a, T> {
 
 impl<T> Default for Phrases<T> {
     fn default() -> Self {
-        Self(HashMap::default())
+        Self { by_first_word: HashMap::default(), sketches: Vec::new() }
     }
 }
 
@@ -136,17 +159,24 @@ impl<T> Phrases<T> {
         let words = Words::new(phrase.as_bytes());
         let mut words = words.iter().map(Text::from_slice);
         if let Some(first) = words.next() {
-            self.0.entry(first).or_default().push((words.collect(), value));
+            self.sketches.resize(1 << SKETCH_BITS >> 6, 0);
+            self.sketches[sketch(&first) / 64] |= 1 << (sketch(&first) % 64);
+            self.by_first_word.entry(first).or_default().push((words.collect(), value));
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.by_first_word.is_empty()
     }
 
     pub fn find<'a>(&'a self, words: &Words, mut found: impl FnMut(Hit<'a, T>)) {
-        for (start, word) in words.iter().enumerate() {
-            for (rest, value) in self.0.get(word).into_iter().flatten() {
+        let may_be_known = |word| {
+            self.sketches
+                .get(sketch(word) / 64)
+                .is_some_and(|bits| bits >> (sketch(word) % 64) & 1 == 1)
+        };
+        for (start, word) in words.iter().enumerate().filter(|(_, word)| may_be_known(word)) {
+            for (rest, value) in self.by_first_word.get(word).into_iter().flatten() {
                 if rest.iter().zip(start + 1..).all(|(word, index)| **word == *words.get(index)) {
                     found(Hit { words: start..start + 1 + rest.len(), value });
                 }
@@ -158,6 +188,25 @@ impl<T> Phrases<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn words_are_found_across_blocks_and_up_to_the_last_byte() {
+        for length in 0..200 {
+            let text: String = "Ab1 é/-xyz_Z9."
+                .chars()
+                .cycle()
+                .take(length)
+                .chain(std::iter::repeat_n('q', length % 70))
+                .collect();
+            let lower = text.to_lowercase();
+            let expected: Vec<_> = lower
+                .split(|c: char| !c.is_alphanumeric())
+                .filter(|word| !word.is_empty())
+                .map(str::as_bytes)
+                .collect();
+            assert_eq!(Words::new(text.as_bytes()).iter().collect::<Vec<_>>(), expected);
+        }
+    }
 
     #[test]
     fn urls_and_addresses_are_marked() {

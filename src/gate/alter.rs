@@ -4,7 +4,7 @@ use axum::body::Body;
 use http::{Method, Response, StatusCode, request};
 
 use super::Gate;
-use crate::engine::request::Request;
+
 use crate::engine::verdict::Verdict;
 use crate::events::entry::{Entry, WITHHOLD};
 use crate::rewrite::{Job, Refusal};
@@ -16,19 +16,8 @@ pub struct Alteration {
     entry: Entry,
 }
 
-impl Gate {
-    /// What the log will need if the response is withheld. `None` where it is to pass untouched.
-    pub(crate) fn note_for_alteration(
-        &self,
-        request: &Request,
-        verdict: &Verdict,
-    ) -> Option<Box<Entry>> {
-        let alters = verdict.effects.is_some() && verdict.enforced();
-        alters.then(|| Box::new(self.0.events.entry_for_later(request, verdict, clock::now())))
-    }
-}
-
 impl Alteration {
+    /// `entry` is for the log, should the response be withheld.
     pub fn prepare(
         entry: Entry,
         verdict: &mut Verdict,

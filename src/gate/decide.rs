@@ -1,17 +1,17 @@
 //! One request's way through the engine.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
+
 use super::Gate;
-use super::verify::NOT_ASKED;
+use crate::clock;
 use crate::engine::class::Class;
 use crate::engine::effects::Effects;
 use crate::engine::judge;
 use crate::engine::plan::Plan;
-
-use crate::clock;
-use crate::engine::proof;
 use crate::engine::request::Request;
 use crate::engine::robots::Robots;
 use crate::engine::sanction::{Kind, Subject};
@@ -20,6 +20,7 @@ use crate::engine::time::Moment;
 use crate::engine::trace::Trace;
 use crate::engine::verdict::{Outcome, Reason, Verdict};
 use crate::engine::visit::Visit;
+use crate::sources::robots_copies::Lookup;
 use crate::sources::robots_fetch::Origin;
 use crate::state::State;
 
@@ -39,6 +40,8 @@ pub struct Run<'a> {
     pub trace: Trace,
     /// Made up by the demo: counted, but not logged.
     pub is_sample: bool,
+    /// Set where `judge_now` has charged `flood` for this request and then given up.
+    pub admitted: bool,
 }
 
 impl Run<'_> {
@@ -47,11 +50,25 @@ impl Run<'_> {
     }
 }
 
-/// A settled plan.
-type Settled = (Option<(Outcome, Reason)>, Option<Box<Effects>>);
-
 impl Gate {
     pub(crate) async fn judge(&self, request: Request<'_>, run: &mut Run<'_>) -> Verdict {
+        let Ok(verdict) = self.steps(request, run, Ok::<(), Infallible>(())).await;
+        verdict
+    }
+
+    /// Decides on the stack, with nothing allocated for waiting. `None` means that there is
+    /// something to wait for: call `judge`, with `admitted` set.
+    pub(crate) fn judge_now(&self, request: Request<'_>, run: &mut Run<'_>) -> Option<Verdict> {
+        self.steps(request, run, Err(())).now_or_never()?.ok()
+    }
+
+    /// If `may_wait` is an error, that is returned in place of any wait, with only `flood` charged.
+    async fn steps<E: Copy>(
+        &self,
+        request: Request<'_>,
+        run: &mut Run<'_>,
+        may_wait: Result<(), E>,
+    ) -> Result<Verdict, E> {
         let config = self.0.config.load();
         let state = run.rehearsal.unwrap_or(&self.0.state);
         let mut now = run.now();
@@ -61,10 +78,16 @@ impl Gate {
         run.trace.note("agent", || visit.describe_agent());
         self.refresh(&config.policy.standing_feeds);
 
-        let (mut ruling, mut effects) =
-            settle(judge::admit(&visit, now, &mut run.trace), state, now).await;
+        let (mut ruling, mut effects) = {
+            let mut plan = judge::admit(&visit, now, &mut run.trace);
+            if !run.admitted {
+                settle(&mut plan, state, now);
+            }
+            (plan.ruling, plan.effects)
+        };
         if ruling.is_none() {
             if request.headers.contains_key(&SIGNATURE_INPUT) {
+                may_wait?;
                 Box::pin(self.check_signature(&mut visit, run)).await;
                 now = run.now();
             }
@@ -73,21 +96,33 @@ impl Gate {
             visit.marked = config.policy.trap.is_some() && sanction(Kind::Mark).is_some();
         }
         if let Some(methods) = visit.unproved_methods() {
-            visit.identity = match ruling {
-                // Already decided, so worth no lookup; the lists at hand still label it.
-                Some(_) => proof::assess(&visit, &NOT_ASKED, now, &mut run.trace),
-                None => Box::pin(self.check_address(&visit, methods, run)).await,
-            };
-            now = run.now();
+            // A request that is already decided is worth no lookup; what is at hand still labels it.
+            if ruling.is_none() && self.lacks_evidence(&visit, methods) {
+                may_wait?;
+                Box::pin(self.gather_evidence(&visit, methods, run)).await;
+                now = run.now();
+            }
+            visit.identity = self.assess(&visit, methods, now, &mut run.trace);
         }
         run.trace.note("identity", || visit.identity);
         if ruling.is_none() {
             if visit.robots.is_none() && visit.needs_robots() && !config.settings.isolated {
-                fetched = self.fetched_robots(&visit, run, &mut now).await;
+                let mut lookup = self.0.copies.lookup(&visit, run.origin);
+                if let Some(patience) = patience(&visit, run).filter(|_| lookup.found.is_none()) {
+                    may_wait?;
+                    lookup.found = Box::pin(self.await_robots(&lookup, patience, run)).await;
+                    now = run.now();
+                }
+                fetched = lookup.found;
                 visit.robots = fetched.as_deref();
             }
-            (ruling, effects) =
-                settle(judge::judge(&visit, effects, now, &mut run.trace), state, now).await;
+            let mut plan = judge::judge(&visit, effects, now, &mut run.trace);
+            if state.is_shared() && plan.has_shared_budget() {
+                may_wait?;
+                Box::pin(settle_shared(&mut plan, state, now)).await;
+            }
+            settle(&mut plan, state, now);
+            (ruling, effects) = (plan.ruling, plan.effects);
             if ruling.as_ref().is_none_or(|(outcome, _)| outcome.status().is_none()) {
                 ruling = revisit(&visit, effects.as_deref_mut(), state, now).or(ruling);
             }
@@ -95,48 +130,53 @@ impl Gate {
 
         let (outcome, reason) =
             ruling.unwrap_or((Outcome::Pass, Reason::Fixed("no rule refuses it")));
-        let verdict = Verdict { effects, ..Verdict::new(&visit, outcome, reason) };
+        let mut verdict = Verdict::new(&visit, outcome, reason);
+        verdict.effects = effects;
         if run.is_sample {
             self.0.events.count(&visit, &verdict, now);
         } else if run.rehearsal.is_none() {
             self.0.events.record(&visit, &verdict, now);
         }
-        verdict
+        Ok(verdict)
     }
 
-    async fn fetched_robots(
+    async fn await_robots(
         &self,
-        visit: &Visit<'_>,
+        lookup: &Lookup,
+        patience: Duration,
         run: &mut Run<'_>,
-        now: &mut Moment,
     ) -> Option<Arc<Robots>> {
-        let lookup = self.0.copies.lookup(visit, run.origin);
-        if let Some(robots) = lookup.found {
-            return Some(robots);
-        }
-        let patience = match visit.agent.class {
-            class if class.crawls() || run.rehearsal.is_some() || run.is_sample => CRAWLER_WAITS,
-            Class::Browser => return None,
-            _ => TOOL_WAITS,
-        };
-        Box::pin(lookup.first_attempt(patience)).await;
-        *now = run.now();
+        lookup.first_attempt(patience).await;
         if let Some(failure) = lookup.failure() {
             run.trace.note("fetch", || format!("cannot get robots.txt: {failure}"));
         }
-        self.0.copies.robots(&lookup)
+        self.0.copies.robots(lookup)
     }
 }
 
-async fn settle(mut plan: Plan<'_>, state: &State, now: Moment) -> Settled {
-    while let Some(budget) = plan.due() {
-        let answer = state.take(budget, now).await;
-        plan.settle(answer);
+/// A browser never waits for robots.txt.
+fn patience(visit: &Visit, run: &Run) -> Option<Duration> {
+    match visit.agent.class {
+        class if class.crawls() || run.rehearsal.is_some() || run.is_sample => Some(CRAWLER_WAITS),
+        Class::Browser => None,
+        _ => Some(TOOL_WAITS),
     }
-    if let Some(sanction) = plan.sanction {
+}
+
+fn settle(plan: &mut Plan, state: &State, now: Moment) {
+    while let Some(budget) = plan.due() {
+        plan.settle(state.take(budget, now));
+    }
+    if let Some(sanction) = plan.sanction.take() {
         state.impose(sanction, now);
     }
-    (plan.ruling, plan.effects)
+}
+
+async fn settle_shared(plan: &mut Plan<'_>, state: &State, now: Moment) {
+    while let Some(budget) = plan.due() {
+        let answer = state.take_shared(budget, now).await;
+        plan.settle(answer);
+    }
 }
 
 /// Refuses a crawler that is back sooner than the page's `Revisit-After` allows.

@@ -73,7 +73,7 @@ impl Gate {
             rehearsal: Some(&state),
             at,
             trace: Trace(with_steps.then(Vec::new)),
-            is_sample: false,
+            ..Run::default()
         };
         self.await_standing_feeds().await;
         let verdict = self.judge(request, &mut run).await;

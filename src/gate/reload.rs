@@ -82,6 +82,9 @@ impl Gate {
             ));
         }
         log_warnings(&config);
+        if old.settings.redis != config.settings.redis {
+            tracing::warn!("the new Redis password takes effect at the next restart");
+        }
         let moved = fetched_from(&old) != fetched_from(&config);
         if old.policy.catalogue.dns_suffixes() != config.policy.catalogue.dns_suffixes() {
             self.0.dns.forget();

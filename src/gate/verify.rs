@@ -1,5 +1,6 @@
 //! Gathering the evidence for who is asking.
 
+use std::net::IpAddr;
 use std::slice;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,13 +11,20 @@ use crate::engine::class::Identity;
 use crate::engine::feed::Feed;
 use crate::engine::proof::{self, Methods, Reverse};
 use crate::engine::signature::Claim;
+use crate::engine::time::Moment;
 use crate::engine::trace::Trace;
 use crate::engine::visit::Visit;
 
 /// How long a claim waits for the first copy of a list.
 const REQUEST_WAITS: Duration = Duration::from_secs(1);
 const REHEARSAL_WAITS: Duration = Duration::from_secs(30);
-pub const NOT_ASKED: Reverse = Reverse::Unknown("not asked");
+
+fn is_listed(visit: &Visit, methods: &Methods) -> bool {
+    visit
+        .client
+        .address
+        .is_some_and(|address| methods.ranges.iter().any(|list| list.lists(address)))
+}
 
 impl Gate {
     /// A valid signature says who is asking, whatever the User-Agent does.
@@ -38,26 +46,57 @@ impl Gate {
         }
     }
 
-    /// Fetches the lists that a claim needs, and asks DNS if they do not prove it.
-    pub(super) async fn check_address(
+    /// Judges a claim by the lists and the DNS answers at hand.
+    pub(super) fn assess(
+        &self,
+        visit: &Visit,
+        methods: &Methods,
+        now: Moment,
+        trace: &mut Trace,
+    ) -> Identity {
+        let reverse = || match visit
+            .client
+            .address
+            .filter(|_| visit.client.public && !methods.dns.is_empty())
+        {
+            Some(address) => {
+                self.0.dns.at_hand(address).unwrap_or(Reverse::Unknown("no answer yet"))
+            }
+            None => Reverse::Unknown("the address is not public"),
+        };
+        proof::assess(visit, reverse, now, trace)
+    }
+
+    /// Starts any fetches that are due, and says whether waiting could settle the claim.
+    pub(super) fn lacks_evidence(&self, visit: &Visit, methods: &Methods) -> bool {
+        self.refresh(&methods.ranges);
+        let lacks_list = || methods.ranges.iter().any(|list| list.is_pending());
+        !is_listed(visit, methods)
+            && (lacks_list() || self.address_to_look_up(visit, methods).is_some())
+    }
+
+    /// Waits for the lists that a claim needs, then for DNS if they do not prove it.
+    pub(super) async fn gather_evidence(
         &self,
         visit: &Visit<'_>,
         methods: &Methods,
-        run: &mut Run<'_>,
-    ) -> Identity {
+        run: &Run<'_>,
+    ) {
         let started = tokio::time::Instant::now();
         self.obtain(&methods.ranges, run).await;
-        let proved =
-            proof::assess(visit, &NOT_ASKED, run.now(), &mut Trace(None)) == Identity::Verified;
-        let reverse = match visit.client.address {
-            _ if proved || methods.dns.is_empty() => NOT_ASKED,
-            _ if run.rehearsal.is_none() && started.elapsed() >= REQUEST_WAITS => NOT_ASKED,
-            Some(address) if visit.client.public => {
-                self.0.dns.reverse(address, visit.policy.catalogue.dns_suffixes()).await
-            }
-            _ => Reverse::Unknown("the address is not public"),
-        };
-        proof::assess(visit, &reverse, run.now(), &mut run.trace)
+        let has_time = run.rehearsal.is_some() || started.elapsed() < REQUEST_WAITS;
+        if let Some(address) = self
+            .address_to_look_up(visit, methods)
+            .filter(|_| has_time && !is_listed(visit, methods))
+        {
+            self.0.dns.look_up(address, visit.policy.catalogue.dns_suffixes()).await;
+        }
+    }
+
+    fn address_to_look_up(&self, visit: &Visit, methods: &Methods) -> Option<IpAddr> {
+        let address =
+            visit.client.address.filter(|_| visit.client.public && !methods.dns.is_empty())?;
+        self.0.dns.at_hand(address).is_none().then_some(address)
     }
 
     /// Starts any fetches that are due, and waits only for first copies.

@@ -1,6 +1,7 @@
 //! The gate as tower middleware.
 
 mod extract;
+mod future;
 mod service;
 pub mod view;
 
@@ -11,6 +12,7 @@ use axum::body::Body;
 use http::{Request, Response};
 use tower::{Layer, Service, ServiceExt};
 
+pub use self::future::ResponseFuture;
 pub use self::service::GateService;
 use crate::config::Error;
 use crate::engine::policy::RobotsSource;

@@ -7,12 +7,14 @@ use std::task::{Context, Poll};
 use axum::BoxError;
 use axum::body::Body;
 use bytes::Bytes;
-use futures_util::future::BoxFuture;
+use http::request::Parts;
 use http::{HeaderMap, Request, Response};
 use tower::Service;
 
+use super::future::{ResponseFuture, Step};
 use super::view;
 use crate::clock;
+use crate::engine::verdict::Verdict;
 use crate::gate::{Alteration, Gate, Run};
 use crate::respond;
 use crate::sources::robots_fetch::Origin;
@@ -40,45 +42,71 @@ impl<S> GateService<S> {
 
 impl<S, In, Out> Service<Request<In>> for GateService<S>
 where
-    S: Service<Request<In>, Response = Response<Out>, Future: Send> + Clone + Send + 'static,
+    S: Service<Request<In>, Response = Response<Out>, Future: Send + 'static>
+        + Clone
+        + Send
+        + 'static,
     In: Send + 'static,
     Out: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
 {
     type Response = Response<Body>;
     type Error = S::Error;
-    type Future = BoxFuture<'static, Result<Self::Response, S::Error>>;
+    type Future = ResponseFuture<S::Future, S::Error>;
 
     fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
         self.inner.poll_ready(context)
     }
 
     fn call(&mut self, request: Request<In>) -> Self::Future {
+        let (parts, body) = request.into_parts();
+        let mut run = Run { origin: self.mount.origin.as_ref(), ..Run::default() };
+        if let Some(verdict) = self.mount.gate.judge_now(view::of(&parts), &mut run) {
+            return ResponseFuture { step: self.carry_out(verdict, parts, body) };
+        }
         // The service that was polled ready goes into the future; the clone stays.
         let fresh = self.clone();
-        let Self { mount, mut inner } = std::mem::replace(self, fresh);
-        Box::pin(async move {
-            let (mut parts, body) = request.into_parts();
-            let mut run = Run { origin: mount.origin.as_ref(), ..Run::default() };
+        let mut ready = std::mem::replace(self, fresh);
+        let rest = Box::pin(async move {
+            let mut run =
+                Run { origin: ready.mount.origin.as_ref(), admitted: true, ..Run::default() };
+            let verdict = ready.mount.gate.judge(view::of(&parts), &mut run).await;
+            let step = ready.carry_out(verdict, parts, body);
+            step.await
+        });
+        ResponseFuture { step: Step::Boxed { rest } }
+    }
+}
+
+impl<S> GateService<S> {
+    fn carry_out<In, Out>(
+        &mut self,
+        mut verdict: Verdict,
+        mut parts: Parts,
+        body: In,
+    ) -> Step<S::Future, S::Error>
+    where
+        S: Service<Request<In>, Response = Response<Out>, Future: Send + 'static>,
+        Out: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+    {
+        let (gate, mut alteration) = (&self.mount.gate, None);
+        if verdict.enforced() && (verdict.status().is_some() || verdict.effects.is_some()) {
             let request = view::of(&parts);
-            let mut verdict = mount.gate.judge(request, &mut run).await;
-            if let Some(response) = verdict
-                .enforced()
-                .then(|| respond::answer(&verdict, &request, clock::now))
-                .flatten()
-            {
-                return Ok(response);
+            if let Some(response) = respond::answer(&verdict, &request, clock::now) {
+                return Step::Answered { response: Some(response) };
             }
-            let note = mount.gate.note_for_alteration(&request, &verdict);
-            let alteration =
-                note.and_then(|entry| Alteration::prepare(*entry, &mut verdict, &mut parts));
-            drop_forged_verdict(&mut parts.headers);
-            parts.extensions.insert(verdict);
-            let response = inner.call(Request::from_parts(parts, body)).await?.map(Body::new);
-            Ok(match alteration {
-                Some(alteration) => Box::pin(alteration.apply(&mount.gate, response)).await,
-                None => response,
-            })
-        })
+            let entry = gate.0.events.entry_for_later(&request, &verdict, clock::now());
+            alteration = Alteration::prepare(entry, &mut verdict, &mut parts);
+        }
+        drop_forged_verdict(&mut parts.headers);
+        parts.extensions.insert(verdict);
+        let inner = self.inner.call(Request::from_parts(parts, body));
+        let Some(alteration) = alteration else { return Step::Passed { inner } };
+        let gate = gate.clone();
+        let rest = Box::pin(async move {
+            let response = inner.await?.map(Body::new);
+            Ok(Box::pin(alteration.apply(&gate, response)).await)
+        });
+        Step::Boxed { rest }
     }
 }
 

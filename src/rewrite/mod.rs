@@ -106,6 +106,12 @@ impl Job {
     fn is_page(&self, response: &Response<Body>) -> bool {
         let status = response.status();
         match headers::content_type(response.headers()) {
+            _ if !self.head_only
+                && status != StatusCode::NOT_MODIFIED
+                && http_body::Body::is_end_stream(response.body()) =>
+            {
+                false
+            }
             _ if status.is_informational() || status == StatusCode::NO_CONTENT => false,
             // The parts may be of any type.
             Some(kind) if kind.subtype() == "byteranges" => self.may_be_page,

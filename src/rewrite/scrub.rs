@@ -137,7 +137,7 @@ impl Filter for Scrubber {
     fn write(&mut self, chunk: Bytes) -> io::Result<Bytes> {
         if !self.started && !chunk.is_empty() {
             self.started = true;
-            if matches!(chunk[0], 0xfe | 0xff) {
+            if matches!(chunk[..], [0xfe] | [0xff] | [0xfe, 0xff, ..] | [0xff, 0xfe, ..]) {
                 return Err(io::Error::other("the page is in UTF-16"));
             }
         }

@@ -33,6 +33,8 @@ pub struct Phase {
     pub unread_body: bool,
     /// A response ended early, so the connection must not end cleanly.
     pub broken: bool,
+    /// The site has been quiet for a while, so it is time to see whether the client is still there.
+    pub check_peer: bool,
 }
 
 impl Activity {
@@ -48,6 +50,7 @@ impl Activity {
             http2: false,
             unread_body: false,
             broken: false,
+            check_peer: false,
         }))
     }
 
@@ -90,8 +93,12 @@ impl Phase {
         }
     }
 
-    /// `None` while it is the site's turn.
-    pub fn deadline(&self, limits: &Limits) -> Option<Instant> {
+    /// The connection's deadline; `None` while it is the site's turn.
+    pub fn look(&mut self, limits: &Limits, quiet_for: Duration) -> Option<Instant> {
+        self.check_peer = self.in_flight > 0
+            && self.stalls == 0
+            && !self.http2
+            && self.progressed.elapsed() >= quiet_for;
         match (self.in_flight, self.began) {
             (0, Some(began)) => Some(began + limits.header_time),
             (0, None) => Some(self.progressed + limits.idle_time),

@@ -20,6 +20,7 @@ use tower::Service;
 
 use super::activity::Activity;
 use super::metered::Metered;
+use super::nudged::Nudged;
 use super::occupancy::Occupancy;
 use super::stream::{Arrival, Stream, Transport};
 use super::{framing, proxy_protocol};
@@ -31,7 +32,9 @@ use crate::layer::view::Link;
 use crate::{clock, respond};
 
 /// Bounds what one transfer buffers in each direction.
-const BUFFER_BYTES: usize = 256 << 10;
+const BUFFER_BYTES: usize = 72 << 10;
+/// How often a connection is looked at, at the least.
+const LOOK_EVERY: Duration = Duration::from_secs(10);
 
 /// What answers a listener's requests. It must always be ready.
 pub trait Handler:
@@ -67,7 +70,11 @@ impl<H: Handler> Door<H> {
         let limits = gate.config().settings.limits;
         let header_bytes = limits.header_bytes as usize;
         let mut http = auto::Builder::new(TokioExecutor::new());
-        http.http1().header_read_timeout(None).max_buf_size(BUFFER_BYTES.max(header_bytes));
+        // A client may close its half once it has asked. One that has left is found by `watch`.
+        http.http1()
+            .half_close(true)
+            .header_read_timeout(None)
+            .max_buf_size(BUFFER_BYTES.max(header_bytes));
         http.http2()
             .max_header_list_size(limits.header_bytes)
             .max_concurrent_streams(128)
@@ -109,6 +116,7 @@ impl<H: Handler> Door<H> {
             transport,
             activity: activity.clone(),
             most_head,
+            early_byte: None,
             lingering: None,
             _seat: seat,
         };
@@ -118,10 +126,11 @@ impl<H: Handler> Door<H> {
         let mut connection =
             pin!(self.http.serve_connection_with_upgrades(TokioIo::new(stream), service));
         loop {
+            let watchdog = pin!(self.watch(&activity, &mut calls));
             tokio::select! {
                 biased;
-                _ = connection.as_mut() => return,
-                call = self.watch(&activity, &mut calls) => match call {
+                ended = connection.as_mut() => return ended.unwrap_or_else(|error| note_malformed(&*error)),
+                call = Nudged::new(watchdog) => match call {
                     Call::Finish => connection.as_mut().graceful_shutdown(),
                     Call::Close => {
                         let mut phase = activity.lock();
@@ -158,11 +167,16 @@ impl<H: Handler> Door<H> {
     async fn watch(&self, activity: &Activity, calls: &mut watch::Receiver<bool>) -> Call {
         // The deadline can move closer, but by no more than this between two looks.
         let limits = &self.limits;
-        let look_every = limits.header_time.min(limits.body_time).min(limits.idle_time);
+        let look_every =
+            limits.header_time.min(limits.body_time).min(limits.idle_time).min(LOOK_EVERY);
         loop {
-            let (now, deadline) = (Instant::now(), activity.lock().deadline(limits));
+            let (now, deadline) = (Instant::now(), activity.lock().look(limits, look_every));
             if deadline.is_some_and(|deadline| deadline <= now) {
                 return Call::Close;
+            }
+            if activity.lock().check_peer {
+                // The connection runs first on the next turn, and does the check.
+                tokio::task::yield_now().await;
             }
             let next_look =
                 deadline.map_or(now + look_every, |deadline| deadline.min(now + look_every));
@@ -219,6 +233,14 @@ impl<H: Handler> Door<H> {
                 reply
             }))
         }
+    }
+}
+
+/// hyper has answered 400 or 431 by itself.
+fn note_malformed(error: &(dyn std::error::Error + 'static)) {
+    static FAULTS: Throttle = Throttle::new(Duration::from_secs(10), 3);
+    if error.downcast_ref().is_some_and(hyper::Error::is_parse) && FAULTS.admits(clock::now()) {
+        tracing::info!("refused a malformed request: {error}");
     }
 }
 

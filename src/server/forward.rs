@@ -20,6 +20,7 @@ use tower::Service;
 use super::headers;
 use super::pool::Connection;
 use super::relay::{Download, Turn, Upload};
+use super::spare::Spare;
 use crate::config::settings::Limits;
 use crate::engine::upstream::Upstream;
 use crate::engine::verdict::Verdict;
@@ -52,14 +53,8 @@ impl Service<Request<Body>> for Forwarder {
     }
 
     fn call(&mut self, request: Request<Body>) -> Self::Future {
-        let this = *self;
         match prepare(request) {
-            Some((request, upstream, upgrade)) => Box::pin(async move {
-                Ok(this
-                    .forward(request, &upstream, upgrade)
-                    .await
-                    .unwrap_or_else(|fault| fault.answer(&upstream)))
-            }),
+            Some((request, upstream, upgrade)) => self.forward(request, upstream, upgrade),
             None => Box::pin(async {
                 Ok(respond::plain(
                     StatusCode::MISDIRECTED_REQUEST,
@@ -105,15 +100,74 @@ impl Forwarder {
         Self { connect_time: limits.connect_time, upstream_time: limits.upstream_time }
     }
 
-    async fn forward(
+    /// Sends at once on an idle connection, so that the future holds little more than the wait.
+    fn forward(
         self,
         mut request: Request<Body>,
+        upstream: Arc<Upstream>,
+        upgrade: Option<OnUpgrade>,
+    ) -> BoxFuture<'static, Result<Response<Body>, Infallible>> {
+        let turn = (!request.body().is_end_stream()).then(|| Upload::attach(&mut request));
+        let Some(mut connection) = Connection::reuse(&upstream) else {
+            return Box::pin(async move {
+                Ok(self
+                    .afresh(request, &upstream, turn, upgrade)
+                    .await
+                    .unwrap_or_else(|fault| fault.answer(&upstream)))
+            });
+        };
+        // The origin may close an idle connection just as we write to it.
+        let spare =
+            (request.method().is_idempotent() && turn.is_none()).then(|| Spare::of(&request));
+        let sent = connection.sender.try_send_request(request);
+        Box::pin(async move {
+            let relayed = match self
+                .in_time(sent, turn.as_deref())
+                .await
+                .map(|sent| sent.map_err(Box::new))
+            {
+                Err(fault) => Err(fault),
+                Ok(Ok(response)) => self.relay(response, connection, upgrade),
+                Ok(Err(mut error)) => {
+                    let again = error.take_message().or_else(|| spare?.into_request());
+                    match again.map(|request| {
+                        Box::pin(self.afresh(request, &upstream, turn.clone(), upgrade))
+                    }) {
+                        Some(again) => again.await,
+                        None => Err(Fault::of(&error.into_error(), turn.as_deref())),
+                    }
+                }
+            };
+            Ok(relayed.unwrap_or_else(|fault| fault.answer(&upstream)))
+        })
+    }
+
+    async fn afresh(
+        self,
+        request: Request<Body>,
         upstream: &Arc<Upstream>,
+        turn: Option<Arc<Mutex<Turn>>>,
         upgrade: Option<OnUpgrade>,
     ) -> Result<Response<Body>, Fault> {
-        let turn = (!request.body().is_end_stream()).then(|| Upload::attach(&mut request));
-        let (mut response, connection) =
-            self.in_time(self.send(upstream, request), turn.as_deref()).await?;
+        let opened = timeout(self.connect_time, Connection::open(upstream)).await;
+        let opened =
+            opened.map_err(|_| Fault::SiteTooSlow("no connection within [limits] connect_time"))?;
+        let mut connection = opened.map_err(|error| Fault::Site(describe(&error)))?;
+        let response =
+            self.in_time(connection.sender.send_request(request), turn.as_deref()).await?;
+        self.relay(
+            response.map_err(|error| Fault::of(&error, turn.as_deref()))?,
+            connection,
+            upgrade,
+        )
+    }
+
+    fn relay(
+        self,
+        mut response: Response<Incoming>,
+        connection: Connection,
+        upgrade: Option<OnUpgrade>,
+    ) -> Result<Response<Body>, Fault> {
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
             let client = upgrade.filter(|_| is_websocket(response.headers()));
             let client = client.ok_or(Fault::Site(
@@ -144,61 +198,32 @@ impl Forwarder {
     }
 
     /// The site's time runs only while it is the site's turn.
-    async fn in_time<T>(
+    async fn in_time<F: Future>(
         self,
-        exchange: impl Future<Output = Result<T, Fault>>,
+        exchange: F,
         turn: Option<&Mutex<Turn>>,
-    ) -> Result<T, Fault> {
+    ) -> Result<F::Output, Fault> {
         let (mut exchange, mut since) = (pin!(exchange), Instant::now());
         loop {
-            since = match (
-                timeout_at(since + self.upstream_time, exchange.as_mut()).await,
-                turn.map(|turn| *turn.lock()),
-            ) {
-                (Ok(Err(_)), Some(Turn::ClientFailed)) => return Err(Fault::Client),
-                (Ok(result), _) => return result,
-                (Err(_), Some(Turn::Client)) => Instant::now(),
-                (Err(_), Some(Turn::SiteSince(later))) if later > since => later,
-                (Err(_), _) => {
-                    return Err(Fault::SiteTooSlow("no answer within [limits] upstream_time"));
-                }
+            if let Ok(result) = timeout_at(since + self.upstream_time, exchange.as_mut()).await {
+                return Ok(result);
+            }
+            since = match turn.map(|turn| *turn.lock()) {
+                Some(Turn::Client) => Instant::now(),
+                Some(Turn::SiteSince(later)) if later > since => later,
+                _ => return Err(Fault::SiteTooSlow("no answer within [limits] upstream_time")),
             };
         }
-    }
-
-    async fn send(
-        self,
-        upstream: &Arc<Upstream>,
-        mut request: Request<Body>,
-    ) -> Result<(Response<Incoming>, Connection), Fault> {
-        if let Some(mut connection) = Connection::reuse(upstream) {
-            // The origin may close an idle connection just as we write to it.
-            let repeatable = request.method().is_idempotent() && request.body().is_end_stream();
-            let (parts, body) = request.into_parts();
-            let spare = repeatable.then(|| Request::from_parts(parts.clone(), Body::empty()));
-            request =
-                match connection.sender.try_send_request(Request::from_parts(parts, body)).await {
-                    Ok(response) => return Ok((response, connection)),
-                    Err(mut error) => error
-                        .take_message()
-                        .or(spare)
-                        .ok_or_else(|| Fault::Site(describe(&error.into_error())))?,
-                };
-        }
-        let opened = timeout(self.connect_time, Box::pin(Connection::open(upstream))).await;
-        let opened =
-            opened.map_err(|_| Fault::SiteTooSlow("no connection within [limits] connect_time"))?;
-        let mut connection = opened.map_err(|error| Fault::Site(describe(&error)))?;
-        let response = connection
-            .sender
-            .send_request(request)
-            .await
-            .map_err(|error| Fault::Site(describe(&error)))?;
-        Ok((response, connection))
     }
 }
 
 impl Fault {
+    fn of(error: &hyper::Error, turn: Option<&Mutex<Turn>>) -> Self {
+        match turn.map(|turn| *turn.lock()) {
+            Some(Turn::ClientFailed) => Self::Client,
+            _ => Self::Site(describe(error)),
+        }
+    }
     fn answer(self, upstream: &Upstream) -> Response<Body> {
         static FAULTS: Throttle = Throttle::new(Duration::from_secs(1), 10);
         let (status, cause) = match &self {

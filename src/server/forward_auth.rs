@@ -107,10 +107,14 @@ impl Shared {
                 );
             }
         };
-        let verdict = self
-            .gate
-            .judge(original, &mut Run { origin: Some(&self.origin), ..Run::default() })
-            .await;
+        let run = &mut Run { origin: Some(&self.origin), ..Run::default() };
+        let verdict = match self.gate.judge_now(original, run) {
+            Some(verdict) => verdict,
+            None => {
+                run.admitted = true;
+                Box::pin(self.gate.judge(original, run)).await
+            }
+        };
         let answer = (verdict.enforced() || routed_here)
             .then(|| respond::answer(&verdict, &original, clock::now))
             .flatten();

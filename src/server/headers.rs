@@ -50,8 +50,9 @@ pub fn strip(headers: &mut HeaderMap, also: impl Fn(&str) -> bool) {
     if doomed.is_empty() {
         return;
     }
-    let named = tokens(headers, header::CONNECTION)
-        .filter(|token| !token.eq_ignore_ascii_case(b"keep-alive"));
+    let named = tokens(headers, header::CONNECTION).filter(|token| {
+        !token.eq_ignore_ascii_case(b"keep-alive") && !token.eq_ignore_ascii_case(b"close")
+    });
     // The site must get the Host that the gate judged.
     doomed.extend(
         named
@@ -132,16 +133,17 @@ fn claims_origin(name: &str, peer_trusted: bool) -> bool {
 
 /// Makes one line of a header's lines and `last`.
 fn join(headers: &mut HeaderMap, name: &HeaderName, separator: &[u8], last: Option<HeaderValue>) {
-    let joined = {
-        let lines: SmallVec<[&HeaderValue; 4]> =
-            headers.get_all(name).into_iter().chain(&last).collect();
-        match lines[..] {
-            [] => None,
-            [only] => Some(only.clone()),
-            _ => HeaderValue::try_from(
-                lines.iter().map(|line| line.as_bytes()).collect::<Vec<_>>().join(separator),
-            )
-            .ok(),
+    let mut lines = headers.get_all(name).into_iter().chain(&last);
+    let joined = match (lines.next(), lines.next()) {
+        (first, None) => first.cloned(),
+        (first, Some(second)) => {
+            let mut text =
+                SmallVec::<[u8; 128]>::from_slice(first.map_or(&[], HeaderValue::as_bytes));
+            for line in std::iter::once(second).chain(lines) {
+                text.extend_from_slice(separator);
+                text.extend_from_slice(line.as_bytes());
+            }
+            HeaderValue::from_bytes(&text).ok()
         }
     };
     if let Some(joined) = joined {
@@ -151,6 +153,18 @@ fn join(headers: &mut HeaderMap, name: &HeaderName, separator: &[u8], last: Opti
 
 fn address_value(address: IpAddr) -> Option<HeaderValue> {
     let mut text = SmallVec::<[u8; 48]>::new();
-    write!(text, "{address}").ok()?;
+    match address {
+        // `Display` is slow, and this runs twice in every request.
+        IpAddr::V4(address) => {
+            for octet in address.octets() {
+                let digits = [b'0' + octet / 100, b'0' + octet / 10 % 10, b'0' + octet % 10, b'.'];
+                text.extend_from_slice(
+                    &digits[usize::from(octet < 100) + usize::from(octet < 10)..],
+                );
+            }
+            text.pop();
+        }
+        IpAddr::V6(address) => write!(text, "{address}").ok()?,
+    }
     HeaderValue::from_bytes(&text).ok()
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use smallvec::SmallVec;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::sync::OwnedSemaphorePermit;
@@ -15,6 +16,9 @@ use super::activity::Activity;
 
 /// Closing on unread bytes resets the connection, which can destroy our answer before it is read.
 const LINGER: Duration = Duration::from_secs(2);
+
+/// Up to this size, copying for a plain send is cheaper than a vectored write.
+const SMALL_WRITE: usize = 2048;
 
 pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
@@ -65,11 +69,26 @@ pub struct Stream {
     pub transport: Transport,
     pub activity: Arc<Activity>,
     pub most_head: usize,
+    /// Read while checking that the client is still there.
+    pub early_byte: Option<u8>,
     pub lingering: Option<Pin<Box<Sleep>>>,
     pub _seat: OwnedSemaphorePermit,
 }
 
 impl Stream {
+    /// hyper reads nothing while it waits for a response, so it would not see the client leave.
+    fn check_peer(&mut self, context: &mut Context<'_>) -> io::Result<()> {
+        if !std::mem::take(&mut self.activity.lock().check_peer) || self.early_byte.is_some() {
+            return Ok(());
+        }
+        let mut byte = [0];
+        let mut buffer = ReadBuf::new(&mut byte);
+        if self.transport.pinned().poll_read(context, &mut buffer)?.is_ready() {
+            self.early_byte = Some(*buffer.filled().first().ok_or(io::ErrorKind::UnexpectedEof)?);
+            context.waker().wake_by_ref();
+        }
+        Ok(())
+    }
     fn note_write(&self, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
         if written.is_ready() {
             self.activity.lock().wrote();
@@ -85,7 +104,10 @@ impl AsyncRead for Stream {
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         let before = buffer.filled().len();
-        ready!(self.transport.pinned().poll_read(context, buffer))?;
+        match self.early_byte.take_if(|_| buffer.remaining() > 0) {
+            Some(byte) => buffer.put_slice(&[byte]),
+            None => ready!(self.transport.pinned().poll_read(context, buffer))?,
+        }
         self.activity.lock().read(&buffer.filled()[before..], self.most_head);
         Poll::Ready(Ok(()))
     }
@@ -106,6 +128,14 @@ impl AsyncWrite for Stream {
         context: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
+        if let [only] = slices {
+            return self.poll_write(context, only);
+        }
+        if slices.iter().map(|slice| slice.len()).sum::<usize>() <= SMALL_WRITE {
+            let mut joined = SmallVec::<[u8; SMALL_WRITE]>::new();
+            slices.iter().for_each(|slice| joined.extend_from_slice(slice));
+            return self.poll_write(context, &joined);
+        }
         let written = self.transport.pinned().poll_write_vectored(context, slices);
         self.note_write(written)
     }
@@ -115,6 +145,7 @@ impl AsyncWrite for Stream {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.check_peer(context)?;
         self.transport.pinned().poll_flush(context)
     }
 

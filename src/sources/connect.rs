@@ -15,7 +15,7 @@ use crate::engine::networks;
 /// The head start that each of a name's addresses has over the next (RFC 8305).
 const STAGGER: Duration = Duration::from_millis(250);
 
-const BUFFER_BYTES: usize = 256 << 10;
+const BUFFER_BYTES: usize = 96 << 10;
 
 /// Which addresses a connection may go to.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -61,6 +61,11 @@ pub async fn handshake(
 ) -> io::Result<SendRequest<Body>> {
     let (sender, connection) = http1::Builder::new()
         .max_buf_size(BUFFER_BYTES)
+        // A plain send is cheaper than a vectored write, and most requests are all head.
+        .writev(false)
+        // RFC 9112 has a proxy mend both.
+        .allow_spaces_after_header_name_in_responses(true)
+        .allow_obsolete_multiline_headers_in_responses(true)
         .handshake(TokioIo::new(stream))
         .await
         .map_err(io::Error::other)?;

@@ -29,9 +29,12 @@ const CONFIRMED_FOR: Duration = Duration::from_secs(24 * 3_600);
 const DENIED_FOR: Duration = Duration::from_secs(3_600);
 const FAILED_FOR: Duration = Duration::from_secs(30);
 
+/// Until when requests wait for a lookup, and a channel that closes when it ends.
+type Flight = (Instant, watch::Receiver<()>);
+
 #[derive(Default)]
 struct Flights {
-    by_address: HashMap<IpAddr, (Instant, watch::Receiver<Option<Reverse>>)>,
+    by_address: HashMap<IpAddr, Flight>,
     paid_until: Moment,
 }
 
@@ -64,32 +67,26 @@ impl Dns {
         self.others.clear();
     }
 
-    /// Only names under `suffixes` are resolved forward: the others prove nothing.
-    pub async fn reverse(self: &Arc<Self>, address: IpAddr, suffixes: &Arc<[String]>) -> Reverse {
+    /// What is known without asking.
+    pub fn at_hand(&self, address: IpAddr) -> Option<Reverse> {
         if self.offline && self.servers.is_empty() {
-            return Reverse::Unknown("the gate is offline");
+            return Some(Reverse::Unknown("the gate is offline"));
         }
         let fresh = |cache: &Cache<_, (Reverse, Instant)>| {
             cache.get(&address).filter(|(_, until)| *until > Instant::now())
         };
-        if let Some((answer, _)) = fresh(&self.confirmed).or_else(|| fresh(&self.others)) {
-            return answer;
-        }
-        let Some((deadline, mut answer)) = self.join_flight(address, suffixes) else {
-            return Reverse::Unknown("too many lookups at once");
-        };
-        let answer = timeout_at(deadline, answer.wait_for(Option::is_some)).await;
-        answer
-            .ok()
-            .and_then(|answer| answer.ok()?.clone())
-            .unwrap_or(Reverse::Unknown("no answer in time"))
+        fresh(&self.confirmed).or_else(|| fresh(&self.others)).map(|(answer, _)| answer)
     }
 
-    fn join_flight(
-        self: &Arc<Self>,
-        address: IpAddr,
-        suffixes: &Arc<[String]>,
-    ) -> Option<(Instant, watch::Receiver<Option<Reverse>>)> {
+    /// Returns once the answer is at hand, the deadline has passed, or a cap forbids asking.
+    /// Only names under `suffixes` are resolved forward: the others prove nothing.
+    pub async fn look_up(self: &Arc<Self>, address: IpAddr, suffixes: &Arc<[String]>) {
+        if let Some((deadline, mut landed)) = self.join_flight(address, suffixes) {
+            let _ = timeout_at(deadline, landed.changed()).await;
+        }
+    }
+
+    fn join_flight(self: &Arc<Self>, address: IpAddr, suffixes: &Arc<[String]>) -> Option<Flight> {
         let mut flights = self.flights.lock();
         if let Some(flight) = flights.by_address.get(&address) {
             return Some(flight.clone());
@@ -100,12 +97,12 @@ impl Dns {
         {
             return None;
         }
-        let (sender, receiver) = watch::channel(None);
+        let (sender, receiver) = watch::channel(());
         let flight = (Instant::now() + DEADLINE, receiver);
         flights.by_address.insert(address, flight.clone());
         let (dns, suffixes) = (self.clone(), suffixes.clone());
         runtime.spawn(async move {
-            let names = timeout(GIVE_UP, dns.look_up(address, &suffixes)).await.ok().flatten();
+            let names = timeout(GIVE_UP, dns.names(address, &suffixes)).await.ok().flatten();
             let (cache, keep_for) = match &names {
                 Some(names) if names.iter().any(|(_, confirmed)| *confirmed) => {
                     (&dns.confirmed, CONFIRMED_FOR)
@@ -116,15 +113,15 @@ impl Dns {
             let answer = names.map_or(Reverse::Unknown("the resolver failed"), |names| {
                 Reverse::Names(names.into())
             });
-            cache.insert(address, (answer.clone(), Instant::now() + keep_for));
+            cache.insert(address, (answer, Instant::now() + keep_for));
             dns.flights.lock().by_address.remove(&address);
-            sender.send_replace(Some(answer));
+            drop(sender);
         });
         Some(flight)
     }
 
     /// `None` if any query fails.
-    async fn look_up(&self, address: IpAddr, suffixes: &[String]) -> Option<Vec<(String, bool)>> {
+    async fn names(&self, address: IpAddr, suffixes: &[String]) -> Option<Vec<(String, bool)>> {
         let forward = if address.is_ipv4() { RecordType::A } else { RecordType::AAAA };
         let pointers = self.query(address.into(), RecordType::PTR).await?.into_iter();
         let pointers = pointers

@@ -76,7 +76,7 @@ async fn download(feed: &Feed) -> Result<Content, String> {
 fn store(feed: &Feed, result: Result<Content, String>, now: Moment) {
     let next_in = match result {
         Ok(content) => {
-            tracing::info!(url = feed.name, entries = content.len(), "fetched");
+            tracing::info!(url = feed.label(), entries = content.len(), "fetched");
             feed.edition.store(Some(Arc::new(Edition { content, fetched: Some(now) })));
             feed.failure.store(None);
             if feed.format == Format::Keys { KEYS_FRESH_SECONDS } else { DAY_SECONDS }
@@ -87,7 +87,7 @@ fn store(feed: &Feed, result: Result<Content, String>, now: Moment) {
             } else {
                 "its check is off for now"
             };
-            tracing::warn!(url = feed.name, failure, "cannot fetch; {effect}");
+            tracing::warn!(url = feed.label(), failure, "cannot fetch; {effect}");
             feed.failure.store(Some(Arc::new(failure)));
             RETRY_SECONDS
         }

@@ -2,9 +2,13 @@
 
 use std::time::Duration;
 
+use async_compression::tokio::bufread::{BrotliDecoder, GzipDecoder};
 use axum::body::Body;
+use base64::Engine;
+use futures_util::TryStreamExt;
 use http::{Request, Response, StatusCode, header};
-use http_body_util::BodyExt;
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio_util::io::StreamReader;
 use url::{Position, Url};
 
 use super::connect::{self, Reach};
@@ -29,7 +33,17 @@ pub struct Fetched {
 
 /// Fetches from the server that the URL names.
 pub async fn get(url: Url, limits: Limits, reach: Reach) -> Result<Fetched, String> {
-    let send = |url: Url, request| async move {
+    let send = |url: Url, mut request: Request<Body>| async move {
+        if !url.username().is_empty() {
+            let pair: Vec<u8> = percent_encoding::percent_decode_str(&format!(
+                "{}:{}",
+                url.username(),
+                url.password().unwrap_or_default()
+            ))
+            .collect();
+            let basic = format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(pair));
+            request.headers_mut().extend(basic.parse().map(|value| (header::AUTHORIZATION, value)));
+        }
         let (host, port) =
             (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(80));
         let sender = connect::tcp(host, port, url.scheme() == "https", reach).await;
@@ -72,14 +86,20 @@ where
 }
 
 async fn read(response: Response<Body>, most: usize) -> Result<Vec<u8>, String> {
-    if response.headers().get(header::CONTENT_ENCODING).is_some_and(|coding| coding != "identity") {
-        return Err("the answer is compressed, which was not asked for".to_owned());
-    }
-    let (mut body, mut bytes) = (response.into_body(), Vec::new());
-    while bytes.len() <= most
-        && let Some(frame) = body.frame().await
-    {
-        bytes.extend(frame.map_err(|error| describe(&error))?.into_data().unwrap_or_default());
-    }
+    let coding = response
+        .headers()
+        .get(header::CONTENT_ENCODING)
+        .map(|coding| coding.as_bytes().to_ascii_lowercase());
+    let body =
+        StreamReader::new(response.into_body().into_data_stream().map_err(std::io::Error::other));
+    let reader: Box<dyn AsyncRead + Send + Unpin> = match coding.as_deref() {
+        None | Some(b"identity") => Box::new(body),
+        // Static hosts send files that were stored compressed whatever is asked for.
+        Some(b"gzip" | b"x-gzip") => Box::new(GzipDecoder::new(body)),
+        Some(b"br") => Box::new(BrotliDecoder::new(body)),
+        Some(_) => return Err("the answer is compressed, which was not asked for".to_owned()),
+    };
+    let mut bytes = Vec::new();
+    reader.take(most as u64 + 1).read_to_end(&mut bytes).await.map_err(|error| describe(&error))?;
     Ok(bytes)
 }

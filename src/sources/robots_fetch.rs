@@ -66,9 +66,14 @@ fn from_site(origin: std::sync::Arc<Origin>, visit: &Visit) -> Result<Download, 
         (authority, _) => authority.to_owned(),
     };
     let scheme = if visit.https() { "https" } else { "http" };
-    let url =
-        Url::parse(&format!("{scheme}://{authority}")).and_then(|root| root.join("/robots.txt"));
-    let url = url.map_err(|error| format!("the Host is unusable: {error}"))?;
+    // A site may ignore a Host that no URL can hold, so that must not leave it without rules.
+    let at = |authority: &str| {
+        Url::parse(&format!("{scheme}://{authority}")).and_then(|root| root.join("/robots.txt"))
+    };
+    let url = at(&authority)
+        .or_else(|_| at(visit.request.host()))
+        .or_else(|_| at("localhost"))
+        .map_err(|error| error.to_string())?;
     let verdict = Verdict::of_own_request(visit);
     let send = move |url: Url, mut request: Request<Body>| {
         let mut verdict = verdict.clone();

@@ -94,14 +94,26 @@ impl State {
     }
 
     /// Takes one request from a budget, or says how long to wait.
-    pub async fn take(&self, budget: &Budget<'_>, now: Moment) -> Result<(), Duration> {
+    pub fn take(&self, budget: &Budget, now: Moment) -> Result<(), Duration> {
+        self.update(budget, |paid_until| budget.quota.take(paid_until, now))
+    }
+
+    pub fn is_shared(&self) -> bool {
+        #[cfg(feature = "redis")]
+        return self.redis.get().is_some();
+        #[cfg(not(feature = "redis"))]
+        false
+    }
+
+    /// As `take`, but a shared budget is also asked of Redis.
+    pub async fn take_shared(&self, budget: &Budget<'_>, now: Moment) -> Result<(), Duration> {
         // Memory mirrors Redis, so a refusal here is one there too, and an outage starts from the
         // debts that were last known.
-        self.update(budget, |paid_until| budget.quota.take(paid_until, now))?;
+        self.take(budget, now)?;
         #[cfg(feature = "redis")]
         if budget.shared
             && let Some(redis) = self.redis.get()
-            && let Some((admitted, debt)) = Box::pin(redis.take(budget)).await
+            && let Some((admitted, debt)) = redis.take(budget).await
         {
             self.update(budget, |paid_until| *paid_until = now.plus(debt));
             if !admitted {

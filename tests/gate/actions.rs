@@ -147,3 +147,12 @@ async fn only_edits_made_for_everyone_keep_the_sites_caching() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_redirect_within_the_site_does_not_loop() {
+    for to in ["/for-bots", "/bots{path}", "/bots?from={path}"] {
+        let app = gated(&rule(&format!("action = 'redirect'\nto = '{to}'")), "");
+        let location = get(GPTBOT, "/botsy").to(&app).await.header("location").to_owned();
+        assert_eq!(get(GPTBOT, &location).to(&app).await.status, 200, "{to}");
+    }
+}

@@ -71,3 +71,28 @@ async fn files_as_people_save_them_add_up() {
     }
     assert_eq!(get(CHROME, "/").from("192.0.2.200").to(&app).await.status, 200);
 }
+
+#[test]
+fn what_is_valid_but_hardly_meant_gets_a_warning() {
+    for (config, warning) in [
+        ("block.agents = ['GPTBot, ClaudeBot']", "read as one name"),
+        ("block.agents = ['Google-Extended']", "no User-Agent of its own"),
+        ("block.agents = ['bot']", "blocks search engines"),
+        ("block.ips = ['203.0.113.5/2']", "large part of the internet"),
+        ("trusted_proxies = ['0.0.0.0/0']", "trusts everyone"),
+        (
+            "[[site]]\nhosts = ['a.example']\n[[site.rule]]\nname = 'a'\ncrawlers = ['GPTBot/1.0']\naction = 'block'",
+            "no crawler's name",
+        ),
+        ("[[rule]]\nname = 'a'\npaths = ['/admin/.*']\naction = 'block'", "start with a dot"),
+        ("[[rule]]\nname = 'a'\nidentity = ['unverified']\naction = 'block'", "blocks people"),
+        ("[[rule]]\nname = 'a'\nclasses = ['search']\naction = 'allow'", "cannot be verified"),
+    ] {
+        assert_has(
+            &Folder::with(&[("crawlgate.toml", config)]).crawlgate(&["check"]).out,
+            &[warning, "with 1 warning"],
+        );
+    }
+    let looping = Folder::with(&[("crawlgate.toml", "upstream = 'http://localhost:8080'")]);
+    assert_has(&looping.crawlgate(&["check", "--robots", "crawlgate.toml"]).err, &["would loop"]);
+}

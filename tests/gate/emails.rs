@@ -114,6 +114,14 @@ async fn head_304_and_range_leak_nothing_and_files_pass_untouched() {
 }
 
 #[tokio::test]
+async fn an_empty_body_is_no_broken_compression() {
+    assert_eq!(
+        get(GPTBOT, "/").to(&gate("").wrap(page("", &[("content-encoding", "gzip")]))).await.status,
+        200
+    );
+}
+
+#[tokio::test]
 async fn responses_stream_whether_rewritten_or_not() {
     let endless = async || {
         let first = futures_util::stream::iter([io::Result::Ok("<p>first</p>")]);

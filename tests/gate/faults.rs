@@ -197,3 +197,21 @@ async fn sigterm_finishes_requests_in_flight_up_to_a_deadline() {
     assert_eq!(slow.await.unwrap().status, 200);
     assert!(gets_closed(endless).await && gate.server.0.wait().unwrap().success());
 }
+
+#[tokio::test]
+async fn a_half_closed_client_is_answered_and_one_that_has_left_frees_the_site() {
+    let (listener, upstream) = listen().await;
+    let gate = Sidecar::before(upstream, "threads = 1\n[limits]\nbody_time = '1s'\nupstream_time = '1h'");
+    let mut client = sent(&gate, "POST / HTTP/1.0\r\n\r\n").await;
+    client.shutdown().await.unwrap();
+    let mut origin = listener.accept().await.unwrap().0;
+    read_head(&mut origin).await;
+    origin
+        .write_all(b"HTTP/1.1 200 OK\r\nX-Folded : a\r\n b\r\nContent-Length: 0\r\n\r\n")
+        .await
+        .unwrap();
+    assert_has(&read_head(&mut client).await, &["200 OK", "x-folded: a b"]);
+
+    drop(sent(&gate, "POST / HTTP/1.0\r\n\r\n").await);
+    assert!(gets_closed(origin).await);
+}

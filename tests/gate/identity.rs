@@ -88,7 +88,10 @@ async fn a_blocklist_url_applies_survives_reloads_and_keeps_its_token() {
     })
     .await;
     gate.reload().unwrap();
-    assert_has(&get(CHROME, "/").from(REAL).to(&app).await.text, &["[block] ip_files: list\n"]);
+    assert_has(
+        &get(CHROME, "/").from(REAL).to(&app).await.text,
+        &["[block] ip_files: a published list\n"],
+    );
     assert_eq!(seen.all().len(), 1);
 }
 
@@ -122,4 +125,29 @@ fn evidence_that_would_accuse_everyone_is_refused() {
     assert_has(&folder.crawlgate(&["check"]).err, &["crawlgate.toml:1: l.txt lists nothing"]);
     folder.write("crawlgate.toml", "verify.ranges.Goglebot = 'l.txt'");
     assert_has(&folder.crawlgate(&["check"]).err, &["did you mean `Googlebot`?"]);
+}
+
+#[tokio::test]
+async fn a_name_under_unless_needs_proof_where_browsers_are_not_excused() {
+    let list = lists(&Seen::default()).await;
+    let config = format!(
+        "verify.ranges.Googlebot = 'http://{list}/list'\n[[rule]]\nname = 'paid'\nunless.crawlers = ['Googlebot']\naction = 'block'"
+    );
+    let app = gated(&config, "");
+    assert_eq!(get(GOOGLEBOT, "/").from(REAL).to(&app).await.status, 200);
+    assert_eq!(get(GOOGLEBOT, "/").to(&app).await.status, 403);
+}
+
+#[tokio::test]
+async fn a_request_that_has_to_wait_is_charged_once() {
+    let list = lists(&Seen::default()).await;
+    let app = gated(
+        &format!(
+            "verify.ranges.GPTBot = 'http://{list}/list'\n[[rule]]\nname = 'flood'\nlimit = '1/h'\nburst = 2"
+        ),
+        "",
+    );
+    for status in [200, 200, 429] {
+        assert_eq!(get(GPTBOT, "/").from(REAL).to(&app).await.status, status);
+    }
 }

@@ -176,3 +176,28 @@ fn nothing_past_two_mebibytes_counts_not_even_half_a_rule() {
     let robots = crawlgate::Robots::parse(format!("{PRIVATE}{padding}\nDisallow: /late\n"));
     assert!(!robots.allows("a", "/private/x") && robots.allows("a", "/late"));
 }
+
+#[tokio::test]
+async fn what_is_allowed_in_an_odd_spelling_is_allowed() {
+    let app = gated("", "User-agent: *\nDisallow: /\nAllow: /a%2Fb$\nAllow: /img/https://");
+    for (path, status) in
+        [("/a%2Fb", 200), ("/img/https://x.example/a", 200), ("/img/https://../../secret", 403)]
+    {
+        assert_eq!(get(GOOGLEBOT, path).to(&app).await.status, status, "{path}");
+    }
+}
+
+#[tokio::test]
+async fn neither_a_broken_host_nor_a_compressed_file_lifts_the_rules() {
+    let mut file = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    std::io::Write::write_all(&mut file, PRIVATE.as_bytes()).unwrap();
+    let stored = routing::get(([("content-encoding", "gzip")], file.finish().unwrap()));
+    let app = gate("").wrap(Router::new().route("/robots.txt", stored).fallback(echo));
+    for host in ["a.example", "a.example:99999", "1.2.3.999"] {
+        assert_eq!(
+            get(GPTBOT, "/private/a").with("host", host).to(&app).await.status,
+            403,
+            "{host}"
+        );
+    }
+}

@@ -15,6 +15,7 @@ async fn each_condition_picks_its_requests() {
         ("disallowed = true", get(CURL, "/private/a")),
         ("headers = ['Accept: text/MARKDOWN']", plain().with("accept", "a/b, text/markdown;q=1")),
         ("headers = { X-Debug = '*' }", plain().with("x-debug", "1")),
+        ("cookies = ['*_session=1']", plain().with("cookie", "app_session=1")),
         ("cookies = ['wp_*']", plain().with("cookie", "a=1; wp_user=2")),
         ("unless = { methods = ['GET'], paths = ['/'] }", plain().method("PUT")),
     ] {

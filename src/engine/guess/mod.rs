@@ -29,8 +29,11 @@ pub enum Guess {
 
 pub fn guess(words: &Words) -> Guess {
     // Nearly every request is a browser that says nothing else, and ends here.
-    let seen = words.iter().fold(0, |seen, word| seen | signs::of(word));
-    if seen & !(DEVICE | DESKTOP) == ENGINE && !(0..words.len()).any(|at| words.in_url(at)) {
+    let mut signs = words.iter().map(signs::of);
+    let seen = signs.try_fold(0, |seen, signs| {
+        (signs & !(ENGINE | DEVICE | DESKTOP) == 0).then_some(seen | signs)
+    });
+    if seen.is_some_and(|seen| seen & ENGINE != 0) && !(0..words.len()).any(|at| words.in_url(at)) {
         return Guess::Other(Class::Browser);
     }
     Evidence::gather(words).weigh(words)

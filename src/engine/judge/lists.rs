@@ -27,9 +27,7 @@ pub fn blocked(visit: &Visit) -> Option<Reason> {
         return Some(Reason::Listed("ips", address.to_compact_string()));
     }
     if let Some(list) = block.lists.iter().find(|list| list.lists(address)) {
-        // A URL may hold a token, and the client reads this reason.
-        let public_name = list.name.split('?').next().and_then(|name| name.rsplit('/').next());
-        return Some(Reason::Listed("ip_files", public_name.unwrap_or_default().into()));
+        return Some(Reason::Listed("ip_files", list.public_name().into()));
     }
     let geo = &visit.policy.geo;
     if !block.asns.is_empty()

@@ -44,6 +44,17 @@ impl Group {
                     shell_patterns.push((ShellPattern::parse(&rule.value), ranked(&rule.value).1));
                 } else {
                     patterns.push(ranked(&rule.value));
+                    // What is allowed with `%2F` or `//` must not be refused for its other spelling.
+                    if let Some(normal) = allows
+                        .then(|| Path::new(&rule.value))
+                        .filter(|path| !path.has_dot_segments())
+                        .and_then(|path| path.normal)
+                    {
+                        patterns.push((
+                            pieces(String::from_utf8_lossy(&normal).trim_end()),
+                            ranked(&rule.value).1,
+                        ));
+                    }
                     // Allowing a folder's index page allows the folder's own URL.
                     match rule.value.rsplit_once('/') {
                         Some((folder, file)) if allows && file.starts_with("index.htm") => {

@@ -71,6 +71,14 @@ impl Robots {
             note(number, spelling(directive));
             note(number, value(directive, catalogue));
             note(number, group.place(directive, &lines));
+            let is_bare_folder = directive.key == Key::Disallow && directive.value.ends_with('/');
+            let advice = || {
+                format!(
+                    "under Robot-version 2.0 this is one URL; write `{}*` for all below it",
+                    directive.value
+                )
+            };
+            note(number, (is_bare_folder && group.shell_patterns).then(advice));
         }
         if self.is_cut_short() {
             note(
@@ -141,6 +149,15 @@ fn name(value: &str, catalogue: &Catalogue) -> Option<String> {
     if name.contains(',') {
         return Some(format!("`{value}` is read as one name; give each crawler a User-agent line"));
     }
+    if let Some(other) = catalogue
+        .named(names::leading_token(&name))
+        .filter(|entry| name.contains(' ') && entry.class.affects_ranking())
+    {
+        return Some(format!(
+            "`{value}` is read up to the space, so it binds {} itself",
+            other.name
+        ));
+    }
     let known = catalogue.meant_by(&name)?;
     Some(format!("`{value}` does not bind {known}; did you mean `{known}`?"))
 }
@@ -151,10 +168,13 @@ struct OpenGroup {
     last_agent: Option<u32>,
     has_rules: bool,
     has_pace: bool,
+    shell_patterns: bool,
 }
 
 impl OpenGroup {
     fn place(&mut self, directive: &Directive, lines: &[String]) -> Option<String> {
+        self.shell_patterns |=
+            directive.key == Key::RobotVersion && directive.value.starts_with('2');
         if directive.key.ends_agents() {
             self.has_rules |= matches!(directive.key, Key::Allow | Key::Disallow);
             self.has_pace = true;

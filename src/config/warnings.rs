@@ -1,0 +1,118 @@
+//! Settings that are valid, but hardly what their author had in mind.
+
+use super::Error;
+use super::files::Source;
+use super::schema::RuleTable;
+use super::value::{value, values};
+use super::{actions::Verb, proxies::Trusted};
+use crate::engine::agent_list::{AgentList, AgentPattern};
+use crate::engine::catalogue::Catalogue;
+use crate::engine::class::{Class, Identity};
+use crate::engine::words::Words;
+
+/// A name that matches this would turn away most people.
+const BROWSER: &str = "Mozilla/5.0 (Windows NT 10.0; Linux; Android; iPhone; Macintosh) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/141 Firefox/140 Mobile Safari/537.36";
+/// What search engines send besides their names.
+const SEARCH_ENGINE: &str = "compatible; +http://www.google.com/bot.html +http://www.bing.com/";
+/// A shorter prefix is more likely a slip than a plan.
+const SHORTEST_PREFIX: u8 = 8;
+
+pub fn collect(sources: &[Source], catalogue: &Catalogue) -> Vec<Error> {
+    let mut warnings = Vec::new();
+    for source in sources {
+        let keys = &source.keys;
+        for agent in &keys.block.agents {
+            let name = &agent.get_ref().text;
+            warnings.extend(
+                overreach(name)
+                    .or_else(|| misnomer(name, catalogue))
+                    .map(|message| source.error(agent.span(), message)),
+            );
+        }
+        for rule in keys.rule.iter().chain(keys.site.iter().flat_map(|site| &site.get_ref().rule)) {
+            warnings.extend(
+                of_rule(rule.get_ref(), catalogue)
+                    .into_iter()
+                    .map(|message| source.error(rule.span(), message)),
+            );
+        }
+        for range in values(&keys.block.ips).filter(|range| range.0.prefix_len() < SHORTEST_PREFIX)
+        {
+            warnings.push(Error::new(format!(
+                "{}: [block] ips holds {}, a large part of the internet\ncheck the prefix length",
+                source.name, range.0
+            )));
+        }
+        let is_everyone = |trusted| matches!(trusted, Trusted::Ranges(ranges) if ranges.iter().any(|range| range.prefix_len() < 2));
+        if values(&keys.trusted_proxies).any(is_everyone) {
+            let message = "`trusted_proxies` trusts everyone, so any client can forge its address and per-address limits are off";
+            warnings.push(Error::new(format!(
+                "{}: {message}\nlist only your own proxies",
+                source.name
+            )));
+        }
+    }
+    warnings
+}
+
+fn overreach(name: &str) -> Option<String> {
+    let list = AgentList::from_iter([AgentPattern(name.to_owned())]);
+    let victims = [(BROWSER, "ordinary browsers"), (SEARCH_ENGINE, "search engines")];
+    let (_, who) = victims
+        .into_iter()
+        .find(|(agent, _)| list.find(&Words::new(agent.as_bytes())).is_some())?;
+    Some(format!("`{name}` blocks {who}\nuse a word that only the bot sends"))
+}
+
+fn misnomer(name: &str, catalogue: &Catalogue) -> Option<String> {
+    if name.contains(',') && !name.contains('(') {
+        return Some(format!("`{name}` is read as one name\ngive each name quotes of its own"));
+    }
+    if catalogue.named(name).is_some_and(|entry| entry.agents.is_empty()) {
+        return Some(format!(
+            "`{name}` has no User-Agent of its own, so it matches nobody\nname it in robots.txt instead"
+        ));
+    }
+    let known = catalogue.meant_by(name)?;
+    Some(format!(
+        "`{name}` does not match {known}, since names match as whole words\ndid you mean `{known}`?"
+    ))
+}
+
+fn of_rule(rule: &RuleTable, catalogue: &Catalogue) -> Vec<String> {
+    let mut messages: Vec<_> =
+        rule.agents.iter().flatten().filter_map(|name| misnomer(&name.text, catalogue)).collect();
+    for name in values(rule.crawlers.iter().flatten()).filter(|name| name != "*") {
+        let is_operator = catalogue.named(&name).is_none()
+            && catalogue.entries().iter().any(|entry| entry.operator.as_ref() == Some(&name));
+        let no_name = || {
+            format!(
+                "`{name}` is no crawler's name\n`crawlgate crawlers` lists the names; `agents` takes wildcards"
+            )
+        };
+        messages.extend(
+            misnomer(&name, catalogue)
+                .or_else(|| (is_operator || name.contains(['*', '/'])).then(no_name)),
+        );
+    }
+    for path in
+        rule.paths.iter().flatten().filter(|path| path.text.len() > 3 && path.text.ends_with("/.*"))
+    {
+        messages.push(format!("`{}` matches only names that start with a dot\na path is a prefix already, so drop the `.*`", path.text));
+    }
+    let verb = value(&rule.action);
+    let identities: Vec<_> = values(rule.identity.iter().flatten()).collect();
+    let keys = toml::Table::try_from(rule).unwrap_or_default();
+    let only_by_identity =
+        keys.keys().all(|key| ["name", "action", "identity"].contains(&key.as_str()));
+    if verb == Some(Verb::Block) && only_by_identity && identities.contains(&Identity::Unverified) {
+        messages.push("every browser is `unverified`, so this rule blocks people\nadd `classes` or `crawlers`".to_owned());
+    }
+    if verb == Some(Verb::Allow)
+        && rule.identity.is_none()
+        && values(rule.classes.iter().flatten()).any(Class::crawls)
+    {
+        messages.push("this rule admits anyone who uses the name of a crawler that cannot be verified\nadd identity = [\"verified\"]".to_owned());
+    }
+    messages
+}
