@@ -59,7 +59,7 @@ async fn run() {
 
     let (rotating, repeated) = (
         workload(&crawler(peers::LISTED), page, "", "403"),
-        workload(peers::LISTED, page, "", "403"),
+        workload(&crawler(peers::LISTED).replace("{n}", "1"), page, "", "403"),
     );
     let refusals = [
         (&haproxy, haproxy.address, &repeated),

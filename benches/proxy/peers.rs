@@ -8,7 +8,7 @@ use crate::support::{BINARY, Folder, free_address};
 
 const NAMES: usize = 1_441;
 const RANGES: u32 = 10_000;
-pub const LISTED: &str = "ListedBot";
+pub const LISTED: &str = "SemrushBot";
 
 /// The same for everyone who carries lists.
 pub struct Lists {
@@ -23,7 +23,7 @@ impl Lists {
         let is_word = |name: &&str| {
             name.len() > 7
                 && name.bytes().all(|byte| byte.is_ascii_alphanumeric())
-                && !["Googlebot", "ClaudeBot"].contains(name)
+                && !["Googlebot", "ClaudeBot", LISTED].contains(name)
         };
         let known: Vec<_> =
             listing.lines().filter_map(|line| line.split("  ").next()).filter(is_word).collect();

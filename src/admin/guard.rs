@@ -7,7 +7,7 @@ use base64::Engine;
 use http::{Method, StatusCode, header};
 use ring::digest::{SHA256, digest};
 
-use crate::config::settings::Access;
+use crate::config::access::Access;
 use crate::engine::address::{Peer, X_FORWARDED_FOR, X_REAL_IP};
 use crate::engine::request;
 use crate::gate::Gate;

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use super::access::Access;
 use super::feeds::Loader;
 use super::files::Source;
-use super::settings::{Access, Listen, Settings};
+use super::settings::{Listen, Settings};
 use super::{Config, Error, Recipe, Role, Watched, catalogue, challenge, lists, proxies, sites};
 use crate::engine::geo::Geo;
 use crate::engine::policy::{Policy, RobotsSource, Site, Sites};

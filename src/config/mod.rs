@@ -1,5 +1,6 @@
 //! From TOML files to a compiled policy.
 
+pub mod access;
 mod actions;
 mod catalogue;
 #[cfg(feature = "cli")]
@@ -9,6 +10,7 @@ mod compile;
 mod error;
 mod feeds;
 mod files;
+mod listen;
 mod lists;
 mod proxies;
 mod rules;
@@ -77,7 +79,7 @@ impl Default for Root {
 pub struct Config {
     pub policy: Policy,
     pub settings: Settings,
-    pub access: settings::Access,
+    pub access: access::Access,
     #[cfg(feature = "cli")]
     pub certificates: certificates::Certificates,
     pub warnings: Vec<Error>,

@@ -18,13 +18,13 @@ use crate::engine::challenge::Strength;
 use crate::engine::class::{Class, Identity};
 use crate::engine::effects::Emails;
 use crate::engine::geo::{Asn, Country};
+use crate::engine::log_options::{Decisions, Format};
 use crate::engine::matchers::{CookiePattern, HostPattern, MethodName};
 use crate::engine::pattern::PathPattern;
 use crate::engine::policy::Mode;
 use crate::engine::rate::Rate;
 use crate::engine::rule::Per;
 use crate::engine::upstream::Upstream;
-use crate::events::log::{Decisions, Format};
 
 /// Typed below a `[table]` by mistake, these would land in that table.
 pub const TOP_LEVEL_KEYS: &[&str] = &[
@@ -127,6 +127,7 @@ pub struct StateTable {
     pub redis: Option<Located>,
     pub password_file: Option<Located>,
     pub prefix: Option<Text<String>>,
+    pub timeout: Option<Text<Span>>,
 }
 
 #[derive(Default, Deserialize)]

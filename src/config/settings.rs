@@ -3,54 +3,16 @@
 use std::fmt;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::{NonZeroU32, NonZeroUsize};
-use std::path::{Path, PathBuf};
-use std::str::FromStr;
 use std::time::Duration;
 
 use super::files::Source;
+pub use super::listen::Listen;
 use super::schema::LimitsTable;
 use super::value::{Span, Text, value, values};
 use super::{Error, Recipe, Watched};
 use crate::engine::class::named_enum;
-use crate::engine::matchers::HostPattern;
+use crate::engine::log_options::{self as log, Decisions};
 use crate::engine::rate::Quota;
-use crate::engine::upstream::socket_path;
-use crate::events::log::{self, Decisions};
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Listen {
-    Tcp(SocketAddr),
-    Unix(PathBuf),
-}
-
-impl FromStr for Listen {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let address = text.replacen("localhost:", "127.0.0.1:", 1).parse().ok().map(Self::Tcp);
-        address.or(socket_path(text).map(Self::Unix)).ok_or_else(|| {
-            format!("`{text}` is not an address to listen on\nwrite \"127.0.0.1:8080\", \"0.0.0.0:8080\" for all interfaces, or \"unix:/run/gate.sock\"")
-        })
-    }
-}
-
-impl Listen {
-    fn within(self, folder: &Path) -> Self {
-        match self {
-            Self::Unix(path) => Self::Unix(folder.join(path)),
-            tcp => tcp,
-        }
-    }
-}
-
-impl fmt::Display for Listen {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Tcp(address) => address.fmt(f),
-            Self::Unix(path) => write!(f, "unix:{}", path.display()),
-        }
-    }
-}
 
 named_enum! {
     /// The server that asks the forward-auth listener.
@@ -100,6 +62,7 @@ pub struct Redis {
     pub url: String,
     pub password: Option<String>,
     pub prefix: String,
+    pub timeout: Duration,
 }
 
 impl fmt::Debug for Redis {
@@ -109,8 +72,8 @@ impl fmt::Debug for Redis {
 }
 
 impl Redis {
-    fn place(&self) -> (&str, &str) {
-        (&self.url, &self.prefix)
+    fn without_password(&self) -> Self {
+        Self { password: None, ..self.clone() }
     }
     fn new(main: &Source, watched: &mut Watched) -> Result<Option<Self>, Error> {
         let table = &main.keys.state;
@@ -136,50 +99,9 @@ impl Redis {
         Ok(Some(Self {
             url: url.get_ref().text.clone(),
             password: password.map(|password| password.trim().to_owned()),
+            timeout: value(&table.timeout).map_or(Duration::from_millis(100), |span| span.0),
             prefix: value(&table.prefix).unwrap_or("crawlgate".to_owned()),
         }))
-    }
-}
-
-/// Who may use the dashboard. Unlike the settings, it follows edits.
-pub struct Access {
-    pub token: Option<String>,
-    pub hosts: Vec<HostPattern>,
-}
-
-impl fmt::Debug for Access {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Access").finish_non_exhaustive()
-    }
-}
-
-impl Access {
-    pub(super) fn new(
-        main: &Source,
-        settings: &Settings,
-        watched: &mut Watched,
-    ) -> Result<Self, Error> {
-        let table = &main.keys.admin;
-        let token = match (&table.token, &table.token_file) {
-            (Some(_), Some(file)) => {
-                return Err(
-                    main.error(file.span(), "[admin] has both `token` and `token_file`\nkeep one")
-                );
-            }
-            (Some(token), None) => Some(
-                super::secret::checked(token.get_ref().text.clone())
-                    .map_err(|fault| Error::new(format!("[admin] token: {fault}")))?,
-            ),
-            (None, file) => {
-                file.as_ref().map(|file| super::secret::read(main, file, watched)).transpose()?
-            }
-        };
-        let exposed =
-            matches!(&settings.admin, Some(Listen::Tcp(address)) if !address.ip().is_loopback());
-        if let Some(listen) = table.listen.as_ref().filter(|_| exposed && token.is_none()) {
-            return Err(main.error(listen.span(), "off loopback, the dashboard needs a token\nset [admin] token_file, or listen on 127.0.0.1"));
-        }
-        Ok(Self { token, hosts: values(&table.hosts).collect() })
     }
 }
 
@@ -268,7 +190,8 @@ impl Settings {
             // A rotated password must not hold up other edits, such as a renewed certificate.
             (
                 "[state]",
-                self.redis.as_ref().map(Redis::place) != other.redis.as_ref().map(Redis::place),
+                self.redis.as_ref().map(Redis::without_password)
+                    != other.redis.as_ref().map(Redis::without_password),
             ),
             ("[admin] listen", self.admin != other.admin),
             ("[log]", self.log != other.log),

@@ -17,6 +17,7 @@ pub mod geo;
 mod guess;
 pub mod hosts;
 pub mod judge;
+pub mod log_options;
 pub mod matchers;
 pub mod navigation;
 pub mod networks;

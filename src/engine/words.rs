@@ -57,20 +57,27 @@ impl Words {
             return;
         }
         let has_mailbox = memchr::memchr(b'@', &self.text).is_some();
-        let ends_url = |byte: &u8| b" \t;(),\"<>[]".contains(byte);
-        let mut url_end = 0;
-        for index in 0..self.len() {
-            let (start, after) = (self.span(index).start, self.after(index));
+        let ends_url = |byte: &u8| {
+            matches!(
+                byte,
+                b' ' | b'\t' | b';' | b'(' | b')' | b',' | b'"' | b'<' | b'>' | b'[' | b']'
+            )
+        };
+        let (text, mut url_end) = (&self.text[..], 0);
+        for word in &mut self.words {
+            let (start, end) = (usize::from(word.start), usize::from(word.end));
+            let after = &text[end..];
             let after_local_part =
                 || after.iter().find(|&&b| !is_word_byte(b) && !b".-_+".contains(&b));
-            let opens = after.starts_with(b"://")
-                || (self.get(index) == b"www" && after.starts_with(b"."))
-                || (has_mailbox && after_local_part() == Some(&b'@'));
-            if start >= url_end && opens {
-                url_end =
-                    self.span(index).end + after.iter().position(ends_url).unwrap_or(after.len());
+            let opens = || {
+                after.starts_with(b"://")
+                    || (end - start == 3 && text[start..].starts_with(b"www."))
+                    || (has_mailbox && after_local_part() == Some(&b'@'))
+            };
+            if start >= url_end && opens() {
+                url_end = end + after.iter().position(ends_url).unwrap_or(after.len());
             }
-            self.words[index].in_url = start < url_end;
+            word.in_url = start < url_end;
         }
     }
 
@@ -138,7 +145,7 @@ type Text = SmallVec<[u8; 16]>;
 #[derive(Clone, Debug)]
 pub struct Phrases<T> {
     by_first_word: HashMap<Text, Vec<(Vec<Text>, T)>>,
-    /// A bit for each first word's sketch, which spares most words the lookup.
+    /// A bit for each phrase's first one or two words, which spares most words the lookup.
     sketches: Vec<u64>,
 }
 
@@ -160,8 +167,10 @@ impl<T> Phrases<T> {
         let mut words = words.iter().map(Text::from_slice);
         if let Some(first) = words.next() {
             self.sketches.resize(1 << SKETCH_BITS >> 6, 0);
-            self.sketches[sketch(&first) / 64] |= 1 << (sketch(&first) % 64);
-            self.by_first_word.entry(first).or_default().push((words.collect(), value));
+            let rest: Vec<_> = words.collect();
+            let bit = sketch(&first) ^ rest.first().map_or(0, |second| sketch(second) >> 1);
+            self.sketches[bit / 64] |= 1 << (bit % 64);
+            self.by_first_word.entry(first).or_default().push((rest, value));
         }
     }
 
@@ -170,12 +179,16 @@ impl<T> Phrases<T> {
     }
 
     pub fn find<'a>(&'a self, words: &Words, mut found: impl FnMut(Hit<'a, T>)) {
-        let may_be_known = |word| {
-            self.sketches
-                .get(sketch(word) / 64)
-                .is_some_and(|bits| bits >> (sketch(word) % 64) & 1 == 1)
+        let is_set = |bit: usize| {
+            self.sketches.get(bit / 64).is_some_and(|bits| bits >> (bit % 64) & 1 == 1)
         };
-        for (start, word) in words.iter().enumerate().filter(|(_, word)| may_be_known(word)) {
+        let mut sketched = words.iter().map(|word| (word, sketch(word))).enumerate().peekable();
+        while let Some((start, (word, bit))) = sketched.next() {
+            if !is_set(bit)
+                && !sketched.peek().is_some_and(|(_, (_, next))| is_set(bit ^ next >> 1))
+            {
+                continue;
+            }
             for (rest, value) in self.by_first_word.get(word).into_iter().flatten() {
                 if rest.iter().zip(start + 1..).all(|(word, index)| **word == *words.get(index)) {
                     found(Hit { words: start..start + 1 + rest.len(), value });

@@ -2,42 +2,15 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::{Duration, Instant};
 
 use super::entry::Entry;
-use crate::engine::class::named_enum;
-use crate::engine::rate::Quota;
+use crate::engine::log_options::{Format, Options};
 
 const QUEUE: usize = 4096;
 const BATCH: usize = 256;
-
-named_enum! {
-    Decisions, "choice of decisions" {
-        Off = "off",
-        Refusals = "refusals",
-        All = "all",
-    }
-}
-
-named_enum! {
-    Format, "format" {
-        Text = "text",
-        Json = "json",
-    }
-}
-
-/// `[log]`
-#[derive(Clone, Debug, PartialEq)]
-pub struct Options {
-    pub decisions: Decisions,
-    pub format: Format,
-    /// `None` is standard error.
-    pub file: Option<PathBuf>,
-    pub queries: bool,
-    pub limit: Option<Quota>,
-}
 
 enum Message {
     Line(Box<Entry>),

@@ -15,10 +15,11 @@ use tracing::Level;
 
 use self::entry::Entry;
 use self::hints::Hints;
-use self::log::{Decisions, Options, Sink};
+use self::log::Sink;
 use self::stats::Stats;
 pub use self::text::printable;
 pub use self::throttle::Throttle;
+use crate::engine::log_options::{Decisions, Options};
 use crate::engine::time::Moment;
 use crate::engine::verdict::{Action, Verdict};
 use crate::engine::visit::Visit;

@@ -34,6 +34,7 @@ impl Gate {
                 &server.url,
                 server.password.as_deref(),
                 &server.prefix,
+                server.timeout,
                 state.sanctions.clone(),
             );
             let _ = state.redis.set(

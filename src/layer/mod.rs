@@ -5,6 +5,7 @@ mod future;
 mod service;
 pub mod view;
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::Router;
@@ -19,6 +20,25 @@ use crate::engine::policy::RobotsSource;
 use crate::engine::verdict::Verdict;
 use crate::gate::{Gate, Run};
 use crate::sources::robots_fetch::Origin;
+
+/// A service that answers every request, from any thread.
+pub trait Handler:
+    Service<Request<Body>, Response = Response<Body>, Error = Infallible, Future: Send>
+    + Clone
+    + Send
+    + Sync
+    + 'static
+{
+}
+
+impl<S> Handler for S where
+    S: Service<Request<Body>, Response = Response<Body>, Error = Infallible, Future: Send>
+        + Clone
+        + Send
+        + Sync
+        + 'static
+{
+}
 
 /// Puts a [`Gate`] in front of a service. Made by [`Gate::layer`].
 #[derive(Clone, Debug)]
@@ -67,31 +87,13 @@ impl Gate {
         self.judge(view::of(request), &mut Run::default()).await
     }
 
-    pub(crate) fn around<S>(&self, site: S) -> GateService<S>
-    where
-        S: Service<
-                Request<Body>,
-                Response = Response<Body>,
-                Error = std::convert::Infallible,
-                Future: Send,
-            >,
-        S: Clone + Send + Sync + 'static,
-    {
+    pub(crate) fn around<S: Handler>(&self, site: S) -> GateService<S> {
         GateService::new(self.clone(), Some(origin(site.clone())), site)
     }
 }
 
 /// A service as the site that robots.txt is asked of.
-pub fn origin<S>(site: S) -> Arc<Origin>
-where
-    S: Service<
-            Request<Body>,
-            Response = Response<Body>,
-            Error = std::convert::Infallible,
-            Future: Send,
-        >,
-    S: Clone + Send + Sync + 'static,
-{
+pub fn origin(site: impl Handler) -> Arc<Origin> {
     Arc::new(move |request| {
         let answer = site.clone().oneshot(request);
         Box::pin(async { answer.await.map_err(|never| match never {}) })

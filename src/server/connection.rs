@@ -16,7 +16,6 @@ use hyper_util::server::conn::auto;
 
 use tokio::sync::{OwnedSemaphorePermit, watch};
 use tokio_rustls::TlsAcceptor;
-use tower::Service;
 
 use super::activity::Activity;
 use super::metered::Metered;
@@ -28,6 +27,7 @@ use crate::config::settings::Limits;
 use crate::engine::address::Peer;
 use crate::events::Throttle;
 use crate::gate::Gate;
+use crate::layer::Handler;
 use crate::layer::view::Link;
 use crate::{clock, respond};
 
@@ -36,25 +36,7 @@ const BUFFER_BYTES: usize = 72 << 10;
 /// How often a connection is looked at, at the least.
 const LOOK_EVERY: Duration = Duration::from_secs(10);
 
-/// What answers a listener's requests. It must always be ready.
-pub trait Handler:
-    Service<Request<Body>, Response = Response<Body>, Error = Infallible, Future: Send>
-    + Clone
-    + Send
-    + Sync
-    + 'static
-{
-}
-impl<S> Handler for S where
-    S: Service<Request<Body>, Response = Response<Body>, Error = Infallible, Future: Send>
-        + Clone
-        + Send
-        + Sync
-        + 'static
-{
-}
-
-/// How one listener treats its connections.
+/// How one listener treats its connections. Its handler must always be ready.
 pub struct Door<H> {
     gate: Gate,
     handler: H,

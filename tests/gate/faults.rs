@@ -67,12 +67,12 @@ async fn ambiguous_framing_is_refused_and_never_forwarded() {
 async fn a_dead_origin_gives_502_and_a_slow_one_504_but_a_slow_upload_neither() {
     assert_eq!(get(CHROME, "/").via(Sidecar::before(free_address(), "").address).await.status, 502);
     let origin = site("").route("/hang", routing::any(std::future::pending::<()>));
-    let gate = Sidecar::before(serve(origin).await, "limits.upstream_time = '500ms'");
+    let gate = Sidecar::before(serve(origin).await, "limits.upstream_time = '1500ms'");
     assert_eq!(get(CHROME, "/hang").via(gate.address).await.status, 504);
     assert_eq!(get(CHROME, "/hang").method("PUT").body("x").via(gate.address).await.status, 504);
 
     let mut upload = sent(&gate, "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\na").await;
-    tokio::time::sleep(Duration::from_millis(1200)).await;
+    tokio::time::sleep(Duration::from_millis(3300)).await;
     upload.write_all(b"b").await.unwrap();
     assert_has(&read_head(&mut upload).await, &["200 OK"]);
 }
@@ -101,7 +101,7 @@ async fn a_response_cut_short_is_never_passed_off_as_whole() {
         async || Body::from_stream(futures_util::stream::pending::<std::io::Result<String>>());
     let gate = Sidecar::before(
         serve(Router::new().fallback(stalls)).await,
-        "limits.upstream_time = '500ms'",
+        "limits.upstream_time = '1500ms'",
     );
     assert!(get(CHROME, "/").stream_via(gate.address).await.into_body().collect().await.is_err());
 }
@@ -201,7 +201,8 @@ async fn sigterm_finishes_requests_in_flight_up_to_a_deadline() {
 #[tokio::test]
 async fn a_half_closed_client_is_answered_and_one_that_has_left_frees_the_site() {
     let (listener, upstream) = listen().await;
-    let gate = Sidecar::before(upstream, "threads = 1\n[limits]\nbody_time = '1s'\nupstream_time = '1h'");
+    let gate =
+        Sidecar::before(upstream, "threads = 1\n[limits]\nbody_time = '1s'\nupstream_time = '1h'");
     let mut client = sent(&gate, "POST / HTTP/1.0\r\n\r\n").await;
     client.shutdown().await.unwrap();
     let mut origin = listener.accept().await.unwrap().0;

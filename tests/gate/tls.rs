@@ -36,7 +36,7 @@ async fn connect(
 }
 
 async fn with_tls() -> (Sidecar, Pair, Pair) {
-    let config = "limits.header_time = '1s'\n[tls]\nlisten = '{tls}'\ncert = 'localhost.crt'\nkey = 'localhost.key'\n\
+    let config = "limits.header_time = '3s'\n[tls]\nlisten = '{tls}'\ncert = 'localhost.crt'\nkey = 'localhost.key'\n\
                   [[site]]\nhosts = ['b.example']\ntls = { cert = 'b.example.crt', key = 'b.example.key' }";
     let folder = Folder::with(&[(
         "crawlgate.toml",

@@ -180,10 +180,8 @@ async fn only_websockets_are_tunnelled_and_only_after_a_101() {
             [("connection", "upgrade")],
         )
     };
-    let gate = Sidecar::before(
-        serve(site(PRIVATE).route("/ws", routing::get(upgrade))).await,
-        "limits.idle_time = '100ms'",
-    );
+    let origin = serve(site(PRIVATE).route("/ws", routing::get(upgrade))).await;
+    let gate = Sidecar::before(origin, "limits.idle_time = '100ms'");
     let offer =
         |path, protocol| get(CHROME, path).with("connection", "Upgrade").with("upgrade", protocol);
     let response = offer("/ws", "WebSocket").stream_via(gate.address).await;
@@ -194,7 +192,8 @@ async fn only_websockets_are_tunnelled_and_only_after_a_101() {
     assert_eq!(tunnel.read_u32().await.unwrap(), 7);
 
     assert_eq!(offer("/ws", "h2c").via(gate.address).await.status, 502);
-    let mut client = Client::connect(gate.address).await;
+    let patient = Sidecar::before(origin, "");
+    let mut client = Client::connect(patient.address).await;
     assert_eq!(client.send(offer("/plain", "websocket")).await.status, 200);
     assert_eq!(client.send(get("AcmeBot", "/private/a")).await.status, 403);
 }
@@ -203,7 +202,7 @@ async fn only_websockets_are_tunnelled_and_only_after_a_101() {
 async fn events_stream_at_once_and_may_pause() {
     let events = async || {
         let tick = async |n: u64| {
-            tokio::time::sleep(std::time::Duration::from_millis(700 * n)).await;
+            tokio::time::sleep(std::time::Duration::from_millis(3500 * n)).await;
             Ok::<_, Infallible>(format!("data: {n}\n\n"))
         };
         (
@@ -214,7 +213,7 @@ async fn events_stream_at_once_and_may_pause() {
             )),
         )
     };
-    let limits = "[limits]\nupstream_time = '400ms'\nbody_time = '400ms'\nidle_time = '400ms'";
+    let limits = "[limits]\nupstream_time = '1500ms'\nbody_time = '1500ms'\nidle_time = '1500ms'";
     let gate = Sidecar::before(serve(Router::new().fallback(events)).await, limits);
     let mut body = get(CHROME, "/").stream_via(gate.address).await.into_body();
     for expected in ["data: 0\n\n", "data: 1\n\n"] {

@@ -11,7 +11,7 @@ const RULES: &str = "[[rule]]\nname = 'api'\npaths = ['/api']\nlimit = '10/h'\np
 async fn instance(state: &str) -> Sidecar {
     let config = Sidecar::config(
         serve(site("User-agent: *\nCrawl-delay: 3600")).await,
-        &format!("{RULES}[state]\n{state}"),
+        &format!("{RULES}[state]\ntimeout = '2s'\n{state}"),
     );
     let gate =
         Sidecar::serve(Folder::with(&[("crawlgate.toml", &config), ("password", "open sesame\n")]));

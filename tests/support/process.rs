@@ -2,6 +2,7 @@ use std::fs::{self, File};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
@@ -136,9 +137,17 @@ impl Drop for Server {
     }
 }
 
-/// For programs that cannot pick a port and report it.
+/// For programs that cannot pick a port and report it. It lies below the ports that the system
+/// hands out, so no other test's connection can take it meanwhile.
 pub fn free_address() -> SocketAddr {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
+    static TAKEN: AtomicU32 = AtomicU32::new(0);
+    let next = || {
+        20_000
+            + (std::process::id().wrapping_mul(211) + TAKEN.fetch_add(1, Ordering::Relaxed))
+                % 12_000
+    };
+    let mut candidates = (0..12_000).map(|_| SocketAddr::from(([127, 0, 0, 1], next() as u16)));
+    candidates.find(|address| TcpListener::bind(address).is_ok()).unwrap()
 }
 
 /// The binary, running.

@@ -18,8 +18,7 @@ use crate::engine::budget::{Budget, Pool};
 
 /// Part of every key. A release that stores anything differently takes the next.
 const FORMAT: &str = "v1";
-/// The longest that a request waits. One miss turns Redis off until it answers again.
-const DEADLINE: Duration = Duration::from_millis(100);
+
 const SYNC_EVERY: Duration = Duration::from_millis(500);
 const BACKGROUND_DEADLINE: Duration = Duration::from_secs(2);
 const MOST_HOLDERS: u32 = 200_000;
@@ -28,6 +27,8 @@ static TAKE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("take.
 
 pub struct Redis {
     prefix: String,
+    /// The longest that a request waits. One miss turns Redis off until it answers again.
+    deadline: Duration,
     /// `None` while the server is considered down.
     connection: ArcSwapOption<MultiplexedConnection>,
     failure: ArcSwapOption<String>,
@@ -40,6 +41,7 @@ impl Redis {
         url: &str,
         password: Option<&str>,
         prefix: &str,
+        deadline: Duration,
         sanctions: Arc<Sanctions>,
     ) -> Result<Arc<Self>, Box<dyn std::error::Error>> {
         let mut server = url.into_connection_info()?;
@@ -50,6 +52,7 @@ impl Redis {
         let (client, prefix) = (Client::open(server)?, format!("{prefix}:{FORMAT}"));
         let redis = Arc::new(Self {
             prefix,
+            deadline,
             connection: None.into(),
             failure: None.into(),
             outbox: Mutex::default(),
@@ -83,12 +86,12 @@ impl Redis {
             .arg(interval)
             .arg(interval.saturating_mul(budget.quota.burst.into()))
             .arg(MOST_HOLDERS);
-        match tokio::time::timeout(DEADLINE, call.invoke_async::<(u64, bool)>(&mut connection))
+        match tokio::time::timeout(self.deadline, call.invoke_async::<(u64, bool)>(&mut connection))
             .await
         {
             Ok(Ok((debt, admitted))) => return Some((admitted, Duration::from_micros(debt))),
             Ok(Err(error)) => self.fail(error.to_string()),
-            Err(_) => self.fail(format!("no answer in {DEADLINE:?}")),
+            Err(_) => self.fail(format!("no answer in {:?}", self.deadline)),
         }
         None
     }
@@ -132,7 +135,7 @@ impl Redis {
         let mut probe = TAKE.key(format!("{}:budgets:named", self.prefix));
         probe.arg("probe").arg(1).arg(1_000_000).arg(MOST_HOLDERS);
         let probed =
-            tokio::time::timeout(DEADLINE, probe.invoke_async::<()>(&mut connection)).await;
+            tokio::time::timeout(self.deadline, probe.invoke_async::<()>(&mut connection)).await;
         probed.map_err(|_| std::io::Error::other("it answers too slowly"))??;
         self.connection.store(Some(Arc::new(connection)));
         self.failure.store(None);

@@ -1,0 +1,51 @@
+//! `[admin]`
+
+use std::fmt;
+
+use super::files::Source;
+use super::settings::{Listen, Settings};
+use super::value::values;
+use super::{Error, Watched};
+use crate::engine::matchers::HostPattern;
+
+/// Who may use the dashboard. Unlike the settings, it follows edits.
+pub struct Access {
+    pub token: Option<String>,
+    pub hosts: Vec<HostPattern>,
+}
+
+impl fmt::Debug for Access {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Access").finish_non_exhaustive()
+    }
+}
+
+impl Access {
+    pub(super) fn new(
+        main: &Source,
+        settings: &Settings,
+        watched: &mut Watched,
+    ) -> Result<Self, Error> {
+        let table = &main.keys.admin;
+        let token = match (&table.token, &table.token_file) {
+            (Some(_), Some(file)) => {
+                return Err(
+                    main.error(file.span(), "[admin] has both `token` and `token_file`\nkeep one")
+                );
+            }
+            (Some(token), None) => Some(
+                super::secret::checked(token.get_ref().text.clone())
+                    .map_err(|fault| Error::new(format!("[admin] token: {fault}")))?,
+            ),
+            (None, file) => {
+                file.as_ref().map(|file| super::secret::read(main, file, watched)).transpose()?
+            }
+        };
+        let exposed =
+            matches!(&settings.admin, Some(Listen::Tcp(address)) if !address.ip().is_loopback());
+        if let Some(listen) = table.listen.as_ref().filter(|_| exposed && token.is_none()) {
+            return Err(main.error(listen.span(), "off loopback, the dashboard needs a token\nset [admin] token_file, or listen on 127.0.0.1"));
+        }
+        Ok(Self { token, hosts: values(&table.hosts).collect() })
+    }
+}
