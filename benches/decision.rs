@@ -84,23 +84,33 @@ fn main() {
 }
 
 fn two_threads() {
-    const EACH: usize = 100_000;
-    let (gate, mut clients) = (gate("", 300), 0);
-    let mut per_second = |threads: usize| {
-        let traffic: Vec<_> = (0..threads).map(|_| Traffic::new(BROWSER)).collect();
+    const EACH: usize = 40_000;
+    let (one, other, mut clients) = (gate("", 300), gate("", 300), 0);
+    // A thread for each of the gates.
+    let mut per_second = |gates: &[&Gate]| {
+        let traffic: Vec<_> = gates.iter().map(|&gate| (gate, Traffic::new(BROWSER))).collect();
         let start = std::time::Instant::now();
         std::thread::scope(|scope| {
-            for mut traffic in traffic {
+            for (gate, mut traffic) in traffic {
                 clients += EACH;
-                let (gate, first) = (&gate, clients);
+                let first = clients;
                 scope
                     .spawn(move || (first..first + EACH).for_each(|n| _ = traffic.decide(gate, n)));
             }
         });
-        (threads * EACH) as f64 / start.elapsed().as_secs_f64()
+        (gates.len() * EACH) as f64 / start.elapsed().as_secs_f64()
     };
-    let ratio = support::median((0..21).map(|_| per_second(2) / per_second(1)).collect());
-    println!("{:<58} {ratio:>9.2} x   (target >= 1.7)", "decisions a second: two threads / one");
+    let mut round = || {
+        let alone = per_second(&[&one]);
+        [per_second(&[&one, &one]) / alone, per_second(&[&one, &other]) / alone]
+    };
+    let rounds: Vec<_> = (0..41).map(|_| round()).collect();
+    let [shared, apart] =
+        [0, 1].map(|kind| support::median(rounds.iter().map(|round| round[kind]).collect()));
+    println!(
+        "{:<58} {shared:>9.2} x   (target >= 1.7; with nothing shared, {apart:.2})",
+        "decisions a second: two threads / one"
+    );
 }
 
 fn blocklists() {

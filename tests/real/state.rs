@@ -110,6 +110,24 @@ async fn a_frozen_or_dead_redis_costs_no_request_and_is_picked_up_again() {
 }
 
 #[tokio::test]
+async fn an_unban_reaches_every_instance() {
+    let (folder, address) = (Folder::with(&[]), free_address());
+    let _redis = redis_server(&folder, address, &[]);
+    let state = format!("redis = 'redis://{address}'\n[admin]\nlisten = '127.0.0.1:0'");
+    let (one, two) = (instance(&state).await, instance(&state).await);
+    let status =
+        async |gate: &Sidecar| get(CHROME, "/").from("192.0.2.66").via(gate.address).await.status;
+    get(CURL, "/.env").from("192.0.2.66").via(one.address).await;
+    eventually("the ban spreads", async || status(&two).await == 403).await;
+    let unban = get(CURL, "/api/unban")
+        .method("POST")
+        .with("host", "localhost")
+        .body(r#"{"address": "192.0.2.66"}"#);
+    unban.via(announced(&two.folder, "dashboard on ").unwrap()).await;
+    eventually("so does its lifting", async || status(&one).await == 200).await;
+}
+
+#[tokio::test]
 async fn redis_over_tls() {
     let pair = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
     let (folder, port) = (
