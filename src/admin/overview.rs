@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::clock;
 use crate::engine::class::Class;
 use crate::engine::policy::{RobotsSource, Site};
-use crate::engine::robots::Robots;
+use crate::engine::robots::{Robots, decode};
 use crate::engine::verdict::Action;
 use crate::events::entry::timestamp;
 use crate::events::stats::{CrawlerCounts, CrawlerKey, TICK_SECONDS};
@@ -139,8 +139,8 @@ pub fn robots(gate: &Gate) -> Vec<Value> {
         }
     }
     let describe = |(site, title, robots): &(&Site, String, Arc<Robots>)| {
-        let text = encoding_rs::UTF_8.decode(robots.source()).0.replace("\r\n", "\n");
-        let lines: Vec<_> = text.split_terminator(['\n', '\r']).take(MOST_LINES).collect();
+        let text = decode(robots.source());
+        let lines: Vec<_> = text.split_terminator('\n').take(MOST_LINES).collect();
         let mut hits = gate.stats().line_hits(site.scope);
         hits.retain(|(line, _)| {
             lines.get(line.number as usize - 1).is_some_and(|text| text.contains(&*line.text))

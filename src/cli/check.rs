@@ -16,7 +16,6 @@ use crate::engine::robots::Robots;
 use crate::engine::verdict;
 use crate::engine::visit::Visit;
 use crate::events::printable;
-use crate::server::forward::Forwarder;
 use crate::sources::robots_fetch;
 
 #[derive(Args)]
@@ -116,10 +115,7 @@ fn robots(config: &Config, site: &Site) -> Result<Robots, String> {
         known: Known::All,
     };
     let visit = Visit { site, ..Visit::identify(&config.policy, request) };
-    let origin = site
-        .upstream
-        .as_ref()
-        .map(|_| crate::layer::origin(Forwarder::new(&config.settings.limits)));
+    let origin = super::upstream_origin(config).filter(|_| site.upstream.is_some());
     let download = robots_fetch::download(&visit, origin.as_ref(), config.settings.offline)?;
     let bytes = super::runtime().map_err(|error| error.to_string())?.block_on(download)?;
     Ok(Robots::parse(bytes))

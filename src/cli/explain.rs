@@ -13,7 +13,6 @@ use crate::engine::time::Moment;
 use crate::events::printable;
 use crate::gate::Gate;
 use crate::gate::question::{Answer, Question};
-use crate::server::forward::Forwarder;
 
 #[derive(Args)]
 pub struct Options {
@@ -50,11 +49,7 @@ pub struct Options {
 
 pub fn run(options: &Options, out: &mut impl Write) -> Outcome {
     let gate = Gate::load(Recipe { offline: options.offline, ..options.policy.recipe() })?;
-    let origin = gate
-        .config()
-        .policy
-        .has_upstream()
-        .then(|| crate::layer::origin(Forwarder::new(&gate.config().settings.limits)));
+    let origin = super::upstream_origin(&gate.config());
     let runtime = super::runtime()?;
     let at = options.at.map(|at| Moment::from_seconds(at.as_second().max(0) as u64));
     let ask = |question: &Question| {

@@ -13,10 +13,14 @@ mod serve;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::config::{Recipe, RobotsOverride, Root};
+use crate::config::{Config, Recipe, RobotsOverride, Root};
+use crate::layer;
+use crate::server::forward::Forwarder;
+use crate::sources::robots_fetch::Origin;
 
 const DEFAULT_FILE: &str = "crawlgate.toml";
 
@@ -119,6 +123,11 @@ pub fn main() -> ExitCode {
         }
         ExitCode::from(code_on_error)
     })
+}
+
+/// The configured upstreams as the site that robots.txt is asked of; `None` if there are none.
+fn upstream_origin(config: &Config) -> Option<Arc<Origin>> {
+    config.policy.has_upstream().then(|| layer::origin(Forwarder::new(&config.settings.limits)))
 }
 
 fn runtime() -> io::Result<tokio::runtime::Runtime> {

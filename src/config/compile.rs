@@ -62,25 +62,29 @@ pub fn compile(
         },
     };
     check_servable(sources, &config.policy.sites, recipe.role)?;
-    if let Listen::Tcp(address) = config.settings.listen {
-        let is_the_gate = |upstream: &Upstream| {
-            let Upstream::Tcp { host, port, .. } = upstream else { return false };
-            let host = host
-                .replace("localhost", "127.0.0.1")
-                .trim_matches(['[', ']'])
-                .parse::<std::net::IpAddr>();
-            *port == address.port()
-                && host.is_ok_and(|host| {
-                    host == address.ip() || (host.is_loopback() && address.ip().is_unspecified())
-                })
-        };
-        if config.policy.sites.all().any(|site| site.upstream.as_deref().is_some_and(is_the_gate)) {
-            return Err(Error::new(format!(
-                "`upstream` is the gate's own address, {address}, so requests would loop\ngive the gate another `listen`"
-            )));
-        }
-    }
+    check_no_loop(&config.settings.listen, &config.policy.sites)?;
     Ok(config)
+}
+
+fn check_no_loop(listen: &Listen, sites: &Sites) -> Result<(), Error> {
+    let Listen::Tcp(address) = listen else { return Ok(()) };
+    let is_the_gate = |upstream: &Upstream| {
+        let Upstream::Tcp { host, port, .. } = upstream else { return false };
+        let host = host
+            .replace("localhost", "127.0.0.1")
+            .trim_matches(['[', ']'])
+            .parse::<std::net::IpAddr>();
+        *port == address.port()
+            && host.is_ok_and(|host| {
+                host == address.ip() || (host.is_loopback() && address.ip().is_unspecified())
+            })
+    };
+    if sites.all().any(|site| site.upstream.as_deref().is_some_and(is_the_gate)) {
+        return Err(Error::new(format!(
+            "`upstream` is the gate's own address, {address}, so requests would loop\ngive the gate another `listen`"
+        )));
+    }
+    Ok(())
 }
 
 fn geo(main: &Source, watched: &mut Watched) -> Result<Geo, Error> {

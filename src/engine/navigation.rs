@@ -4,7 +4,7 @@ use http::{HeaderName, Method, header};
 
 use super::catalogue::Quirk;
 use super::class::Class;
-use super::request::{Known, Request};
+use super::request::{Known, Request, list_items};
 use super::target::Target;
 use super::visit::Visit;
 use super::words::Words;
@@ -104,9 +104,7 @@ fn is_scripted(request: &Request) -> bool {
 }
 
 fn accepts_html(request: &Request) -> bool {
-    let lines = request.headers.get_all(header::ACCEPT).into_iter();
-    let mut kinds = lines.flat_map(|line| line.as_bytes().split(|&byte| byte == b','));
-    kinds.any(|kind| kind.trim_ascii_start().starts_with(b"text/html"))
+    list_items(request.headers, header::ACCEPT).any(|kind| kind.starts_with(b"text/html"))
 }
 
 /// Versions from which `Sec-Fetch-*` is sent. Safari gives its own as `Version`.

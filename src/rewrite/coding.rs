@@ -13,6 +13,7 @@ use tokio::io::AsyncRead;
 use tokio_util::io::{ReaderStream, StreamReader};
 
 use super::stream::Chunks;
+use crate::engine::request::list_items;
 
 const MOST_DECODED_BYTES: usize = 1 << 30;
 const CHUNK_BYTES: usize = 16 << 10;
@@ -28,11 +29,8 @@ pub enum Coding {
 }
 
 fn items(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = String> {
-    let lines = headers
-        .get_all(name)
-        .into_iter()
-        .flat_map(|line| line.as_bytes().split(|&byte| byte == b','));
-    lines.map(|item| String::from_utf8_lossy(item).replace(' ', "").to_ascii_lowercase())
+    list_items(headers, name)
+        .map(|item| String::from_utf8_lossy(item).replace(' ', "").to_ascii_lowercase())
 }
 
 pub fn accepts_gzip(headers: &HeaderMap) -> bool {

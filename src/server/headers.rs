@@ -9,6 +9,7 @@ use http::{Uri, Version};
 use smallvec::SmallVec;
 
 use crate::engine::address::{X_FORWARDED_FOR, X_FORWARDED_PROTO, X_REAL_IP};
+use crate::engine::request::list_items;
 use crate::engine::verdict::Verdict;
 
 pub static X_FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
@@ -18,12 +19,7 @@ static IDENTITY: HeaderName = HeaderName::from_static("crawlgate-identity");
 
 /// Whether a comma-separated header lists the token.
 pub fn lists(headers: &HeaderMap, name: HeaderName, token: &str) -> bool {
-    tokens(headers, name).any(|listed| listed.eq_ignore_ascii_case(token.as_bytes()))
-}
-
-fn tokens(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
-    let lines = headers.get_all(name).into_iter();
-    lines.flat_map(|line| line.as_bytes().split(|&byte| byte == b',')).map(<[u8]>::trim_ascii)
+    list_items(headers, name).any(|listed| listed.eq_ignore_ascii_case(token.as_bytes()))
 }
 
 /// Removes hop-by-hop headers, and any others that `also` picks.
@@ -50,7 +46,7 @@ pub fn strip(headers: &mut HeaderMap, also: impl Fn(&str) -> bool) {
     if doomed.is_empty() {
         return;
     }
-    let named = tokens(headers, header::CONNECTION).filter(|token| {
+    let named = list_items(headers, header::CONNECTION).filter(|token| {
         !token.eq_ignore_ascii_case(b"keep-alive") && !token.eq_ignore_ascii_case(b"close")
     });
     // The site must get the Host that the gate judged.

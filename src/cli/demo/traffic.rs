@@ -12,7 +12,6 @@ use crate::engine::address::Peer;
 use crate::engine::request::{Known, Request};
 use crate::engine::time::{Moment, SECOND};
 use crate::gate::{Gate, Run};
-use crate::server::forward::Forwarder;
 
 const FIREFOX: &str = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0";
 const PAST_SECONDS: u64 = 600;
@@ -57,7 +56,7 @@ pub fn start(gate: Gate) -> std::io::Result<()> {
 }
 
 async fn one_second(gate: &Gate, random: &mut Rng, now: Moment) {
-    let origin = crate::layer::origin(Forwarder::new(&gate.config().settings.limits));
+    let origin = crate::cli::upstream_origin(&gate.config());
     let swell = 1.0 + 0.35 * (now.seconds() as f64 / 45.0).sin();
     for (per_minute, agent, [a, b, c], paths) in VISITORS {
         let headers = HeaderMap::from_iter([(header::USER_AGENT, HeaderValue::from_static(agent))]);
@@ -74,7 +73,7 @@ async fn one_second(gate: &Gate, random: &mut Rng, now: Moment) {
             gate.judge(
                 request,
                 &mut Run {
-                    origin: Some(&origin),
+                    origin: origin.as_ref(),
                     at: Some(now),
                     is_sample: true,
                     ..Run::default()

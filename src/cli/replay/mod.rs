@@ -27,7 +27,6 @@ use crate::engine::time::Moment;
 use crate::engine::verdict::Verdict;
 use crate::events::printable;
 use crate::gate::{Gate, Run};
-use crate::server::forward::Forwarder;
 use crate::sources::robots_fetch::Origin;
 use crate::state::State;
 
@@ -65,8 +64,7 @@ struct Rehearsal {
 impl Rehearsal {
     fn new(recipe: Recipe, online: bool) -> Result<Self, crate::Error> {
         let gate = Gate::load(Recipe { isolated: !online, ..recipe })?;
-        let origin = (online && gate.config().policy.has_upstream())
-            .then(|| crate::layer::origin(Forwarder::new(&gate.config().settings.limits)));
+        let origin = super::upstream_origin(&gate.config()).filter(|_| online);
         Ok(Self { gate, state: State::new(), origin })
     }
 

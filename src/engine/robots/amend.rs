@@ -13,9 +13,9 @@ pub fn disallow_everywhere(source: &[u8], path: &str) -> Vec<u8> {
     let mut places = lacking
         .filter_map(|record| Some((record.agents.last()?.0.number, record.shell_patterns)))
         .peekable();
-    let text = encoding_rs::UTF_8.decode(source).0.replace("\r\n", "\n");
+    let text = parse::decode(source);
     let mut amended = String::new();
-    for (number, line) in (1..).zip(text.split_terminator(['\n', '\r'])) {
+    for (number, line) in (1..).zip(text.split_terminator('\n')) {
         amended.extend([line, "\n"]);
         if let Some((_, whole_url)) = places.next_if(|(after, _)| *after == number) {
             amended.extend(["Disallow: ", path, if whole_url { "*\n" } else { "\n" }]);

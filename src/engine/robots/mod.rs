@@ -18,6 +18,7 @@ use foldhash::HashMap;
 pub use self::amend::disallow_everywhere;
 use self::group::Group;
 pub use self::group::Section;
+pub use self::parse::decode;
 
 use super::agent::Agent;
 use super::catalogue::Quirk;

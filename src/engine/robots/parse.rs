@@ -43,16 +43,20 @@ pub struct Record {
     closed: bool,
 }
 
+/// The file as text with `\n` for every line end, so that all who number its lines agree.
+pub fn decode(source: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(source).0.replace("\r\n", "\n").replace('\r', "\n")
+}
+
 /// The lines that count, without comments. A line that is all comment becomes `#`.
 pub fn lines(source: &[u8]) -> Vec<String> {
-    let (text, ..) = encoding_rs::UTF_8.decode(&source[..source.len().min(MOST_BYTES)]);
-    let text = text.replace("\r\n", "\n");
+    let text = decode(&source[..source.len().min(MOST_BYTES)]);
     let without_comment = |line: &str| match line.trim().split_once('#') {
         Some(("", _)) => "#".to_owned(),
         Some((code, _)) => code.trim_end().to_owned(),
         None => line.trim().to_owned(),
     };
-    let mut lines: Vec<_> = text.split(['\n', '\r']).map(without_comment).collect();
+    let mut lines: Vec<_> = text.split('\n').map(without_comment).collect();
     if source.len() > MOST_BYTES {
         // Half a rule would disallow more than the whole one.
         lines.pop();
