@@ -143,6 +143,7 @@ pub struct Verdict {
 #[derive(Clone, Debug, Default)]
 pub struct Forwarding {
     pub upstream: Option<Arc<Upstream>>,
+    pub peer: Option<IpAddr>,
     pub peer_trusted: bool,
     /// Whether `Forwarded` is the header that the trusted proxy maintains.
     pub keeps_forwarded: bool,
@@ -169,6 +170,7 @@ impl Verdict {
             effects: None,
             forwarding: Forwarding {
                 upstream,
+                peer: visit.request.peer.address(),
                 peer_trusted: visit.client.peer_trusted,
                 keeps_forwarded: visit.client.peer_trusted
                     && visit.policy.proxies.header == http::header::FORWARDED,
@@ -180,7 +182,7 @@ impl Verdict {
     /// For a request that the gate itself makes of the visitor's site.
     pub(crate) fn of_own_request(visit: &Visit) -> Self {
         let mut verdict = Self::new(visit, Outcome::Pass, Reason::Fixed("the gate's own request"));
-        verdict.forwarding.peer_trusted = false;
+        (verdict.forwarding.peer, verdict.forwarding.peer_trusted) = (None, false);
         Self {
             class: Class::Tool,
             crawler: None,

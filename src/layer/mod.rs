@@ -22,7 +22,7 @@ use crate::gate::{Gate, Run};
 use crate::sources::robots_fetch::Origin;
 
 /// A service that answers every request, from any thread.
-pub trait Handler:
+pub trait App:
     Service<Request<Body>, Response = Response<Body>, Error = Infallible, Future: Send>
     + Clone
     + Send
@@ -31,7 +31,7 @@ pub trait Handler:
 {
 }
 
-impl<S> Handler for S where
+impl<S> App for S where
     S: Service<Request<Body>, Response = Response<Body>, Error = Infallible, Future: Send>
         + Clone
         + Send
@@ -84,16 +84,16 @@ impl Gate {
     /// It charges budgets and is logged like any other. The peer's address is read from an axum
     /// `ConnectInfo<SocketAddr>` or a plain `SocketAddr` among the request's extensions.
     pub async fn decide(&self, request: &http::request::Parts) -> Verdict {
-        self.judge(view::of(request), &mut Run::default()).await
+        self.judge(view::of(request, None), &mut Run::default()).await
     }
 
-    pub(crate) fn around<S: Handler>(&self, site: S) -> GateService<S> {
+    pub(crate) fn around<S: App>(&self, site: S) -> GateService<S> {
         GateService::new(self.clone(), Some(origin(site.clone())), site)
     }
 }
 
 /// A service as the site that robots.txt is asked of.
-pub fn origin(site: impl Handler) -> Arc<Origin> {
+pub fn origin(site: impl App) -> Arc<Origin> {
     Arc::new(move |request| {
         let answer = site.clone().oneshot(request);
         Box::pin(async { answer.await.map_err(|never| match never {}) })

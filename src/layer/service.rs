@@ -8,11 +8,11 @@ use axum::BoxError;
 use axum::body::Body;
 use bytes::Bytes;
 use http::request::Parts;
-use http::{HeaderMap, Request, Response};
+use http::{HeaderMap, HeaderName, Request, Response};
 use tower::Service;
 
 use super::future::{ResponseFuture, Step};
-use super::view;
+use super::view::{self, Link};
 use crate::clock;
 use crate::engine::verdict::Verdict;
 use crate::gate::{Alteration, Gate, Run};
@@ -58,28 +58,58 @@ where
     }
 
     fn call(&mut self, request: Request<In>) -> Self::Future {
+        self.mount.call(&mut self.inner, request, None)
+    }
+}
+
+#[cfg(feature = "cli")]
+impl<S: super::App> GateService<S> {
+    /// For crawlgate's own server, whose services are always ready.
+    pub(crate) fn call_over(
+        &self,
+        link: Link,
+        request: Request<Body>,
+    ) -> ResponseFuture<S::Future, S::Error> {
+        self.mount.call(&mut self.inner.clone(), request, Some(link))
+    }
+}
+
+impl Mount {
+    fn call<S, In, Out>(
+        self: &Arc<Self>,
+        inner: &mut S,
+        request: Request<In>,
+        link: Option<Link>,
+    ) -> ResponseFuture<S::Future, S::Error>
+    where
+        S: Service<Request<In>, Response = Response<Out>, Future: Send + 'static>
+            + Clone
+            + Send
+            + 'static,
+        In: Send + 'static,
+        Out: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+    {
         let (parts, body) = request.into_parts();
-        let mut run = Run { origin: self.mount.origin.as_ref(), ..Run::default() };
-        if let Some(verdict) = self.mount.gate.judge_now(view::of(&parts), &mut run) {
-            return ResponseFuture { step: self.carry_out(verdict, parts, body) };
+        let mut run = Run { origin: self.origin.as_ref(), ..Run::default() };
+        if let Some(verdict) = self.gate.judge_now(view::of(&parts, link), &mut run) {
+            return ResponseFuture { step: self.carry_out(inner, link, verdict, parts, body) };
         }
         // The service that was polled ready goes into the future; the clone stays.
-        let fresh = self.clone();
-        let mut ready = std::mem::replace(self, fresh);
+        let (mount, mut ready) = (self.clone(), std::mem::replace(inner, inner.clone()));
         let rest = Box::pin(async move {
-            let mut run =
-                Run { origin: ready.mount.origin.as_ref(), admitted: true, ..Run::default() };
-            let verdict = ready.mount.gate.judge(view::of(&parts), &mut run).await;
-            let step = ready.carry_out(verdict, parts, body);
+            let mut run = Run { origin: mount.origin.as_ref(), admitted: true, ..Run::default() };
+            let verdict = mount.gate.judge(view::of(&parts, link), &mut run).await;
+            let step = mount.carry_out(&mut ready, link, verdict, parts, body);
             step.await
         });
         ResponseFuture { step: Step::Boxed { rest } }
     }
-}
 
-impl<S> GateService<S> {
-    fn carry_out<In, Out>(
-        &mut self,
+    #[inline(always)]
+    fn carry_out<S, In, Out>(
+        &self,
+        inner: &mut S,
+        link: Option<Link>,
         mut verdict: Verdict,
         mut parts: Parts,
         body: In,
@@ -88,9 +118,9 @@ impl<S> GateService<S> {
         S: Service<Request<In>, Response = Response<Out>, Future: Send + 'static>,
         Out: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
     {
-        let (gate, mut alteration) = (&self.mount.gate, None);
+        let (gate, mut alteration) = (&self.gate, None);
         if verdict.enforced() && (verdict.status().is_some() || verdict.effects.is_some()) {
-            let request = view::of(&parts);
+            let request = view::of(&parts, link);
             if let Some(response) = respond::answer(&verdict, &request, clock::now) {
                 return Step::Answered { response: Some(response) };
             }
@@ -99,7 +129,7 @@ impl<S> GateService<S> {
         }
         drop_forged_verdict(&mut parts.headers);
         parts.extensions.insert(verdict);
-        let inner = self.inner.call(Request::from_parts(parts, body));
+        let inner = inner.call(Request::from_parts(parts, body));
         let Some(alteration) = alteration else { return Step::Passed { inner } };
         let gate = gate.clone();
         let rest = Box::pin(async move {
@@ -112,8 +142,11 @@ impl<S> GateService<S> {
 
 /// Also `Crawlgate_Class`, which CGI-style apps cannot tell from `Crawlgate-Class`.
 fn drop_forged_verdict(headers: &mut HeaderMap) {
-    let forged: Vec<_> =
-        headers.keys().filter(|name| name.as_str().starts_with("crawlgate")).cloned().collect();
+    let is_forged = |name: &&HeaderName| name.as_str().starts_with("crawlgate");
+    if !headers.keys().any(|name| is_forged(&name)) {
+        return;
+    }
+    let forged: Vec<_> = headers.keys().filter(is_forged).cloned().collect();
     for name in forged {
         headers.remove(name);
     }

@@ -17,8 +17,8 @@ pub struct Link {
     pub tls: bool,
 }
 
-pub fn of(parts: &Parts) -> Request<'_> {
-    let link = parts.extensions.get::<Link>();
+/// Without a `link`, the request's extensions say what is known.
+pub fn of(parts: &Parts, link: Option<Link>) -> Request<'_> {
     // `nest` strips its prefix from the URI, but robots.txt speaks of whole paths.
     let original = link.is_none().then(|| parts.extensions.get::<OriginalUri>()).flatten();
     let uri = original.map_or(&parts.uri, |original| &original.0);

@@ -63,21 +63,26 @@ impl Phase {
     /// HTTP/2's pings are bytes too, so only HTTP/1's count.
     pub fn read(&mut self, bytes: &[u8], most_head: usize) {
         if self.in_flight == 0 && !self.http2 && !bytes.is_empty() {
-            self.began.get_or_insert_with(Instant::now);
+            self.progressed = Instant::now();
+            self.began.get_or_insert(self.progressed);
             self.head.extend_from_slice(
                 &bytes[..bytes.len().min(most_head.saturating_sub(self.head.len()))],
             );
         }
     }
 
-    pub fn wrote(&mut self) {
-        if !self.http2 {
+    /// The last write of a response follows `end_request` at once, unless it `was_blocked`.
+    pub fn wrote(&mut self, was_blocked: bool) {
+        if !self.http2 && (was_blocked || self.in_flight > 0) {
             self.progressed = Instant::now();
         }
     }
 
     pub fn begin_request(&mut self) {
-        self.progressed = Instant::now();
+        // Otherwise `read` has just noted the time.
+        if self.head.is_empty() || self.http2 {
+            self.progressed = Instant::now();
+        }
         if self.in_flight == 0 {
             (self.began, self.moved) = (Some(self.progressed), 0);
         }

@@ -18,6 +18,7 @@ use tokio::sync::{OwnedSemaphorePermit, watch};
 use tokio_rustls::TlsAcceptor;
 
 use super::activity::Activity;
+use super::handler::Handler;
 use super::metered::Metered;
 use super::nudged::Nudged;
 use super::occupancy::Occupancy;
@@ -27,7 +28,6 @@ use crate::config::settings::Limits;
 use crate::engine::address::Peer;
 use crate::events::Throttle;
 use crate::gate::Gate;
-use crate::layer::Handler;
 use crate::layer::view::Link;
 use crate::{clock, respond};
 
@@ -36,7 +36,7 @@ const BUFFER_BYTES: usize = 72 << 10;
 /// How often a connection is looked at, at the least.
 const LOOK_EVERY: Duration = Duration::from_secs(10);
 
-/// How one listener treats its connections. Its handler must always be ready.
+/// How one listener treats its connections.
 pub struct Door<H> {
     gate: Gate,
     handler: H,
@@ -94,14 +94,7 @@ impl<H: Handler> Door<H> {
             };
         }
         let most_head = self.limits.header_bytes as usize + 1;
-        let stream = Stream {
-            transport,
-            activity: activity.clone(),
-            most_head,
-            early_byte: None,
-            lingering: None,
-            _seat: seat,
-        };
+        let stream = Stream::new(transport, activity.clone(), most_head, seat);
         let (door, shared) = (self.clone(), activity.clone());
         let service =
             hyper::service::service_fn(move |request| door.answer(request, link, &shared));
@@ -191,12 +184,11 @@ impl<H: Handler> Door<H> {
         let handled = match fault {
             Some(fault) => Err(fault),
             None => {
-                let mut request = request.map(|body| match has_body {
+                let request = request.map(|body| match has_body {
                     true => Body::new(Metered::request(body, activity.clone())),
                     false => Body::empty(),
                 });
-                request.extensions_mut().insert(link);
-                Ok(self.handler.clone().call(request))
+                Ok(self.handler.handle(request, link))
             }
         };
         async move {

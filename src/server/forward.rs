@@ -1,33 +1,31 @@
 //! Passing a request to the site and its answer back, both as streams.
 
 use std::convert::Infallible;
-use std::pin::pin;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use axum::body::Body;
 use futures_util::future::BoxFuture;
-use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, Version, header};
+use http::{Method, Request, Response, StatusCode, Version, header};
 use http_body::Body as _;
 use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
-use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, timeout};
 use tower::Service;
 
-use super::headers;
-use super::pool::Connection;
+use super::fault::Fault;
 use super::relay::{Download, Turn, Upload};
-use super::spare::Spare;
+use super::upstream::{Connection, Reply};
+use super::{headers, pool, websocket};
 use crate::config::settings::Limits;
 use crate::engine::upstream::Upstream;
 use crate::engine::verdict::Verdict;
-use crate::events::Throttle;
-use crate::layer::view::Link;
+use crate::respond;
 use crate::sources::describe;
-use crate::{clock, respond};
 
 /// Sends each request to the upstream that its verdict names.
 #[derive(Clone, Copy, Debug)]
@@ -36,11 +34,38 @@ pub struct Forwarder {
     upstream_time: Duration,
 }
 
-/// Whose fault it is that there is no response.
-enum Fault {
-    Site(String),
-    SiteTooSlow(&'static str),
-    Client,
+/// What is kept of a request while the site has it.
+struct Exchange {
+    limits: Forwarder,
+    upstream: Arc<Upstream>,
+    /// The client's side of a WebSocket, if it asks for one.
+    upgrade: Option<OnUpgrade>,
+    /// `None` without a body.
+    turn: Option<Arc<Mutex<Turn>>>,
+    /// When the site's turn began.
+    since: Instant,
+}
+
+impl Forwarder {
+    pub fn new(limits: &Limits) -> Self {
+        Self { connect_time: limits.connect_time, upstream_time: limits.upstream_time }
+    }
+
+    /// Makes the request what the site is to get. `None` if there is no site.
+    fn prepare(self, request: &mut Request<Body>) -> Option<Exchange> {
+        let mut extensions = std::mem::take(request.extensions_mut());
+        let upgrade = extensions.remove::<OnUpgrade>().filter(|_| {
+            request.method() == Method::GET && websocket::is_offered(request.headers())
+        });
+        let verdict = extensions.get_mut::<Verdict>()?;
+        let upstream = verdict.forwarding.upstream.take()?;
+        headers::for_upstream(request, verdict, &upstream);
+        if upgrade.is_some() {
+            websocket::offer(request.headers_mut());
+        }
+        let turn = (!request.body().is_end_stream()).then(|| Upload::attach(request));
+        Some(Exchange { limits: self, upstream, upgrade, turn, since: Instant::now() })
+    }
 }
 
 impl Service<Request<Body>> for Forwarder {
@@ -52,209 +77,123 @@ impl Service<Request<Body>> for Forwarder {
         Poll::Ready(Ok(()))
     }
 
-    fn call(&mut self, request: Request<Body>) -> Self::Future {
-        match prepare(request) {
-            Some((request, upstream, upgrade)) => self.forward(request, upstream, upgrade),
-            None => Box::pin(async {
-                Ok(respond::plain(
-                    StatusCode::MISDIRECTED_REQUEST,
-                    "No site is served under this name.",
-                ))
-            }),
-        }
-    }
-}
-
-/// The request as the site is to get it, and the client's side of a WebSocket if it asks for one.
-fn prepare(request: Request<Body>) -> Option<(Request<Body>, Arc<Upstream>, Option<OnUpgrade>)> {
-    let (mut parts, body) = request.into_parts();
-    let mut extensions = std::mem::take(&mut parts.extensions);
-    // No other upgrade is passed on: an h2c tunnel would carry later requests past the gate.
-    let upgrade = extensions
-        .remove::<OnUpgrade>()
-        .filter(|_| parts.method == Method::GET && is_websocket(&parts.headers));
-    let verdict = extensions.get::<Verdict>()?;
-    let upstream = verdict.forwarding.upstream.clone()?;
-    headers::for_upstream(
-        &mut parts,
-        verdict,
-        extensions.get::<Link>().and_then(|link| link.peer.address()),
-    );
-    if upgrade.is_some() {
-        offer_websocket(&mut parts.headers);
-    }
-    if !parts.headers.contains_key(header::HOST) {
-        parts
-            .headers
-            .extend(HeaderValue::try_from(upstream.authority()).map(|host| (header::HOST, host)));
-    }
-    if !body.is_end_stream() && !parts.headers.contains_key(header::CONTENT_LENGTH) {
-        // Without it, hyper would drop the body of a GET.
-        parts.headers.insert(header::TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
-    }
-    Some((Request::from_parts(parts, body), upstream, upgrade))
-}
-
-impl Forwarder {
-    pub fn new(limits: &Limits) -> Self {
-        Self { connect_time: limits.connect_time, upstream_time: limits.upstream_time }
-    }
-
-    /// Sends at once on an idle connection, so that the future holds little more than the wait.
-    fn forward(
-        self,
-        mut request: Request<Body>,
-        upstream: Arc<Upstream>,
-        upgrade: Option<OnUpgrade>,
-    ) -> BoxFuture<'static, Result<Response<Body>, Infallible>> {
-        let turn = (!request.body().is_end_stream()).then(|| Upload::attach(&mut request));
-        let Some(mut connection) = Connection::reuse(&upstream) else {
-            return Box::pin(async move {
-                Ok(self
-                    .afresh(request, &upstream, turn, upgrade)
-                    .await
-                    .unwrap_or_else(|fault| fault.answer(&upstream)))
-            });
+    fn call(&mut self, mut request: Request<Body>) -> Self::Future {
+        let Some(mut exchange) = self.prepare(&mut request) else {
+            let text = "No site is served under this name.";
+            return Box::pin(async { Ok(respond::plain(StatusCode::MISDIRECTED_REQUEST, text)) });
         };
-        // The origin may close an idle connection just as we write to it.
-        let spare =
-            (request.method().is_idempotent() && turn.is_none()).then(|| Spare::of(&request));
-        let sent = connection.sender.try_send_request(request);
+        let Some(mut connection) = pool::take(&exchange.upstream, exchange.since) else {
+            return exchange.afresh(request);
+        };
+        // Sent at once, so that the future holds little more than the wait.
+        let reply = connection.send(request);
         Box::pin(async move {
-            let relayed = match self
-                .in_time(sent, turn.as_deref())
-                .await
-                .map(|sent| sent.map_err(Box::new))
-            {
-                Err(fault) => Err(fault),
-                Ok(Ok(response)) => self.relay(response, connection, upgrade),
+            let mut reply = pin!(reply);
+            match poll_fn(|context| exchange.poll(&mut connection, reply.as_mut(), context)).await {
+                Ok(Ok(response)) => Ok(exchange.relay(response, connection)),
+                Err(fault) => Ok(fault.answer(&exchange.upstream)),
+                // The origin may close an idle connection just as we write to it.
                 Ok(Err(mut error)) => {
-                    let again = error.take_message().or_else(|| spare?.into_request());
-                    match again.map(|request| {
-                        Box::pin(self.afresh(request, &upstream, turn.clone(), upgrade))
-                    }) {
-                        Some(again) => again.await,
-                        None => Err(Fault::of(&error.into_error(), turn.as_deref())),
-                    }
+                    let again = match error.take_message().or_else(|| connection.spare.request()) {
+                        Some(request) => exchange.afresh(request),
+                        None => {
+                            return Ok(exchange.blame(error.error()).answer(&exchange.upstream));
+                        }
+                    };
+                    drop((error, connection));
+                    again.await
                 }
+            }
+        })
+    }
+}
+
+impl Exchange {
+    /// On a new connection, and only once.
+    #[cold]
+    fn afresh(
+        mut self,
+        request: Request<Body>,
+    ) -> BoxFuture<'static, Result<Response<Body>, Infallible>> {
+        Box::pin(async move {
+            let replied = async {
+                let too_slow = Fault::SiteTooSlow("no connection within [limits] connect_time");
+                let opened = timeout(self.limits.connect_time, Connection::open(&self.upstream));
+                let opened = opened.await.map_err(|_| too_slow)?;
+                let mut connection = opened.map_err(|error| Fault::Site(describe(&error)))?;
+                self.since = Instant::now();
+                let mut reply = pin!(connection.send(request));
+                let reply =
+                    poll_fn(|context| self.poll(&mut connection, reply.as_mut(), context)).await?;
+                Ok((reply.map_err(|error| self.blame(error.error()))?, connection))
             };
-            Ok(relayed.unwrap_or_else(|fault| fault.answer(&upstream)))
+            let replied: Result<_, Fault> = replied.await;
+            Ok(match replied {
+                Ok((response, connection)) => self.relay(response, connection),
+                Err(fault) => fault.answer(&self.upstream),
+            })
         })
     }
 
-    async fn afresh(
-        self,
-        request: Request<Body>,
-        upstream: &Arc<Upstream>,
-        turn: Option<Arc<Mutex<Turn>>>,
-        upgrade: Option<OnUpgrade>,
-    ) -> Result<Response<Body>, Fault> {
-        let opened = timeout(self.connect_time, Connection::open(upstream)).await;
-        let opened =
-            opened.map_err(|_| Fault::SiteTooSlow("no connection within [limits] connect_time"))?;
-        let mut connection = opened.map_err(|error| Fault::Site(describe(&error)))?;
-        let response =
-            self.in_time(connection.sender.send_request(request), turn.as_deref()).await?;
-        self.relay(
-            response.map_err(|error| Fault::of(&error, turn.as_deref()))?,
-            connection,
-            upgrade,
-        )
-    }
-
-    fn relay(
-        self,
-        mut response: Response<Incoming>,
-        connection: Connection,
-        upgrade: Option<OnUpgrade>,
-    ) -> Result<Response<Body>, Fault> {
-        if response.status() == StatusCode::SWITCHING_PROTOCOLS {
-            let client = upgrade.filter(|_| is_websocket(response.headers()));
-            let client = client.ok_or(Fault::Site(
-                "it switched to a protocol that was not asked for".to_owned(),
-            ))?;
-            tokio::spawn(tunnel(client, hyper::upgrade::on(&mut response)));
-            headers::strip(response.headers_mut(), |_| false);
-            offer_websocket(response.headers_mut());
-            return Ok(response.map(|_| Body::empty()));
-        }
-        let (mut parts, body) = response.into_parts();
-        if let Some(coding) = parts.headers.get(header::TRANSFER_ENCODING) {
-            if !coding.as_bytes().eq_ignore_ascii_case(b"chunked") {
-                return Err(Fault::Site("it used a transfer coding other than chunked".to_owned()));
-            }
-            parts.headers.remove(header::CONTENT_LENGTH);
-        }
-        headers::strip(&mut parts.headers, |_| false);
-        parts.version = Version::HTTP_11;
-        let is_events = parts
-            .headers
-            .get(header::CONTENT_TYPE)
-            .is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
-        Ok(Response::from_parts(
-            parts,
-            Body::new(Download::new(body, connection, (!is_events).then_some(self.upstream_time))),
-        ))
-    }
-
     /// The site's time runs only while it is the site's turn.
-    async fn in_time<F: Future>(
-        self,
-        exchange: F,
-        turn: Option<&Mutex<Turn>>,
-    ) -> Result<F::Output, Fault> {
-        let (mut exchange, mut since) = (pin!(exchange), Instant::now());
+    fn poll(
+        &mut self,
+        connection: &mut Connection,
+        mut reply: Pin<&mut impl Future<Output = Reply>>,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<Reply, Fault>> {
+        if let Poll::Ready(reply) = connection.driver.poll(context, |cx| reply.as_mut().poll(cx)) {
+            return Poll::Ready(Ok(reply));
+        }
         loop {
-            if let Ok(result) = timeout_at(since + self.upstream_time, exchange.as_mut()).await {
-                return Ok(result);
-            }
-            since = match turn.map(|turn| *turn.lock()) {
+            ready!(connection.poll_deadline(self.since + self.limits.upstream_time, context));
+            self.since = match self.turn() {
                 Some(Turn::Client) => Instant::now(),
-                Some(Turn::SiteSince(later)) if later > since => later,
-                _ => return Err(Fault::SiteTooSlow("no answer within [limits] upstream_time")),
+                Some(Turn::SiteSince(later)) if later > self.since => later,
+                _ => {
+                    let fault = Fault::SiteTooSlow("no answer within [limits] upstream_time");
+                    return Poll::Ready(Err(fault));
+                }
             };
         }
     }
-}
 
-impl Fault {
-    fn of(error: &hyper::Error, turn: Option<&Mutex<Turn>>) -> Self {
-        match turn.map(|turn| *turn.lock()) {
-            Some(Turn::ClientFailed) => Self::Client,
-            _ => Self::Site(describe(error)),
+    fn turn(&self) -> Option<Turn> {
+        self.turn.as_ref().map(|turn| *turn.lock())
+    }
+
+    fn blame(&self, error: &hyper::Error) -> Fault {
+        match self.turn() {
+            Some(Turn::ClientFailed) => Fault::Client,
+            _ => Fault::Site(describe(error)),
         }
     }
-    fn answer(self, upstream: &Upstream) -> Response<Body> {
-        static FAULTS: Throttle = Throttle::new(Duration::from_secs(1), 10);
-        let (status, cause) = match &self {
-            Self::Client => {
-                return respond::plain(
-                    StatusCode::BAD_REQUEST,
-                    "The request's body is malformed or cut short.",
-                );
-            }
-            Self::Site(cause) => (StatusCode::BAD_GATEWAY, cause.as_str()),
-            Self::SiteTooSlow(cause) => (StatusCode::GATEWAY_TIMEOUT, *cause),
+
+    fn relay(self, mut response: Response<Incoming>, connection: Connection) -> Response<Body> {
+        if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+            return self.switch_protocols(response);
+        }
+        if headers::for_client(response.headers_mut()).is_err() {
+            let fault = Fault::Site("it used a transfer coding other than chunked".to_owned());
+            return fault.answer(&self.upstream);
+        }
+        *response.version_mut() = Version::HTTP_11;
+        let kind = response.headers().get(header::CONTENT_TYPE);
+        let is_events = kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
+        let patience = (!is_events).then_some(self.limits.upstream_time);
+        response.map(|body| Download::body(body, connection, patience))
+    }
+
+    #[cold]
+    fn switch_protocols(self, mut response: Response<Incoming>) -> Response<Body> {
+        let Some(client) = self.upgrade.filter(|_| websocket::is_offered(response.headers()))
+        else {
+            let fault = Fault::Site("it switched to a protocol that was not asked for".to_owned());
+            return fault.answer(&self.upstream);
         };
-        if FAULTS.admits(clock::now()) {
-            tracing::error!("upstream {upstream}: {cause}");
-        }
-        respond::plain(status, "The site is not answering. Please try again shortly.")
-    }
-}
-
-fn is_websocket(headers: &HeaderMap) -> bool {
-    headers::lists(headers, header::UPGRADE, "websocket")
-}
-
-fn offer_websocket(headers: &mut HeaderMap) {
-    headers.insert(header::CONNECTION, HeaderValue::from_static("upgrade"));
-    headers.insert(header::UPGRADE, HeaderValue::from_static("websocket"));
-}
-
-async fn tunnel(client: OnUpgrade, site: OnUpgrade) {
-    if let Ok((client, site)) = tokio::try_join!(client, site) {
-        let _ =
-            tokio::io::copy_bidirectional(&mut TokioIo::new(client), &mut TokioIo::new(site)).await;
+        tokio::spawn(websocket::tunnel(client, hyper::upgrade::on(&mut response)));
+        headers::strip(response.headers_mut(), |_| false);
+        websocket::offer(response.headers_mut());
+        response.map(|_| Body::empty())
     }
 }

@@ -3,9 +3,7 @@
 //! Caddy and Traefik pass any answer but a 2xx to the client. nginx passes on only a bare 403, so
 //! the real answer is parked here, and nginx comes back for it with the ticket it was given.
 
-use std::convert::Infallible;
 use std::sync::Arc;
-use std::task::{Context, Poll};
 use std::time::Duration;
 
 use axum::body::Body;
@@ -14,15 +12,16 @@ use http::request::Parts;
 use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode, header};
 use parking_lot::Mutex;
 use quick_cache::sync::Cache;
-use tower::Service;
 
 use super::forward::Forwarder;
+use super::handler::{Answer, Handler};
 use super::headers::{self, X_FORWARDED_HOST};
 use crate::config::settings::FrontProxy;
 use crate::engine::request;
 use crate::engine::verdict::{Outcome, Verdict};
 use crate::events::Throttle;
 use crate::gate::{Gate, Run};
+use crate::layer::view::Link;
 use crate::layer::{self, view};
 use crate::sources::robots_fetch::Origin;
 use crate::{clock, respond};
@@ -56,26 +55,20 @@ impl ForwardAuth {
     }
 }
 
-impl Service<Request<Body>> for ForwardAuth {
-    type Response = Response<Body>;
-    type Error = Infallible;
-    type Future = BoxFuture<'static, Result<Response<Body>, Infallible>>;
+impl Handler for ForwardAuth {
+    type Future = BoxFuture<'static, Answer>;
 
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, request: Request<Body>) -> Self::Future {
+    fn handle(&self, request: Request<Body>, link: Link) -> Self::Future {
         let shared = self.0.clone();
         Box::pin(async move {
-            Ok(shared.answer(&request.into_parts().0).await.unwrap_or_else(misconfigured))
+            Ok(shared.answer(&request.into_parts().0, link).await.unwrap_or_else(misconfigured))
         })
     }
 }
 
 impl Shared {
-    async fn answer(&self, parts: &Parts) -> Result<Response<Body>, &'static str> {
-        let asking = view::of(parts);
+    async fn answer(&self, parts: &Parts, link: Link) -> Result<Response<Body>, &'static str> {
+        let asking = view::of(parts, Some(link));
         if !self.gate.0.config.load().policy.proxies.trusts(asking.peer) {
             return Err("forward-auth was asked by a peer that is not in `trusted_proxies`");
         }

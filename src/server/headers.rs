@@ -1,21 +1,23 @@
 //! The headers that a proxy must take out and put in.
 
-use std::io::Write;
+use std::io::{Cursor, Write};
 use std::net::IpAddr;
 
-use http::header::{self, HeaderMap, HeaderName, HeaderValue};
-use http::request::Parts;
-use http::{Uri, Version};
+use http::header::{self, Entry, HeaderMap, HeaderName, HeaderValue};
+use http::{Request, Uri, Version};
 use smallvec::SmallVec;
 
 use crate::engine::address::{X_FORWARDED_FOR, X_FORWARDED_PROTO, X_REAL_IP};
 use crate::engine::request::list_items;
+use crate::engine::upstream::Upstream;
 use crate::engine::verdict::Verdict;
 
 pub static X_FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
 static CLASS: HeaderName = HeaderName::from_static("crawlgate-class");
 pub static CRAWLER: HeaderName = HeaderName::from_static("crawlgate-crawler");
 static IDENTITY: HeaderName = HeaderName::from_static("crawlgate-identity");
+const HTTP: HeaderValue = HeaderValue::from_static("http");
+const HTTPS: HeaderValue = HeaderValue::from_static("https");
 
 /// Whether a comma-separated header lists the token.
 pub fn lists(headers: &HeaderMap, name: HeaderName, token: &str) -> bool {
@@ -24,25 +26,25 @@ pub fn lists(headers: &HeaderMap, name: HeaderName, token: &str) -> bool {
 
 /// Removes hop-by-hop headers, and any others that `also` picks.
 pub fn strip(headers: &mut HeaderMap, also: impl Fn(&str) -> bool) {
-    let is_hop = |name: &str| {
-        matches!(
-            name,
-            "connection"
-                | "keep-alive"
-                | "proxy-connection"
-                | "proxy-authenticate"
-                | "proxy-authorization"
-                | "te"
-                | "transfer-encoding"
-                | "upgrade"
-                | "http2-settings"
-        )
-    };
-    let mut doomed: SmallVec<[HeaderName; 4]> = headers
-        .keys()
-        .filter(|name| is_hop(name.as_str()) || also(name.as_str()))
-        .cloned()
-        .collect();
+    let doomed = doomed(headers, also);
+    remove(headers, doomed);
+}
+
+type Names = SmallVec<[HeaderName; 4]>;
+
+/// One pass over the names costs less than a lookup for each that might be there.
+fn doomed(headers: &HeaderMap, also: impl Fn(&str) -> bool) -> Names {
+    let mut doomed = Names::new();
+    for name in headers.keys() {
+        if is_hop_by_hop(name.as_str()) || also(name.as_str()) {
+            doomed.push(name.clone());
+        }
+    }
+    doomed
+}
+
+/// Also removes the headers that `Connection` names.
+fn remove(headers: &mut HeaderMap, mut doomed: Names) {
     if doomed.is_empty() {
         return;
     }
@@ -60,46 +62,84 @@ pub fn strip(headers: &mut HeaderMap, also: impl Fn(&str) -> bool) {
     }
 }
 
+fn is_hop_by_hop(name: &str) -> bool {
+    matches!(
+        name,
+        "connection"
+            | "keep-alive"
+            | "proxy-connection"
+            | "proxy-authenticate"
+            | "proxy-authorization"
+            | "te"
+            | "transfer-encoding"
+            | "upgrade"
+            | "http2-settings"
+    )
+}
+
+/// A response is in a transfer coding that hyper has not undone.
+pub struct UnknownCoding;
+
+/// Turns the site's response headers into those for the client.
+pub fn for_client(headers: &mut HeaderMap) -> Result<(), UnknownCoding> {
+    let mut doomed = doomed(headers, |_| false);
+    if doomed.contains(&header::TRANSFER_ENCODING) {
+        let coding = headers.get(header::TRANSFER_ENCODING);
+        if coding.is_some_and(|coding| !coding.as_bytes().eq_ignore_ascii_case(b"chunked")) {
+            return Err(UnknownCoding);
+        }
+        doomed.push(header::CONTENT_LENGTH);
+    }
+    remove(headers, doomed);
+    Ok(())
+}
+
 /// Turns a client's request head into the HTTP/1.1 one for the site.
-pub fn for_upstream(parts: &mut Parts, verdict: &Verdict, peer: Option<IpAddr>) {
-    let (headers, forwarding) = (&mut parts.headers, &verdict.forwarding);
-    let wants_trailers = lists(headers, header::TE, "trailers");
-    strip(headers, |name| {
+pub fn for_upstream<B>(request: &mut Request<B>, verdict: &Verdict, upstream: &Upstream) {
+    let forwarding = &verdict.forwarding;
+    let version = std::mem::replace(request.version_mut(), Version::HTTP_11);
+    let authority = take_authority(request.uri_mut());
+    let headers = request.headers_mut();
+    let doomed = doomed(headers, |name| {
         claims_origin(name, forwarding.peer_trusted)
             && !(name == "forwarded" && forwarding.keeps_forwarded)
     });
-    if parts.version == Version::HTTP_10 {
-        headers.remove(header::EXPECT);
-    }
+    let wants_trailers = doomed.contains(&header::TE) && lists(headers, header::TE, "trailers");
+    remove(headers, doomed);
     if wants_trailers {
         headers.insert(header::TE, HeaderValue::from_static("trailers"));
         headers.insert(header::CONNECTION, HeaderValue::from_static("te"));
     }
-    if let Some(authority) = parts.uri.authority() {
-        headers.extend(HeaderValue::from_str(authority.as_str()).map(|host| (header::HOST, host)));
-        parts.uri = parts.uri.path_and_query().cloned().map_or_else(Uri::default, Uri::from);
+    if version == Version::HTTP_10 {
+        headers.remove(header::EXPECT);
+    } else if version == Version::HTTP_2 {
+        join(headers, header::COOKIE, b"; ", None);
     }
-    if parts.version == Version::HTTP_2 {
-        join(headers, &header::COOKIE, b"; ", None);
+    if let Some(authority) = authority {
+        headers.insert(header::HOST, authority);
     }
-    parts.version = Version::HTTP_11;
 
-    headers.reserve(7);
-    let peer_value = peer.and_then(address_value);
-    join(headers, &X_FORWARDED_FOR, b", ", peer_value.clone());
-    let client =
-        if verdict.client == peer { peer_value } else { verdict.client.and_then(address_value) };
-    if let Some(client) = client {
+    let peer = forwarding.peer.map(AddressText::of);
+    join(headers, X_FORWARDED_FOR.clone(), b", ", peer.as_ref().map(AddressText::as_bytes));
+    if let Some(Ok(client)) =
+        verdict.client.map(|client| HeaderValue::from_bytes(AddressText::of(client).as_bytes()))
+    {
         headers.insert(&X_REAL_IP, client);
     }
-    headers.insert(
-        &X_FORWARDED_PROTO,
-        HeaderValue::from_static(if forwarding.https { "https" } else { "http" }),
-    );
-    if let Some(host) = headers.get(header::HOST).cloned() {
-        headers.entry(&X_FORWARDED_HOST).or_insert(host);
+    headers.insert(&X_FORWARDED_PROTO, if forwarding.https { HTTPS } else { HTTP });
+    match headers.get(header::HOST).cloned() {
+        Some(host) => _ = headers.entry(&X_FORWARDED_HOST).or_insert(host),
+        None => headers
+            .extend(HeaderValue::try_from(upstream.authority()).map(|host| (header::HOST, host))),
     }
     add_verdict(headers, verdict);
+}
+
+/// Leaves only the path and query.
+fn take_authority(uri: &mut Uri) -> Option<HeaderValue> {
+    let authority = HeaderValue::from_str(uri.authority()?.as_str()).ok();
+    *uri = uri.path_and_query().cloned().map_or_else(Uri::default, Uri::from);
+    authority
 }
 
 /// Some servers merge trailers into the headers.
@@ -118,6 +158,7 @@ pub fn add_verdict(headers: &mut HeaderMap, verdict: &Verdict) {
 /// Whether a header says where a request came from, without our being able to vouch for it.
 fn claims_origin(name: &str, peer_trusted: bool) -> bool {
     match name {
+        _ if !matches!(name.as_bytes(), [b'c' | b'f' | b't' | b'x', ..]) => false,
         // Even trusted proxies pass these on unchecked.
         "forwarded" | "x-real-ip" => true,
         "cf-connecting-ip" | "true-client-ip" | "x-client-ip" | "fastly-client-ip" => !peer_trusted,
@@ -128,39 +169,76 @@ fn claims_origin(name: &str, peer_trusted: bool) -> bool {
 }
 
 /// Makes one line of a header's lines and `last`.
-fn join(headers: &mut HeaderMap, name: &HeaderName, separator: &[u8], last: Option<HeaderValue>) {
-    let mut lines = headers.get_all(name).into_iter().chain(&last);
-    let joined = match (lines.next(), lines.next()) {
-        (first, None) => first.cloned(),
-        (first, Some(second)) => {
-            let mut text =
-                SmallVec::<[u8; 128]>::from_slice(first.map_or(&[], HeaderValue::as_bytes));
-            for line in std::iter::once(second).chain(lines) {
-                text.extend_from_slice(separator);
-                text.extend_from_slice(line.as_bytes());
+fn join(headers: &mut HeaderMap, name: HeaderName, separator: &[u8], last: Option<&[u8]>) {
+    match headers.entry(name) {
+        Entry::Vacant(place) => {
+            if let Some(Ok(last)) = last.map(HeaderValue::from_bytes) {
+                place.insert(last);
             }
-            HeaderValue::from_bytes(&text).ok()
         }
-    };
-    if let Some(joined) = joined {
-        headers.insert(name, joined);
+        Entry::Occupied(mut lines) => {
+            let mut text = Vec::with_capacity(128);
+            for line in lines.iter().map(HeaderValue::as_bytes).chain(last) {
+                text.extend_from_slice(line);
+                text.extend_from_slice(separator);
+            }
+            if let Ok(joined) =
+                HeaderValue::from_bytes(text.strip_suffix(separator).unwrap_or(&text))
+            {
+                lines.insert(joined);
+            }
+        }
     }
 }
 
-fn address_value(address: IpAddr) -> Option<HeaderValue> {
-    let mut text = SmallVec::<[u8; 48]>::new();
-    match address {
-        // `Display` is slow, and this runs twice in every request.
-        IpAddr::V4(address) => {
-            for octet in address.octets() {
-                let digits = [b'0' + octet / 100, b'0' + octet / 10 % 10, b'0' + octet % 10, b'.'];
-                text.extend_from_slice(
-                    &digits[usize::from(octet < 100) + usize::from(octet < 10)..],
-                );
+struct AddressText {
+    bytes: [u8; 48],
+    length: usize,
+}
+
+impl AddressText {
+    fn of(address: IpAddr) -> Self {
+        let (mut bytes, mut length) = ([0; 48], 0);
+        match address {
+            // `Display` is slow, and this runs twice in every request.
+            IpAddr::V4(address) => {
+                for octet in address.octets() {
+                    let digits =
+                        [b'0' + octet / 100, b'0' + octet / 10 % 10, b'0' + octet % 10, b'.'];
+                    let zeros = usize::from(octet < 100) + usize::from(octet < 10);
+                    let digits = u32::from_le_bytes(digits) >> (8 * zeros);
+                    bytes[length..length + 4].copy_from_slice(&digits.to_le_bytes());
+                    length += 4 - zeros;
+                }
+                length -= 1;
             }
-            text.pop();
+            IpAddr::V6(address) => {
+                let mut text = Cursor::new(&mut bytes[..]);
+                let _ = write!(text, "{address}");
+                length = text.position() as usize;
+            }
         }
-        IpAddr::V6(address) => write!(text, "{address}").ok()?,
+        Self { bytes, length }
     }
-    HeaderValue::from_bytes(&text).ok()
+
+    fn as_bytes(&self) -> &[u8] {
+        &self.bytes[..self.length]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn addresses_are_written_as_display_would(address: IpAddr) {
+            let (ours, theirs) = (AddressText::of(address), address.to_string());
+            prop_assert_eq!(ours.as_bytes(), theirs.as_bytes());
+        }
+    }
 }

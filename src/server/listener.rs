@@ -10,13 +10,13 @@ use socket2::{Domain, SockAddr, Socket, TcpKeepalive, Type};
 use tokio::net::{TcpListener, UnixListener};
 
 use super::connection::Door;
+use super::handler::Handler;
 use super::stream::Arrival;
 use super::workers::Workers;
 use crate::clock;
 use crate::config::settings::Listen;
 use crate::engine::address::Peer;
 use crate::events::Throttle;
-use crate::layer::Handler;
 
 const BACKLOG: i32 = 4096;
 const PAUSE_WHEN_FULL: Duration = Duration::from_millis(20);

@@ -48,7 +48,10 @@ impl<B: Body<Data = Bytes> + Unpin> Body for Metered<B> {
         // A request waits for the client when it has nothing; a response, once it has handed over.
         let stalled = polled.is_pending() == (this.direction == Direction::FromClient);
         phase.stalls = phase.stalls + u32::from(stalled) - u32::from(this.stalled);
-        if polled.is_ready() || (stalled && !this.stalled) {
+        // A whole response is dropped at once, which notes the time.
+        let is_over =
+            this.direction == Direction::ToClient && !phase.http2 && this.body.is_end_stream();
+        if !is_over && (polled.is_ready() || (stalled && !this.stalled)) {
             phase.progressed = Instant::now();
         }
         this.stalled = stalled;

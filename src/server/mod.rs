@@ -2,9 +2,12 @@
 
 mod activity;
 mod connection;
+mod driver;
+mod fault;
 pub mod forward;
 mod forward_auth;
 mod framing;
+mod handler;
 mod headers;
 mod listener;
 mod metered;
@@ -16,6 +19,8 @@ mod relay;
 mod spare;
 mod stream;
 mod tls;
+mod upstream;
+mod websocket;
 mod workers;
 
 use std::io;

@@ -9,15 +9,15 @@ use axum::BoxError;
 use axum::body::Body;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use http::Request;
+use http::{HeaderValue, Request, header};
 use http_body::{Body as _, Frame, SizeHint};
 use hyper::body::Incoming;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
-use tokio::time::{Instant, Sleep};
+use tokio::time::Instant;
 
-use super::headers;
-use super::pool::Connection;
+use super::upstream::Connection;
+use super::{headers, pool};
 
 /// How long a body is held back for a site that may never say `100 Continue`.
 const CONTINUE_AFTER: Duration = Duration::from_secs(1);
@@ -39,8 +39,8 @@ pub struct Upload {
 
 impl Upload {
     pub fn attach(request: &mut Request<Body>) -> Arc<Mutex<Turn>> {
-        let go_ahead = headers::lists(request.headers(), http::header::EXPECT, "100-continue")
-            .then(|| {
+        let go_ahead =
+            headers::lists(request.headers(), header::EXPECT, "100-continue").then(|| {
                 let wanted = Arc::new(Notify::new());
                 let told = wanted.clone();
                 hyper::ext::on_informational(request, move |_| told.notify_one());
@@ -48,6 +48,11 @@ impl Upload {
                     _ = tokio::time::timeout(CONTINUE_AFTER, wanted.notified()).await
                 }) as BoxFuture<_>
             });
+        // Without it, hyper would drop the body of a GET.
+        if !request.headers().contains_key(header::CONTENT_LENGTH) {
+            let chunked = HeaderValue::from_static("chunked");
+            request.headers_mut().insert(header::TRANSFER_ENCODING, chunked);
+        }
         let turn = Arc::new(Mutex::new(Turn::SiteSince(Instant::now())));
         let body = std::mem::take(request.body_mut());
         *request.body_mut() = Body::new(Self { body, turn: turn.clone(), go_ahead });
@@ -98,12 +103,16 @@ pub struct Download {
     connection: Option<Connection>,
     /// How long the site may fall silent; `None` for streams that are meant to.
     patience: Option<Duration>,
-    silence: Option<Pin<Box<Sleep>>>,
+    silent_since: Option<Instant>,
 }
 
 impl Download {
-    pub fn new(body: Incoming, connection: Connection, patience: Option<Duration>) -> Self {
-        Self { body, connection: Some(connection), patience, silence: None }
+    pub fn body(body: Incoming, connection: Connection, patience: Option<Duration>) -> Body {
+        if body.is_end_stream() {
+            pool::release(connection);
+            return Body::empty();
+        }
+        Body::new(Self { body, connection: Some(connection), patience, silent_since: None })
     }
 }
 
@@ -112,24 +121,23 @@ impl http_body::Body for Download {
     type Error = BoxError;
 
     fn poll_frame(
-        mut self: Pin<&mut Self>,
+        self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
-        let Poll::Ready(frame) = Pin::new(&mut self.body).poll_frame(context) else {
-            let Some(patience) = self.patience else { return Poll::Pending };
-            ready!(
-                self.silence
-                    .get_or_insert_with(|| Box::pin(tokio::time::sleep(patience)))
-                    .as_mut()
-                    .poll(context)
-            );
+        let this = self.get_mut();
+        let Some(connection) = &mut this.connection else { return Poll::Ready(None) };
+        let next = |context: &mut Context<'_>| Pin::new(&mut this.body).poll_frame(context);
+        let Poll::Ready(frame) = connection.driver.poll(context, next) else {
+            let Some(patience) = this.patience else { return Poll::Pending };
+            let since = *this.silent_since.get_or_insert_with(Instant::now);
+            ready!(connection.poll_deadline(since + patience, context));
             return Poll::Ready(Some(Err("the site stopped sending".into())));
         };
-        self.silence = None;
-        if frame.is_none()
-            && let Some(connection) = self.connection.take()
-        {
-            connection.release();
+        this.silent_since = None;
+        match &frame {
+            Some(Err(_)) => this.connection = None,
+            Some(Ok(_)) if !this.body.is_end_stream() => {}
+            _ => this.connection.take().into_iter().for_each(pool::release),
         }
         Poll::Ready(frame.map(|frame| frame.map_err(Into::into)))
     }
@@ -140,13 +148,5 @@ impl http_body::Body for Download {
 
     fn size_hint(&self) -> SizeHint {
         self.body.size_hint()
-    }
-}
-
-impl Drop for Download {
-    fn drop(&mut self) {
-        if let Some(connection) = self.connection.take().filter(|_| self.body.is_end_stream()) {
-            connection.release();
-        }
     }
 }

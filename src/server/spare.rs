@@ -1,33 +1,89 @@
-//! A copy of a request's head, in case it must be sent again. As text it is one small allocation;
-//! a cloned header map would be three times the size, and keep the client's read buffer shared.
+//! A copy of the request head last sent, in case it must be sent again. It is taken from the bytes
+//! on their way out, which costs far less than cloning the request.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
 
 use axum::body::Body;
 use http::Request;
+use parking_lot::Mutex;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-pub struct Spare(Vec<u8>);
+use crate::sources::connect::Duplex;
+
+/// An idle connection keeps no larger a buffer.
+const KEPT_BYTES: usize = 4096;
+
+#[derive(Clone, Default)]
+pub struct Spare(Arc<Mutex<Head>>);
+
+#[derive(Default)]
+struct Head {
+    is_wanted: bool,
+    text: Vec<u8>,
+}
 
 impl Spare {
-    pub fn of(request: &Request<Body>) -> Self {
-        let mut text = Vec::with_capacity(768);
-        let target = request.uri().path_and_query().map_or("/", |target| target.as_str());
-        for part in [request.method().as_str(), "\n", target] {
-            text.extend_from_slice(part.as_bytes());
-        }
-        for (name, value) in request.headers() {
-            text.push(b'\n');
-            text.extend_from_slice(name.as_str().as_bytes());
-            text.push(b'\n');
-            text.extend_from_slice(value.as_bytes());
-        }
-        Self(text)
+    /// Drops the last copy. The next request, which must have no body, is copied if `is_wanted`.
+    pub fn renew(&self, is_wanted: bool) {
+        let mut head = self.0.lock();
+        head.is_wanted = is_wanted;
+        head.text.clear();
+        head.text.shrink_to(KEPT_BYTES);
     }
 
-    pub fn into_request(self) -> Option<Request<Body>> {
-        let mut lines = self.0.split(|&byte| byte == b'\n');
-        let mut request = Request::builder().method(lines.next()?).uri(lines.next()?);
-        while let Some((name, value)) = lines.next().zip(lines.next()) {
-            request = request.header(name, value);
-        }
+    pub fn request(&self) -> Option<Request<Body>> {
+        let text = &self.0.lock().text;
+        let mut fields = vec![httparse::EMPTY_HEADER; memchr::memchr_iter(b'\n', text).count()];
+        let mut head = httparse::Request::new(&mut fields);
+        head.parse(text).ok().filter(httparse::Status::is_complete)?;
+        let request = Request::builder().method(head.method?).uri(head.path?);
+        let request = head
+            .headers
+            .iter()
+            .fold(request, |request, field| request.header(field.name, field.value));
         request.body(Body::empty()).ok()
+    }
+}
+
+/// A stream to the site that fills a [`Spare`].
+pub struct Copying {
+    pub stream: Box<dyn Duplex>,
+    pub spare: Spare,
+}
+
+impl AsyncRead for Copying {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_read(context, buffer)
+    }
+}
+
+impl AsyncWrite for Copying {
+    /// hyper offers a head whole.
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        let mut head = self.spare.0.lock();
+        if std::mem::take(&mut head.is_wanted) {
+            head.text.extend_from_slice(bytes);
+        }
+        drop(head);
+        Pin::new(&mut self.stream).poll_write(context, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(context)
     }
 }

@@ -1,18 +1,20 @@
 //! A client's connection, below HTTP.
 
 use std::io::{self, IoSlice};
+use std::mem::MaybeUninit;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use smallvec::SmallVec;
+use bytes::Bytes;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Sleep;
 
 use super::activity::Activity;
+use crate::sources::connect::Duplex;
 
 /// Closing on unread bytes resets the connection, which can destroy our answer before it is read.
 const LINGER: Duration = Duration::from_secs(2);
@@ -20,8 +22,8 @@ const LINGER: Duration = Duration::from_secs(2);
 /// Up to this size, copying for a plain send is cheaper than a vectored write.
 const SMALL_WRITE: usize = 2048;
 
-pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
+/// Holds most request heads.
+const EARLY_BYTES: usize = 2048;
 
 /// A connection on its way from the accepting thread to its worker.
 pub enum Arrival {
@@ -66,32 +68,63 @@ impl Transport {
 
 /// Reports to the connection's activity, and keeps its seat, through an upgrade too.
 pub struct Stream {
-    pub transport: Transport,
-    pub activity: Arc<Activity>,
-    pub most_head: usize,
-    /// Read while checking that the client is still there.
-    pub early_byte: Option<u8>,
-    pub lingering: Option<Pin<Box<Sleep>>>,
-    pub _seat: OwnedSemaphorePermit,
+    transport: Transport,
+    activity: Arc<Activity>,
+    most_head: usize,
+    /// Read before hyper asked for it.
+    early: Bytes,
+    is_new: bool,
+    /// Whether the last write had to wait for the client.
+    was_blocked: bool,
+    lingering: Option<Pin<Box<Sleep>>>,
+    _seat: OwnedSemaphorePermit,
 }
 
 impl Stream {
+    pub fn new(
+        transport: Transport,
+        activity: Arc<Activity>,
+        most_head: usize,
+        _seat: OwnedSemaphorePermit,
+    ) -> Self {
+        let (early, lingering) = (Bytes::new(), None);
+        Self {
+            transport,
+            activity,
+            most_head,
+            early,
+            is_new: true,
+            was_blocked: false,
+            lingering,
+            _seat,
+        }
+    }
+
+    #[cold]
+    fn read_early(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let mut space = [MaybeUninit::uninit(); EARLY_BYTES];
+        let mut buffer = ReadBuf::uninit(&mut space);
+        ready!(self.transport.pinned().poll_read(context, &mut buffer))?;
+        (self.early, self.is_new) = (Bytes::copy_from_slice(buffer.filled()), false);
+        Poll::Ready(Ok(()))
+    }
+
     /// hyper reads nothing while it waits for a response, so it would not see the client leave.
     fn check_peer(&mut self, context: &mut Context<'_>) -> io::Result<()> {
-        if !std::mem::take(&mut self.activity.lock().check_peer) || self.early_byte.is_some() {
+        if !std::mem::take(&mut self.activity.lock().check_peer) || !self.early.is_empty() {
             return Ok(());
         }
-        let mut byte = [0];
-        let mut buffer = ReadBuf::new(&mut byte);
-        if self.transport.pinned().poll_read(context, &mut buffer)?.is_ready() {
-            self.early_byte = Some(*buffer.filled().first().ok_or(io::ErrorKind::UnexpectedEof)?);
+        if self.read_early(context)?.is_ready() {
+            self.early.first().ok_or(io::ErrorKind::UnexpectedEof)?;
             context.waker().wake_by_ref();
         }
         Ok(())
     }
-    fn note_write(&self, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
+
+    fn note_write(&mut self, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
+        let was_blocked = std::mem::replace(&mut self.was_blocked, written.is_pending());
         if written.is_ready() {
-            self.activity.lock().wrote();
+            self.activity.lock().wrote(was_blocked);
         }
         written
     }
@@ -104,9 +137,13 @@ impl AsyncRead for Stream {
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         let before = buffer.filled().len();
-        match self.early_byte.take_if(|_| buffer.remaining() > 0) {
-            Some(byte) => buffer.put_slice(&[byte]),
-            None => ready!(self.transport.pinned().poll_read(context, buffer))?,
+        // The first read asks only for enough to tell HTTP/2, which would cost a system call more.
+        if self.is_new {
+            ready!(self.read_early(context))?;
+        }
+        match self.early.len().min(buffer.remaining()) {
+            0 => ready!(self.transport.pinned().poll_read(context, buffer))?,
+            length => buffer.put_slice(&self.early.split_to(length)),
         }
         self.activity.lock().read(&buffer.filled()[before..], self.most_head);
         Poll::Ready(Ok(()))
@@ -132,9 +169,10 @@ impl AsyncWrite for Stream {
             return self.poll_write(context, only);
         }
         if slices.iter().map(|slice| slice.len()).sum::<usize>() <= SMALL_WRITE {
-            let mut joined = SmallVec::<[u8; SMALL_WRITE]>::new();
-            slices.iter().for_each(|slice| joined.extend_from_slice(slice));
-            return self.poll_write(context, &joined);
+            let mut space = [MaybeUninit::uninit(); SMALL_WRITE];
+            let mut joined = ReadBuf::uninit(&mut space);
+            slices.iter().for_each(|slice| joined.put_slice(slice));
+            return self.poll_write(context, joined.filled());
         }
         let written = self.transport.pinned().poll_write_vectored(context, slices);
         self.note_write(written)

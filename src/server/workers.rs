@@ -24,9 +24,7 @@ impl Workers {
             let work = move || runtime.block_on(std::future::pending::<()>());
             thread::Builder::new().name(format!("crawlgate-{number}")).spawn(work)?;
         }
-        handles
-            .iter()
-            .for_each(|worker| drop(worker.spawn(super::pool::Connection::retire_idle())));
+        handles.iter().for_each(|worker| drop(worker.spawn(super::pool::retire_idle())));
         Ok(Self(handles))
     }
 }

@@ -25,8 +25,11 @@ pub enum Reach {
     Internet,
 }
 
+pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin + 'static {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin + 'static> Duplex for T {}
+
 /// Resolves the name each time, so that a server may change its address.
-pub async fn tcp(host: &str, port: u16, tls: bool, reach: Reach) -> io::Result<SendRequest<Body>> {
+pub async fn tcp(host: &str, port: u16, tls: bool, reach: Reach) -> io::Result<Box<dyn Duplex>> {
     let host = host.trim_matches(['[', ']']);
     let addresses = lookup_host((host, port)).await?;
     let addresses =
@@ -48,17 +51,18 @@ pub async fn tcp(host: &str, port: u16, tls: bool, reach: Reach) -> io::Result<S
     let (stream, _) = select_ok(attempts).await?;
     stream.set_nodelay(true)?;
     match tls {
-        false => handshake(stream).await,
+        false => Ok(Box::new(stream)),
         #[cfg(feature = "https")]
-        true => handshake(super::tls::connect(host, stream).await?).await,
+        true => Ok(Box::new(super::tls::connect(host, stream).await?)),
         #[cfg(not(feature = "https"))]
         true => Err(io::Error::other("this build lacks crawlgate's `https` feature")),
     }
 }
 
+/// The future does the connection's reading and writing.
 pub async fn handshake(
-    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-) -> io::Result<SendRequest<Body>> {
+    stream: impl Duplex,
+) -> io::Result<(SendRequest<Body>, impl Future<Output = hyper::Result<()>> + Send)> {
     let (sender, connection) = http1::Builder::new()
         .max_buf_size(BUFFER_BYTES)
         // A plain send is cheaper than a vectored write, and most requests are all head.
@@ -69,6 +73,5 @@ pub async fn handshake(
         .handshake(TokioIo::new(stream))
         .await
         .map_err(io::Error::other)?;
-    tokio::spawn(connection.with_upgrades());
-    Ok(sender)
+    Ok((sender, connection.with_upgrades()))
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use async_compression::tokio::bufread::{BrotliDecoder, GzipDecoder};
 use axum::body::Body;
 use base64::Engine;
+use futures_util::TryFutureExt;
 use futures_util::TryStreamExt;
 use http::{Request, Response, StatusCode, header};
 use tokio::io::{AsyncRead, AsyncReadExt};
@@ -46,8 +47,11 @@ pub async fn get(url: Url, limits: Limits, reach: Reach) -> Result<Fetched, Stri
         }
         let (host, port) =
             (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(80));
-        let sender = connect::tcp(host, port, url.scheme() == "https", reach).await;
-        let response = sender.map_err(|error| describe(&error))?.send_request(request).await;
+        let stream = connect::tcp(host, port, url.scheme() == "https", reach);
+        let connected = stream.and_then(connect::handshake).await;
+        let (mut sender, work) = connected.map_err(|error| describe(&error))?;
+        tokio::spawn(work);
+        let response = sender.send_request(request).await;
         Ok(response.map_err(|error| describe(&error))?.map(Body::new))
     };
     get_with(url, limits, send).await

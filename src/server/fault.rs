@@ -1,0 +1,37 @@
+//! Whose fault it is that the site gave no response, and what the client is told.
+
+use std::time::Duration;
+
+use axum::body::Body;
+use http::{Response, StatusCode};
+
+use crate::engine::upstream::Upstream;
+use crate::events::Throttle;
+use crate::{clock, respond};
+
+pub enum Fault {
+    Site(String),
+    SiteTooSlow(&'static str),
+    Client,
+}
+
+impl Fault {
+    #[cold]
+    pub fn answer(self, upstream: &Upstream) -> Response<Body> {
+        static FAULTS: Throttle = Throttle::new(Duration::from_secs(1), 10);
+        let (status, cause) = match &self {
+            Self::Client => {
+                return respond::plain(
+                    StatusCode::BAD_REQUEST,
+                    "The request's body is malformed or cut short.",
+                );
+            }
+            Self::Site(cause) => (StatusCode::BAD_GATEWAY, cause.as_str()),
+            Self::SiteTooSlow(cause) => (StatusCode::GATEWAY_TIMEOUT, *cause),
+        };
+        if FAULTS.admits(clock::now()) {
+            tracing::error!("upstream {upstream}: {cause}");
+        }
+        respond::plain(status, "The site is not answering. Please try again shortly.")
+    }
+}
