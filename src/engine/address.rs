@@ -128,7 +128,7 @@ fn parameter<'e>(element: &'e str, name: &str) -> Option<&'e str> {
 
 /// Reads `192.0.2.1`, `192.0.2.1:443`, `[2001:db8::1]` or `[2001:db8::1]:443`.
 fn parse_entry(entry: &str) -> Option<IpAddr> {
-    let address = entry.trim_matches(['[', ']']).parse::<IpAddr>().ok();
+    let address = entry.parse::<IpAddr>().or_else(|_| entry.trim_matches(['[', ']']).parse()).ok();
     let address = address.or_else(|| entry.parse::<SocketAddr>().ok().map(|socket| socket.ip()))?;
     Some(address.to_canonical())
 }

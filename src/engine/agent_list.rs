@@ -2,8 +2,9 @@
 
 use std::str::FromStr;
 
+use super::phrases::Phrases;
 use super::wildcards::Wildcards;
-use super::words::{Phrases, Words, is_word_byte};
+use super::words::{Words, is_word_byte};
 
 #[derive(Clone, Debug)]
 pub struct AgentPattern(pub String);
@@ -37,9 +38,7 @@ impl AgentList {
     /// An entry that the User-Agent matches.
     pub fn find(&self, words: &Words) -> Option<&str> {
         let mut found = None;
-        if !self.plain.is_empty() {
-            self.plain.find(words, |hit| found = Some(*hit.value));
-        }
+        self.plain.find(words, |hit| found = Some(*hit.value));
         if found.is_none() && !self.wild.is_empty() {
             let mut text = vec![b' '];
             words.iter().for_each(|word| text.extend(word.iter().chain(b" ")));

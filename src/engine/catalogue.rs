@@ -6,8 +6,9 @@ use std::sync::Arc;
 use compact_str::CompactString;
 
 use super::class::{Class, named_enum};
+use super::phrases::Phrases;
 use super::proof::Methods;
-use super::words::{Phrases, Words};
+use super::words::Words;
 
 named_enum! {
     /// A way in which a client departs from the usual.

@@ -6,7 +6,7 @@ use super::geo::{Asn, Country};
 use super::matchers::{CookiePattern, HeaderPattern, HostPattern, MethodName};
 use super::pattern::PathSet;
 use super::ranges::IpSet;
-use super::request::{Known, Request};
+use super::request::Request;
 use super::visit::Visit;
 
 /// A list means any of its entries.
@@ -61,9 +61,8 @@ impl Condition {
     }
 
     /// False where a log leaves out what it asks about.
-    pub fn is_decidable(&self, request: &Request) -> bool {
+    pub fn is_logged(&self, request: &Request) -> bool {
         match self {
-            _ if request.known == Known::All => true,
             Self::Cookies(_) => false,
             Self::Hosts(_) => !request.authority.is_empty(),
             Self::Headers(headers) => headers.iter().all(|header| request.knows(&header.name)),

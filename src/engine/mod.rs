@@ -25,6 +25,7 @@ pub mod page_rules;
 pub mod pass;
 pub mod path;
 pub mod pattern;
+pub mod phrases;
 pub mod plan;
 pub mod policy;
 pub mod proof;

@@ -26,7 +26,7 @@ pub fn is_page_load(visit: &Visit) -> bool {
         }
         // A modern browser sends `Sec-Fetch-*` over HTTPS, so one that does not is posing.
         let could_be_page =
-            accepts_html(request) || (visit.https() && claims_modern_browser(&visit.words));
+            accepts_html(request) || (visit.https && claims_modern_browser(&visit.words));
         could_be_page && !request.headers.contains_key(header::UPGRADE) && !is_scripted(request)
     })
 }

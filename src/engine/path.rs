@@ -19,6 +19,16 @@ pub struct Path {
 
 impl Path {
     pub fn new(target: &str) -> Self {
+        if is_plain(target.as_bytes()) {
+            let mut raw = Spelling::from_slice(target.as_bytes());
+            raw.push(END);
+            return Self { raw, normal: None };
+        }
+        Self::of_unusual(target)
+    }
+
+    #[inline(never)]
+    fn of_unusual(target: &str) -> Self {
         let mut raw = Spelling::new();
         push_canonical(&mut raw, target.as_bytes());
         raw.push(END);
@@ -78,7 +88,7 @@ pub fn names_asset(path: &str) -> bool {
 /// hex. `*` and `$` are decoded too, so that `%2A` in a rule meets a literal star.
 pub fn push_canonical(out: &mut Spelling, mut text: &[u8]) {
     loop {
-        let plain = text.iter().position(|&byte| !STANDS_AS_IT_IS[usize::from(byte)]);
+        let plain = text.iter().position(|&byte| KINDS[usize::from(byte)] & RESPELLED != 0);
         let (plain, rest) = text.split_at(plain.unwrap_or(text.len()));
         out.extend_from_slice(plain);
         let Some(&first) = rest.first() else { return };
@@ -93,12 +103,31 @@ pub fn push_canonical(out: &mut Spelling, mut text: &[u8]) {
     }
 }
 
-static STANDS_AS_IT_IS: [bool; 256] = {
-    let mut table = [false; 256];
+/// Whether the target has only one spelling, its own.
+fn is_plain(target: &[u8]) -> bool {
+    let (mut seen, mut telling) = (0, RESPELLED);
+    for &byte in target {
+        let kind = KINDS[usize::from(byte)];
+        seen |= kind & telling;
+        telling = kind >> 1 | RESPELLED;
+    }
+    seen == 0
+}
+
+const RESPELLED: u8 = 1;
+const ODD_AFTER_SLASH: u8 = 2;
+const SLASH: u8 = ODD_AFTER_SLASH << 1;
+
+static KINDS: [u8; 256] = {
+    let mut table = [RESPELLED; 256];
     let mut byte = b'!';
     while byte <= b'~' {
-        table[byte as usize] =
-            !matches!(byte, b'%' | b'"' | b'<' | b'>' | b'\\' | b'^' | b'`' | b'{' | b'|' | b'}');
+        table[byte as usize] = match byte {
+            b'%' | b'"' | b'<' | b'>' | b'\\' | b'^' | b'`' | b'{' | b'|' | b'}' => RESPELLED,
+            b'/' => SLASH | ODD_AFTER_SLASH,
+            b'.' => ODD_AFTER_SLASH,
+            _ => 0,
+        };
         byte += 1;
     }
     table
@@ -164,6 +193,15 @@ mod tests {
     fn the_normal_spelling_is_what_a_server_would_open() {
         assert_eq!(spellings("//a/./b/%2e%2e/c%2fd/?q"), ["//a/./b/../c%2Fd/?q", "/a/c/d/?q"]);
         assert_eq!(spellings("/../.."), ["/../..", "/"]);
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn the_short_way_gives_the_same_spellings(target in "/[a/.?%2e\\\\ é]{0,6}") {
+            assert!(Path::new(&target).spellings().eq(Path::of_unusual(&target).spellings()));
+        }
     }
 
     #[test]

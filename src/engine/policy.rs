@@ -12,6 +12,7 @@ use super::geo::{Asn, Country, Geo};
 use super::hosts::Hosts;
 use super::pattern::PathSet;
 use super::ranges::IpSet;
+use super::request::Request;
 use super::robots::Robots;
 use super::rule::Rule;
 use super::sanction::Trap;
@@ -130,9 +131,12 @@ impl Sites {
     }
 
     /// Also says whether the configuration names this very host.
-    pub fn find(&self, host: &str) -> (&Site, bool) {
+    pub fn find(&self, request: &Request) -> (&Site, bool) {
+        if self.others.is_empty() {
+            return (&self.main, false);
+        }
         self.by_host
-            .find(host)
+            .find(request.host())
             .map_or((&self.main, false), |(&index, named)| (&self.others[index], named))
     }
 }

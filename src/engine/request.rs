@@ -29,7 +29,7 @@ pub struct Request<'a> {
 
 impl<'a> Request<'a> {
     pub fn path(&self) -> &'a str {
-        self.target.split_once('?').map_or(self.target, |(path, _)| path)
+        &self.target[..memchr::memchr(b'?', self.target.as_bytes()).unwrap_or(self.target.len())]
     }
 
     /// The Host without port or final dot.

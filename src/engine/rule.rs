@@ -2,14 +2,12 @@
 
 use std::str::FromStr;
 use std::sync::Arc;
-
 use std::time::Duration;
 
 use http::{HeaderName, HeaderValue};
 
 use super::challenge::Strength;
-use super::class::Class;
-use super::conditions::{Condition, Stake};
+use super::conditions::Condition;
 use super::effects::Emails;
 use super::matchers::header_name;
 use super::navigation;
@@ -78,72 +76,13 @@ impl FromStr for Per {
 }
 
 impl Rule {
-    /// The key of the first condition that stops the rule from matching.
-    pub fn mismatch(&self, visit: &Visit) -> Option<&'static str> {
-        if matches!(&self.action, Some(Outcome::Redirect(_, to)) if leads_here(to, visit.request.target))
-        {
-            return Some("it is the redirect's own target");
-        }
-        if self.challenges() && !self.can_challenge(visit) {
-            return Some("not a page load");
-        }
-        let (when, unless) = match self.action {
-            Some(Outcome::Pass) => (Stake::Exemption, Stake::Restriction),
-            _ => (Stake::Restriction, Stake::Exemption),
-        };
-        let fails = |condition: &Condition, stake| {
-            condition.is_decidable(&visit.request) && !condition.holds(visit, stake)
-        };
-        if let Some(failed) = self.when.iter().find(|condition| fails(condition, when)) {
-            return Some(failed.key());
-        }
-        let by_name = |one: &Condition| {
-            matches!(one, Condition::Crawlers(_) | Condition::Classes(_) | Condition::Agents(_))
-        };
-        let (is_unproved, picks_by_name) =
-            (visit.unproved_methods().is_some(), || self.when.iter().any(by_name));
-        if self.grants_privilege() && is_unproved && picks_by_name() {
-            return Some("the name is not verified");
-        }
-        // Being excused from what a browser must bear is a privilege too.
-        let spares_browsers = |one: &Condition| matches!(one, Condition::Classes(classes) if classes.contains(&Class::Browser));
-        let needs_proof = |one: &Condition| {
-            unless == Stake::Exemption && by_name(one) && !spares_browsers(one) && !picks_by_name()
-        };
-        let may_be_excused = !self.unless.is_empty()
-            && !self
-                .unless
-                .iter()
-                .any(|one| fails(one, unless) || (is_unproved && needs_proof(one)));
-        let decidable = |conditions: &[Condition]| {
-            conditions.iter().all(|one| one.is_decidable(&visit.request))
-        };
-        if may_be_excused && decidable(&self.unless) {
-            return Some("unless");
-        }
-        let uncertain = may_be_excused || !decidable(&self.when);
-        uncertain.then(|| *visit.uncertain.get_or_init(|| "the log does not say"))
-    }
-
     pub fn challenges(&self) -> bool {
         self.challenge.is_some() || self.limit.as_ref().is_some_and(|limit| limit.over.is_some())
-    }
-
-    /// A crawler's name is no way round a challenge, but an unproved search engine may be the real
-    /// one, so only a flood holds that back.
-    fn can_challenge(&self, visit: &Visit) -> bool {
-        let spared = self.challenge.is_some() && visit.agent.class.affects_ranking();
-        visit.page_load
-            || (visit.is_unproved_crawler() && visit.request.method == http::Method::GET && !spared)
     }
 
     pub fn ban_for(&self, visit: &Visit) -> Option<Sanction> {
         let span = self.ban.filter(|_| navigation::is_own_doing(visit))?;
         Some(Sanction { subject: Subject::of(Kind::Ban, visit)?, span, rule: self.name.clone() })
-    }
-
-    fn grants_privilege(&self) -> bool {
-        matches!(self.action, Some(Outcome::Pass | Outcome::Route(_)))
     }
 
     /// Whether a decoy's links, which change only the query, would lead back to this rule.
@@ -173,20 +112,5 @@ impl Rule {
     /// Whether any condition, under `unless` too, has this key.
     pub fn asks(&self, key: &str) -> bool {
         self.when.iter().chain(&self.unless).any(|condition| condition.key() == key)
-    }
-}
-
-/// Whether a redirect within the site could have sent the client to this target.
-fn leads_here(to: &str, target: &str) -> bool {
-    let to = to.split('#').next().unwrap_or_default();
-    match to.split_once("{path}") {
-        Some((start, _)) if start.contains('?') => target.starts_with(start),
-        Some((start, _)) => {
-            start.len() > 1
-                && target
-                    .strip_prefix(start.trim_end_matches('/'))
-                    .is_some_and(|rest| rest.starts_with('/'))
-        }
-        None => target == to,
     }
 }

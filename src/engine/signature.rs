@@ -146,7 +146,7 @@ fn base(visit: &Visit, input: &InnerList) -> Option<String> {
 
 fn value(visit: &Visit, item: &Item) -> Option<String> {
     let request = &visit.request;
-    let (scheme, default_port) = if visit.https() { ("https", ":443") } else { ("http", ":80") };
+    let (scheme, default_port) = if visit.https { ("https", ":443") } else { ("http", ":80") };
     let authority = request
         .authority
         .strip_suffix(default_port)

@@ -11,9 +11,17 @@ pub struct Step {
 pub struct Trace(pub Option<Vec<Step>>);
 
 impl Trace {
+    #[inline(always)]
     pub fn note<T: ToString>(&mut self, step: &str, result: impl FnOnce() -> T) {
         if let Some(steps) = &mut self.0 {
-            steps.push(Step { step: step.to_owned(), result: result().to_string() });
+            add(steps, step, result);
         }
     }
+}
+
+/// Apart, so that wording a step takes no room among the code that every request runs.
+#[cold]
+#[inline(never)]
+fn add<T: ToString>(steps: &mut Vec<Step>, step: &str, result: impl FnOnce() -> T) {
+    steps.push(Step { step: step.to_owned(), result: result().to_string() });
 }

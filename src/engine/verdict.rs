@@ -174,7 +174,7 @@ impl Verdict {
                 peer_trusted: visit.client.peer_trusted,
                 keeps_forwarded: visit.client.peer_trusted
                     && visit.policy.proxies.header == http::header::FORWARDED,
-                https: visit.https(),
+                https: visit.https,
             },
         }
     }

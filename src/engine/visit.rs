@@ -27,6 +27,8 @@ pub struct Visit<'a> {
     pub host_is_named: bool,
     pub request: Request<'a>,
     pub client: Client,
+    /// Whether the visitor used HTTPS, to us or to a trusted proxy.
+    pub https: bool,
     pub words: Words,
     pub agent: Agent<'a>,
     pub path: Path,
@@ -54,12 +56,15 @@ impl<'a> Visit<'a> {
         {
             agent.class = Class::Tool;
         }
-        let (site, host_is_named) = policy.sites.find(request.host());
+        let (site, host_is_named) = policy.sites.find(&request);
+        let client = policy.proxies.client(request.peer, request.headers);
+        let told_https = client.peer_trusted.then(|| policy.proxies.says_https(request.headers));
         let mut visit = Self {
             policy,
             site,
             host_is_named,
-            client: policy.proxies.client(request.peer, request.headers),
+            client,
+            https: told_https.flatten().unwrap_or(request.tls),
             path: Path::new(request.target),
             request,
             words,
@@ -81,13 +86,6 @@ impl<'a> Visit<'a> {
 
     pub fn comes_from(&self, ranges: &IpSet) -> bool {
         self.client.address.is_some_and(|address| ranges.contains(address))
-    }
-
-    /// Whether the visitor used HTTPS, to us or to a trusted proxy.
-    pub fn https(&self) -> bool {
-        let told =
-            self.client.peer_trusted.then(|| self.policy.proxies.says_https(self.request.headers));
-        told.flatten().unwrap_or(self.request.tls)
     }
 
     /// The ways to check this client's name, unless it has none or is proved already.
@@ -139,7 +137,8 @@ impl<'a> Visit<'a> {
     }
 
     pub fn asks_for_robots(&self) -> bool {
-        self.request.reads() && self.request.path() == "/robots.txt"
+        let rest = self.request.target.as_bytes().strip_prefix(b"/robots.txt");
+        matches!(rest, Some([] | [b'?', ..])) && self.request.reads()
     }
 
     /// Whether judging this request can involve robots.txt.

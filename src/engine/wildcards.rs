@@ -117,9 +117,11 @@ impl<T: Copy + Ord> Wildcards<T> {
 }
 
 fn head(text: &[u8]) -> u128 {
+    if let Some(&bytes) = text.first_chunk() {
+        return u128::from_be_bytes(bytes);
+    }
     let mut bytes = [0; 16];
-    let length = text.len().min(16);
-    bytes[..length].copy_from_slice(&text[..length]);
+    bytes[..text.len()].copy_from_slice(text);
     u128::from_be_bytes(bytes)
 }
 

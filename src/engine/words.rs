@@ -1,71 +1,142 @@
-//! A User-Agent as words, and tables of phrases to look for among them.
+//! A User-Agent as words.
 
 use std::ops::Range;
 
-use foldhash::HashMap;
 use smallvec::SmallVec;
 
 /// No real client's name starts later; the cap bounds the work per request.
 const MOST_BYTES: usize = 1024;
+const BLOCK: usize = 64;
 
-const SKETCH_BITS: u32 = 15;
+/// How much of a word goes into its sketch.
+const HEAD_BYTES: usize = 16;
+const PLACE_BITS: u32 = MOST_BYTES.ilog2() + 1;
 
 /// Runs of letters and digits, in lower case.
 #[derive(Debug)]
 pub struct Words {
-    text: SmallVec<[u8; 256]>,
-    words: SmallVec<[Word; 48]>,
+    /// Followed by zeros, so that it can be read in whole blocks and heads.
+    padded: SmallVec<[u8; 4 * BLOCK + HEAD_BYTES]>,
+    length: usize,
+    words: SmallVec<[Word; 40]>,
+    /// A bit for each word of a URL or an e-mail address.
+    in_urls: [u64; MOST_BYTES / 2 / 64],
 }
 
+/// From the highest bits down: a hash of its head, its length, and where it starts.
 #[derive(Clone, Copy, Debug)]
-struct Word {
-    start: u16,
-    end: u16,
-    in_url: bool,
+pub struct Word(u64);
+
+/// Stands for a word in all the tables that it is looked up in. Words of one length that differ
+/// within their heads share a sketch once in 2^42 times.
+pub type Sketch = u64;
+
+impl Word {
+    /// `head` starts with the word.
+    #[inline]
+    const fn new(head: [u8; HEAD_BYTES], start: usize, length: usize) -> Self {
+        const MASKS: &[u128; HEAD_BYTES + 1] = &{
+            let (mut masks, mut length) = ([0; _], 1);
+            while length <= HEAD_BYTES {
+                masks[length] = masks[length - 1] << 8 | 0xff;
+                length += 1;
+            }
+            masks
+        };
+        let mask = MASKS[if length < HEAD_BYTES { length } else { HEAD_BYTES }];
+        // Neither factor can be zero, since each holds a byte that no word does.
+        let mixed = (u128::from_le_bytes(head) & mask) ^ 0x243f_6a88_85a3_08d3_9e37_79b9_7f4a_7c15;
+        let product = (mixed >> 64) * (mixed as u64 as u128);
+        let hash = product as u64 ^ (product >> 64) as u64;
+        Self((hash & u64::MAX << (2 * PLACE_BITS)) | (length << PLACE_BITS | start) as u64)
+    }
+
+    pub const fn sketch(self) -> Sketch {
+        self.0 >> PLACE_BITS
+    }
+
+    pub fn span(self) -> Range<usize> {
+        let [start, length] = [self.0, self.sketch()].map(|bits| bits as usize % (1 << PLACE_BITS));
+        start..start + length
+    }
+}
+
+/// `word` is in lower case.
+pub const fn sketch(word: &[u8]) -> Sketch {
+    let (mut head, mut at) = ([0; HEAD_BYTES], 0);
+    while at < word.len() && at < HEAD_BYTES {
+        head[at] = word[at];
+        at += 1;
+    }
+    Word::new(head, 0, word.len()).sketch()
 }
 
 impl Words {
+    #[inline(always)]
     pub fn new(text: &[u8]) -> Self {
-        let mut words = Self { text: SmallVec::new(), words: SmallVec::new() };
-        words.text.extend_from_slice(&text[..text.len().min(MOST_BYTES)]);
-        words.text.make_ascii_lowercase();
-        // A word starts or ends wherever a bit differs from the one before it.
-        let (mut start, mut carry) = (None, 0);
-        for (block, chunk) in words.text.chunks(64).chain([&[][..]]).enumerate() {
-            let bits = word_bits(chunk);
-            let mut edges = bits ^ (bits << 1 | carry);
-            carry = bits >> 63;
-            while edges != 0 {
-                let at = (block * 64) as u16 + edges.trailing_zeros() as u16;
-                edges &= edges - 1;
-                match start.take() {
-                    Some(start) => words.words.push(Word { start, end: at, in_url: false }),
-                    None => start = Some(at),
-                }
-            }
-        }
-        words.mark_urls();
+        let text = &text[..text.len().min(MOST_BYTES)];
+        let (padded, words) = (SmallVec::from_buf([0; _]), SmallVec::from_buf([Word(0); _]));
+        let mut words = Self { padded, length: text.len(), words, in_urls: [0; _] };
+        words.split(text);
         words
     }
 
-    /// Marks the words of URLs and e-mail addresses.
-    fn mark_urls(&mut self) {
-        let hints = |at: usize| self.text[at] == b'@' || self.text[at..].starts_with(b"://");
-        if !memchr::memchr2_iter(b':', b'@', &self.text).any(hints)
-            && !self.iter().any(|word| word == b"www")
-        {
-            return;
+    fn split(&mut self, text: &[u8]) {
+        let blocks = text.len() / BLOCK + 1;
+        if self.padded.len() < blocks * BLOCK + HEAD_BYTES {
+            self.padded.resize(blocks * BLOCK + HEAD_BYTES, 0);
         }
-        let has_mailbox = memchr::memchr(b'@', &self.text).is_some();
+        let padded = &mut self.padded[..];
+        padded[..text.len()].copy_from_slice(text);
+        // A word starts or ends wherever a bit differs from the one before it.
+        let mut edges = [0; MOST_BYTES / BLOCK + 1];
+        let (mut count, mut carry, mut may_have_url) = (0, 0, false);
+        for (block, edges) in padded.as_chunks_mut().0.iter_mut().zip(&mut edges).take(blocks) {
+            let bits = lower_and_find_words(block);
+            may_have_url |= block.iter().fold(false, |seen, &b| seen | (b == b':') | (b == b'@'));
+            (*edges, carry) = (bits ^ (bits << 1 | carry), bits >> 63);
+            count += edges.count_ones() as usize;
+        }
+        let (mut offset, mut left) = (0, edges[0]);
+        let mut next_edge = || {
+            while left == 0 {
+                offset += BLOCK;
+                left = edges[offset / BLOCK];
+            }
+            let at = offset + left.trailing_zeros() as usize;
+            left &= left - 1;
+            at
+        };
+        self.words.resize(count / 2, Word(0));
+        for word in &mut self.words {
+            let (start, end) = (next_edge(), next_edge());
+            let Some(&head) = padded.get(start..start + HEAD_BYTES).and_then(<[u8]>::as_array)
+            else {
+                break;
+            };
+            *word = Word::new(head, start, end - start);
+            if word.sketch() == const { sketch(b"www") } {
+                may_have_url = true;
+            }
+        }
+        if may_have_url {
+            self.mark_urls();
+        }
+    }
+
+    #[inline(never)]
+    fn mark_urls(&mut self) {
+        let text = &self.padded[..self.length];
+        let has_mailbox = memchr::memchr(b'@', text).is_some();
         let ends_url = |byte: &u8| {
             matches!(
                 byte,
                 b' ' | b'\t' | b';' | b'(' | b')' | b',' | b'"' | b'<' | b'>' | b'[' | b']'
             )
         };
-        let (text, mut url_end) = (&self.text[..], 0);
-        for word in &mut self.words {
-            let (start, end) = (usize::from(word.start), usize::from(word.end));
+        let mut url_end = 0;
+        for (index, word) in self.words.iter().enumerate() {
+            let Range { start, end } = word.span();
             let after = &text[end..];
             let after_local_part =
                 || after.iter().find(|&&b| !is_word_byte(b) && !b".-_+".contains(&b));
@@ -77,7 +148,9 @@ impl Words {
             if start >= url_end && opens() {
                 url_end = end + after.iter().position(ends_url).unwrap_or(after.len());
             }
-            word.in_url = start < url_end;
+            if start < url_end {
+                self.in_urls[index / 64] |= 1 << (index % 64);
+            }
         }
     }
 
@@ -87,31 +160,39 @@ impl Words {
 
     /// Empty past the last word.
     pub fn get(&self, index: usize) -> &[u8] {
-        &self.text[self.span(index)]
+        &self.padded[self.span(index)]
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
-        let text = &self.text[..];
-        self.words.iter().map(move |word| &text[word.start.into()..word.end.into()])
+        let text = &self.padded[..];
+        self.words.iter().map(move |word| &text[word.span()])
+    }
+
+    pub fn sketched(&self) -> &[Word] {
+        &self.words
     }
 
     /// Where the word stands in the text.
     pub fn span(&self, index: usize) -> Range<usize> {
-        self.words.get(index).map_or(0..0, |word| word.start.into()..word.end.into())
+        self.words.get(index).map_or(0..0, |word| word.span())
     }
 
     /// All text that follows the word.
     pub fn after(&self, index: usize) -> &[u8] {
-        &self.text[self.span(index).end..]
+        &self.padded[self.span(index).end..self.length]
     }
 
     /// All text that precedes the word.
     pub fn before(&self, index: usize) -> &[u8] {
-        &self.text[..self.span(index).start]
+        &self.padded[..self.span(index).start]
     }
 
     pub fn in_url(&self, index: usize) -> bool {
-        self.words.get(index).is_some_and(|word| word.in_url)
+        self.in_urls.get(index / 64).is_some_and(|bits| bits >> (index % 64) & 1 == 1)
+    }
+
+    pub fn has_url(&self) -> bool {
+        self.in_urls != [0; _]
     }
 }
 
@@ -119,10 +200,10 @@ pub fn is_word_byte(byte: u8) -> bool {
     !byte.is_ascii() | (byte.wrapping_sub(b'0') < 10) | ((byte | 0x20).wrapping_sub(b'a') < 26)
 }
 
-/// A bit for each of up to 64 bytes. It has no branches, so it compiles to vector code.
-fn word_bits(chunk: &[u8]) -> u64 {
-    let mut flags = [0; 64];
-    flags[..chunk.len()].copy_from_slice(chunk);
+/// Gives a bit for each byte of a word. It has no branches, so it compiles to vector code.
+fn lower_and_find_words(block: &mut [u8; BLOCK]) -> u64 {
+    block.iter_mut().for_each(u8::make_ascii_lowercase);
+    let mut flags = *block;
     flags.iter_mut().for_each(|byte| *byte = is_word_byte(*byte).into());
     let packed = flags
         .as_chunks()
@@ -132,79 +213,13 @@ fn word_bits(chunk: &[u8]) -> u64 {
     packed.rev().fold(0, |bits, byte| bits << 8 | byte)
 }
 
-/// A cheap summary of a word that is not empty.
-fn sketch(word: &[u8]) -> usize {
-    let sample =
-        u32::from_le_bytes([word[0], word[word.len() / 2], word[word.len() - 1], word.len() as u8]);
-    (sample.wrapping_mul(0x9e37_79b1) >> (32 - SKETCH_BITS)) as usize
-}
-
-type Text = SmallVec<[u8; 16]>;
-
-/// Phrases by their first word, so a search costs one lookup a word whatever the table's size.
-#[derive(Clone, Debug)]
-pub struct Phrases<T> {
-    by_first_word: HashMap<Text, Vec<(Vec<Text>, T)>>,
-    /// A bit for each phrase's first one or two words, which spares most words the lookup.
-    sketches: Vec<u64>,
-}
-
-/// A phrase found at these word indexes.
-pub struct Hit<'a, T> {
-    pub words: Range<usize>,
-    pub value: &'a T,
-}
-
-impl<T> Default for Phrases<T> {
-    fn default() -> Self {
-        Self { by_first_word: HashMap::default(), sketches: Vec::new() }
-    }
-}
-
-impl<T> Phrases<T> {
-    pub fn insert(&mut self, phrase: &str, value: T) {
-        let words = Words::new(phrase.as_bytes());
-        let mut words = words.iter().map(Text::from_slice);
-        if let Some(first) = words.next() {
-            self.sketches.resize(1 << SKETCH_BITS >> 6, 0);
-            let rest: Vec<_> = words.collect();
-            let bit = sketch(&first) ^ rest.first().map_or(0, |second| sketch(second) >> 1);
-            self.sketches[bit / 64] |= 1 << (bit % 64);
-            self.by_first_word.entry(first).or_default().push((rest, value));
-        }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.by_first_word.is_empty()
-    }
-
-    pub fn find<'a>(&'a self, words: &Words, mut found: impl FnMut(Hit<'a, T>)) {
-        let is_set = |bit: usize| {
-            self.sketches.get(bit / 64).is_some_and(|bits| bits >> (bit % 64) & 1 == 1)
-        };
-        let mut sketched = words.iter().map(|word| (word, sketch(word))).enumerate().peekable();
-        while let Some((start, (word, bit))) = sketched.next() {
-            if !is_set(bit)
-                && !sketched.peek().is_some_and(|(_, (_, next))| is_set(bit ^ next >> 1))
-            {
-                continue;
-            }
-            for (rest, value) in self.by_first_word.get(word).into_iter().flatten() {
-                if rest.iter().zip(start + 1..).all(|(word, index)| **word == *words.get(index)) {
-                    found(Hit { words: start..start + 1 + rest.len(), value });
-                }
-            }
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn words_are_found_across_blocks_and_up_to_the_last_byte() {
-        for length in 0..200 {
+        for length in 0..400 {
             let text: String = "Ab1 é/-xyz_Z9."
                 .chars()
                 .cycle()
@@ -217,8 +232,18 @@ mod tests {
                 .filter(|word| !word.is_empty())
                 .map(str::as_bytes)
                 .collect();
-            assert_eq!(Words::new(text.as_bytes()).iter().collect::<Vec<_>>(), expected);
+            let words = Words::new(text.as_bytes());
+            assert_eq!(words.iter().collect::<Vec<_>>(), expected);
+            let sketches = words.sketched().iter().map(|word| word.sketch());
+            assert!(sketches.eq(expected.into_iter().map(sketch)));
         }
+    }
+
+    #[test]
+    fn the_most_words_fit() {
+        let words = Words::new(format!("www.{}", "a.".repeat(2000)).as_bytes());
+        assert!(words.len() == 511 && words.in_url(510) && !words.in_url(512));
+        assert_eq!(Words::new("a.".repeat(2000).replacen('.', "@", 1).as_bytes()).len(), 512);
     }
 
     #[test]

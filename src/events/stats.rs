@@ -66,7 +66,7 @@ pub struct Stats {
     shards: Box<[Shard]>,
     tick: AtomicU64,
     history: Mutex<VecDeque<Tick>>,
-    pub catalogued: DashMap<CrawlerKey, Arc<CrawlerCounts>>,
+    pub catalogued: DashMap<CrawlerKey, Arc<CrawlerCounts>, foldhash::fast::RandomState>,
     pub uncatalogued: Cache<CrawlerKey, Arc<CrawlerCounts>>,
     line_hits: Cache<(u64, Line), Arc<AtomicU64>>,
     /// Samples of what was allowed and of what was not, so that neither crowds out the other.
@@ -84,7 +84,7 @@ impl Default for Stats {
             shards: (0..SHARDS).map(|_| Shard([const { AtomicU64::new(0) }; KINDS])).collect(),
             tick: 0.into(),
             history: Mutex::default(),
-            catalogued: DashMap::new(),
+            catalogued: DashMap::default(),
             uncatalogued: Cache::new(UNCATALOGUED),
             line_hits: Cache::new(LINES),
             recent: [ring(200), ring(50)],

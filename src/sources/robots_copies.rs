@@ -74,7 +74,7 @@ impl Weighter<Digest, Arc<Robots>> for CompiledSize {
 pub type Report = dyn Fn(&str, &str) + Send + Sync;
 
 pub struct Copies {
-    named: DashMap<Key, Arc<Copy>>,
+    named: DashMap<Key, Arc<Copy>, foldhash::fast::RandomState>,
     unnamed: Cache<Key, Arc<Copy>>,
     /// By digest, so identical files are stored once.
     files: Cache<Digest, Arc<Robots>, CompiledSize>,
@@ -114,7 +114,7 @@ impl Lookup {
 impl Copies {
     pub fn new(offline: bool, report: Box<Report>) -> Arc<Self> {
         Arc::new(Self {
-            named: DashMap::new(),
+            named: DashMap::default(),
             unnamed: Cache::new(MOST_HOSTS),
             // Few expected items mean one shard, which even the largest file fits.
             files: Cache::with_weighter(32, MOST_FILE_BYTES, CompiledSize),
@@ -180,6 +180,7 @@ impl Copies {
         }
     }
 
+    #[cold]
     fn start_fetch(
         self: &Arc<Self>,
         key: Key,
@@ -265,7 +266,7 @@ fn key(visit: &Visit) -> Key {
     let (https, authority, named) = match &visit.site.robots {
         RobotsSource::Url(url) if url.contains("{host}") => (false, request.host(), named),
         RobotsSource::Url(_) => (false, "", true),
-        _ => (visit.https(), if named { request.host() } else { request.authority }, named),
+        _ => (visit.https, if named { request.host() } else { request.authority }, named),
     };
     // No real Host is longer.
     let mut authority = CompactString::from(&authority[..authority.floor_char_boundary(260)]);

@@ -65,7 +65,7 @@ fn from_site(origin: std::sync::Arc<Origin>, visit: &Visit) -> Result<Download, 
         _ if visit.host_is_named => visit.request.host().to_owned(),
         (authority, _) => authority.to_owned(),
     };
-    let scheme = if visit.https() { "https" } else { "http" };
+    let scheme = if visit.https { "https" } else { "http" };
     // A site may ignore a Host that no URL can hold, so that must not leave it without rules.
     let at = |authority: &str| {
         Url::parse(&format!("{scheme}://{authority}")).and_then(|root| root.join("/robots.txt"))

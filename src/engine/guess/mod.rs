@@ -29,11 +29,10 @@ pub enum Guess {
 
 pub fn guess(words: &Words) -> Guess {
     // Nearly every request is a browser that says nothing else, and ends here.
-    let mut signs = words.iter().map(signs::of);
-    let seen = signs.try_fold(0, |seen, signs| {
+    let seen = signs::of_each(words).try_fold(0, |seen, signs| {
         (signs & !(ENGINE | DEVICE | DESKTOP) == 0).then_some(seen | signs)
     });
-    if seen.is_some_and(|seen| seen & ENGINE != 0) && !(0..words.len()).any(|at| words.in_url(at)) {
+    if seen.is_some_and(|seen| seen & ENGINE != 0) && !words.has_url() {
         return Guess::Other(Class::Browser);
     }
     Evidence::gather(words).weigh(words)
@@ -41,10 +40,11 @@ pub fn guess(words: &Words) -> Guess {
 
 /// Whether a crawler's `name` here belongs to an app or a phone model that happens to share it.
 pub fn is_namesake(words: &Words, name: &str) -> bool {
-    let is_name = |index: usize| words.get(index).eq_ignore_ascii_case(name.as_bytes());
     let native = words.iter().any(|word| matches!(word, b"cfnetwork" | b"dalvik" | b"alamofire"));
-    let model = || (0..words.len()).any(|index| is_name(index) && names_device(words, index));
-    (native || model()) && !Evidence::gather(words).automated()
+    let is_model = |(index, word): (usize, &[u8])| {
+        word.eq_ignore_ascii_case(name.as_bytes()) && names_device(words, index)
+    };
+    (native || words.iter().enumerate().any(is_model)) && !Evidence::gather(words).automated()
 }
 
 #[derive(Default)]
@@ -63,10 +63,10 @@ struct Evidence {
 }
 
 impl Evidence {
+    #[inline(never)]
     fn gather(words: &Words) -> Self {
         let mut found = Self::default();
-        for (index, word) in words.iter().enumerate() {
-            let mut signs = signs::of(word);
+        for (index, mut signs) in signs::of_each(words).enumerate() {
             if words.in_url(index) {
                 found.contact |= is_contact(words, index);
                 signs = linked_signs(words, index, signs);
@@ -190,10 +190,9 @@ fn linked_signs(words: &Words, index: usize, signs: Signs) -> Signs {
 /// Phone makers call their models anything, inside the brackets that name Android.
 fn names_device(words: &Words, index: usize) -> bool {
     let before = words.before(index);
-    let bracket =
-        before.iter().rposition(|byte| b"()".contains(byte)).filter(|&at| before[at] == b'(');
+    let bracket = memchr::memrchr2(b'(', b')', before).filter(|&at| before[at] == b'(');
     bracket.is_some_and(|at| {
-        let has = |text: &[u8]| memchr::memmem::find(&before[at..], text).is_some();
+        let has = |text: &[u8]| before[at..].windows(text.len()).any(|window| window == text);
         has(b"android") && !has(b"compatible")
     })
 }

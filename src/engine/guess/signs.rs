@@ -1,5 +1,7 @@
 //! What single words of a User-Agent are signs of.
 
+use crate::engine::words::{Sketch, Word, Words, sketch};
+
 /// A set of the signs below.
 pub type Signs = u16;
 
@@ -28,44 +30,95 @@ pub const ERRAND: Signs = 1 << 11;
 pub const WINDOWLESS: Signs = 1 << 12;
 
 /// `word` is in lower case.
-#[inline]
 pub fn of(word: &[u8]) -> Signs {
-    if word.len() < 2 || word.len() < 5 && word[0].is_ascii_digit() && word[1].is_ascii_digit() {
-        return 0;
-    }
     exact(word).unwrap_or_else(|| of_stems(word))
 }
 
-#[inline]
-fn exact(word: &[u8]) -> Option<Signs> {
-    Some(match word {
-        // Listed only to spare common browsers the search for stems.
-        b"mozilla" | b"nt" | b"win64" | b"x64" | b"like" | b"linux" | b"x11" | b"x86"
-        | b"intel" | b"mac" | b"os" | b"cpu" | b"rv" | b"version" | b"build" | b"edg" => 0,
-        b"applewebkit" | b"gecko" | b"khtml" | b"msie" | b"trident" | b"presto" | b"opera"
-        | b"firefox" | b"chrome" | b"safari" | b"konqueror" | b"lynx" | b"links" | b"elinks"
-        | b"w3m" | b"dillo" | b"netsurf" | b"netfront" | b"ucbrowser" | b"ucweb" | b"browser"
-        | b"midp" | b"hbbtv" | b"webkit" | b"goanna" | b"servo" | b"ladybird" | b"libweb"
-        | b"amaya" | b"icab" | b"omniweb" | b"ibrowse" | b"mosaic" | b"netscape" | b"edbrowse"
-        | b"chawan" | b"obigo" | b"teleca" | b"openwave" | b"docomo" | b"palmos" | b"antgalio"
-        | b"cldc" | b"wap" | b"symbianos" | b"blackberry" => ENGINE,
-        b"cfnetwork" | b"dalvik" | b"alamofire" | b"electron" | b"cordova" | b"capacitor" => APP,
-        b"android" | b"iphone" | b"ipad" | b"ipod" | b"ios" | b"ipados" | b"tvos" | b"watchos"
-        | b"mobile" | b"harmonyos" | b"openharmony" | b"kaios" | b"tizen" | b"webos" | b"web0s"
-        | b"tv" | b"smarttv" | b"roku" | b"playstation" | b"xbox" | b"nintendo" | b"okhttp"
-        | b"cronet" | b"dart" | b"exoplayerlib" | b"unityplayer" => DEVICE,
-        b"windows" | b"macintosh" | b"macos" | b"darwin" => DESKTOP,
-        b"headlesschrome" | b"phantomjs" | b"jsdom" | b"lightpanda" | b"thunderbird"
-        | b"msoffice" => WINDOWLESS,
-        b"compatible" => COMPATIBLE,
-        b"ai" | b"llm" | b"bots" | b"robots" | b"disallow" | b"nlp" => TRADE,
-        b"subscriber" | b"subscribers" | b"atom" => FEED,
-        // Names and words that only look like a stem.
-        b"cubot" | b"abbot" | b"cabot" | b"talbot" | b"sabot" | b"turbot" | b"skyscraper"
-        | b"spiderman" | b"spidermonkey" | b"spideroak" | b"feedback" | b"buzzfeed" | b"seoul" => 0,
-        _ => return None,
-    })
+/// The signs of each word in turn.
+pub fn of_each(words: &Words) -> impl Iterator<Item = Signs> {
+    #[inline(always)]
+    fn of_word(words: &Words, index: usize, word: Word) -> Signs {
+        // No stem is shorter.
+        let stems = || if word.span().len() < 3 { 0 } else { of_stems(words.get(index)) };
+        by_sketch(word.sketch()).unwrap_or_else(stems)
+    }
+    words.sketched().iter().enumerate().map(|(index, &word)| of_word(words, index, word))
 }
+
+fn exact(word: &[u8]) -> Option<Signs> {
+    by_sketch(sketch(word))
+}
+
+#[inline]
+fn by_sketch(sketch: Sketch) -> Option<Signs> {
+    let mut slot = first_slot(sketch);
+    while SKETCHES.0[slot] != sketch {
+        if SKETCHES.0[slot] == 0 {
+            return None;
+        }
+        slot = (slot + 1) % SLOTS;
+    }
+    Some(SKETCHES.1[slot])
+}
+
+const SLOTS: usize = 512;
+
+const fn first_slot(sketch: Sketch) -> usize {
+    (sketch >> 44) as usize % SLOTS
+}
+
+/// `WHOLE_WORDS` as a hash table. A `HashMap` would hash every word again.
+static SKETCHES: ([Sketch; SLOTS], [Signs; SLOTS]) = {
+    let (mut table, mut rows) = (([0; SLOTS], [0; SLOTS]), WHOLE_WORDS);
+    while let [(signs, words), rest @ ..] = rows {
+        let (mut words, mut length) = (words.as_bytes(), 0);
+        while !words.is_empty() {
+            length += 1;
+            if length == words.len() || words[length] == b' ' {
+                let (word, after) = words.split_at(length);
+                let mut slot = first_slot(sketch(word));
+                while table.0[slot] != 0 {
+                    slot = (slot + 1) % SLOTS;
+                }
+                (table.0[slot], table.1[slot]) = (sketch(word), *signs);
+                (words, length) = (after.trim_ascii_start(), 0);
+            }
+        }
+        rows = rest;
+    }
+    table
+};
+
+/// None is longer than the 16 bytes that a sketch covers.
+const WHOLE_WORDS: &[(Signs, &str)] = &[
+    // Listed only to spare common browsers the search for stems.
+    (0, "mozilla nt win64 x64 like linux x11 x86 intel mac os cpu rv version build edg"),
+    (
+        ENGINE,
+        "applewebkit gecko khtml msie trident presto opera firefox chrome safari konqueror lynx \
+         links elinks w3m dillo netsurf netfront ucbrowser ucweb browser midp hbbtv webkit \
+         goanna servo ladybird libweb amaya icab omniweb ibrowse mosaic netscape edbrowse \
+         chawan obigo teleca openwave docomo palmos antgalio cldc wap symbianos blackberry",
+    ),
+    (APP, "cfnetwork dalvik alamofire electron cordova capacitor"),
+    (
+        DEVICE,
+        "android iphone ipad ipod ios ipados tvos watchos mobile harmonyos openharmony kaios \
+         tizen webos web0s tv smarttv roku playstation xbox nintendo okhttp cronet dart \
+         exoplayerlib unityplayer",
+    ),
+    (DESKTOP, "windows macintosh macos darwin"),
+    (WINDOWLESS, "headlesschrome phantomjs jsdom lightpanda thunderbird msoffice"),
+    (COMPATIBLE, "compatible"),
+    (TRADE, "ai llm bots robots disallow nlp"),
+    (FEED, "subscriber subscribers atom"),
+    // Names and words that only look like a stem.
+    (
+        0,
+        "cubot abbot cabot talbot sabot turbot skyscraper spiderman spidermonkey spideroak \
+         feedback buzzfeed seoul",
+    ),
+];
 
 /// Where in a word a stem counts.
 #[derive(Clone, Copy)]
@@ -157,7 +210,11 @@ static OPENINGS: [[u128; 32]; 3] = {
 };
 
 /// One pass over the word finds every stem.
+#[inline(never)]
 fn of_stems(word: &[u8]) -> Signs {
+    if word.iter().all(u8::is_ascii_digit) {
+        return 0;
+    }
     let mut signs = 0;
     for (start, three) in word.windows(3).enumerate() {
         let with = |place: usize| OPENINGS[place][usize::from(three[place]) % 32];
@@ -231,4 +288,25 @@ pub fn is_generic(word: &[u8]) -> bool {
                 | b"user"
                 | b"client"
         )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_whole_word_is_found_and_only_as_a_whole() {
+        for (signs, words) in WHOLE_WORDS {
+            for word in words.split(' ') {
+                assert!(word.len() <= 16 && exact(word.as_bytes()) == Some(*signs), "{word}");
+                assert_eq!(exact(format!("{word}q").as_bytes()), None, "{word}");
+            }
+        }
+    }
+
+    #[test]
+    fn no_run_of_digits_hides_a_stem() {
+        let words = Words::new(b"537 12bot 12345678901234567bot");
+        assert_eq!(of_each(&words).collect::<Vec<_>>(), [0, BOT, BOT]);
+    }
 }

@@ -4,6 +4,7 @@
 //! once the caller has added what it could find out.
 
 mod lists;
+mod matching;
 mod robots;
 mod rules;
 mod trap;
@@ -54,7 +55,7 @@ pub fn screen(visit: &Visit, ban: Option<Arc<str>>, trace: &mut Trace) -> Option
     if visit.request.reads() && visit.path.spellings().all(acme) && !visit.path.has_dot_segments() {
         return Some((Outcome::Pass, Reason::Fixed("ACME challenges are open to all")));
     }
-    let listed = lists::blocked(visit).or(ban.map(Reason::Ban));
+    let listed = lists::blocked(visit).or_else(|| ban.map(Reason::Ban));
     trace.note("[block]", || {
         listed.as_ref().map_or("no entry matches".to_owned(), Reason::to_string)
     });

@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
+use super::matching::mismatch;
 use super::{Judge, Ruling};
 use crate::engine::budget::{Budget, Holder, Pool};
 use crate::engine::challenge::{self, Step, Strength};
@@ -14,7 +15,7 @@ impl<'a> Judge<'a, '_> {
     /// Up to the first with an action.
     pub(super) fn rules(&mut self, rules: &'a [Rule]) -> ControlFlow<Ruling> {
         for rule in rules {
-            if let Some(key) = rule.mismatch(self.visit) {
+            if let Some(key) = mismatch(rule, self.visit) {
                 self.trace.note(&rule.name, || format!("does not match ({key})"));
                 continue;
             }

@@ -24,7 +24,8 @@ use super::agent::Agent;
 use super::catalogue::Quirk;
 use super::class::Class;
 use super::path::Path;
-use super::words::{Phrases, Words};
+use super::phrases::Phrases;
+use super::words::Words;
 
 /// The rest of a longer file is ignored.
 pub const MOST_BYTES: usize = 2 << 20;
