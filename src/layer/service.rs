@@ -58,19 +58,23 @@ where
     }
 
     fn call(&mut self, request: Request<In>) -> Self::Future {
-        self.mount.call(&mut self.inner, request, None)
+        self.mount.call(&mut self.inner, request, None, |inner, mut request, verdict| {
+            request.extensions_mut().insert(verdict);
+            inner.call(request)
+        })
     }
 }
 
 #[cfg(feature = "cli")]
 impl<S: super::App> GateService<S> {
-    /// For crawlgate's own server, whose services are always ready.
+    /// For crawlgate's own server, which needs no extensions to say what it knows.
     pub(crate) fn call_over(
         &self,
         link: Link,
         request: Request<Body>,
+        pass: impl FnOnce(&mut S, Request<Body>, Verdict) -> S::Future + Send + 'static,
     ) -> ResponseFuture<S::Future, S::Error> {
-        self.mount.call(&mut self.inner.clone(), request, Some(link))
+        self.mount.call(&mut self.inner.clone(), request, Some(link), pass)
     }
 }
 
@@ -80,6 +84,7 @@ impl Mount {
         inner: &mut S,
         request: Request<In>,
         link: Option<Link>,
+        pass: impl FnOnce(&mut S, Request<In>, Verdict) -> S::Future + Send + 'static,
     ) -> ResponseFuture<S::Future, S::Error>
     where
         S: Service<Request<In>, Response = Response<Out>, Future: Send + 'static>
@@ -92,30 +97,31 @@ impl Mount {
         let (parts, body) = request.into_parts();
         let mut run = Run { origin: self.origin.as_ref(), ..Run::default() };
         if let Some(verdict) = self.gate.judge_now(view::of(&parts, link), &mut run) {
-            return ResponseFuture { step: self.carry_out(inner, link, verdict, parts, body) };
+            let pass = |parts, verdict| pass(inner, Request::from_parts(parts, body), verdict);
+            return ResponseFuture { step: self.carry_out(verdict, parts, link, pass) };
         }
         // The service that was polled ready goes into the future; the clone stays.
         let (mount, mut ready) = (self.clone(), std::mem::replace(inner, inner.clone()));
         let rest = Box::pin(async move {
             let mut run = Run { origin: mount.origin.as_ref(), admitted: true, ..Run::default() };
             let verdict = mount.gate.judge(view::of(&parts, link), &mut run).await;
-            let step = mount.carry_out(&mut ready, link, verdict, parts, body);
+            let pass = |parts, verdict| pass(&mut ready, Request::from_parts(parts, body), verdict);
+            let step = mount.carry_out(verdict, parts, link, pass);
             step.await
         });
         ResponseFuture { step: Step::Boxed { rest } }
     }
 
     #[inline(always)]
-    fn carry_out<S, In, Out>(
+    fn carry_out<F, Out, E>(
         &self,
-        inner: &mut S,
-        link: Option<Link>,
         mut verdict: Verdict,
         mut parts: Parts,
-        body: In,
-    ) -> Step<S::Future, S::Error>
+        link: Option<Link>,
+        pass: impl FnOnce(Parts, Verdict) -> F,
+    ) -> Step<F, E>
     where
-        S: Service<Request<In>, Response = Response<Out>, Future: Send + 'static>,
+        F: Future<Output = Result<Response<Out>, E>> + Send + 'static,
         Out: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
     {
         let (gate, mut alteration) = (&self.gate, None);
@@ -128,8 +134,7 @@ impl Mount {
             alteration = Alteration::prepare(entry, &mut verdict, &mut parts);
         }
         drop_forged_verdict(&mut parts.headers);
-        parts.extensions.insert(verdict);
-        let inner = inner.call(Request::from_parts(parts, body));
+        let inner = pass(parts, verdict);
         let Some(alteration) = alteration else { return Step::Passed { inner } };
         let gate = gate.clone();
         let rest = Box::pin(async move {

@@ -35,6 +35,8 @@ pub struct Phase {
     pub broken: bool,
     /// The site has been quiet for a while, so it is time to see whether the client is still there.
     pub check_peer: bool,
+    /// The next write, which starts a response, may wait for those of other connections.
+    pub may_post: bool,
 }
 
 impl Activity {
@@ -51,6 +53,7 @@ impl Activity {
             unread_body: false,
             broken: false,
             check_peer: false,
+            may_post: false,
         }))
     }
 

@@ -11,6 +11,7 @@ use axum::body::Body;
 use http::{HeaderValue, Request, Response, Version, header};
 use http_body::Body as _;
 use hyper::body::Incoming;
+use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 
@@ -22,7 +23,8 @@ use super::handler::Handler;
 use super::metered::Metered;
 use super::nudged::Nudged;
 use super::occupancy::Occupancy;
-use super::stream::{Arrival, Stream, Transport};
+use super::stream::Stream;
+use super::transport::{Arrival, Transport};
 use super::{framing, proxy_protocol};
 use crate::config::settings::Limits;
 use crate::engine::address::Peer;
@@ -176,6 +178,8 @@ impl<H: Handler> Door<H> {
             let mut phase = activity.lock();
             let fault = framing::fault(&request, &phase.head, self.limits.header_bytes as usize);
             (phase.http2, phase.unread_body) = (request.version() == Version::HTTP_2, has_body);
+            // After an upgrade, hyper is no longer there to see a posted message out.
+            phase.may_post = !phase.http2 && request.extensions().get::<OnUpgrade>().is_none();
             phase.begin_request();
             fault
         };

@@ -18,12 +18,15 @@ use tokio::time::{Instant, timeout};
 use tower::Service;
 
 use super::fault::Fault;
+use super::handler::{Answer, Handler};
 use super::relay::{Download, Turn, Upload};
 use super::upstream::{Connection, Reply};
 use super::{headers, pool, websocket};
 use crate::config::settings::Limits;
 use crate::engine::upstream::Upstream;
 use crate::engine::verdict::Verdict;
+use crate::layer::GateService;
+use crate::layer::view::Link;
 use crate::respond;
 use crate::sources::describe;
 
@@ -52,36 +55,21 @@ impl Forwarder {
     }
 
     /// Makes the request what the site is to get. `None` if there is no site.
-    fn prepare(self, request: &mut Request<Body>) -> Option<Exchange> {
-        let mut extensions = std::mem::take(request.extensions_mut());
-        let upgrade = extensions.remove::<OnUpgrade>().filter(|_| {
+    fn prepare(self, request: &mut Request<Body>, mut verdict: Verdict) -> Option<Exchange> {
+        let upgrade = request.extensions_mut().remove::<OnUpgrade>().filter(|_| {
             request.method() == Method::GET && websocket::is_offered(request.headers())
         });
-        let verdict = extensions.get_mut::<Verdict>()?;
         let upstream = verdict.forwarding.upstream.take()?;
-        headers::for_upstream(request, verdict, &upstream);
+        headers::for_upstream(request, &verdict, &upstream);
         if upgrade.is_some() {
             websocket::offer(request.headers_mut());
         }
         let turn = (!request.body().is_end_stream()).then(|| Upload::attach(request));
         Some(Exchange { limits: self, upstream, upgrade, turn, since: Instant::now() })
     }
-}
 
-impl Service<Request<Body>> for Forwarder {
-    type Response = Response<Body>;
-    type Error = Infallible;
-    type Future = BoxFuture<'static, Result<Response<Body>, Infallible>>;
-
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, mut request: Request<Body>) -> Self::Future {
-        let Some(mut exchange) = self.prepare(&mut request) else {
-            let text = "No site is served under this name.";
-            return Box::pin(async { Ok(respond::plain(StatusCode::MISDIRECTED_REQUEST, text)) });
-        };
+    fn forward(self, mut request: Request<Body>, verdict: Verdict) -> BoxFuture<'static, Answer> {
+        let Some(mut exchange) = self.prepare(&mut request, verdict) else { return no_site() };
         let Some(mut connection) = pool::take(&exchange.upstream, exchange.since) else {
             return exchange.afresh(request);
         };
@@ -108,13 +96,41 @@ impl Service<Request<Body>> for Forwarder {
     }
 }
 
+impl Handler for GateService<Forwarder> {
+    type Future = <Self as Service<Request<Body>>>::Future;
+
+    fn handle(&self, request: Request<Body>, link: Link) -> Self::Future {
+        self.call_over(link, request, |forwarder, request, verdict| {
+            forwarder.forward(request, verdict)
+        })
+    }
+}
+
+/// For the gate's own requests.
+impl Service<Request<Body>> for Forwarder {
+    type Response = Response<Body>;
+    type Error = Infallible;
+    type Future = BoxFuture<'static, Answer>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, mut request: Request<Body>) -> Self::Future {
+        let verdict = request.extensions_mut().remove();
+        verdict.map_or_else(no_site, |verdict| self.forward(request, verdict))
+    }
+}
+
+fn no_site() -> BoxFuture<'static, Answer> {
+    let text = "No site is served under this name.";
+    Box::pin(async { Ok(respond::plain(StatusCode::MISDIRECTED_REQUEST, text)) })
+}
+
 impl Exchange {
     /// On a new connection, and only once.
     #[cold]
-    fn afresh(
-        mut self,
-        request: Request<Body>,
-    ) -> BoxFuture<'static, Result<Response<Body>, Infallible>> {
+    fn afresh(mut self, request: Request<Body>) -> BoxFuture<'static, Answer> {
         Box::pin(async move {
             let replied = async {
                 let too_slow = Fault::SiteTooSlow("no connection within [limits] connect_time");

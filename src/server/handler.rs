@@ -7,8 +7,6 @@ use axum::body::Body;
 use http::{Request, Response};
 use tower::Service;
 
-use super::forward::Forwarder;
-use crate::layer::GateService;
 use crate::layer::view::Link;
 
 pub type Answer = Result<Response<Body>, Infallible>;
@@ -17,14 +15,6 @@ pub trait Handler: Send + Sync + 'static {
     type Future: Future<Output = Answer> + Send;
 
     fn handle(&self, request: Request<Body>, link: Link) -> Self::Future;
-}
-
-impl Handler for GateService<Forwarder> {
-    type Future = <Self as Service<Request<Body>>>::Future;
-
-    fn handle(&self, request: Request<Body>, link: Link) -> Self::Future {
-        self.call_over(link, request)
-    }
 }
 
 impl Handler for Router {

@@ -1,12 +1,10 @@
 //! The headers that a proxy must take out and put in.
 
-use std::io::{Cursor, Write};
-use std::net::IpAddr;
-
 use http::header::{self, Entry, HeaderMap, HeaderName, HeaderValue};
 use http::{Request, Uri, Version};
 use smallvec::SmallVec;
 
+use super::address_text::AddressText;
 use crate::engine::address::{X_FORWARDED_FOR, X_FORWARDED_PROTO, X_REAL_IP};
 use crate::engine::request::list_items;
 use crate::engine::upstream::Upstream;
@@ -187,58 +185,6 @@ fn join(headers: &mut HeaderMap, name: HeaderName, separator: &[u8], last: Optio
             {
                 lines.insert(joined);
             }
-        }
-    }
-}
-
-struct AddressText {
-    bytes: [u8; 48],
-    length: usize,
-}
-
-impl AddressText {
-    fn of(address: IpAddr) -> Self {
-        let (mut bytes, mut length) = ([0; 48], 0);
-        match address {
-            // `Display` is slow, and this runs twice in every request.
-            IpAddr::V4(address) => {
-                for octet in address.octets() {
-                    let digits =
-                        [b'0' + octet / 100, b'0' + octet / 10 % 10, b'0' + octet % 10, b'.'];
-                    let zeros = usize::from(octet < 100) + usize::from(octet < 10);
-                    let digits = u32::from_le_bytes(digits) >> (8 * zeros);
-                    bytes[length..length + 4].copy_from_slice(&digits.to_le_bytes());
-                    length += 4 - zeros;
-                }
-                length -= 1;
-            }
-            IpAddr::V6(address) => {
-                let mut text = Cursor::new(&mut bytes[..]);
-                let _ = write!(text, "{address}");
-                length = text.position() as usize;
-            }
-        }
-        Self { bytes, length }
-    }
-
-    fn as_bytes(&self) -> &[u8] {
-        &self.bytes[..self.length]
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(crate::seeded())]
-
-        #[test]
-        fn addresses_are_written_as_display_would(address: IpAddr) {
-            let (ours, theirs) = (AddressText::of(address), address.to_string());
-            prop_assert_eq!(ours.as_bytes(), theirs.as_bytes());
         }
     }
 }

@@ -11,7 +11,7 @@ use tokio::net::{TcpListener, UnixListener};
 
 use super::connection::Door;
 use super::handler::Handler;
-use super::stream::Arrival;
+use super::transport::Arrival;
 use super::workers::Workers;
 use crate::clock;
 use crate::config::settings::Listen;

@@ -1,6 +1,7 @@
 //! The sidecar: the public layer around a service that forwards.
 
 mod activity;
+mod address_text;
 mod connection;
 mod driver;
 mod fault;
@@ -13,12 +14,14 @@ mod listener;
 mod metered;
 mod nudged;
 mod occupancy;
+mod outlet;
 mod pool;
 mod proxy_protocol;
 mod relay;
 mod spare;
 mod stream;
 mod tls;
+mod transport;
 mod upstream;
 mod websocket;
 mod workers;

@@ -1,7 +1,7 @@
 //! A copy of the request head last sent, in case it must be sent again. It is taken from the bytes
 //! on their way out, which costs far less than cloning the request.
 
-use std::io;
+use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -11,7 +11,7 @@ use http::Request;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use crate::sources::connect::Duplex;
+use super::outlet::Outlet;
 
 /// An idle connection keeps no larger a buffer.
 const KEPT_BYTES: usize = 4096;
@@ -50,40 +50,40 @@ impl Spare {
 
 /// A stream to the site that fills a [`Spare`].
 pub struct Copying {
-    pub stream: Box<dyn Duplex>,
+    pub outlet: Outlet,
     pub spare: Spare,
 }
 
 impl AsyncRead for Copying {
     fn poll_read(
-        mut self: Pin<&mut Self>,
+        self: Pin<&mut Self>,
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_read(context, buffer)
+        self.outlet.poll_read(context, buffer)
     }
 }
 
 impl AsyncWrite for Copying {
     /// hyper offers a head whole.
     fn poll_write(
-        mut self: Pin<&mut Self>,
+        self: Pin<&mut Self>,
         context: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
         let mut head = self.spare.0.lock();
-        if std::mem::take(&mut head.is_wanted) {
-            head.text.extend_from_slice(bytes);
+        if !std::mem::take(&mut head.is_wanted) {
+            return self.outlet.poll_write(context, &[IoSlice::new(bytes)]);
         }
-        drop(head);
-        Pin::new(&mut self.stream).poll_write(context, bytes)
+        head.text.extend_from_slice(bytes);
+        self.outlet.poll_post(context, &[IoSlice::new(bytes)])
     }
 
-    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(context)
+    fn poll_flush(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.outlet.poll_flush(context)
     }
 
-    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(context)
+    fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.outlet.poll_shutdown(context)
     }
 }

@@ -9,66 +9,23 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
+
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Sleep;
 
 use super::activity::Activity;
-use crate::sources::connect::Duplex;
+use super::outlet::Outlet;
+use super::transport::Transport;
 
 /// Closing on unread bytes resets the connection, which can destroy our answer before it is read.
 const LINGER: Duration = Duration::from_secs(2);
 
-/// Up to this size, copying for a plain send is cheaper than a vectored write.
-const SMALL_WRITE: usize = 2048;
-
 /// Holds most request heads.
 const EARLY_BYTES: usize = 2048;
 
-/// A connection on its way from the accepting thread to its worker.
-pub enum Arrival {
-    /// The worker is the accepting thread.
-    Here(TcpStream),
-    Tcp(std::net::TcpStream),
-    Unix(std::os::unix::net::UnixStream),
-}
-
-impl Arrival {
-    pub fn settle(self) -> io::Result<Transport> {
-        Ok(match self {
-            Self::Here(stream) => Transport::Tcp(stream),
-            Self::Tcp(stream) => Transport::Tcp(TcpStream::from_std(stream)?),
-            Self::Unix(stream) => {
-                Transport::Other(Box::new(tokio::net::UnixStream::from_std(stream)?))
-            }
-        })
-    }
-}
-
-pub enum Transport {
-    Tcp(TcpStream),
-    Other(Box<dyn Duplex>),
-}
-
-impl Transport {
-    pub fn pinned(&mut self) -> Pin<&mut dyn Duplex> {
-        Pin::new(match self {
-            Self::Tcp(stream) => stream as &mut dyn Duplex,
-            Self::Other(stream) => stream,
-        })
-    }
-
-    pub fn boxed(self) -> Box<dyn Duplex> {
-        match self {
-            Self::Tcp(stream) => Box::new(stream),
-            Self::Other(stream) => stream,
-        }
-    }
-}
-
 /// Reports to the connection's activity, and keeps its seat, through an upgrade too.
 pub struct Stream {
-    transport: Transport,
+    outlet: Outlet,
     activity: Arc<Activity>,
     most_head: usize,
     /// Read before hyper asked for it.
@@ -87,15 +44,14 @@ impl Stream {
         most_head: usize,
         _seat: OwnedSemaphorePermit,
     ) -> Self {
-        let (early, lingering) = (Bytes::new(), None);
         Self {
-            transport,
+            outlet: Outlet::new(transport),
+            early: Bytes::new(),
+            lingering: None,
             activity,
             most_head,
-            early,
             is_new: true,
             was_blocked: false,
-            lingering,
             _seat,
         }
     }
@@ -104,7 +60,7 @@ impl Stream {
     fn read_early(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         let mut space = [MaybeUninit::uninit(); EARLY_BYTES];
         let mut buffer = ReadBuf::uninit(&mut space);
-        ready!(self.transport.pinned().poll_read(context, &mut buffer))?;
+        ready!(self.outlet.poll_read(context, &mut buffer))?;
         (self.early, self.is_new) = (Bytes::copy_from_slice(buffer.filled()), false);
         Poll::Ready(Ok(()))
     }
@@ -120,14 +76,6 @@ impl Stream {
         }
         Ok(())
     }
-
-    fn note_write(&mut self, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
-        let was_blocked = std::mem::replace(&mut self.was_blocked, written.is_pending());
-        if written.is_ready() {
-            self.activity.lock().wrote(was_blocked);
-        }
-        written
-    }
 }
 
 impl AsyncRead for Stream {
@@ -142,7 +90,7 @@ impl AsyncRead for Stream {
             ready!(self.read_early(context))?;
         }
         match self.early.len().min(buffer.remaining()) {
-            0 => ready!(self.transport.pinned().poll_read(context, buffer))?,
+            0 => ready!(self.outlet.poll_read(context, buffer))?,
             length => buffer.put_slice(&self.early.split_to(length)),
         }
         self.activity.lock().read(&buffer.filled()[before..], self.most_head);
@@ -152,30 +100,29 @@ impl AsyncRead for Stream {
 
 impl AsyncWrite for Stream {
     fn poll_write(
-        mut self: Pin<&mut Self>,
+        self: Pin<&mut Self>,
         context: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        let written = self.transport.pinned().poll_write(context, bytes);
-        self.note_write(written)
+        self.poll_write_vectored(context, &[IoSlice::new(bytes)])
     }
 
     fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
+        self: Pin<&mut Self>,
         context: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        if let [only] = slices {
-            return self.poll_write(context, only);
+        let this = self.get_mut();
+        let mut phase = this.activity.lock();
+        let written = match std::mem::take(&mut phase.may_post) {
+            true => this.outlet.poll_post(context, slices),
+            false => this.outlet.poll_write(context, slices),
+        };
+        let was_blocked = std::mem::replace(&mut this.was_blocked, written.is_pending());
+        if written.is_ready() {
+            phase.wrote(was_blocked);
         }
-        if slices.iter().map(|slice| slice.len()).sum::<usize>() <= SMALL_WRITE {
-            let mut space = [MaybeUninit::uninit(); SMALL_WRITE];
-            let mut joined = ReadBuf::uninit(&mut space);
-            slices.iter().for_each(|slice| joined.put_slice(slice));
-            return self.poll_write(context, joined.filled());
-        }
-        let written = self.transport.pinned().poll_write_vectored(context, slices);
-        self.note_write(written)
+        written
     }
 
     fn is_write_vectored(&self) -> bool {
@@ -184,13 +131,13 @@ impl AsyncWrite for Stream {
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         self.check_peer(context)?;
-        self.transport.pinned().poll_flush(context)
+        self.outlet.poll_flush(context)
     }
 
     fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         let this = self.get_mut();
         if this.lingering.is_none() {
-            ready!(this.transport.pinned().poll_shutdown(context))?;
+            ready!(this.outlet.poll_shutdown(context))?;
             if !this.activity.lock().unread_body {
                 return Poll::Ready(Ok(()));
             }
@@ -199,7 +146,7 @@ impl AsyncWrite for Stream {
         let mut scrap = [0; 8192];
         while lingering.as_mut().poll(context).is_pending() {
             let mut scrap = ReadBuf::new(&mut scrap);
-            if ready!(this.transport.pinned().poll_read(context, &mut scrap)).is_err()
+            if ready!(this.outlet.poll_read(context, &mut scrap)).is_err()
                 || scrap.filled().is_empty()
             {
                 break;
@@ -212,10 +159,8 @@ impl AsyncWrite for Stream {
 impl Drop for Stream {
     /// To an HTTP/1.0 client a clean close means "that was all", so a broken response resets.
     fn drop(&mut self) {
-        if let Transport::Tcp(stream) = &self.transport
-            && self.activity.lock().broken
-        {
-            let _ = socket2::SockRef::from(stream).set_linger(Some(Duration::ZERO));
+        if self.activity.lock().broken {
+            self.outlet.forbid_clean_close();
         }
     }
 }

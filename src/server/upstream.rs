@@ -17,7 +17,9 @@ use tokio::task::coop;
 use tokio::time::{Instant, Sleep};
 
 use super::driver::Driver;
+use super::outlet::Outlet;
 use super::spare::{Copying, Spare};
+use super::transport::Transport;
 use crate::engine::upstream::Upstream;
 use crate::sources::connect::{self, Reach};
 
@@ -43,7 +45,8 @@ impl Connection {
             Upstream::Unix(path) => Box::new(UnixStream::connect(path).await?),
         };
         let (spare, opened) = (Spare::default(), Instant::now());
-        let (sender, work) = connect::handshake(Copying { stream, spare: spare.clone() }).await?;
+        let outlet = Outlet::new(Transport::Other(stream));
+        let (sender, work) = connect::handshake(Copying { outlet, spare: spare.clone() }).await?;
         Ok(Self {
             upstream: upstream.clone(),
             opened,
