@@ -6,6 +6,8 @@ mod support;
 
 use std::hint::black_box;
 use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Barrier;
+use std::time::{Duration, Instant};
 
 use crawlgate::{Action, Gate, Robots};
 use futures_util::FutureExt;
@@ -83,26 +85,39 @@ fn main() {
     blocklists();
 }
 
+/// Each thread is pinned, since the scheduler may leave new threads on one core for a whole round.
 fn two_threads() {
-    const EACH: usize = 40_000;
+    const ROUND: Duration = Duration::from_millis(50);
+    let cores = core_affinity::get_core_ids().filter(|cores| cores.len() >= 2).expect("two cores");
     let (one, other, mut clients) = (gate("", 300), gate("", 300), 0);
-    // A thread for each of the gates.
-    let mut per_second = |gates: &[&Gate]| {
-        let traffic: Vec<_> = gates.iter().map(|&gate| (gate, Traffic::new(BROWSER))).collect();
-        let start = std::time::Instant::now();
-        std::thread::scope(|scope| {
-            for (gate, mut traffic) in traffic {
-                clients += EACH;
-                let first = clients;
-                scope
-                    .spawn(move || (first..first + EACH).for_each(|n| _ = traffic.decide(gate, n)));
+    // Decisions a second on each core that is given a gate, added up.
+    let mut per_second = |gates: [Option<&Gate>; 2]| {
+        let start = &Barrier::new(gates.iter().flatten().count());
+        let work = |core, gate, first: usize| {
+            assert!(core_affinity::set_for_current(core));
+            let (mut traffic, mut next) = (Traffic::new(BROWSER), first);
+            start.wait();
+            let started = Instant::now();
+            while started.elapsed() < ROUND {
+                (next..next + 256).for_each(|n| _ = traffic.decide(gate, n));
+                next += 256;
             }
-        });
-        (gates.len() * EACH) as f64 / start.elapsed().as_secs_f64()
+            (next - first) as f64 / started.elapsed().as_secs_f64()
+        };
+        std::thread::scope(|scope| {
+            let spawn = |(&core, gate): (_, Option<_>)| {
+                clients += 1 << 20;
+                let (gate, first) = (gate?, clients);
+                Some(scope.spawn(move || work(core, gate, first)))
+            };
+            let threads: Vec<_> = cores.iter().zip(gates).filter_map(spawn).collect();
+            threads.into_iter().map(|thread| thread.join().unwrap()).sum::<f64>()
+        })
     };
     let mut round = || {
-        let alone = per_second(&[&one]);
-        [per_second(&[&one, &one]) / alone, per_second(&[&one, &other]) / alone]
+        // The cores need not be equally fast.
+        let alone = per_second([Some(&one), None]).midpoint(per_second([None, Some(&one)]));
+        [&one, &other].map(|second| per_second([Some(&one), Some(second)]) / alone)
     };
     let rounds: Vec<_> = (0..41).map(|_| round()).collect();
     let [shared, apart] =
