@@ -125,7 +125,11 @@ impl Holder<'_> {
     pub fn crawler(name: &str, visit: &Visit) -> Self {
         let apart = visit.identity != Identity::Verified && visit.agent.class.affects_ranking();
         let near = visit.client.address.filter(|_| apart).map(networks::neighbourhood);
-        let name = compact_str::CompactString::from_str_to_lowercase(name);
+        let mut name = compact_str::CompactString::from(name);
+        match name.is_ascii() {
+            true => name.make_ascii_lowercase(),
+            false => name = name.to_lowercase(),
+        }
         Self::Crawler { name, identity: visit.identity, near }
     }
 }

@@ -17,6 +17,11 @@ macro_rules! named_enum {
             pub fn as_str(self) -> &'static str {
                 match self { $(Self::$variant => $text,)+ }
             }
+
+            #[allow(dead_code, reason = "only some of these enums go into headers")]
+            pub(crate) fn header_value(self) -> http::HeaderValue {
+                match self { $(Self::$variant => const { http::HeaderValue::from_static($text) },)+ }
+            }
         }
 
         impl std::fmt::Display for $name {

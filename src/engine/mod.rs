@@ -15,6 +15,7 @@ pub mod effects;
 pub mod feed;
 pub mod geo;
 mod guess;
+pub mod headers;
 pub mod hosts;
 pub mod judge;
 pub mod log_options;

@@ -4,7 +4,8 @@ use http::{HeaderName, Method, header};
 
 use super::catalogue::Quirk;
 use super::class::Class;
-use super::request::{Known, Request, list_items};
+use super::headers::list_items;
+use super::request::{Known, Request};
 use super::target::Target;
 use super::visit::Visit;
 use super::words::Words;

@@ -73,9 +73,3 @@ impl<'a> Request<'a> {
         matches!(*self.method, Method::GET | Method::HEAD)
     }
 }
-
-/// The items of a comma-separated header, over all its lines.
-pub fn list_items(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
-    let lines = headers.get_all(name).into_iter();
-    lines.flat_map(|line| line.as_bytes().split(|&byte| byte == b',')).map(<[u8]>::trim_ascii)
-}

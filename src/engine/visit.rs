@@ -46,16 +46,9 @@ pub struct Visit<'a> {
 }
 
 impl<'a> Visit<'a> {
+    /// Inlined, so that the visit is built in place.
+    #[inline(always)]
     pub fn identify(policy: &'a Policy, request: Request<'a>) -> Self {
-        let user_agent = request.user_agent();
-        let words = Words::new(user_agent);
-        let mut agent = Agent::identify(&policy.catalogue, user_agent, &words);
-        let credentials = [&header::AUTHORIZATION, &X_API_KEY];
-        if agent.class == Class::Crawler
-            && credentials.iter().any(|&name| request.headers.contains_key(name))
-        {
-            agent.class = Class::Tool;
-        }
         let (site, host_is_named) = policy.sites.find(&request);
         let client = policy.proxies.client(request.peer, request.headers);
         let told_https = client.peer_trusted.then(|| policy.proxies.says_https(request.headers));
@@ -66,9 +59,9 @@ impl<'a> Visit<'a> {
             client,
             https: told_https.flatten().unwrap_or(request.tls),
             path: Path::new(request.target),
+            words: Words::default(),
             request,
-            words,
-            agent,
+            agent: Agent::unnamed(Class::Tool),
             identity: Identity::Unverified,
             robots: if let RobotsSource::Fixed { robots, .. } = &site.robots {
                 Some(robots)
@@ -80,8 +73,21 @@ impl<'a> Visit<'a> {
             saw_unknown_key: OnceLock::new(),
             uncertain: OnceLock::new(),
         };
-        visit.page_load = navigation::is_page_load(&visit);
+        visit.read_agent();
         visit
+    }
+
+    fn read_agent(&mut self) {
+        let user_agent = self.request.user_agent();
+        self.words.read(user_agent);
+        self.agent = Agent::identify(&self.policy.catalogue, user_agent, &self.words);
+        let credentials = [&header::AUTHORIZATION, &X_API_KEY];
+        if self.agent.class == Class::Crawler
+            && credentials.iter().any(|name| self.request.header(name).is_some())
+        {
+            self.agent.class = Class::Tool;
+        }
+        self.page_load = navigation::is_page_load(self);
     }
 
     pub fn comes_from(&self, ranges: &IpSet) -> bool {

@@ -71,18 +71,26 @@ pub const fn sketch(word: &[u8]) -> Sketch {
     Word::new(head, 0, word.len()).sketch()
 }
 
+impl Default for Words {
+    #[inline]
+    fn default() -> Self {
+        let padded = SmallVec::from_buf([0; _]);
+        Self { padded, length: 0, words: SmallVec::new(), in_urls: [0; _] }
+    }
+}
+
 impl Words {
-    #[inline(always)]
     pub fn new(text: &[u8]) -> Self {
-        let text = &text[..text.len().min(MOST_BYTES)];
-        let (padded, words) = (SmallVec::from_buf([0; _]), SmallVec::from_buf([Word(0); _]));
-        let mut words = Self { padded, length: text.len(), words, in_urls: [0; _] };
-        words.split(text);
+        let mut words = Self::default();
+        words.read(text);
         words
     }
 
-    fn split(&mut self, text: &[u8]) {
+    /// Fills an empty one where it stands, which spares moving it.
+    pub fn read(&mut self, text: &[u8]) {
+        let text = &text[..text.len().min(MOST_BYTES)];
         let blocks = text.len() / BLOCK + 1;
+        self.length = text.len();
         if self.padded.len() < blocks * BLOCK + HEAD_BYTES {
             self.padded.resize(blocks * BLOCK + HEAD_BYTES, 0);
         }

@@ -6,7 +6,7 @@ use std::fmt::Write;
 const LONGEST: usize = 1024;
 
 pub fn clip(text: &[u8]) -> String {
-    String::from_utf8_lossy(&text[..text.len().min(LONGEST)]).into_owned()
+    encoding_rs::UTF_8.decode_without_bom_handling(&text[..text.len().min(LONGEST)]).0.into_owned()
 }
 
 /// Text for a terminal, with control and direction characters written as JSON would.

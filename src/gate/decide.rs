@@ -79,14 +79,15 @@ impl Gate {
         self.refresh(&config.policy.standing_feeds);
 
         let (mut ruling, mut effects) = {
-            let mut plan = judge::admit(&visit, now, &mut run.trace);
+            let mut plan = Plan::default();
+            judge::admit(&visit, &mut plan, now, &mut run.trace);
             if !run.admitted {
                 settle(&mut plan, state, now);
             }
             (plan.ruling, plan.effects)
         };
         if ruling.is_none() {
-            if request.headers.contains_key(&SIGNATURE_INPUT) {
+            if request.header(&SIGNATURE_INPUT).is_some() {
                 may_wait?;
                 Box::pin(self.check_signature(&mut visit, run)).await;
                 now = run.now();
@@ -116,7 +117,9 @@ impl Gate {
                 fetched = lookup.found;
                 visit.robots = fetched.as_deref();
             }
-            let mut plan = judge::judge(&visit, effects, now, &mut run.trace);
+            let mut plan = Plan::default();
+            plan.effects = effects;
+            judge::judge(&visit, &mut plan, now, &mut run.trace);
             if state.is_shared() && plan.has_shared_budget() {
                 may_wait?;
                 Box::pin(settle_shared(&mut plan, state, now)).await;

@@ -8,12 +8,13 @@ use axum::BoxError;
 use axum::body::Body;
 use bytes::Bytes;
 use http::request::Parts;
-use http::{HeaderMap, HeaderName, Request, Response};
+use http::{Request, Response};
 use tower::Service;
 
 use super::future::{ResponseFuture, Step};
 use super::view::{self, Link};
 use crate::clock;
+use crate::engine::headers::remove_all;
 use crate::engine::verdict::Verdict;
 use crate::gate::{Alteration, Gate, Run};
 use crate::respond;
@@ -133,7 +134,8 @@ impl Mount {
             let entry = gate.0.events.entry_for_later(&request, &verdict, clock::now());
             alteration = Alteration::prepare(entry, &mut verdict, &mut parts);
         }
-        drop_forged_verdict(&mut parts.headers);
+        // Also `Crawlgate_Class`, which CGI-style apps cannot tell from `Crawlgate-Class`.
+        remove_all(&mut parts.headers, |name| name.starts_with("crawlgate"));
         let inner = pass(parts, verdict);
         let Some(alteration) = alteration else { return Step::Passed { inner } };
         let gate = gate.clone();
@@ -142,18 +144,6 @@ impl Mount {
             Ok(Box::pin(alteration.apply(&gate, response)).await)
         });
         Step::Boxed { rest }
-    }
-}
-
-/// Also `Crawlgate_Class`, which CGI-style apps cannot tell from `Crawlgate-Class`.
-fn drop_forged_verdict(headers: &mut HeaderMap) {
-    let is_forged = |name: &&HeaderName| name.as_str().starts_with("crawlgate");
-    if !headers.keys().any(|name| is_forged(&name)) {
-        return;
-    }
-    let forged: Vec<_> = headers.keys().filter(is_forged).cloned().collect();
-    for name in forged {
-        headers.remove(name);
     }
 }
 

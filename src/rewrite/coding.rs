@@ -13,7 +13,7 @@ use tokio::io::AsyncRead;
 use tokio_util::io::{ReaderStream, StreamReader};
 
 use super::stream::Chunks;
-use crate::engine::request::list_items;
+use crate::engine::headers::list_items;
 
 const MOST_DECODED_BYTES: usize = 1 << 30;
 const CHUNK_BYTES: usize = 16 << 10;

@@ -1,23 +1,24 @@
 //! Keeping headers true to a rewritten response.
 
 use encoding_rs::Encoding;
-use http::header::{self, HeaderMap, HeaderName, HeaderValue};
+use http::header::{self, HeaderMap, HeaderValue};
+use mime::Mime;
 
-pub fn content_type(headers: &HeaderMap) -> Option<mime::Mime> {
+use crate::engine::headers::remove_all;
+
+pub fn content_type(headers: &HeaderMap) -> Option<Mime> {
     let value = headers.get(header::CONTENT_TYPE)?.to_str().ok()?;
     // A malformed parameter must not hide that this is a page.
     value.parse().ok().or_else(|| value.split([';', ',']).next()?.trim().parse().ok())
 }
 
-pub fn charset(headers: &HeaderMap) -> Option<&'static Encoding> {
-    Encoding::for_label(content_type(headers)?.get_param(mime::CHARSET)?.as_str().as_bytes())
+pub fn charset(kind: &Mime) -> Option<&'static Encoding> {
+    Encoding::for_label(kind.get_param(mime::CHARSET)?.as_str().as_bytes())
 }
 
 /// A range of the original would leak it, and a shared dictionary could not be decoded here.
 pub fn ask_for_whole_page(headers: &mut HeaderMap, markdown: bool) {
-    for name in ["range", "if-range", "available-dictionary"] {
-        headers.remove(name);
-    }
+    remove_all(headers, |name| matches!(name, "range" | "if-range" | "available-dictionary"));
     if markdown {
         // The client's copy may be the HTML, and the site may have no Markdown to offer.
         headers.remove(header::IF_NONE_MATCH);
@@ -27,17 +28,19 @@ pub fn ask_for_whole_page(headers: &mut HeaderMap, markdown: bool) {
 }
 
 pub fn describe_new_body(headers: &mut HeaderMap, markdown: bool, gzip: bool) {
-    for name in [
-        "content-length",
-        "content-encoding",
-        "accept-ranges",
-        "content-md5",
-        "digest",
-        "content-digest",
-        "repr-digest",
-    ] {
-        headers.remove(name);
-    }
+    remove_all(headers, |name| {
+        matches!(
+            name,
+            "content-length"
+                | "content-encoding"
+                | "accept-ranges"
+                | "content-md5"
+                | "digest"
+                | "content-digest"
+                | "repr-digest"
+                | "trailer"
+        )
+    });
     if let Some(tag) = headers.remove(header::ETAG).filter(|_| !markdown) {
         let strong = tag.as_bytes().strip_prefix(b"W/").unwrap_or(tag.as_bytes());
         headers.extend(
@@ -55,15 +58,9 @@ pub fn describe_new_body(headers: &mut HeaderMap, markdown: bool, gzip: bool) {
 
 /// CDNs prefer their own headers to `Cache-Control`, so those go too.
 pub fn forbid_caching(headers: &mut HeaderMap) {
-    let caches = |name: &&HeaderName| {
-        name.as_str().ends_with("cache-control")
-            || matches!(
-                name.as_str(),
-                "expires" | "surrogate-control" | "edge-control" | "x-accel-expires"
-            )
-    };
-    for name in headers.keys().filter(caches).cloned().collect::<Vec<_>>() {
-        headers.remove(name);
-    }
+    remove_all(headers, |name| {
+        name.ends_with("cache-control")
+            || matches!(name, "expires" | "surrogate-control" | "edge-control" | "x-accel-expires")
+    });
     headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
 }

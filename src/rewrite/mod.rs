@@ -17,7 +17,8 @@ use std::time::Duration;
 
 use axum::body::Body;
 use futures_util::{StreamExt, TryStreamExt};
-use http::{Method, Response, StatusCode, header, request};
+use http::{Method, Response, StatusCode, request};
+use mime::Mime;
 
 use self::scrub::Scrubber;
 use self::stream::{Chunks, Filter};
@@ -93,9 +94,10 @@ impl Job {
                 return Err(Refusal::Withheld(rule));
             }
         }
-        let is_page = effects.changes_pages() && self.is_page(&response);
+        let kind = effects.changes_pages().then(|| headers::content_type(response.headers()));
+        let is_page = kind.as_ref().is_some_and(|kind| self.is_page(&response, kind.as_ref()));
         if is_page {
-            response = self.rewrite_page(response, directives).await?;
+            response = self.rewrite_page(response, kind.flatten(), directives).await?;
         }
         if effects.selective_headers || (is_page && effects.selective_pages) {
             headers::forbid_caching(response.headers_mut());
@@ -103,9 +105,9 @@ impl Job {
         Ok(response)
     }
 
-    fn is_page(&self, response: &Response<Body>) -> bool {
+    fn is_page(&self, response: &Response<Body>, kind: Option<&Mime>) -> bool {
         let status = response.status();
-        match headers::content_type(response.headers()) {
+        match kind {
             _ if !self.head_only
                 && status != StatusCode::NOT_MODIFIED
                 && http_body::Body::is_end_stream(response.body()) =>
@@ -123,16 +125,16 @@ impl Job {
     async fn rewrite_page(
         &self,
         response: Response<Body>,
+        kind: Option<Mime>,
         directives: &mut Directives,
     ) -> Result<Response<Body>, Refusal> {
         let effects = &self.effects;
-        let charset = headers::charset(response.headers());
+        let charset = kind.as_ref().and_then(headers::charset);
         let codings = coding::of(response.headers());
         let is_part = response.status() == StatusCode::PARTIAL_CONTENT;
         // XHTML allows nothing after its last tag.
         let takes_link = response.status() == StatusCode::OK
-            && headers::content_type(response.headers())
-                .is_some_and(|kind| kind.subtype() == mime::HTML);
+            && kind.is_some_and(|kind| kind.subtype() == mime::HTML);
         let obstacle = match &codings {
             Err(coding) => Some(format!("it is compressed with {coding:?}")),
             _ if is_part => Some("only a part of it was sent".to_owned()),
@@ -182,7 +184,7 @@ impl Job {
         } else if let Some(TrapEdit::Link(path)) = effects.trap.as_ref().filter(|_| takes_link) {
             page = trap::with_link(page, path);
         }
-        parts.headers.remove(header::TRAILER);
+
         Ok(Response::from_parts(
             parts,
             Body::from_stream(if compress { coding::gzip(page) } else { page }),

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::address_text::AddressText;
 use crate::engine::address::{X_FORWARDED_FOR, X_FORWARDED_PROTO, X_REAL_IP};
-use crate::engine::request::list_items;
+use crate::engine::headers::list_items;
 use crate::engine::upstream::Upstream;
 use crate::engine::verdict::Verdict;
 
@@ -146,8 +146,8 @@ pub fn clean_trailers(trailers: &mut HeaderMap) {
 }
 
 pub fn add_verdict(headers: &mut HeaderMap, verdict: &Verdict) {
-    headers.insert(&CLASS, HeaderValue::from_static(verdict.class.as_str()));
-    headers.insert(&IDENTITY, HeaderValue::from_static(verdict.identity.as_str()));
+    headers.insert(&CLASS, verdict.class.header_value());
+    headers.insert(&IDENTITY, verdict.identity.header_value());
     if let Some(name) = verdict.crawler().and_then(|name| HeaderValue::from_str(name).ok()) {
         headers.insert(&CRAWLER, name);
     }
@@ -175,14 +175,12 @@ fn join(headers: &mut HeaderMap, name: HeaderName, separator: &[u8], last: Optio
             }
         }
         Entry::Occupied(mut lines) => {
-            let mut text = Vec::with_capacity(128);
-            for line in lines.iter().map(HeaderValue::as_bytes).chain(last) {
-                text.extend_from_slice(line);
+            let mut text = SmallVec::<[u8; 128]>::from_slice(lines.get().as_bytes());
+            for line in lines.iter().skip(1).map(HeaderValue::as_bytes).chain(last) {
                 text.extend_from_slice(separator);
+                text.extend_from_slice(line);
             }
-            if let Ok(joined) =
-                HeaderValue::from_bytes(text.strip_suffix(separator).unwrap_or(&text))
-            {
+            if let Ok(joined) = HeaderValue::from_bytes(&text) {
                 lines.insert(joined);
             }
         }

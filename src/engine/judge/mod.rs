@@ -13,7 +13,7 @@ use std::ops::ControlFlow::{self, Break};
 use std::sync::Arc;
 
 use super::challenge;
-use super::effects::Effects;
+
 use super::page_rules::Reader;
 use super::plan::Plan;
 use super::policy::RobotsSource;
@@ -29,21 +29,20 @@ struct Judge<'a, 't> {
     visit: &'a Visit<'a>,
     now: Moment,
     trace: &'t mut Trace,
-    plan: Plan<'a>,
+    plan: &'t mut Plan<'a>,
     pass_charged: bool,
 }
 
 /// `[allow]`, then `flood`.
-pub fn admit<'a>(visit: &'a Visit, now: Moment, trace: &mut Trace) -> Plan<'a> {
+pub fn admit<'a>(visit: &'a Visit, plan: &mut Plan<'a>, now: Moment, trace: &mut Trace) {
     let entry = lists::allowed(visit);
     trace.note("[allow]", || entry.unwrap_or("no entry matches"));
-    let mut judge = Judge { visit, now, trace, plan: Plan::default(), pass_charged: false };
+    let mut judge = Judge { visit, now, trace, plan, pass_charged: false };
     judge.plan.ruling = match entry {
         Some(entry) => Some((pass_or_robots(visit), Reason::Fixed(entry))),
         None => judge.rules(visit.site.flood.as_slice()).break_value(),
     };
     judge.lay_trap();
-    judge.plan
 }
 
 /// What is always open, then `[block]` and bans. `ban` names the rule that banned the client.
@@ -62,23 +61,17 @@ pub fn screen(visit: &Visit, ban: Option<Arc<str>>, trace: &mut Trace) -> Option
     listed.map(|reason| (Outcome::Block, reason))
 }
 
-/// The user's rules, then the built-in ones around robots.txt. `effects` are those so far.
-pub fn judge<'a>(
-    visit: &'a Visit,
-    effects: Option<Box<Effects>>,
-    now: Moment,
-    trace: &mut Trace,
-) -> Plan<'a> {
-    if let Some(plan) = challenge::redeem(visit, now) {
-        return plan;
+/// The user's rules, then the built-in ones around robots.txt. `plan` may hold effects already.
+pub fn judge<'a>(visit: &'a Visit, plan: &mut Plan<'a>, now: Moment, trace: &mut Trace) {
+    if let Some(redemption) = challenge::redeem(visit, now) {
+        *plan = redemption;
+        return;
     }
-    let mut judge = Judge { visit, now, trace, plan: Plan::default(), pass_charged: false };
-    judge.plan.effects = effects;
+    let mut judge = Judge { visit, now, trace, plan, pass_charged: false };
     match judge.all_steps() {
         Break(ruling) => judge.plan.ruling = Some(ruling),
         _ => judge.page_rules(),
     }
-    judge.plan
 }
 
 fn pass_or_robots(visit: &Visit) -> Outcome {

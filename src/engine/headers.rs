@@ -1,0 +1,18 @@
+//! Reading and removing headers, in requests and responses alike.
+
+use http::{HeaderMap, HeaderName};
+
+/// Removes every header whose name is `doomed`, in one pass where there is none.
+#[inline]
+pub fn remove_all(headers: &mut HeaderMap, doomed: impl Fn(&str) -> bool) {
+    let names = headers.keys().filter(|name| doomed(name.as_str()));
+    for name in names.cloned().collect::<Vec<_>>() {
+        headers.remove(name);
+    }
+}
+
+/// The items of a comma-separated header, over all its lines.
+pub fn list_items(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
+    let lines = headers.get_all(name).into_iter();
+    lines.flat_map(|line| line.as_bytes().split(|&byte| byte == b',')).map(<[u8]>::trim_ascii)
+}
