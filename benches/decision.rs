@@ -66,6 +66,20 @@ fn gate(config: &str, rules: usize) -> Gate {
     gate
 }
 
+/// One that has fetched its robots.txt, as it does by default, so that threads share that copy too.
+#[tokio::main(flavor = "current_thread")]
+async fn fetching_gate() -> Gate {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let config = format!("robots.url = 'http://{}/{{host}}'", listener.local_addr().unwrap());
+    let site = axum::Router::new().fallback(async || robots::with_rules(300));
+    tokio::spawn(axum::serve(listener, site).into_future());
+    let gate = Gate::builder().offline().toml(config).build().unwrap();
+    let _keeps_statistics = gate.dashboard();
+    let disallowed = &Traffic::new(CRAWLER).0[0];
+    assert_eq!(gate.decide(disallowed).await.action(), Action::Block);
+    gate
+}
+
 fn deciding(gate: Gate, agent: &str) -> impl FnMut(usize) + use<> {
     let mut traffic = Traffic::new(agent);
     move |n| _ = traffic.decide(&gate, n)
@@ -89,7 +103,7 @@ fn main() {
 fn two_threads() {
     const ROUND: Duration = Duration::from_millis(50);
     let cores = core_affinity::get_core_ids().filter(|cores| cores.len() >= 2).expect("two cores");
-    let (one, other, mut clients) = (gate("", 300), gate("", 300), 0);
+    let (one, other, mut clients) = (fetching_gate(), fetching_gate(), 0);
     // Decisions a second on each core that is given a gate, added up.
     let mut per_second = |gates: [Option<&Gate>; 2]| {
         let start = &Barrier::new(gates.iter().flatten().count());

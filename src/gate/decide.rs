@@ -13,14 +13,14 @@ use crate::engine::effects::Effects;
 use crate::engine::judge;
 use crate::engine::plan::Plan;
 use crate::engine::request::Request;
-use crate::engine::robots::Robots;
+
 use crate::engine::sanction::{Kind, Subject};
 use crate::engine::signature::SIGNATURE_INPUT;
 use crate::engine::time::Moment;
 use crate::engine::trace::Trace;
 use crate::engine::verdict::{Outcome, Reason, Verdict};
 use crate::engine::visit::Visit;
-use crate::sources::robots_copies::Lookup;
+use crate::sources::robots_copies::Missing;
 use crate::sources::robots_fetch::Origin;
 use crate::state::State;
 
@@ -108,14 +108,16 @@ impl Gate {
         run.trace.note("identity", || visit.identity);
         if ruling.is_none() {
             if visit.robots.is_none() && visit.needs_robots() && !config.settings.isolated {
-                let mut lookup = self.0.copies.lookup(&visit, run.origin);
-                if let Some(patience) = patience(&visit, run).filter(|_| lookup.found.is_none()) {
-                    may_wait?;
-                    lookup.found = Box::pin(self.await_robots(&lookup, patience, run)).await;
-                    now = run.now();
-                }
-                fetched = lookup.found;
-                visit.robots = fetched.as_deref();
+                fetched = match (self.0.copies.lookup(&visit, run.origin), patience(&visit, run)) {
+                    (Err(missing), Some(patience)) => {
+                        may_wait?;
+                        Box::pin(await_robots(&missing, patience, run)).await;
+                        now = run.now();
+                        self.0.copies.arrived(&missing)
+                    }
+                    (found, _) => found.ok(),
+                };
+                visit.robots = fetched.as_ref().map(|found| &*found.0);
             }
             let mut plan = Plan::default();
             plan.effects = effects;
@@ -142,18 +144,12 @@ impl Gate {
         }
         Ok(verdict)
     }
+}
 
-    async fn await_robots(
-        &self,
-        lookup: &Lookup,
-        patience: Duration,
-        run: &mut Run<'_>,
-    ) -> Option<Arc<Robots>> {
-        lookup.first_attempt(patience).await;
-        if let Some(failure) = lookup.failure() {
-            run.trace.note("fetch", || format!("cannot get robots.txt: {failure}"));
-        }
-        self.0.copies.robots(lookup)
+async fn await_robots(missing: &Missing, patience: Duration, run: &mut Run<'_>) {
+    missing.first_attempt(patience).await;
+    if let Some(failure) = missing.failure() {
+        run.trace.note("fetch", || format!("cannot get robots.txt: {failure}"));
     }
 }
 

@@ -6,6 +6,8 @@ pub mod feeds;
 pub mod fetch;
 pub mod robots_copies;
 pub mod robots_fetch;
+mod robots_key;
+mod robots_recall;
 #[cfg(feature = "https")]
 pub mod tls;
 

@@ -4,7 +4,6 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use compact_str::CompactString;
 use dashmap::DashMap;
 use parking_lot::Mutex;
 use quick_cache::Weighter;
@@ -14,11 +13,13 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
 
 use super::robots_fetch::{self, Download, Origin};
-use crate::engine::policy::RobotsSource;
+use super::robots_key::Key;
+use super::robots_recall::{Found, Recall};
 use crate::engine::robots::{Robots, is_html};
 use crate::engine::visit::Visit;
 
 const FRESH_FOR: Duration = Duration::from_secs(60);
+
 const RETRY_AFTER: Duration = Duration::from_secs(5);
 /// The caps are on hosts that the configuration does not name.
 const MOST_HOSTS: usize = 4096;
@@ -28,15 +29,6 @@ const MOST_FETCHES: usize = 8;
 const MOST_QUEUED: usize = 256;
 
 type Digest = [u8; 32];
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-struct Key {
-    site: u64,
-    https: bool,
-    authority: CompactString,
-    /// False where clients can invent it.
-    named: bool,
-}
 
 #[derive(Debug, Default)]
 struct Copy {
@@ -78,17 +70,15 @@ pub struct Copies {
     unnamed: Cache<Key, Arc<Copy>>,
     /// By digest, so identical files are stored once.
     files: Cache<Digest, Arc<Robots>, CompiledSize>,
+    recall: Recall,
     turns: Semaphore,
     queue: Arc<Semaphore>,
     offline: bool,
     report: Box<Report>,
 }
 
-/// What is known of one host's robots.txt.
-pub struct Lookup {
-    pub found: Option<Arc<Robots>>,
-    copy: Arc<Copy>,
-}
+/// A host's robots.txt that is not at hand.
+pub struct Missing(Arc<Copy>);
 
 /// A copy as the dashboard lists it.
 pub struct Status {
@@ -98,14 +88,14 @@ pub struct Status {
     pub failure: Option<String>,
 }
 
-impl Lookup {
+impl Missing {
     pub fn failure(&self) -> Option<String> {
-        self.copy.held.lock().failure.clone()
+        self.0.held.lock().failure.clone()
     }
 
     pub async fn first_attempt(&self, deadline: Duration) {
-        let mut tried = self.copy.tried.subscribe();
-        if self.copy.held.lock().fetching {
+        let mut tried = self.0.tried.subscribe();
+        if self.0.held.lock().fetching {
             let _ = tokio::time::timeout(deadline, tried.wait_for(|tried| *tried)).await;
         }
     }
@@ -118,6 +108,7 @@ impl Copies {
             unnamed: Cache::new(MOST_HOSTS),
             // Few expected items mean one shard, which even the largest file fits.
             files: Cache::with_weighter(32, MOST_FILE_BYTES, CompiledSize),
+            recall: Recall::new(),
             turns: Semaphore::new(MOST_FETCHES),
             queue: Arc::new(Semaphore::new(MOST_QUEUED)),
             offline,
@@ -130,14 +121,29 @@ impl Copies {
         self.named.clear();
         self.unnamed.clear();
         self.files.clear();
+        self.recall.clear();
     }
 
     /// Finds the visitor's copy, and starts a fetch if it is missing or old.
-    pub fn lookup(self: &Arc<Self>, visit: &Visit, origin: Option<&Arc<Origin>>) -> Lookup {
-        let key = key(visit);
+    pub fn lookup(
+        self: &Arc<Self>,
+        visit: &Visit,
+        origin: Option<&Arc<Origin>>,
+    ) -> Result<Arc<Found>, Missing> {
+        self.recall.get_or(Key::of(visit), |key, now| self.find(key, now, visit, origin))
+    }
+
+    #[inline(never)]
+    fn find(
+        self: &Arc<Self>,
+        key: &Key,
+        now: Instant,
+        visit: &Visit,
+        origin: Option<&Arc<Origin>>,
+    ) -> Result<Arc<Robots>, Missing> {
         let Ok(copy) = match key.named {
             true => Ok(self.named.entry(key.clone()).or_default().clone()),
-            false => self.unnamed.get_or_insert_with(&key, || Ok::<_, Infallible>(Arc::default())),
+            false => self.unnamed.get_or_insert_with(key, || Ok::<_, Infallible>(Arc::default())),
         };
         let mut held = copy.held.lock();
         let found = self.open(&held);
@@ -146,11 +152,11 @@ impl Copies {
             held.refresh_at = None;
             copy.tried.send_replace(false);
         }
-        if !held.fetching && held.refresh_at.is_none_or(|at| at <= Instant::now()) {
-            held.fetching = self.start_fetch(key, &copy, visit, origin).is_some();
+        if !held.fetching && held.refresh_at.is_none_or(|at| at <= now) {
+            held.fetching = self.start_fetch(key.clone(), &copy, visit, origin).is_some();
         }
         drop(held);
-        Lookup { found, copy }
+        found.ok_or(Missing(copy))
     }
 
     pub fn all(&self) -> Vec<Status> {
@@ -169,8 +175,8 @@ impl Copies {
     }
 
     /// Looks again, after waiting.
-    pub fn robots(&self, lookup: &Lookup) -> Option<Arc<Robots>> {
-        self.open(&lookup.copy.held.lock())
+    pub fn arrived(&self, missing: &Missing) -> Option<Arc<Found>> {
+        self.open(&missing.0.held.lock()).map(|robots| Arc::new(Found(robots)))
     }
 
     fn open(&self, held: &Held) -> Option<Arc<Robots>> {
@@ -257,19 +263,7 @@ impl Copies {
                 held.failure = Some(failure);
             }
         }
+        self.recall.clear();
         copy.tried.send_replace(true);
     }
-}
-
-fn key(visit: &Visit) -> Key {
-    let (request, named) = (&visit.request, visit.host_is_named);
-    let (https, authority, named) = match &visit.site.robots {
-        RobotsSource::Url(url) if url.contains("{host}") => (false, request.host(), named),
-        RobotsSource::Url(_) => (false, "", true),
-        _ => (visit.https, if named { request.host() } else { request.authority }, named),
-    };
-    // No real Host is longer.
-    let mut authority = CompactString::from(&authority[..authority.floor_char_boundary(260)]);
-    authority.make_ascii_lowercase();
-    Key { site: visit.site.scope, https, authority, named }
 }
