@@ -71,19 +71,18 @@ fn pair(first: Sketch, second: Option<Sketch>) -> Sketch {
 struct Filter([u64; 512]);
 
 impl Filter {
-    fn place(sketch: Sketch) -> (usize, u64) {
-        let bit = |shift: u32| 1 << ((sketch >> shift) % 64);
-        ((sketch >> 44) as usize % 512, bit(38) | bit(32))
+    fn place(sketch: Sketch) -> (usize, [u64; 2]) {
+        ((sketch >> 44) as usize % 512, [(sketch >> 38) % 64, (sketch >> 32) % 64])
     }
 
     fn insert(&mut self, sketch: Sketch) {
-        let (index, bits) = Self::place(sketch);
-        self.0[index] |= bits;
+        let (index, [one, other]) = Self::place(sketch);
+        self.0[index] |= 1 << one | 1 << other;
     }
 
     fn may_hold(&self, sketch: Sketch) -> bool {
-        let (index, bits) = Self::place(sketch);
-        self.0[index] & bits == bits
+        let (index, [one, other]) = Self::place(sketch);
+        self.0[index] >> one & 1 == 1 && self.0[index] >> other & 1 == 1
     }
 }
 

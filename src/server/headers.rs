@@ -117,6 +117,7 @@ pub fn for_upstream<B>(request: &mut Request<B>, verdict: &Verdict, upstream: &U
         headers.insert(header::HOST, authority);
     }
 
+    headers.reserve(7);
     let peer = forwarding.peer.map(AddressText::of);
     join(headers, X_FORWARDED_FOR.clone(), b", ", peer.as_ref().map(AddressText::as_bytes));
     if let Some(Ok(client)) =

@@ -81,7 +81,7 @@ impl Outlet {
         }
         let mut line = self.0.lock();
         ready!(line.poll_drain(context))?;
-        line.unsent.reserve_exact(length);
+        line.unsent = Vec::with_capacity(length);
         slices.iter().for_each(|slice| line.unsent.extend_from_slice(slice));
         line.owner.clone_from(context.waker());
         line.is_posted = true;
@@ -135,7 +135,9 @@ fn join_batch(outlet: Outlet) {
         {
             return outlets.push(outlet);
         }
-        let batch = Arc::new(Mutex::new(Some(vec![outlet])));
+        let mut outlets = Vec::with_capacity(64);
+        outlets.push(outlet);
+        let batch = Arc::new(Mutex::new(Some(outlets)));
         *open = Arc::downgrade(&batch);
         // A new task runs after those that are ready.
         tokio::spawn(coop::unconstrained(async move {
