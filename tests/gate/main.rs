@@ -8,6 +8,7 @@ mod admin;
 mod challenges;
 mod commands;
 mod configuration;
+mod connections;
 mod emails;
 mod faults;
 mod geo;
