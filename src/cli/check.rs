@@ -27,6 +27,8 @@ pub struct Options {
 pub fn run(options: &Options, out: &mut impl Write) -> Outcome {
     let config = options.policy.recipe().load().0?;
     writeln!(out, "# Rules in force, in order\n\n{}", config.rules)?;
+    // One for all sites, since connections to an upstream outlast a fetch.
+    let runtime = super::runtime()?;
     let mut warnings = config.warnings.len();
     for warning in &config.warnings {
         writeln!(out, "warning: {warning}")?;
@@ -44,7 +46,7 @@ pub fn run(options: &Options, out: &mut impl Write) -> Outcome {
             warnings += 1;
             writeln!(out, "warning: forward-auth cannot apply {gap}")?;
         }
-        match robots(&config, site) {
+        match runtime.block_on(robots(&config, site)) {
             Ok(robots) => {
                 let name = if matches!(site.robots, RobotsSource::Site) {
                     "robots.txt".to_owned()
@@ -100,7 +102,7 @@ fn beyond_forward_auth(config: &Config, site: &Site, front: FrontProxy) -> Vec<S
 }
 
 /// The site's robots.txt, fetched if need be as the gate would for a visitor.
-fn robots(config: &Config, site: &Site) -> Result<Robots, String> {
+async fn robots(config: &Config, site: &Site) -> Result<Robots, String> {
     if let RobotsSource::Fixed { written, .. } = &site.robots {
         return Ok(Robots::parse(written.clone()));
     }
@@ -117,6 +119,5 @@ fn robots(config: &Config, site: &Site) -> Result<Robots, String> {
     let visit = Visit { site, ..Visit::identify(&config.policy, request) };
     let origin = super::upstream_origin(config).filter(|_| site.upstream.is_some());
     let download = robots_fetch::download(&visit, origin.as_ref(), config.settings.offline)?;
-    let bytes = super::runtime().map_err(|error| error.to_string())?.block_on(download)?;
-    Ok(Robots::parse(bytes))
+    Ok(Robots::parse(download.await?))
 }

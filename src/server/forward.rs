@@ -77,6 +77,8 @@ impl Forwarder {
         let reply = connection.send(request);
         Box::pin(async move {
             let mut reply = pin!(reply);
+            // A pipelined request may wait long for its first poll.
+            exchange.since = Instant::now();
             match poll_fn(|context| exchange.poll(&mut connection, reply.as_mut(), context)).await {
                 Ok(Ok(response)) => Ok(exchange.relay(response, connection)),
                 Err(fault) => Ok(fault.answer(&exchange.upstream)),

@@ -109,6 +109,11 @@ impl Outlet {
         if line.is_posted { Poll::Ready(Ok(())) } else { line.poll_flush(context) }
     }
 
+    /// Sends what was posted now.
+    pub fn poll_drain(&self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.0.lock().poll_drain(context)
+    }
+
     pub fn poll_shutdown(&self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         let mut line = self.0.lock();
         ready!(line.poll_drain(context))?;

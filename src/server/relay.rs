@@ -22,6 +22,9 @@ use super::{headers, pool};
 /// How long a body is held back for a site that may never say `100 Continue`.
 const CONTINUE_AFTER: Duration = Duration::from_secs(1);
 
+/// Past this many bytes the connection runs as a task again, so others get a turn between chunks.
+const LONG_DOWNLOAD: usize = 128 << 10;
+
 /// Whose turn it is in an upload, so that a slow client is not taken for a slow site.
 #[derive(Clone, Copy, Debug)]
 pub enum Turn {
@@ -104,6 +107,9 @@ pub struct Download {
     /// How long the site may fall silent; `None` for streams that are meant to.
     patience: Option<Duration>,
     silent_since: Option<Instant>,
+    moved: usize,
+    /// Held back for one poll, in which hyper sends what came before it.
+    fault: Option<hyper::Error>,
 }
 
 impl Download {
@@ -112,7 +118,8 @@ impl Download {
             pool::release(connection);
             return Body::empty();
         }
-        Body::new(Self { body, connection: Some(connection), patience, silent_since: None })
+        let connection = Some(connection);
+        Body::new(Self { body, connection, patience, silent_since: None, moved: 0, fault: None })
     }
 }
 
@@ -125,6 +132,9 @@ impl http_body::Body for Download {
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
         let this = self.get_mut();
+        if let Some(fault) = this.fault.take() {
+            return Poll::Ready(Some(Err(fault.into())));
+        }
         let Some(connection) = &mut this.connection else { return Poll::Ready(None) };
         let next = |context: &mut Context<'_>| Pin::new(&mut this.body).poll_frame(context);
         let Poll::Ready(frame) = connection.driver.poll(context, next) else {
@@ -134,12 +144,23 @@ impl http_body::Body for Download {
             return Poll::Ready(Some(Err("the site stopped sending".into())));
         };
         this.silent_since = None;
-        match &frame {
-            Some(Err(_)) => this.connection = None,
-            Some(Ok(_)) if !this.body.is_end_stream() => {}
-            _ => this.connection.take().into_iter().for_each(pool::release),
+        let frame = match frame.transpose() {
+            Ok(frame) => frame,
+            Err(fault) => {
+                (this.fault, this.connection) = (Some(fault), None);
+                context.waker().wake_by_ref();
+                return Poll::Pending;
+            }
+        };
+        this.moved = this
+            .moved
+            .saturating_add(frame.as_ref().and_then(Frame::data_ref).map_or(0, Bytes::len));
+        if frame.is_none() || this.body.is_end_stream() {
+            this.connection.take().into_iter().for_each(pool::release);
+        } else if this.moved > LONG_DOWNLOAD {
+            connection.driver.give_back(true);
         }
-        Poll::Ready(frame.map(|frame| frame.map_err(Into::into)))
+        Poll::Ready(frame.map(Ok))
     }
 
     fn is_end_stream(&self) -> bool {

@@ -13,7 +13,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::outlet::Outlet;
 
-/// An idle connection keeps no larger a buffer.
+/// A larger buffer is given up at the next request.
 const KEPT_BYTES: usize = 4096;
 
 #[derive(Clone, Default)]
@@ -35,6 +35,10 @@ impl Spare {
         head.is_wanted = is_wanted && !head.has_backlog;
         head.text.clear();
         head.text.shrink_to(KEPT_BYTES);
+    }
+
+    pub fn has_backlog(&self) -> bool {
+        self.0.lock().has_backlog
     }
 
     pub fn request(&self) -> Option<Request<Body>> {

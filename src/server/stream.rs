@@ -93,6 +93,10 @@ impl AsyncRead for Stream {
             0 => ready!(self.outlet.poll_read(context, buffer))?,
             length => buffer.put_slice(&self.early.split_to(length)),
         }
+        // The client's end can make hyper give up without a shutdown.
+        if buffer.filled().len() == before {
+            ready!(self.outlet.poll_drain(context))?;
+        }
         self.activity.lock().read(&buffer.filled()[before..], self.most_head);
         Poll::Ready(Ok(()))
     }

@@ -57,8 +57,9 @@ impl Connection {
         })
     }
 
+    /// hyper also calls it ready while it holds the end of an upload that the site is not reading.
     pub fn is_ready(&self) -> bool {
-        self.sender.is_ready()
+        self.sender.is_ready() && !self.spare.has_backlog()
     }
 
     pub fn is_closed(&self) -> bool {

@@ -120,3 +120,21 @@ async fn an_upload_goes_on_while_nobody_reads_the_answer() {
         () = answer => {}
     }
 }
+
+#[tokio::test]
+async fn a_long_download_arrives_whole_and_leaves_its_connection_fit_for_more() {
+    let (_gate, _listener, mut client, mut origin) = after_one_request().await;
+    let data: Vec<_> = (0..1_000_000u32).map(|n| (n % 251) as u8).collect();
+    let answer = [b"HTTP/1.1 200 OK\r\nContent-Length: 1000000\r\n\r\n", &data[..]].concat();
+    for _ in 0..2 {
+        client.write_all(b"DELETE / HTTP/1.1\r\nHost: a\r\n\r\n").await.unwrap();
+        ends(read_head(&mut origin)).await;
+        let mut got = vec![0; data.len()];
+        let read = async {
+            read_head(&mut client).await;
+            client.read_exact(&mut got).await
+        };
+        ends(async { tokio::try_join!(origin.write_all(&answer), read) }).await.unwrap();
+        assert!(got == data);
+    }
+}

@@ -85,16 +85,13 @@ async fn a_response_cut_short_is_never_passed_off_as_whole() {
     ] {
         let gate = Sidecar::before(scripted(&[cut]).await.0, "");
         for version in ["1.0", "1.1"] {
-            let mut answer = String::new();
+            let mut answer = Vec::new();
             let ended = sent(&gate, &format!("GET / HTTP/{version}\r\nHost: a\r\n\r\n"))
                 .await
-                .read_to_string(&mut answer)
+                .read_to_end(&mut answer)
                 .await;
-            assert_eq!(
-                ended.unwrap_err().kind(),
-                std::io::ErrorKind::ConnectionReset,
-                "{version} {answer}"
-            );
+            assert_eq!(ended.unwrap_err().kind(), std::io::ErrorKind::ConnectionReset, "{version}");
+            assert_has(&String::from_utf8_lossy(&answer), &["200 OK", "half"]);
         }
     }
     let stalls =

@@ -100,10 +100,10 @@ async fn old_and_odd_requests_arrive_whole() {
         &closing(gate.address, &format!("GET //{other}/x"), "\r\n").await,
         &[&format!("GET //{other}/x ")],
     );
-    assert_has(
-        &closing(gate.address, &format!("GET http://{other}/x"), "\r\n").await,
-        &["GET /x ", &format!("\nhost: {other}")],
-    );
+    // The target's host is the one judged, so the site must not also get the header's.
+    let absolute = closing(gate.address, &format!("GET http://{other}/x"), "\r\n").await;
+    assert_has(&absolute, &["GET /x ", &format!("\nhost: {other}")]);
+    assert!(!absolute.contains("site.example"), "{absolute}");
     assert_has(&closing(gate.address, &format!("CONNECT {other}"), "\r\n").await, &["405"]);
     assert!(elsewhere.all().is_empty());
 }
