@@ -14,6 +14,7 @@ use http_body::{Body as _, Frame, SizeHint};
 use hyper::body::Incoming;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+use tokio::task::coop;
 use tokio::time::Instant;
 
 use super::upstream::Connection;
@@ -22,8 +23,8 @@ use super::{headers, pool};
 /// How long a body is held back for a site that may never say `100 Continue`.
 const CONTINUE_AFTER: Duration = Duration::from_secs(1);
 
-/// Past this many bytes the connection runs as a task again, so others get a turn between chunks.
-const LONG_DOWNLOAD: usize = 128 << 10;
+/// A download spends a unit of its task's turn on this many bytes, so that others get theirs.
+const BYTES_PER_UNIT: usize = 2048;
 
 /// Whose turn it is in an upload, so that a slow client is not taken for a slow site.
 #[derive(Clone, Copy, Debug)]
@@ -107,7 +108,7 @@ pub struct Download {
     /// How long the site may fall silent; `None` for streams that are meant to.
     patience: Option<Duration>,
     silent_since: Option<Instant>,
-    moved: usize,
+
     /// Held back for one poll, in which hyper sends what came before it.
     fault: Option<hyper::Error>,
 }
@@ -119,7 +120,7 @@ impl Download {
             return Body::empty();
         }
         let connection = Some(connection);
-        Body::new(Self { body, connection, patience, silent_since: None, moved: 0, fault: None })
+        Body::new(Self { body, connection, patience, silent_since: None, fault: None })
     }
 }
 
@@ -152,13 +153,13 @@ impl http_body::Body for Download {
                 return Poll::Pending;
             }
         };
-        this.moved = this
-            .moved
-            .saturating_add(frame.as_ref().and_then(Frame::data_ref).map_or(0, Bytes::len));
         if frame.is_none() || this.body.is_end_stream() {
             this.connection.take().into_iter().for_each(pool::release);
-        } else if this.moved > LONG_DOWNLOAD {
-            connection.driver.give_back(true);
+        } else if let Some(data) = frame.as_ref().and_then(Frame::data_ref) {
+            for _ in 0..data.len() / BYTES_PER_UNIT {
+                let Poll::Ready(unit) = coop::poll_proceed(context) else { break };
+                unit.made_progress();
+            }
         }
         Poll::Ready(frame.map(Ok))
     }
