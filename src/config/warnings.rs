@@ -1,5 +1,7 @@
 //! Settings that are valid, but hardly what their author had in mind.
 
+use ipnet::IpNet;
+
 use super::Error;
 use super::files::Source;
 use super::schema::RuleTable;
@@ -36,12 +38,11 @@ pub fn collect(sources: &[Source], catalogue: &Catalogue) -> Vec<Error> {
                     .map(|message| source.error(rule.span(), message)),
             );
         }
-        for range in values(&keys.block.ips).filter(|range| range.0.prefix_len() < SHORTEST_PREFIX)
-        {
-            warnings.push(Error::new(format!(
-                "{}: [block] ips holds {}, a large part of the internet\ncheck the prefix length",
-                source.name, range.0
-            )));
+        for (table, ranges) in [("[block]", &keys.block.ips), ("[allow]", &keys.allow.ips)] {
+            let faults = values(ranges).filter_map(|range| too_wide(range.0));
+            warnings.extend(
+                faults.map(|fault| Error::new(format!("{}: {table} {fault}", source.name))),
+            );
         }
         let is_everyone = |trusted| matches!(trusted, Trusted::Ranges(ranges) if ranges.iter().any(|range| range.prefix_len() < 2));
         if values(&keys.trusted_proxies).any(is_everyone) {
@@ -53,6 +54,13 @@ pub fn collect(sources: &[Source], catalogue: &Catalogue) -> Vec<Error> {
         }
     }
     warnings
+}
+
+fn too_wide(range: IpNet) -> Option<String> {
+    // `fc00::/7` is wide, but all private.
+    (range.prefix_len() < SHORTEST_PREFIX && range.to_string() != "fc00::/7").then(|| {
+        format!("ips holds {range}, a large part of the internet\ncheck the prefix length")
+    })
 }
 
 fn overreach(name: &str) -> Option<String> {
@@ -107,6 +115,10 @@ fn of_rule(rule: &RuleTable, catalogue: &Catalogue) -> Vec<String> {
         keys.keys().all(|key| ["name", "action", "identity"].contains(&key.as_str()));
     if verb == Some(Verb::Block) && only_by_identity && identities.contains(&Identity::Unverified) {
         messages.push("every browser is `unverified`, so this rule blocks people\nadd `classes` or `crawlers`".to_owned());
+    }
+    if verb == Some(Verb::Block) {
+        messages.extend(rule.agents.iter().flatten().filter_map(|name| overreach(&name.text)));
+        messages.extend(values(rule.ips.iter().flatten()).filter_map(|range| too_wide(range.0)));
     }
     if verb == Some(Verb::Allow)
         && rule.identity.is_none()

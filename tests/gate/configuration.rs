@@ -1,3 +1,5 @@
+//! Configuration files, good and bad.
+
 use crate::support::*;
 
 #[test]
@@ -79,6 +81,12 @@ fn what_is_valid_but_hardly_meant_gets_a_warning() {
         ("block.agents = ['Google-Extended']", "no User-Agent of its own"),
         ("block.agents = ['bot']", "blocks search engines"),
         ("block.ips = ['203.0.113.5/2']", "large part of the internet"),
+        ("allow.ips = ['203.0.113.5/2']", "[allow] ips holds"),
+        ("[[rule]]\nname = 'a'\nips = ['::/0']\naction = 'block'", "large part of the internet"),
+        (
+            "[[rule]]\nname = 'a'\nagents = ['Mozilla']\naction = 'block'",
+            "blocks ordinary browsers",
+        ),
         ("trusted_proxies = ['0.0.0.0/0']", "trusts everyone"),
         (
             "[[site]]\nhosts = ['a.example']\n[[site.rule]]\nname = 'a'\ncrawlers = ['GPTBot/1.0']\naction = 'block'",
