@@ -1,5 +1,5 @@
 //! crawlgate beside nginx, HAProxy and Caddy, on loopback: `cargo bench --bench proxy [-- WORD]`.
-//! Needs Linux, two cores and those three programs. It stops by itself in about three minutes.
+//! Needs Linux, two cores and those three programs. It stops by itself in about five minutes.
 
 mod load;
 mod peers;

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use crate::load::{self, Workload};
 use crate::support::{Folder, Server};
 
-const ROUNDS: usize = 21;
+const ROUNDS: usize = 41;
 const ROUND: Duration = Duration::from_millis(250);
 
 pub struct Contestant {

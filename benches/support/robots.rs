@@ -1,3 +1,5 @@
+//! A robots.txt of any size.
+
 /// A quarter of the rules have wildcards, as in large real files.
 pub fn with_rules(count: usize) -> String {
     let rule = |n: usize| match n % 8 {

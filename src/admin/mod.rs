@@ -1,6 +1,6 @@
 //! The dashboard, the metrics and the health checks.
 
-mod guard;
+mod access;
 mod metrics;
 mod overview;
 
@@ -56,7 +56,7 @@ impl Gate {
             .route("/api/robots", get(robots))
             .route("/api/explain", post(explain))
             .route("/api/unban", post(unban))
-            .route_layer(axum::middleware::from_fn_with_state(self.clone(), guard::check))
+            .route_layer(axum::middleware::from_fn_with_state(self.clone(), access::check))
             .route("/healthz", get(async || respond::plain(StatusCode::OK, "alive")))
             .route("/readyz", get(ready))
             .with_state(self.clone())

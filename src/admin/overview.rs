@@ -11,7 +11,7 @@ use crate::engine::policy::{RobotsSource, Site};
 use crate::engine::robots::{Robots, decode};
 use crate::engine::verdict::Action;
 use crate::events::entry::timestamp;
-use crate::events::stats::{CrawlerCounts, CrawlerKey, TICK_SECONDS};
+use crate::events::stats::{CrawlerCounts, CrawlerKey};
 use crate::gate::Gate;
 
 const MOST_CRAWLERS: usize = 200;
@@ -41,7 +41,6 @@ pub fn live(gate: &Gate) -> Value {
         "sample": stats.has_samples.load(Relaxed),
         "classes": Class::ALL,
         "actions": Action::ALL,
-        "tick_seconds": TICK_SECONDS,
         "history": stats.history(now),
         "crawlers": crawlers.iter().take(MOST_CRAWLERS).map(crawler).collect::<Vec<_>>(),
         "recent": stats.recent(),

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::Args;
 use http::{HeaderMap, Method};
 
-use super::{Outcome, PolicyFiles};
+use super::{CommandResult, PolicyFiles};
 use crate::config::Config;
 use crate::config::settings::FrontProxy;
 use crate::engine::address::Peer;
@@ -24,7 +24,7 @@ pub struct Options {
     policy: PolicyFiles,
 }
 
-pub fn run(options: &Options, out: &mut impl Write) -> Outcome {
+pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
     let config = options.policy.recipe().load().0?;
     writeln!(out, "# Rules in force, in order\n\n{}", config.rules)?;
     // One for all sites, since connections to an upstream outlast a fetch.

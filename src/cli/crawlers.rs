@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::Args;
 
-use super::{ConfigFile, Outcome};
+use super::{CommandResult, ConfigFile};
 use crate::engine::catalogue::Entry;
 
 #[derive(Args)]
@@ -16,7 +16,7 @@ pub struct Options {
     word: Option<String>,
 }
 
-pub fn run(options: &Options, out: &mut impl Write) -> Outcome {
+pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
     let catalogue = options.file.recipe().load().0?.policy.catalogue;
     let word = options.word.as_deref().unwrap_or_default().to_lowercase();
     let mentions = |entry: &&Entry| match word.parse() {

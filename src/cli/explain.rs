@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use clap::Args;
 
-use super::{Outcome, PolicyFiles};
+use super::{CommandResult, PolicyFiles};
 use crate::config::Recipe;
 use crate::engine::time::Moment;
 use crate::events::printable;
@@ -47,7 +47,7 @@ pub struct Options {
     url: Option<String>,
 }
 
-pub fn run(options: &Options, out: &mut impl Write) -> Outcome {
+pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
     let gate = Gate::load(Recipe { offline: options.offline, ..options.policy.recipe() })?;
     let origin = super::upstream_origin(&gate.config());
     let runtime = super::runtime()?;
@@ -91,7 +91,7 @@ impl Options {
 }
 
 /// A bad line gets an `error` line, so that answers stay in step with questions.
-fn batch(ask: impl Fn(&Question) -> Result<Answer, String>, out: &mut impl Write) -> Outcome {
+fn batch(ask: impl Fn(&Question) -> Result<Answer, String>, out: &mut impl Write) -> CommandResult {
     let mut code = ExitCode::SUCCESS;
     for (number, line) in (1..).zip(io::stdin().lock().split(b'\n')) {
         let line = line?;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use clap::Args;
 
-use super::{ConfigFile, Outcome};
+use super::{CommandResult, ConfigFile};
 use crate::config::Recipe;
 use crate::config::settings::Listen;
 
@@ -23,7 +23,7 @@ pub struct Options {
     listen: Option<Listen>,
 }
 
-pub fn run(options: &Options, out: &mut impl Write) -> Outcome {
+pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
     let recipe = Recipe { listen: options.listen.clone(), ..options.file.recipe() };
     // A bad edit leaves the gate running, and a restart because of it would not.
     let settings =

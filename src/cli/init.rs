@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use clap::Args;
 
-use super::Outcome;
+use super::CommandResult;
 
 const FILES: [(&str, &str); 3] = [
     (super::DEFAULT_FILE, include_str!("../../config/crawlgate.toml")),
@@ -22,7 +22,7 @@ pub struct Options {
     folder: PathBuf,
 }
 
-pub fn run(options: &Options, out: &mut impl Write) -> Outcome {
+pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
     let folder = &options.folder;
     fs::create_dir_all(folder)
         .map_err(|error| format!("cannot create {}: {error}", folder.display()))?;

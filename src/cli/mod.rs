@@ -6,6 +6,7 @@ mod demo;
 mod explain;
 mod health;
 mod init;
+mod log;
 mod replay;
 mod robots;
 mod serve;
@@ -24,7 +25,7 @@ use crate::sources::robots_fetch::Origin;
 
 const DEFAULT_FILE: &str = "crawlgate.toml";
 
-type Outcome = Result<ExitCode, Box<dyn std::error::Error>>;
+type CommandResult = Result<ExitCode, Box<dyn std::error::Error>>;
 
 /// A bot gatekeeper that makes robots.txt binding.
 #[derive(Parser)]

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clap::Args;
 
-use super::Outcome;
+use super::CommandResult;
 use crate::config::Recipe;
 use crate::engine::agent::Agent;
 use crate::engine::path::Path;
@@ -25,13 +25,13 @@ pub struct Options {
     urls: Vec<String>,
 }
 
-pub fn run(options: &Options, out: &mut impl Write) -> Outcome {
+pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
     let file = options.file.display();
     let robots = Robots::parse(
         std::fs::read(&options.file).map_err(|error| format!("cannot read {file}: {error}"))?,
     );
     if robots.is_cut_short() {
-        eprintln!("warning: {file} is over 2 MiB; the rest is ignored");
+        eprintln!("warning: {file} {}", crate::engine::robots::IS_CUT_SHORT);
     }
     let catalogue = Recipe::default().load().0?.policy.catalogue;
     let section = match catalogue.named(&options.token) {

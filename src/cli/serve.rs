@@ -4,12 +4,8 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Args;
-use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 
-use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::prelude::*;
-
-use super::{ConfigFile, Outcome};
+use super::{CommandResult, ConfigFile};
 use crate::config::settings::Listen;
 use crate::config::{Recipe, Role};
 use crate::engine::upstream::Upstream;
@@ -31,8 +27,8 @@ pub struct Options {
     offline: bool,
 }
 
-pub fn run(Options { file, upstream, listen, offline }: Options) -> Outcome {
-    let _log = start_log();
+pub fn run(Options { file, upstream, listen, offline }: Options) -> CommandResult {
+    let _log = super::log::start();
     let gate =
         Gate::start(Recipe { upstream, listen, offline, role: Role::Proxy, ..file.recipe() })?;
     let config = gate.config();
@@ -50,16 +46,4 @@ pub fn run(Options { file, upstream, listen, offline }: Options) -> Outcome {
         let _ = write!(io::stdout(), "{banner}{listeners}");
     })?;
     Ok(ExitCode::SUCCESS)
-}
-
-/// Logs to standard error from a thread of its own, and drops lines rather than wait for it.
-pub fn start_log() -> WorkerGuard {
-    let (writer, guard) =
-        NonBlockingBuilder::default().buffered_lines_limit(4096).finish(io::stderr());
-    // Decisions have a log of their own.
-    let filter =
-        Targets::new().with_default(LevelFilter::WARN).with_target("crawlgate", LevelFilter::INFO);
-    let subscriber = tracing_subscriber::fmt().with_writer(writer).with_target(false).finish();
-    subscriber.with(filter.with_target(crate::events::TARGET, LevelFilter::OFF)).init();
-    guard
 }

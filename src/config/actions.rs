@@ -9,7 +9,7 @@ use super::files::unreadable;
 use super::schema::RuleTable;
 use super::value::value;
 use super::{Role, Watched};
-use crate::engine::class::named_enum;
+use crate::engine::named::named_enum;
 use crate::engine::verdict::{Outcome, Page};
 
 named_enum! {

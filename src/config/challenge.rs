@@ -1,7 +1,6 @@
-//! `[challenge]` and `[trap]`.
+//! `[challenge]`
 
 use std::num::NonZeroU32;
-use std::str::FromStr;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -12,7 +11,6 @@ use super::{Error, Watched};
 use crate::engine::challenge::Challenges;
 use crate::engine::pass::Signer;
 use crate::engine::rate::Quota;
-use crate::engine::sanction::Trap;
 
 const HOUR: Duration = Duration::from_secs(3_600);
 
@@ -58,35 +56,4 @@ fn page(main: &Source, file: &Located, watched: &mut Watched) -> Result<String, 
     Some(main.read_text(file, watched)?)
         .filter(|page| page.contains("{{challenge}}"))
         .ok_or_else(|| main.error(file.span(), missing))
-}
-
-/// Plain enough to stand unescaped in both robots.txt and HTML.
-pub struct TrapPath;
-
-impl FromStr for TrapPath {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let plain =
-            text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-_.".contains(&byte));
-        if plain
-            && text.starts_with('/')
-            && text.len() >= 4
-            && !text.contains("//")
-            && !text.contains("./")
-        {
-            return Ok(Self);
-        }
-        Err(format!(
-            "`{text}` cannot be a trap\ngive a path that the site does not use, such as \"/old-index/\""
-        ))
-    }
-}
-
-pub fn trap(main: &Source) -> Option<Trap> {
-    let table = main.keys.trap.as_ref()?;
-    Some(Trap {
-        path: table.path.text.as_str().into(),
-        span: value(&table.duration).map_or(HOUR, |span| span.0),
-    })
 }

@@ -7,7 +7,6 @@ use super::schema::{File, List};
 use super::value::{Range, values};
 use crate::engine::feed::Format;
 use crate::engine::policy::{Allow, Block};
-
 use crate::engine::ranges::IpSet;
 
 pub const NEEDS_DATABASE: &str = "names networks or countries, but there is no database\nadd [geo] databases = [\"GeoLite2-ASN.mmdb\"]";

@@ -10,14 +10,17 @@ mod compile;
 mod error;
 mod feeds;
 mod files;
+mod geo;
 mod listen;
 mod lists;
 mod proxies;
 mod rules;
 mod schema;
 mod secret;
+mod servable;
 pub mod settings;
 mod sites;
+mod trap;
 mod value;
 mod warnings;
 mod watch;
@@ -93,6 +96,7 @@ impl Recipe {
         let watched = &mut Watched::default();
         Settings::new(self, &files::read_all(&self.root, watched)?[0], watched)
     }
+
     /// Also returns what was read, even on failure, so that the edit that mends it is noticed.
     pub fn load(&self) -> (Result<Config, Error>, Watched) {
         let mut watched = Watched::default();

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use super::actions::{Over, Verb};
-use super::challenge::TrapPath;
 use super::proxies::Trusted;
 use super::settings::{FrontProxy, Listen};
+use super::trap::TrapPath;
 use super::value::{Headers, NameServer, Range, Span, Text, WebOrigin, WebUrl};
 use crate::engine::agent_list::AgentPattern;
 use crate::engine::catalogue::Quirk;

@@ -10,8 +10,8 @@ pub use super::listen::Listen;
 use super::schema::LimitsTable;
 use super::value::{Span, Text, value, values};
 use super::{Error, Recipe, Watched};
-use crate::engine::class::named_enum;
 use crate::engine::log_options::{self as log, Decisions};
+use crate::engine::named::named_enum;
 use crate::engine::rate::Quota;
 
 named_enum! {
@@ -75,6 +75,7 @@ impl Redis {
     fn without_password(&self) -> Self {
         Self { password: None, ..self.clone() }
     }
+
     fn new(main: &Source, watched: &mut Watched) -> Result<Option<Self>, Error> {
         let table = &main.keys.state;
         let Some(url) = &table.redis else { return Ok(None) };

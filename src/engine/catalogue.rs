@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use compact_str::CompactString;
 
-use super::class::{Class, named_enum};
+use super::class::Class;
+use super::named::named_enum;
 use super::phrases::Phrases;
 use super::proof::Methods;
 use super::words::Words;
@@ -47,6 +48,7 @@ impl Entry {
             methods: Methods::default(),
         }
     }
+
     pub fn has(&self, quirk: Quirk) -> bool {
         self.quirks.contains(&quirk)
     }

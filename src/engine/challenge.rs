@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::budget::{Budget, Holder, Pool};
-use super::class::named_enum;
+use super::named::named_enum;
 use super::pass::{self, Grade, Invalid, PASS_COOKIE, Signer, Token};
 use super::plan::{Cause, Plan};
 use super::rate::Quota;

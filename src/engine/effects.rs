@@ -2,7 +2,7 @@
 
 use http::HeaderValue;
 
-use super::class::named_enum;
+use super::named::named_enum;
 use super::page_rules::Reader;
 
 pub static X_ROBOTS_TAG: http::HeaderName = http::HeaderName::from_static("x-robots-tag");

@@ -11,6 +11,11 @@ pub fn remove_all(headers: &mut HeaderMap, doomed: impl Fn(&str) -> bool) {
     }
 }
 
+/// Also `Crawlgate_Class`, which CGI-style apps cannot tell from `Crawlgate-Class`.
+pub fn poses_as_verdict(name: &str) -> bool {
+    name.starts_with("crawlgate")
+}
+
 /// The items of a comma-separated header, over all its lines.
 pub fn list_items(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
     let lines = headers.get_all(name).into_iter();

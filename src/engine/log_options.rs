@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::class::named_enum;
+use super::named::named_enum;
 use super::rate::Quota;
 
 named_enum! {

@@ -20,6 +20,7 @@ pub mod hosts;
 pub mod judge;
 pub mod log_options;
 pub mod matchers;
+pub mod named;
 pub mod navigation;
 pub mod networks;
 pub mod page_rules;

@@ -14,6 +14,8 @@ use super::sanction::Sanction;
 use super::verdict::{Outcome, Reason};
 use super::visit::Visit;
 
+pub type Ruling = (Outcome, Reason);
+
 /// What imposed a charge, and so what follows if it is refused.
 #[derive(Clone, Copy, Debug)]
 pub enum Cause<'a> {
@@ -30,7 +32,7 @@ pub struct Plan<'a> {
     charges: SmallVec<[(Budget<'a>, Cause<'a>); 2]>,
     settled: usize,
     /// `None` while nothing has decided.
-    pub ruling: Option<(Outcome, Reason)>,
+    pub ruling: Option<Ruling>,
     pub effects: Option<Box<Effects>>,
     pub sanction: Option<Sanction>,
 }

@@ -6,10 +6,11 @@ use super::address::Proxies;
 use super::agent_list::AgentList;
 use super::catalogue::Catalogue;
 use super::challenge::Challenges;
-use super::class::{Class, named_enum};
+use super::class::Class;
 use super::feed::Feed;
 use super::geo::{Asn, Country, Geo};
 use super::hosts::Hosts;
+use super::named::named_enum;
 use super::pattern::PathSet;
 use super::ranges::IpSet;
 use super::request::Request;
@@ -145,6 +146,7 @@ impl Site {
     pub fn title(&self) -> String {
         if self.name.is_empty() { "the site".to_owned() } else { self.name.clone() }
     }
+
     pub fn rules(&self) -> impl Iterator<Item = &Rule> {
         self.flood
             .iter()

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::class::named_enum;
+use super::named::named_enum;
 use super::networks;
 use super::policy::Mode;
 use super::visit::Visit;

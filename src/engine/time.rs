@@ -4,7 +4,7 @@ use std::time::Duration;
 
 pub const SECOND: u64 = 1_000_000_000;
 pub const DAY_SECONDS: u64 = 86_400;
-/// Longer spans are refused or cut to this, which keeps all sums far from overflow.
+/// Longer spans are cut to this, which keeps all sums far from overflow.
 pub const LONGEST: Duration = Duration::from_secs(366 * DAY_SECONDS);
 
 /// Nanoseconds since the Unix epoch.

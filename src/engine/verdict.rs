@@ -9,8 +9,9 @@ use compact_str::CompactString;
 use http::StatusCode;
 
 use super::challenge::{Challenges, Step};
-use super::class::{Class, Identity, named_enum};
+use super::class::{Class, Identity};
 use super::effects::Effects;
+use super::named::named_enum;
 use super::policy::Mode;
 use super::robots::{Line, Robots};
 use super::upstream::Upstream;

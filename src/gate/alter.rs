@@ -4,7 +4,6 @@ use axum::body::Body;
 use http::{Method, Response, StatusCode, request};
 
 use super::Gate;
-
 use crate::engine::verdict::Verdict;
 use crate::events::entry::{Entry, WITHHOLD};
 use crate::rewrite::{Job, Refusal};

@@ -13,7 +13,6 @@ use crate::engine::effects::Effects;
 use crate::engine::judge;
 use crate::engine::plan::Plan;
 use crate::engine::request::Request;
-
 use crate::engine::sanction::{Kind, Subject};
 use crate::engine::signature::SIGNATURE_INPUT;
 use crate::engine::time::Moment;
@@ -57,9 +56,23 @@ impl Gate {
     }
 
     /// Decides on the stack, with nothing allocated for waiting. `None` means that there is
-    /// something to wait for: call `judge`, with `admitted` set.
-    pub(crate) fn judge_now(&self, request: Request<'_>, run: &mut Run<'_>) -> Option<Verdict> {
+    /// something to wait for: call `resume`.
+    pub(crate) fn judge_now(
+        &self,
+        request: Request<'_>,
+        origin: Option<&Arc<Origin>>,
+    ) -> Option<Verdict> {
+        let run = &mut Run { origin, ..Run::default() };
         self.steps(request, run, Err(())).now_or_never()?.ok()
+    }
+
+    /// Goes on where `judge_now` gave up, which has charged `flood` already.
+    pub(crate) async fn resume(
+        &self,
+        request: Request<'_>,
+        origin: Option<&Arc<Origin>>,
+    ) -> Verdict {
+        self.judge(request, &mut Run { origin, admitted: true, ..Run::default() }).await
     }
 
     /// If `may_wait` is an error, that is returned in place of any wait, with only `flood` charged.

@@ -5,6 +5,7 @@ mod builder;
 mod decide;
 pub mod question;
 mod reload;
+mod start;
 mod verify;
 
 use std::fmt;

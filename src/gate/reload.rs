@@ -5,53 +5,14 @@ use std::thread;
 use std::time::Duration;
 
 use super::{Gate, Load, Shared};
-use crate::config::{Config, Error, Recipe, Role};
+use crate::config::{Config, Error};
 use crate::engine::policy::RobotsSource;
-use crate::events::log::Sink;
+use crate::engine::robots::IS_CUT_SHORT;
 
 /// An edit applies once two looks in a row have seen the same thing.
 const LOOK_EVERY: Duration = Duration::from_millis(400);
 
 impl Gate {
-    /// A gate that follows edits for as long as it lives.
-    pub(crate) fn start(recipe: Recipe) -> Result<Self, Error> {
-        let gate = Self::load(recipe)?;
-        log_warnings(&gate.config());
-        // Without a file, an app's own `tracing` subscriber is the log.
-        let log = &gate.config().settings.log;
-        if gate.0.recipe.role == Role::Proxy || log.file.is_some() {
-            let sink = Sink::start(log).map_err(|error| {
-                Error::new(format!(
-                    "cannot write [log] file: {error}\ncheck that its folder exists and is writable"
-                ))
-            })?;
-            let _ = gate.0.events.sink.set(sink);
-        }
-        #[cfg(feature = "redis")]
-        if let Some(server) = &gate.config().settings.redis {
-            let state = &gate.0.state;
-            let redis = crate::state::redis::Redis::start(
-                &server.url,
-                server.password.as_deref(),
-                &server.prefix,
-                server.timeout,
-                state.sanctions.clone(),
-            );
-            let _ = state.redis.set(
-                redis.map_err(|error| Error::new(format!("cannot use [state] redis: {error}")))?,
-            );
-        }
-        gate.refresh(&gate.config().policy.standing_feeds);
-        if !gate.0.watched.lock().is_empty() {
-            let shared = Arc::downgrade(&gate.0);
-            let watcher = thread::Builder::new()
-                .name("crawlgate-reload".into())
-                .spawn(move || watch(&shared));
-            watcher.map_err(|error| Error::new(format!("cannot start a thread: {error}")))?;
-        }
-        Ok(gate)
-    }
-
     /// Reads the configuration again now. On an error, which is also logged, the policy stays.
     pub fn reload(&self) -> Result<(), Error> {
         let mut watched = self.0.watched.lock();
@@ -98,7 +59,7 @@ impl Gate {
     }
 }
 
-fn watch(shared: &Weak<Shared>) {
+pub(super) fn watch(shared: &Weak<Shared>) {
     let mut last_look = None;
     loop {
         thread::sleep(LOOK_EVERY);
@@ -123,11 +84,11 @@ fn fetched_from(config: &Config) -> Vec<String> {
         .collect()
 }
 
-fn log_warnings(config: &Config) {
+pub(super) fn log_warnings(config: &Config) {
     config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     for site in config.policy.sites.all() {
         if matches!(&site.robots, RobotsSource::Fixed { robots, .. } if robots.is_cut_short()) {
-            tracing::warn!("{} is over 2 MiB; the rest is ignored", site.robots);
+            tracing::warn!("{} {IS_CUT_SHORT}", site.robots);
         }
     }
 }

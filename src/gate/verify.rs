@@ -26,6 +26,10 @@ fn is_listed(visit: &Visit, methods: &Methods) -> bool {
         .is_some_and(|address| methods.ranges.iter().any(|list| list.lists(address)))
 }
 
+fn address_for_dns(visit: &Visit, methods: &Methods) -> Option<IpAddr> {
+    visit.client.address.filter(|_| visit.client.public && !methods.dns.is_empty())
+}
+
 impl Gate {
     /// A valid signature says who is asking, whatever the User-Agent does.
     pub(super) async fn check_signature(&self, visit: &mut Visit<'_>, run: &mut Run<'_>) {
@@ -54,11 +58,7 @@ impl Gate {
         now: Moment,
         trace: &mut Trace,
     ) -> Identity {
-        let reverse = || match visit
-            .client
-            .address
-            .filter(|_| visit.client.public && !methods.dns.is_empty())
-        {
+        let reverse = || match address_for_dns(visit, methods) {
             Some(address) => {
                 self.0.dns.at_hand(address).unwrap_or(Reverse::Unknown("no answer yet"))
             }
@@ -94,9 +94,7 @@ impl Gate {
     }
 
     fn address_to_look_up(&self, visit: &Visit, methods: &Methods) -> Option<IpAddr> {
-        let address =
-            visit.client.address.filter(|_| visit.client.public && !methods.dns.is_empty())?;
-        self.0.dns.at_hand(address).is_none().then_some(address)
+        address_for_dns(visit, methods).filter(|&address| self.0.dns.at_hand(address).is_none())
     }
 
     /// Starts any fetches that are due, and waits only for first copies.

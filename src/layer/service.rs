@@ -14,9 +14,9 @@ use tower::Service;
 use super::future::{ResponseFuture, Step};
 use super::view::{self, Link};
 use crate::clock;
-use crate::engine::headers::remove_all;
+use crate::engine::headers::{poses_as_verdict, remove_all};
 use crate::engine::verdict::Verdict;
-use crate::gate::{Alteration, Gate, Run};
+use crate::gate::{Alteration, Gate};
 use crate::respond;
 use crate::sources::robots_fetch::Origin;
 
@@ -96,16 +96,14 @@ impl Mount {
         Out: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
     {
         let (parts, body) = request.into_parts();
-        let mut run = Run { origin: self.origin.as_ref(), ..Run::default() };
-        if let Some(verdict) = self.gate.judge_now(view::of(&parts, link), &mut run) {
+        if let Some(verdict) = self.gate.judge_now(view::of(&parts, link), self.origin.as_ref()) {
             let pass = |parts, verdict| pass(inner, Request::from_parts(parts, body), verdict);
             return ResponseFuture { step: self.carry_out(verdict, parts, link, pass) };
         }
         // The service that was polled ready goes into the future; the clone stays.
         let (mount, mut ready) = (self.clone(), std::mem::replace(inner, inner.clone()));
         let rest = Box::pin(async move {
-            let mut run = Run { origin: mount.origin.as_ref(), admitted: true, ..Run::default() };
-            let verdict = mount.gate.judge(view::of(&parts, link), &mut run).await;
+            let verdict = mount.gate.resume(view::of(&parts, link), mount.origin.as_ref()).await;
             let pass = |parts, verdict| pass(&mut ready, Request::from_parts(parts, body), verdict);
             let step = mount.carry_out(verdict, parts, link, pass);
             step.await
@@ -134,8 +132,7 @@ impl Mount {
             let entry = gate.0.events.entry_for_later(&request, &verdict, clock::now());
             alteration = Alteration::prepare(entry, &mut verdict, &mut parts);
         }
-        // Also `Crawlgate_Class`, which CGI-style apps cannot tell from `Crawlgate-Class`.
-        remove_all(&mut parts.headers, |name| name.starts_with("crawlgate"));
+        remove_all(&mut parts.headers, poses_as_verdict);
         let inner = pass(parts, verdict);
         let Some(alteration) = alteration else { return Step::Passed { inner } };
         let gate = gate.clone();

@@ -6,10 +6,10 @@ mod redirect;
 
 use std::fmt::Write;
 
-use crate::engine::effects::X_ROBOTS_TAG;
 use axum::body::Body;
 use http::{HeaderName, HeaderValue, Response, StatusCode, header};
 
+use crate::engine::effects::X_ROBOTS_TAG;
 use crate::engine::request::Request;
 use crate::engine::time::{Moment, seconds_up};
 use crate::engine::verdict::{Outcome, Reason, Verdict};

@@ -1,8 +1,8 @@
-//! Changing the site's response on its way to a bot. A response that no effect applies to passes
+//! Changing the site's response on its way to the client. A response that no effect applies to passes
 //! through as it came.
 
-mod addresses;
 mod coding;
+mod emails;
 mod headers;
 mod html;
 mod markdown;

@@ -8,12 +8,12 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
-use super::addresses::{self, Kind};
+use super::emails::{self, Kind};
 use super::stream::Filter;
 use super::units::{self, Units};
 
 /// The most that is held back while waiting for a break.
-const MOST_HELD: usize = 4 * addresses::LONGEST * units::LONGEST;
+const MOST_HELD: usize = 4 * emails::LONGEST * units::LONGEST;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Style {
@@ -99,11 +99,10 @@ impl Scrubber {
     fn scrub_start(&mut self, text: &[u8], out: &mut Vec<u8>) -> usize {
         let mut found = self.find(text);
         let chars = &self.units.chars;
-        let latest = chars.len() - 2 * addresses::LONGEST;
+        let latest = chars.len() - 2 * emails::LONGEST;
         // What precedes an address or a link bears on it, so the cut falls before a whole word.
-        let apart =
-            |&at: &usize| !addresses::in_local_part(chars[at]) && !b"@ ".contains(&chars[at]);
-        let mut cut = (latest - addresses::LONGEST..latest).rfind(apart).unwrap_or(latest);
+        let apart = |&at: &usize| !emails::in_local_part(chars[at]) && !b"@ ".contains(&chars[at]);
+        let mut cut = (latest - emails::LONGEST..latest).rfind(apart).unwrap_or(latest);
         found.retain(|(span, _)| span.start < cut);
         cut = found.last().map_or(cut, |(span, _)| span.end.max(cut));
         let done = self.units.offsets[cut];
@@ -113,7 +112,7 @@ impl Scrubber {
 
     fn find(&mut self, text: &[u8]) -> Vec<(Range<usize>, Kind)> {
         self.units.read(text);
-        addresses::find(&self.units.chars, self.style == Style::Remove)
+        emails::find(&self.units.chars, self.style == Style::Remove)
     }
 
     fn replace(&self, text: &[u8], found: &[(Range<usize>, Kind)], out: &mut Vec<u8>) {

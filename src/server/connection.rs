@@ -2,10 +2,9 @@
 
 use std::convert::Infallible;
 use std::io;
-
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use axum::body::Body;
 use http::{HeaderValue, Request, Response, Version, header};
@@ -14,8 +13,7 @@ use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
-
-use tokio::sync::{OwnedSemaphorePermit, watch};
+use tokio::sync::OwnedSemaphorePermit;
 use tokio_rustls::TlsAcceptor;
 
 use super::activity::Activity;
@@ -25,6 +23,7 @@ use super::nudged::Nudged;
 use super::occupancy::Occupancy;
 use super::stream::Stream;
 use super::transport::{Arrival, Transport};
+use super::watchdog::{Call, watch};
 use super::{framing, proxy_protocol};
 use crate::config::settings::Limits;
 use crate::engine::address::Peer;
@@ -35,8 +34,6 @@ use crate::{clock, respond};
 
 /// Bounds what one transfer buffers in each direction.
 const BUFFER_BYTES: usize = 72 << 10;
-/// How often a connection is looked at, at the least.
-const LOOK_EVERY: Duration = Duration::from_secs(10);
 
 /// How one listener treats its connections.
 pub struct Door<H> {
@@ -92,7 +89,7 @@ impl<H: Handler> Door<H> {
                     Ok(greeted) => greeted,
                     Err(_) => return,
                 },
-                _ = self.watch(&activity, &mut calls) => return,
+                _ = watch(&self.limits, &activity, &mut calls) => return,
             };
         }
         let most_head = self.limits.header_bytes as usize + 1;
@@ -103,7 +100,7 @@ impl<H: Handler> Door<H> {
         let mut connection =
             pin!(self.http.serve_connection_with_upgrades(TokioIo::new(stream), service));
         loop {
-            let watchdog = pin!(self.watch(&activity, &mut calls));
+            let watchdog = pin!(watch(&self.limits, &activity, &mut calls));
             tokio::select! {
                 biased;
                 ended = connection.as_mut() => return ended.unwrap_or_else(|error| note_malformed(&*error)),
@@ -138,33 +135,6 @@ impl<H: Handler> Door<H> {
             transport = Transport::Other(Box::new(tls.accept(transport.boxed()).await?));
         }
         Ok((transport, peer))
-    }
-
-    /// Returns when the connection has overstayed, or the server is stopping.
-    async fn watch(&self, activity: &Activity, calls: &mut watch::Receiver<bool>) -> Call {
-        // The deadline can move closer, but by no more than this between two looks.
-        let limits = &self.limits;
-        let look_every =
-            limits.header_time.min(limits.body_time).min(limits.idle_time).min(LOOK_EVERY);
-        loop {
-            let (now, deadline) = (Instant::now(), activity.lock().look(limits, look_every));
-            if deadline.is_some_and(|deadline| deadline <= now) {
-                return Call::Close;
-            }
-            if activity.lock().check_peer {
-                // The connection runs first on the next turn, and does the check.
-                tokio::task::yield_now().await;
-            }
-            let next_look =
-                deadline.map_or(now + look_every, |deadline| deadline.min(now + look_every));
-            if tokio::time::timeout_at(next_look.into(), calls.changed()).await.is_ok() {
-                if *calls.borrow() {
-                    return Call::Finish;
-                } else if activity.lock().is_dawdling() {
-                    return Call::Close;
-                }
-            }
-        }
     }
 
     fn answer(
@@ -220,10 +190,4 @@ fn note_malformed(error: &(dyn std::error::Error + 'static)) {
     if error.downcast_ref().is_some_and(hyper::Error::is_parse) && FAULTS.admits(clock::now()) {
         tracing::info!("refused a malformed request: {error}");
     }
-}
-
-enum Call {
-    /// Answer what is in flight, then close.
-    Finish,
-    Close,
 }

@@ -39,7 +39,7 @@ pub struct Forwarder {
 
 /// What is kept of a request while the site has it.
 struct Exchange {
-    limits: Forwarder,
+    forwarder: Forwarder,
     upstream: Arc<Upstream>,
     /// The client's side of a WebSocket, if it asks for one.
     upgrade: Option<OnUpgrade>,
@@ -65,7 +65,7 @@ impl Forwarder {
             websocket::offer(request.headers_mut());
         }
         let turn = (!request.body().is_end_stream()).then(|| Upload::attach(request));
-        Some(Exchange { limits: self, upstream, upgrade, turn, since: Instant::now() })
+        Some(Exchange { forwarder: self, upstream, upgrade, turn, since: Instant::now() })
     }
 
     fn forward(self, mut request: Request<Body>, verdict: Verdict) -> BoxFuture<'static, Answer> {
@@ -136,7 +136,7 @@ impl Exchange {
         Box::pin(async move {
             let replied = async {
                 let too_slow = Fault::SiteTooSlow("no connection within [limits] connect_time");
-                let opened = timeout(self.limits.connect_time, Connection::open(&self.upstream));
+                let opened = timeout(self.forwarder.connect_time, Connection::open(&self.upstream));
                 let opened = opened.await.map_err(|_| too_slow)?;
                 let mut connection = opened.map_err(|error| Fault::Site(describe(&error)))?;
                 self.since = Instant::now();
@@ -164,7 +164,7 @@ impl Exchange {
             return Poll::Ready(Ok(reply));
         }
         loop {
-            ready!(connection.poll_deadline(self.since + self.limits.upstream_time, context));
+            ready!(connection.poll_deadline(self.since + self.forwarder.upstream_time, context));
             self.since = match self.turn() {
                 Some(Turn::Client) => Instant::now(),
                 Some(Turn::SiteSince(later)) if later > self.since => later,
@@ -198,7 +198,7 @@ impl Exchange {
         *response.version_mut() = Version::HTTP_11;
         let kind = response.headers().get(header::CONTENT_TYPE);
         let is_events = kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
-        let patience = (!is_events).then_some(self.limits.upstream_time);
+        let patience = (!is_events).then_some(self.forwarder.upstream_time);
         response.map(|body| Download::body(body, connection, patience))
     }
 

@@ -20,7 +20,7 @@ use crate::config::settings::FrontProxy;
 use crate::engine::request;
 use crate::engine::verdict::{Outcome, Verdict};
 use crate::events::Throttle;
-use crate::gate::{Gate, Run};
+use crate::gate::Gate;
 use crate::layer::view::Link;
 use crate::layer::{self, view};
 use crate::sources::robots_fetch::Origin;
@@ -100,13 +100,9 @@ impl Shared {
                 );
             }
         };
-        let run = &mut Run { origin: Some(&self.origin), ..Run::default() };
-        let verdict = match self.gate.judge_now(original, run) {
+        let verdict = match self.gate.judge_now(original, Some(&self.origin)) {
             Some(verdict) => verdict,
-            None => {
-                run.admitted = true;
-                Box::pin(self.gate.judge(original, run)).await
-            }
+            None => Box::pin(self.gate.resume(original, Some(&self.origin))).await,
         };
         let answer = (verdict.enforced() || routed_here)
             .then(|| respond::answer(&verdict, &original, clock::now))

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::address_text::AddressText;
 use crate::engine::address::{X_FORWARDED_FOR, X_FORWARDED_PROTO, X_REAL_IP};
-use crate::engine::headers::list_items;
+use crate::engine::headers::{list_items, poses_as_verdict};
 use crate::engine::upstream::Upstream;
 use crate::engine::verdict::Verdict;
 
@@ -143,7 +143,7 @@ fn take_authority(uri: &mut Uri) -> Option<HeaderValue> {
 
 /// Some servers merge trailers into the headers.
 pub fn clean_trailers(trailers: &mut HeaderMap) {
-    strip(trailers, |name| name.starts_with("crawlgate") || claims_origin(name, false));
+    strip(trailers, |name| poses_as_verdict(name) || claims_origin(name, false));
 }
 
 pub fn add_verdict(headers: &mut HeaderMap, verdict: &Verdict) {

@@ -23,6 +23,7 @@ mod stream;
 mod tls;
 mod transport;
 mod upstream;
+mod watchdog;
 mod websocket;
 mod workers;
 

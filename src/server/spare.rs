@@ -55,7 +55,8 @@ impl Spare {
     }
 }
 
-/// A stream to the site that fills a [`Spare`].
+/// A stream to the site that fills a [`Spare`]. A head that it copies is a whole request, so that is
+/// also what it posts.
 pub struct Copying {
     pub outlet: Outlet,
     pub spare: Spare,

@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Sleep;
 

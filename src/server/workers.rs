@@ -1,5 +1,5 @@
 //! One single-threaded runtime per core. A connection stays on its thread, with that thread's
-//! upstream connections, so a request wakes no other thread and takes no shared lock.
+//! upstream connections, so forwarding a request wakes no other thread and takes no shared lock.
 
 use std::io;
 use std::num::NonZeroUsize;

@@ -15,7 +15,7 @@ use tokio::time::Instant;
 use super::robots_fetch::{self, Download, Origin};
 use super::robots_key::Key;
 use super::robots_recall::{Found, Recall};
-use crate::engine::robots::{Robots, is_html};
+use crate::engine::robots::{IS_CUT_SHORT, Robots, is_html};
 use crate::engine::visit::Visit;
 
 const FRESH_FOR: Duration = Duration::from_secs(60);
@@ -31,7 +31,7 @@ const MOST_QUEUED: usize = 256;
 type Digest = [u8; 32];
 
 #[derive(Debug, Default)]
-struct Copy {
+struct HostCopy {
     held: Mutex<Held>,
     /// Turns true when the first fetch has ended, well or badly.
     tried: watch::Sender<bool>,
@@ -66,8 +66,8 @@ impl Weighter<Digest, Arc<Robots>> for CompiledSize {
 pub type Report = dyn Fn(&str, &str) + Send + Sync;
 
 pub struct Copies {
-    named: DashMap<Key, Arc<Copy>, foldhash::fast::RandomState>,
-    unnamed: Cache<Key, Arc<Copy>>,
+    named: DashMap<Key, Arc<HostCopy>, foldhash::fast::RandomState>,
+    unnamed: Cache<Key, Arc<HostCopy>>,
     /// By digest, so identical files are stored once.
     files: Cache<Digest, Arc<Robots>, CompiledSize>,
     recall: Recall,
@@ -78,7 +78,7 @@ pub struct Copies {
 }
 
 /// A host's robots.txt that is not at hand.
-pub struct Missing(Arc<Copy>);
+pub struct Missing(Arc<HostCopy>);
 
 /// A copy as the dashboard lists it.
 pub struct Status {
@@ -162,7 +162,7 @@ impl Copies {
     pub fn all(&self) -> Vec<Status> {
         let named: Vec<_> =
             self.named.iter().map(|pair| (pair.key().clone(), pair.value().clone())).collect();
-        let status = |(key, copy): (Key, Arc<Copy>)| {
+        let status = |(key, copy): (Key, Arc<HostCopy>)| {
             let held = copy.held.lock();
             Status {
                 site: key.site,
@@ -190,7 +190,7 @@ impl Copies {
     fn start_fetch(
         self: &Arc<Self>,
         key: Key,
-        copy: &Arc<Copy>,
+        copy: &Arc<HostCopy>,
         visit: &Visit,
         origin: Option<&Arc<Origin>>,
     ) -> Option<()> {
@@ -232,7 +232,7 @@ impl Copies {
                         "/robots.txt is an HTML page, so it holds no rules",
                     );
                 } else if robots.is_cut_short() {
-                    (self.report)(&key.authority, "robots.txt is over 2 MiB; the rest is ignored");
+                    (self.report)(&key.authority, &format!("robots.txt {IS_CUT_SHORT}"));
                 }
                 self.files.insert(digest, robots.clone());
                 robots
@@ -241,7 +241,7 @@ impl Copies {
         Ok(if key.named { File::Own(robots) } else { File::Listed(digest) })
     }
 
-    fn store(&self, copy: &Copy, key: &Key, result: Result<File, String>) {
+    fn store(&self, copy: &HostCopy, key: &Key, result: Result<File, String>) {
         let mut held = copy.held.lock();
         held.fetching = false;
         held.refresh_at =

@@ -1,3 +1,5 @@
+//! Rules that give other content.
+
 use crate::support::*;
 
 fn rule(keys: &str) -> String {

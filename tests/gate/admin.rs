@@ -1,3 +1,5 @@
+//! The dashboard, its metrics and who may see them.
+
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;

@@ -1,3 +1,5 @@
+//! The guard, challenges and passes.
+
 use axum::Router;
 
 use crate::support::*;

@@ -1,3 +1,5 @@
+//! The commands, as a user runs them.
+
 use serde_json::{Value, json};
 
 use crate::support::*;

@@ -1,3 +1,5 @@
+//! Removing and obfuscating e-mail addresses.
+
 use std::io;
 
 use async_compression::tokio::bufread::{BrotliEncoder, GzipDecoder, GzipEncoder, ZstdEncoder};

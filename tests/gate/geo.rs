@@ -1,3 +1,5 @@
+//! Rules by country and network.
+
 use crate::support::*;
 
 fn text(text: &str) -> Vec<u8> {

@@ -1,3 +1,5 @@
+//! Proving crawlers by published ranges.
+
 use axum::{Router, routing};
 
 use crate::support::*;

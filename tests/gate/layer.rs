@@ -1,3 +1,5 @@
+//! Mounting the gate in an axum app.
+
 use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::middleware::{self, Next};

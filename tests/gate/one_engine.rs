@@ -1,3 +1,5 @@
+//! Every way of running the gate decides alike.
+
 use serde_json::{Value, json};
 
 use crate::support::*;

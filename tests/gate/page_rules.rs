@@ -1,3 +1,5 @@
+//! A page's own robots rules.
+
 use crate::support::*;
 
 const META: &str = "robots.meta = true";

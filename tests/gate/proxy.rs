@@ -1,3 +1,5 @@
+//! What the sidecar tells the site and its owner.
+
 use std::process::Stdio;
 
 use crate::support::*;

@@ -1,3 +1,5 @@
+//! Edits to a running gate.
+
 use crate::support::*;
 
 #[tokio::test]

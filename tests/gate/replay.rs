@@ -1,3 +1,5 @@
+//! Replaying access logs.
+
 use std::io::Write;
 
 use serde_json::{Value, json};

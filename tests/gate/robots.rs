@@ -1,3 +1,5 @@
+//! Fetching and enforcing robots.txt.
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};

@@ -1,3 +1,5 @@
+//! Conditions and limits.
+
 use crate::support::*;
 
 #[tokio::test]

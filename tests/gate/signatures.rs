@@ -1,3 +1,5 @@
+//! Web Bot Auth.
+
 use axum::{Router, routing};
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};

@@ -1,3 +1,5 @@
+//! Several sites behind one gate.
+
 use axum::Router;
 use axum::http::HeaderMap;
 

@@ -1,3 +1,5 @@
+//! TLS towards clients and upstreams.
+
 use std::sync::Arc;
 
 use rcgen::CertifiedKey;

@@ -1,3 +1,5 @@
+//! The trap and bans.
+
 use axum::Router;
 
 use crate::support::*;

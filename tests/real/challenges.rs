@@ -1,3 +1,5 @@
+//! Challenges in real browsers.
+
 use crate::browser::Browser;
 use crate::programs::*;
 use crate::support::*;

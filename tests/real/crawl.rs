@@ -1,3 +1,5 @@
+//! A real crawler against robots.txt.
+
 use std::time::Instant;
 
 use crate::programs::*;

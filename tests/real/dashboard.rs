@@ -1,3 +1,5 @@
+//! The dashboard in a real browser.
+
 use serde_json::json;
 
 use crate::browser::Browser;

@@ -1,3 +1,5 @@
+//! Reverse DNS against a real resolver.
+
 use std::net::{SocketAddr, UdpSocket};
 
 use axum::Router;

@@ -1,3 +1,5 @@
+//! E-mail addresses, as a real crawler and a real browser get them.
+
 use std::collections::BTreeSet;
 
 use crate::browser::Browser;

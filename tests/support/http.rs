@@ -1,3 +1,5 @@
+//! Requests, replies and origins.
+
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};

@@ -1,3 +1,5 @@
+//! Folders, programs and servers.
+
 use std::fs::{self, File};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::PathBuf;

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use clap::Args;
 
-use super::Outcome;
+use super::CommandResult;
 use crate::config::settings::Listen;
 use crate::config::{Recipe, Role, Root};
 use crate::gate::Gate;
@@ -21,8 +21,8 @@ pub struct Options {
     listen: Listen,
 }
 
-pub fn run(options: Options) -> Outcome {
-    let _log = super::serve::start_log();
+pub fn run(options: Options) -> CommandResult {
+    let _log = super::log::start();
     let (site, mirror) = (site::start(site::pages())?, site::start(site::mirror())?);
     let config =
         include_str!("crawlgate.toml").replace("{site}", &site).replace("{mirror}", &mirror);

@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use super::record::{Cause, NO_USER_AGENT, Record};
-use super::{combined, json_lines};
+use super::{combined, json_lines, own_log};
 
 const LONGEST_LINE: usize = 128 << 10;
 const EXAMPLES_PER_CAUSE: u64 = 3;
@@ -146,8 +146,9 @@ impl Log {
                 }
                 "" => Ok(None),
                 json if json.starts_with('{') => json_lines::parse(json, self.logs_agents),
-                text => json_lines::parse_own_text(text)
-                    .unwrap_or_else(|| combined::parse(text).map(Some)),
+                text => {
+                    own_log::parse_text(text).unwrap_or_else(|| combined::parse(text).map(Some))
+                }
             };
             match parsed {
                 Ok(None) => {}

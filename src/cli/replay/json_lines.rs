@@ -1,12 +1,10 @@
-//! Caddy's and Traefik's JSON logs, and our own decision log in both its forms.
+//! Logs with a JSON object on each line: Caddy's, Traefik's and our own.
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
+use super::fields::{text, time};
 use super::record::{Cause, NO_USER_AGENT, Record};
 use crate::engine::request::Known;
-use crate::events::entry::WITHHOLD;
-
-const NO_TIME: Cause = "its time is unreadable";
 
 /// `None` for a line that repeats an earlier request. Traefik leaves out a header that was not
 /// sent, so only `logs_agents`, from earlier lines, can tell that from one it does not log.
@@ -17,33 +15,10 @@ pub fn parse(line: &str, logs_agents: bool) -> Result<Option<Record>, Cause> {
     } else if fields["RequestMethod"].is_string() {
         traefik(&fields, logs_agents).map(Some)
     } else if fields["action"].is_string() {
-        own(&fields)
+        super::own_log::parse_fields(&fields)
     } else {
         Err("it is JSON, but no request in Caddy's, Traefik's or crawlgate's form")
     }
-}
-
-/// `TIME [would] ACTION key=value ...`, with each value as in JSON. `None` if it is not that.
-pub fn parse_own_text(line: &str) -> Option<Result<Option<Record>, Cause>> {
-    let (time, rest) = line.split_once(' ').filter(|(time, _)| time.ends_with('Z'))?;
-    let (action, mut rest) = rest.strip_prefix("would ").unwrap_or(rest).split_once(' ')?;
-    let mut fields =
-        Map::from_iter([("time".to_owned(), time.into()), ("action".to_owned(), action.into())]);
-    while let Some((key, tail)) = rest.split_once('=') {
-        let mut values = serde_json::Deserializer::from_str(tail).into_iter();
-        fields.insert(key.trim().to_owned(), values.next()?.ok()?);
-        rest = &tail[values.byte_offset()..];
-    }
-    fields.contains_key("ua").then(|| own(&fields.into()))
-}
-
-fn text<'v>(fields: &'v Value, key: &str) -> &'v str {
-    fields[key].as_str().unwrap_or_default()
-}
-
-fn time(value: &Value) -> Result<jiff::Timestamp, Cause> {
-    let from_seconds = || jiff::Timestamp::from_microsecond((value.as_f64()? * 1e6) as i64).ok();
-    value.as_str().and_then(|text| text.parse().ok()).or_else(from_seconds).ok_or(NO_TIME)
 }
 
 fn caddy(fields: &Value) -> Result<Record, Cause> {
@@ -97,20 +72,4 @@ fn traefik(fields: &Value, logs_agents: bool) -> Result<Record, Cause> {
         fields["DownstreamContentSize"].as_u64().unwrap_or(0),
     );
     Ok(Record { host, bytes, https: fields["RequestScheme"] == "https", ..record })
-}
-
-fn own(fields: &Value) -> Result<Option<Record>, Cause> {
-    let mut record = Record::new(
-        time(&fields["time"])?,
-        text(fields, "client"),
-        text(fields, "method"),
-        text(fields, "path"),
-    )?;
-    record.add_header("user-agent", fields["ua"].as_str().ok_or(NO_USER_AGENT)?.as_bytes());
-    record.add_header(
-        "sec-fetch-dest",
-        if fields["page_load"] == true { b"document" } else { b"empty" },
-    );
-    Ok((fields["action"] != WITHHOLD)
-        .then(|| Record { host: text(fields, "host").to_owned(), ..record }))
 }

@@ -2,12 +2,15 @@
 
 mod advice;
 mod combined;
+mod fields;
 mod html;
 mod input;
 mod json_lines;
+mod own_log;
 mod record;
 mod report;
 mod tally;
+mod text;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -20,7 +23,7 @@ use self::input::Logs;
 use self::record::Record;
 use self::report::Report;
 use self::tally::Tally;
-use super::{Outcome, PolicyFiles};
+use super::{CommandResult, PolicyFiles};
 use crate::config::{Recipe, Root};
 use crate::engine::policy::RobotsSource;
 use crate::engine::time::Moment;
@@ -79,7 +82,7 @@ impl Rehearsal {
     }
 }
 
-pub fn run(options: &Options, out: &mut impl Write) -> Outcome {
+pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
     if let Some(report) = options.html.as_ref().and_then(|path| path.canonicalize().ok())
         && options.logs.iter().any(|log| log.canonicalize().is_ok_and(|log| log == report))
     {

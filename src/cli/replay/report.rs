@@ -1,7 +1,6 @@
 //! The findings of a replay, as data and as tables.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
 
 use indicatif::{DecimalBytes, HumanCount};
 use serde::Serialize;
@@ -17,7 +16,6 @@ use crate::events::printable;
 
 /// Tables are cut to this; the JSON has every row.
 const SHOWN_ROWS: usize = 25;
-const WIDEST_CELL: usize = 90;
 
 #[derive(Serialize)]
 pub struct Row<T> {
@@ -192,31 +190,6 @@ impl Report {
         .into_iter()
         .filter(|(_, text)| !text.is_empty())
     }
-
-    pub fn write_text(&self, out: &mut impl Write) -> io::Result<()> {
-        let (requests, unreadable) = (HumanCount(self.requests), HumanCount(self.unreadable));
-        writeln!(
-            out,
-            "{requests} requests from {:.0} to {:.0}; unreadable lines: {unreadable}",
-            self.from, self.to
-        )?;
-        self.tables().iter().try_for_each(|table| table.write_text(out))?;
-        let actions: Vec<_> = self
-            .actions
-            .iter()
-            .map(|(action, count)| format!("{action} {}", HumanCount(*count)))
-            .collect();
-        let (of_requests, of_bytes) = self.percent_saved();
-        writeln!(out, "\nWhat the policy would have done\n  {}", actions.join(", "))?;
-        writeln!(
-            out,
-            "  saved: {} requests ({of_requests:.1}%), {} ({of_bytes:.1}%)",
-            HumanCount(self.saved_requests),
-            DecimalBytes(self.saved_bytes)
-        )?;
-        self.notes.iter().try_for_each(|note| writeln!(out, "  note: {note}"))?;
-        self.pastes().try_for_each(|(title, text)| writeln!(out, "\n# {title}\n{text}"))
-    }
 }
 
 fn table(
@@ -249,28 +222,4 @@ fn groups(title: &'static str, empty: &str, rows: &[Row<Group>], with_example: b
             .collect()
     };
     table(title, empty, columns.collect(), rows.iter().map(cells))
-}
-
-impl Table {
-    fn write_text(&self, out: &mut impl Write) -> io::Result<()> {
-        writeln!(out, "\n{}", self.title)?;
-        let head: Vec<_> = self.columns.iter().map(|(name, _)| name.to_uppercase()).collect();
-        let lines = || self.rows.iter().take(1).map(|_| &head).chain(&self.rows);
-        for row in lines() {
-            let cell = |(column, text): (usize, &String)| {
-                let width = lines()
-                    .map(|row| row[column].chars().count())
-                    .max()
-                    .unwrap_or(0)
-                    .min(WIDEST_CELL);
-                if self.columns[column].1 {
-                    format!("  {text:>width$}")
-                } else {
-                    format!("  {text:<width$.width$}")
-                }
-            };
-            writeln!(out, "{}", row.iter().enumerate().map(cell).collect::<String>().trim_end())?;
-        }
-        self.remark.iter().try_for_each(|remark| writeln!(out, "  {remark}"))
-    }
 }

@@ -13,16 +13,13 @@ use std::ops::ControlFlow::{self, Break};
 use std::sync::Arc;
 
 use super::challenge;
-
 use super::page_rules::Reader;
-use super::plan::Plan;
+use super::plan::{Plan, Ruling};
 use super::policy::RobotsSource;
 use super::time::Moment;
 use super::trace::Trace;
 use super::verdict::{Outcome, Reason};
 use super::visit::Visit;
-
-type Ruling = (Outcome, Reason);
 
 /// Builds one plan.
 struct Judge<'a, 't> {

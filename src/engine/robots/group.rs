@@ -89,7 +89,7 @@ impl Group {
 
 /// The line that decides a path.
 #[derive(Clone, Copy, Debug)]
-pub struct Ruling<'r> {
+pub struct DecidingLine<'r> {
     pub allows: bool,
     pub line: &'r Line,
 }
@@ -117,14 +117,14 @@ impl<'r> Section<'r> {
     }
 
     /// A refusal of either spelling holds. `/robots.txt` is always allowed.
-    pub fn ruling(self, path: &Path) -> Option<Ruling<'r>> {
+    pub fn ruling(self, path: &Path) -> Option<DecidingLine<'r>> {
         if *path.raw == *b"/robots.txt\n" {
             return None;
         }
         let decide = |spelling| {
             let ranked = self.groups().filter_map(|group| Some((group.best(spelling)?, group)));
             let (rank, group) = ranked.max_by_key(|(rank, _)| *rank)?;
-            Some(Ruling { allows: rank.allows, line: &group.lines[rank.line.0 as usize] })
+            Some(DecidingLine { allows: rank.allows, line: &group.lines[rank.line.0 as usize] })
         };
         path.spellings().filter_map(decide).min_by_key(|ruling| ruling.allows)
     }

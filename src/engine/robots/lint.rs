@@ -81,10 +81,7 @@ impl Robots {
             note(number, (is_bare_folder && group.shell_patterns).then(advice));
         }
         if self.is_cut_short() {
-            note(
-                lines.len() as u32 + 1,
-                Some("the file is over 2 MiB; the rest is ignored".to_owned()),
-            );
+            note(lines.len() as u32 + 1, Some(format!("the file {}", super::IS_CUT_SHORT)));
         }
         notes.sort_by_key(|note| note.line);
         notes
@@ -96,13 +93,9 @@ fn spelling(directive: &Directive) -> Option<String> {
     let written = text.split_once(':').or_else(|| text.split_once([' ', '\t']))?.0.trim();
     let known = KEYS.iter().any(|key| key.eq_ignore_ascii_case(written));
     match (&directive.key, suggest::closest(written, KEYS)) {
-        (Key::Other(_), _) if known => None,
-        (Key::Other(_), Some(key)) => {
-            Some(format!("`{written}` is ignored; did you mean `{key}`?"))
-        }
-        (Key::Other(_), None) => {
-            Some(format!("`{written}` is no known directive, so it is ignored"))
-        }
+        (Key::Other, _) if known => None,
+        (Key::Other, Some(key)) => Some(format!("`{written}` is ignored; did you mean `{key}`?")),
+        (Key::Other, None) => Some(format!("`{written}` is no known directive, so it is ignored")),
         (_, Some(key)) if !known => {
             Some(format!("`{written}` is read as `{key}`, but not by every crawler"))
         }

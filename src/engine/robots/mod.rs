@@ -19,7 +19,6 @@ pub use self::amend::disallow_everywhere;
 use self::group::Group;
 pub use self::group::Section;
 pub use self::parse::decode;
-
 use super::agent::Agent;
 use super::catalogue::Quirk;
 use super::class::Class;
@@ -29,6 +28,8 @@ use super::words::Words;
 
 /// The rest of a longer file is ignored.
 pub const MOST_BYTES: usize = 2 << 20;
+/// What is said of such a file, after its name.
+pub const IS_CUT_SHORT: &str = "is over 2 MiB; the rest is ignored";
 
 /// A line of robots.txt.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -112,7 +113,7 @@ impl Robots {
         self.for_tokens(&[token.to_ascii_lowercase()], true).refusal(&Path::new(target)).is_none()
     }
 
-    /// The file as the site has it.
+    /// The file as it was compiled, and is served.
     pub(crate) fn source(&self) -> &Bytes {
         &self.source
     }

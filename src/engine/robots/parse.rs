@@ -23,7 +23,7 @@ pub enum Key {
     VisitTime,
     RobotVersion,
     Sitemap,
-    Other(String),
+    Other,
 }
 
 #[derive(Debug)]
@@ -168,7 +168,7 @@ impl RobotsParseHandler for Collector<'_> {
             "requestrate" => Key::RequestRate,
             "visittime" => Key::VisitTime,
             "robotversion" => Key::RobotVersion,
-            _ => Key::Other(key.to_owned()),
+            _ => Key::Other,
         };
         self.push(line, key, value);
     }

@@ -3,7 +3,6 @@
 use std::sync::LazyLock;
 
 use axum::body::Body;
-
 use http::{Response, StatusCode, header};
 
 use super::{HTML, PLAIN_TEXT, made, redirect, with_header};

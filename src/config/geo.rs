@@ -1,0 +1,19 @@
+//! `[geo]`
+
+use super::files::Source;
+use super::{Error, Watched};
+use crate::engine::geo::Geo;
+
+pub fn compile(main: &Source, watched: &mut Watched) -> Result<Geo, Error> {
+    let open = |file| {
+        maxminddb::Reader::from_source(main.read(file, watched)?).map_err(|error| {
+            main.error(
+                file.span(),
+                format!(
+                    "this is no MaxMind-format database ({error})\nname an unpacked .mmdb file"
+                ),
+            )
+        })
+    };
+    main.keys.geo.databases.iter().map(open).collect::<Result<_, _>>().map(Geo)
+}
