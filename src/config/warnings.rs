@@ -10,6 +10,7 @@ use super::{actions::Verb, proxies::Trusted};
 use crate::engine::agent_list::{AgentList, AgentPattern};
 use crate::engine::catalogue::Catalogue;
 use crate::engine::class::{Class, Identity};
+use crate::engine::networks;
 use crate::engine::words::Words;
 
 /// A name that matches this would turn away most people.
@@ -57,8 +58,8 @@ pub fn collect(sources: &[Source], catalogue: &Catalogue) -> Vec<Error> {
 }
 
 fn too_wide(range: IpNet) -> Option<String> {
-    // `fc00::/7` is wide, but all private.
-    (range.prefix_len() < SHORTEST_PREFIX && range.to_string() != "fc00::/7").then(|| {
+    let is_private = || networks::ranges(networks::PRIVATE).any(|private| private.contains(&range));
+    (range.prefix_len() < SHORTEST_PREFIX && !is_private()).then(|| {
         format!("ips holds {range}, a large part of the internet\ncheck the prefix length")
     })
 }
@@ -127,4 +128,14 @@ fn of_rule(rule: &RuleTable, catalogue: &Catalogue) -> Vec<String> {
         messages.push("this rule admits anyone who uses the name of a crawler that cannot be verified\nadd identity = [\"verified\"]".to_owned());
     }
     messages
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_wide_range_is_no_slip_if_it_is_all_private() {
+        for (range, warns) in [("fc00::/7", false), ("fc00::/6", true), ("0.0.0.0/7", true)] {
+            assert_eq!(super::too_wide(range.parse().unwrap()).is_some(), warns, "{range}");
+        }
+    }
 }
