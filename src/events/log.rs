@@ -4,9 +4,11 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, SyncSender};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use super::Throttle;
 use super::entry::Entry;
+use crate::clock;
 use crate::engine::log_options::{Format, Options};
 
 const QUEUE: usize = 4096;
@@ -47,7 +49,7 @@ fn open(path: &Path) -> io::Result<File> {
 }
 
 fn write_all(queue: &Receiver<Message>, options: &Options) {
-    let mut last_complaint: Option<Instant> = None;
+    let complaints = Throttle::new(Duration::from_secs(60), 1);
     while let Ok(first) = queue.recv() {
         let batch: Vec<_> = std::iter::once(first).chain(queue.try_iter().take(BATCH)).collect();
         let line = |message: &Message| match (message, options.format) {
@@ -62,10 +64,9 @@ fn write_all(queue: &Receiver<Message>, options: &Options) {
             None => io::stderr().write_all(text.as_bytes()),
         };
         if let Err(error) = written
-            && last_complaint.is_none_or(|last| last.elapsed() > Duration::from_secs(60))
+            && complaints.admits(clock::now())
         {
             tracing::error!("decisions are being lost, since the log cannot be written: {error}");
-            last_complaint = Some(Instant::now());
         }
     }
 }
