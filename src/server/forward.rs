@@ -45,8 +45,6 @@ struct Exchange {
     upgrade: Option<OnUpgrade>,
     /// `None` without a body.
     turn: Option<Arc<Mutex<Turn>>>,
-    /// When the site's turn began.
-    since: Instant,
 }
 
 impl Forwarder {
@@ -65,21 +63,18 @@ impl Forwarder {
             websocket::offer(request.headers_mut());
         }
         let turn = (!request.body().is_end_stream()).then(|| Upload::attach(request));
-        Some(Exchange { forwarder: self, upstream, upgrade, turn, since: Instant::now() })
+        Some(Exchange { forwarder: self, upstream, upgrade, turn })
     }
 
     fn forward(self, mut request: Request<Body>, verdict: Verdict) -> BoxFuture<'static, Answer> {
-        let Some(mut exchange) = self.prepare(&mut request, verdict) else { return no_site() };
-        let Some(mut connection) = pool::take(&exchange.upstream, exchange.since) else {
+        let Some(exchange) = self.prepare(&mut request, verdict) else { return no_site() };
+        let Some(mut connection) = pool::take(&exchange.upstream) else {
             return exchange.afresh(request);
         };
         // Sent at once, so that the future holds little more than the wait.
         let reply = connection.send(request);
         Box::pin(async move {
-            let mut reply = pin!(reply);
-            // A pipelined request may wait long for its first poll.
-            exchange.since = Instant::now();
-            match poll_fn(|context| exchange.poll(&mut connection, reply.as_mut(), context)).await {
+            match exchange.in_time(&mut connection, pin!(reply)).await {
                 Ok(Ok(response)) => Ok(exchange.relay(response, connection)),
                 Err(fault) => Ok(fault.answer(&exchange.upstream)),
                 // The origin may close an idle connection just as we write to it.
@@ -132,17 +127,15 @@ fn no_site() -> BoxFuture<'static, Answer> {
 impl Exchange {
     /// On a new connection, and only once.
     #[cold]
-    fn afresh(mut self, request: Request<Body>) -> BoxFuture<'static, Answer> {
+    fn afresh(self, request: Request<Body>) -> BoxFuture<'static, Answer> {
         Box::pin(async move {
             let replied = async {
                 let too_slow = Fault::SiteTooSlow("no connection within [limits] connect_time");
                 let opened = timeout(self.forwarder.connect_time, Connection::open(&self.upstream));
                 let opened = opened.await.map_err(|_| too_slow)?;
                 let mut connection = opened.map_err(|error| Fault::Site(describe(&error)))?;
-                self.since = Instant::now();
-                let mut reply = pin!(connection.send(request));
-                let reply =
-                    poll_fn(|context| self.poll(&mut connection, reply.as_mut(), context)).await?;
+                let reply = pin!(connection.send(request));
+                let reply = self.in_time(&mut connection, reply).await?;
                 Ok((reply.map_err(|error| self.blame(error.error()))?, connection))
             };
             let replied: Result<_, Fault> = replied.await;
@@ -153,27 +146,33 @@ impl Exchange {
         })
     }
 
-    /// The site's time runs only while it is the site's turn.
-    fn poll(
-        &mut self,
+    /// The site's time runs only while it is the site's turn. It starts at the first poll, for which
+    /// a pipelined request may wait long.
+    async fn in_time(
+        &self,
         connection: &mut Connection,
         mut reply: Pin<&mut impl Future<Output = Reply>>,
-        context: &mut Context<'_>,
-    ) -> Poll<Result<Reply, Fault>> {
-        if let Poll::Ready(reply) = connection.driver.poll(context, |cx| reply.as_mut().poll(cx)) {
-            return Poll::Ready(Ok(reply));
-        }
-        loop {
-            ready!(connection.poll_deadline(self.since + self.forwarder.upstream_time, context));
-            self.since = match self.turn() {
-                Some(Turn::Client) => Instant::now(),
-                Some(Turn::SiteSince(later)) if later > self.since => later,
-                _ => {
-                    let fault = Fault::SiteTooSlow("no answer within [limits] upstream_time");
-                    return Poll::Ready(Err(fault));
-                }
-            };
-        }
+    ) -> Result<Reply, Fault> {
+        let mut since = Instant::now();
+        poll_fn(|context| {
+            if let Poll::Ready(reply) =
+                connection.driver.poll(context, |cx| reply.as_mut().poll(cx))
+            {
+                return Poll::Ready(Ok(reply));
+            }
+            loop {
+                ready!(connection.poll_deadline(since + self.forwarder.upstream_time, context));
+                since = match self.turn() {
+                    Some(Turn::Client) => Instant::now(),
+                    Some(Turn::SiteSince(later)) if later > since => later,
+                    _ => {
+                        let fault = Fault::SiteTooSlow("no answer within [limits] upstream_time");
+                        return Poll::Ready(Err(fault));
+                    }
+                };
+            }
+        })
+        .await
     }
 
     fn turn(&self) -> Option<Turn> {

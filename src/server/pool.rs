@@ -18,7 +18,8 @@ thread_local! {
 }
 
 /// The most recently used one, which the origin is least likely to have closed.
-pub fn take(upstream: &Arc<Upstream>, now: Instant) -> Option<Connection> {
+pub fn take(upstream: &Arc<Upstream>) -> Option<Connection> {
+    let now = Instant::now();
     IDLE.with_borrow_mut(|idle| {
         let usable = |one: &Connection| one.is_ready() && one.upstream == *upstream;
         std::iter::from_fn(|| idle.iter().rposition(usable).map(|index| idle.remove(index)))
