@@ -83,7 +83,7 @@ impl<'a> Visit<'a> {
         self.agent = Agent::identify(&self.policy.catalogue, user_agent, &self.words);
         let credentials = [&header::AUTHORIZATION, &X_API_KEY];
         if self.agent.class == Class::Crawler
-            && credentials.iter().any(|name| self.request.header(name).is_some())
+            && credentials.iter().any(|&name| self.request.headers.contains_key(name))
         {
             self.agent.class = Class::Tool;
         }

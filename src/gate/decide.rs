@@ -11,7 +11,7 @@ use crate::clock;
 use crate::engine::class::Class;
 use crate::engine::effects::Effects;
 use crate::engine::judge;
-use crate::engine::plan::Plan;
+use crate::engine::plan::{Plan, Ruling};
 use crate::engine::request::Request;
 use crate::engine::sanction::{Kind, Subject};
 use crate::engine::signature::SIGNATURE_INPUT;
@@ -100,7 +100,7 @@ impl Gate {
             (plan.ruling, plan.effects)
         };
         if ruling.is_none() {
-            if request.header(&SIGNATURE_INPUT).is_some() {
+            if request.headers.contains_key(&SIGNATURE_INPUT) {
                 may_wait?;
                 Box::pin(self.check_signature(&mut visit, run)).await;
                 now = run.now();
@@ -197,7 +197,7 @@ fn revisit(
     effects: Option<&mut Effects>,
     state: &State,
     now: Moment,
-) -> Option<(Outcome, Reason)> {
+) -> Option<Ruling> {
     let reader = effects?.reader.as_mut()?;
     reader.visit_key = state.visit_key(visit.page_and_crawler());
     let wait = state.revisit_wait(reader.visit_key, now)?;

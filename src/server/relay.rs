@@ -108,7 +108,6 @@ pub struct Download {
     /// How long the site may fall silent; `None` for streams that are meant to.
     patience: Option<Duration>,
     silent_since: Option<Instant>,
-
     /// Held back for one poll, in which hyper sends what came before it.
     fault: Option<hyper::Error>,
 }

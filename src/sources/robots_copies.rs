@@ -19,7 +19,6 @@ use crate::engine::robots::{IS_CUT_SHORT, Robots, is_html};
 use crate::engine::visit::Visit;
 
 const FRESH_FOR: Duration = Duration::from_secs(60);
-
 const RETRY_AFTER: Duration = Duration::from_secs(5);
 /// The caps are on hosts that the configuration does not name.
 const MOST_HOSTS: usize = 4096;
