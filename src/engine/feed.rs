@@ -1,5 +1,6 @@
 //! Data that someone else publishes: read from a file, or fetched and refreshed from a URL.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
@@ -68,6 +69,12 @@ impl Content {
     }
 }
 
+impl Edition {
+    pub fn lists(&self, address: IpAddr) -> bool {
+        matches!(&self.content, Content::Ranges(ranges) if ranges.contains(address))
+    }
+}
+
 impl Feed {
     pub fn remote(url: &str, format: Format) -> Self {
         Self {
@@ -115,8 +122,7 @@ impl Feed {
         self.failure.load().as_deref().is_some_and(|failure| failure != OFFLINE)
     }
 
-    pub fn lists(&self, address: std::net::IpAddr) -> bool {
-        let edition = self.edition.load();
-        matches!(edition.as_deref(), Some(Edition { content: Content::Ranges(ranges), .. }) if ranges.contains(address))
+    pub fn lists(&self, address: IpAddr) -> bool {
+        self.edition.load().as_deref().is_some_and(|edition| edition.lists(address))
     }
 }

@@ -97,7 +97,7 @@ fn by_list(list: &Feed, address: IpAddr, now: Moment, trace: &mut Trace) -> Find
         |fetched: Moment| now.seconds().saturating_sub(fetched.seconds()) > DISPROVES_FOR_SECONDS;
     let (finding, says) = match list.edition.load().as_deref() {
         None => (Finding::Unknown, "is not at hand"),
-        Some(_) if list.lists(address) => (Finding::Yes, "lists the address"),
+        Some(edition) if edition.lists(address) => (Finding::Yes, "lists the address"),
         Some(edition) if edition.fetched.is_some_and(is_old) => {
             (Finding::Unknown, "does not list the address, but is over a week old")
         }

@@ -17,13 +17,13 @@ const FEW: usize = 4;
 pub struct Wildcards<T> {
     /// Sorted, so a text's prefixes are its predecessor or that one's own prefixes.
     prefixes: Vec<Prefix>,
+    /// Each prefix's first bytes as a number. They settle most searches within a few cache lines.
+    heads: Vec<u128>,
     nodes: Vec<Node<T>>,
 }
 
 #[derive(Debug)]
 struct Prefix {
-    /// The first bytes as a number, which settles most comparisons.
-    head: u128,
     text: Box<[u8]>,
     node: usize,
     shorter: Option<usize>,
@@ -55,18 +55,14 @@ impl<T: Copy + Ord> Wildcards<T> {
                 nodes[node].value = nodes[node].value.max(Some(value));
             }
         }
-        let mut set = Self { prefixes: Vec::new(), nodes };
+        let mut set = Self { prefixes: Vec::new(), heads: Vec::new(), nodes };
         for ((parent, piece), node) in edges {
             match parent {
                 Some(parent) => set.nodes[parent].pieces.push((piece.into(), node)),
                 None => {
                     let shorter = set.longest_prefix(&piece, set.prefixes.len());
-                    set.prefixes.push(Prefix {
-                        head: head(&piece),
-                        text: piece.into(),
-                        node,
-                        shorter,
-                    });
+                    set.heads.push(head(&piece));
+                    set.prefixes.push(Prefix { text: piece.into(), node, shorter });
                 }
             }
         }
@@ -83,9 +79,7 @@ impl<T: Copy + Ord> Wildcards<T> {
 
     pub fn best(&self, text: &[u8]) -> Option<T> {
         let mut reached = SmallVec::<[(usize, usize); 8]>::new();
-        let key = (head(text), text);
-        let before = self.prefixes.partition_point(|prefix| (prefix.head, &*prefix.text) <= key);
-        let mut next = self.longest_prefix(text, before);
+        let mut next = self.longest_prefix(text, self.prefixes_up_to(text));
         while let Some(prefix) = next.map(|index| &self.prefixes[index]) {
             reached.push((prefix.node, prefix.text.len()));
             next = prefix.shorter;
@@ -108,6 +102,16 @@ impl<T: Copy + Ord> Wildcards<T> {
             }
         }
         best
+    }
+
+    /// How many prefixes sort no later than the text.
+    fn prefixes_up_to(&self, text: &[u8]) -> usize {
+        let own = head(text);
+        let lower = self.heads.partition_point(|&head| head < own);
+        match self.heads.get(lower) == Some(&own) {
+            true => lower + self.prefixes[lower..].partition_point(|prefix| *prefix.text <= *text),
+            false => lower,
+        }
     }
 
     fn longest_prefix(&self, text: &[u8], before: usize) -> Option<usize> {
@@ -156,6 +160,17 @@ mod tests {
                 prop_assert_eq!(set.best(&Path::new(&text).raw), matching.map(|(n, p)| (p.len(), n)).max());
             }
         }
+    }
+
+    #[test]
+    fn prefixes_that_begin_alike_are_told_apart() {
+        let folder = "/a-long-folder-name/";
+        let endings = ["", "a", "ab", "c"];
+        let set = Wildcards::new(endings.map(|end| (pieces(&format!("{folder}{end}")), end)));
+        for (ending, best) in [("", ""), ("aa", "a"), ("abc", "ab"), ("b", ""), ("cd", "c")] {
+            assert_eq!(set.best(format!("{folder}{ending}").as_bytes()), Some(best));
+        }
+        assert_eq!(set.best(b"/a-long-folder-name"), None);
     }
 
     #[test]
