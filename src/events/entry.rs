@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 
+use http::StatusCode;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -42,17 +43,43 @@ pub fn timestamp(moment: Moment) -> jiff::Timestamp {
     jiff::Timestamp::from_millisecond((moment.0 / 1_000_000) as i64).unwrap_or_default()
 }
 
-impl Entry {
-    pub fn new(visit: &Visit, verdict: &Verdict, now: Moment, with_query: bool) -> Self {
-        Self {
-            page_load: visit.page_load,
-            ..Self::of_request(&visit.request, verdict, now, with_query)
-        }
+/// The client's own text in an entry: method, host, path and User-Agent.
+type Texts<'r> = [&'r [u8]; 4];
+
+fn texts<'r>(request: &Request<'r>, with_query: bool) -> Texts<'r> {
+    // A ticket is a credential.
+    let path = if with_query { challenge::split_answer(request).0 } else { request.path() };
+    let host = request.authority.rsplit('@').next().unwrap_or_default();
+    [request.method.as_str().as_bytes(), host.as_bytes(), path.as_bytes(), request.user_agent()]
+}
+
+/// What is kept of a request that was passed on, for an entry that is rarely needed.
+pub struct Draft {
+    /// Its texts, a line each. HTTP allows no line break within them.
+    lines: Vec<u8>,
+    verdict: Verdict,
+}
+
+impl Draft {
+    pub fn new(request: &Request, verdict: &Verdict, with_query: bool) -> Self {
+        Self { lines: texts(request, with_query).join(&b'\n'), verdict: verdict.clone() }
     }
 
-    pub fn of_request(request: &Request, verdict: &Verdict, now: Moment, with_query: bool) -> Self {
-        // A ticket is a credential.
-        let path = if with_query { challenge::split_answer(request).0 } else { request.path() };
+    pub fn withheld(&self, status: StatusCode, reason: String, now: Moment) -> Entry {
+        let mut lines = self.lines.split(|&byte| byte == b'\n');
+        let texts = std::array::from_fn(|_| lines.next().unwrap_or_default());
+        let entry = Entry::of(texts, &self.verdict, now);
+        Entry { action: WITHHOLD, status: Some(status.as_u16()), reason, ..entry }
+    }
+}
+
+impl Entry {
+    pub fn new(visit: &Visit, verdict: &Verdict, now: Moment, with_query: bool) -> Self {
+        let texts = texts(&visit.request, with_query);
+        Self { page_load: visit.page_load, ..Self::of(texts, verdict, now) }
+    }
+
+    fn of([method, host, path, ua]: Texts, verdict: &Verdict, now: Moment) -> Self {
         Self {
             time: timestamp(now),
             action: verdict.action().as_str(),
@@ -62,10 +89,10 @@ impl Entry {
             class: verdict.class,
             crawler: verdict.crawler().map(str::to_owned),
             identity: verdict.identity,
-            method: clip(request.method.as_str().as_bytes()),
-            host: clip(request.authority.rsplit('@').next().unwrap_or_default().as_bytes()),
-            path: clip(path.as_bytes()),
-            ua: clip(request.user_agent()),
+            method: clip(method),
+            host: clip(host),
+            path: clip(path),
+            ua: clip(ua),
             page_load: false,
             reason: verdict.reason.to_string(),
             dropped: None,

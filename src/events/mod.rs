@@ -13,13 +13,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tracing::Level;
 
-use self::entry::Entry;
+use self::entry::{Draft, Entry};
 use self::hints::Hints;
 use self::log::Sink;
 use self::stats::Stats;
 pub use self::text::printable;
 pub use self::throttle::Throttle;
 use crate::engine::log_options::{Decisions, Options};
+use crate::engine::request::Request;
 use crate::engine::time::Moment;
 use crate::engine::verdict::{Action, Verdict};
 use crate::engine::visit::Visit;
@@ -73,14 +74,9 @@ impl Events {
         }
     }
 
-    /// The entry that `record_withheld` will need, made while the request is still at hand.
-    pub fn entry_for_later(
-        &self,
-        request: &crate::engine::request::Request,
-        verdict: &Verdict,
-        now: Moment,
-    ) -> Entry {
-        Entry::of_request(request, verdict, now, self.options.queries)
+    /// What `record_withheld` will need, taken while the request is still at hand.
+    pub fn draft(&self, request: &Request, verdict: &Verdict) -> Draft {
+        Draft::new(request, verdict, self.options.queries)
     }
 
     /// A second line for a request that was let in, but whose response is kept from it.

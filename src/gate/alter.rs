@@ -4,34 +4,29 @@ use axum::body::Body;
 use http::{Method, Response, StatusCode, request};
 
 use super::Gate;
-use crate::engine::verdict::Verdict;
-use crate::events::entry::{Entry, WITHHOLD};
+use crate::engine::effects::Effects;
+use crate::events::entry::Draft;
 use crate::rewrite::{Job, Refusal};
 use crate::{clock, respond};
 
 pub struct Alteration {
     job: Job,
     visit_key: Option<u64>,
-    entry: Entry,
+    draft: Draft,
 }
 
 impl Alteration {
-    /// `entry` is for the log, should the response be withheld.
-    pub fn prepare(
-        entry: Entry,
-        verdict: &mut Verdict,
-        request: &mut request::Parts,
-    ) -> Option<Box<Self>> {
-        let effects = verdict.effects.take()?;
+    /// `draft` is for the log, should the response be withheld.
+    pub fn prepare(effects: Box<Effects>, draft: Draft, request: &mut request::Parts) -> Self {
         let visit_key = effects
             .reader
             .as_ref()
             .map(|reader| reader.visit_key)
             .filter(|_| request.method == Method::GET);
-        Some(Box::new(Self { visit_key, job: Job::prepare(effects, request), entry }))
+        Self { visit_key, job: Job::prepare(effects, request), draft }
     }
 
-    pub async fn apply(self: Box<Self>, gate: &Gate, response: Response<Body>) -> Response<Body> {
+    pub async fn apply(&self, gate: &Gate, response: Response<Body>) -> Response<Body> {
         let rewritten = self.job.apply(response).await;
         let (status, reason) = match rewritten.response {
             Ok(response) => {
@@ -50,8 +45,8 @@ impl Alteration {
             Err(Refusal::Failed(status, reason)) => (status, reason),
         };
         let response = respond::plain(status, &format!("Reason: {reason}"));
-        let entry = Entry { action: WITHHOLD, status: Some(status.as_u16()), reason, ..self.entry };
-        gate.0.events.record_withheld(entry, clock::now());
+        let now = clock::now();
+        gate.0.events.record_withheld(self.draft.withheld(status, reason, now), now);
         response
     }
 }

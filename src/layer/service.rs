@@ -129,8 +129,9 @@ impl Mount {
             if let Some(response) = respond::answer(&verdict, &request, clock::now) {
                 return Step::Answered { response: Some(response) };
             }
-            let entry = gate.0.events.entry_for_later(&request, &verdict, clock::now());
-            alteration = Alteration::prepare(entry, &mut verdict, &mut parts);
+            let effects = verdict.effects.take();
+            let draft = gate.0.events.draft(&request, &verdict);
+            alteration = effects.map(|effects| Alteration::prepare(effects, draft, &mut parts));
         }
         remove_all(&mut parts.headers, poses_as_verdict);
         let inner = pass(parts, verdict);

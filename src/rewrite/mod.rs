@@ -67,7 +67,7 @@ impl Job {
         job
     }
 
-    pub async fn apply(self, response: Response<Body>) -> Rewritten {
+    pub async fn apply(&self, response: Response<Body>) -> Rewritten {
         let mut directives = Directives::default();
         let response = self.rewrite(response, &mut directives).await;
         Rewritten { response, revisit_after: directives.revisit_after }

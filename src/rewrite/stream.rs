@@ -1,10 +1,12 @@
 //! Running a page through a filter, chunk by chunk.
 
 use std::io;
+use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
+use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
-use futures_util::{StreamExt, TryStreamExt};
+use tokio::task::coop;
 
 /// An error cuts the client's connection.
 pub type Chunks = BoxStream<'static, io::Result<Bytes>>;
@@ -16,17 +18,23 @@ pub trait Filter: Send + Sized + 'static {
     /// Gives what was held back.
     fn finish(self) -> io::Result<Bytes>;
 
-    fn run(self, input: Chunks) -> Chunks {
-        let step = async |state: Option<(Self, Chunks)>| {
-            let Some((mut filter, mut input)) = state else { return Ok(None) };
-            tokio::task::coop::consume_budget().await;
-            Ok(Some(match input.try_next().await? {
-                Some(chunk) => (filter.write(chunk)?, Some((filter, input))),
-                None => (filter.finish()?, None),
-            }))
+    fn run(self, mut input: Chunks) -> Chunks {
+        let mut running = Some(self);
+        let next = move |context: &mut Context<'_>| {
+            while let Some(filter) = &mut running {
+                ready!(coop::poll_proceed(context)).made_progress();
+                let output = match ready!(input.poll_next_unpin(context)) {
+                    Some(chunk) => chunk.and_then(|chunk| filter.write(chunk)),
+                    None => running.take().map_or(Ok(Bytes::new()), Self::finish),
+                };
+                running.take_if(|_| output.is_err());
+                if !output.as_ref().is_ok_and(Bytes::is_empty) {
+                    return Poll::Ready(Some(output));
+                }
+            }
+            Poll::Ready(None)
         };
-        let output = stream::try_unfold(Some((self, input)), step);
-        output.try_filter(|chunk| std::future::ready(!chunk.is_empty())).boxed()
+        stream::poll_fn(next).boxed()
     }
 }
 
