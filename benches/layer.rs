@@ -18,7 +18,7 @@ use axum::Router;
 use axum::routing::get;
 
 const VARIANTS: [&str; 4] =
-    ["plain axum", "with gate.layer()", "with gate.wrap()", "with an empty axum middleware"];
+    ["plain axum", "with gate.layer()", "with gate.wrap()", "with a fixed verdict and no checks"];
 
 /// This program again, as one of the servers.
 async fn serve(variant: &str, address: &str) {
@@ -29,15 +29,13 @@ async fn serve(variant: &str, address: &str) {
         .robots_txt(robots::with_rules(300));
     let gate = gate.build().unwrap();
     let _keeps_statistics = gate.dashboard();
-    let app =
-        match VARIANTS.iter().position(|known| *known == variant).unwrap() {
-            0 => hello,
-            1 => hello.layer(gate.layer().unwrap()),
-            2 => gate.wrap(hello),
-            _ => hello.layer(axum::middleware::from_fn(
-                async |request, next: axum::middleware::Next| next.run(request).await,
-            )),
-        };
+    let any_request = http::Request::new(()).into_parts().0;
+    let app = match VARIANTS.iter().position(|known| *known == variant).unwrap() {
+        0 => hello,
+        1 => hello.layer(gate.layer().unwrap()),
+        2 => gate.wrap(hello),
+        _ => hello.layer(axum::Extension(gate.decide(&any_request).await)),
+    };
     let listener = tokio::net::TcpListener::bind(address).await.unwrap();
     axum::serve(listener, app.into_make_service_with_connect_info::<SocketAddr>()).await.unwrap();
 }
