@@ -9,11 +9,6 @@ use crate::support::*;
 
 const EMPTY: &[u8] = b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n";
 
-/// The deadline only ends a failing test.
-async fn ends<T>(work: impl Future<Output = T>) -> T {
-    tokio::time::timeout(Duration::from_secs(60), work).await.expect("it hangs")
-}
-
 /// A gate before a bare listener, with one client and an idle connection to the site.
 async fn after_one_request() -> (Sidecar, TcpListener, TcpStream, TcpStream) {
     let (listener, upstream) = listen().await;
@@ -119,6 +114,24 @@ async fn an_upload_goes_on_while_nobody_reads_the_answer() {
         uploaded = ends(upload) => assert!(uploaded.is_ok()),
         () = answer => {}
     }
+}
+
+#[tokio::test]
+async fn no_request_goes_behind_an_upload_that_the_site_answered_without_reading() {
+    const BYTES: usize = 24 << 20;
+    let (gate, listener, client, mut origin) = after_one_request().await;
+    let (mut reading, mut writing) = client.into_split();
+    let head = format!("PUT / HTTP/1.1\r\nHost: a\r\nContent-Length: {BYTES}\r\n\r\n");
+    tokio::spawn(
+        async move { writing.write_all(&[head.into(), vec![b'x'; BYTES]].concat()).await },
+    );
+    read_head(&mut origin).await;
+    origin.write_all(EMPTY).await.unwrap();
+    assert_has(&ends(read_head(&mut reading)).await, &["200 OK"]);
+
+    tokio::spawn(get(CHROME, "/other").method("DELETE").via(gate.address));
+    let mut fresh = ends(listener.accept()).await.unwrap().0;
+    assert!(read_head(&mut fresh).await.starts_with("DELETE /other "));
 }
 
 #[tokio::test]

@@ -37,6 +37,20 @@ async fn a_pages_own_rules_withhold_it_from_the_crawlers_they_address() {
 }
 
 #[tokio::test]
+async fn a_withheld_page_is_logged_with_the_request_for_it() {
+    let origin = serve(page("<meta name=robots content=noindex>", &[])).await;
+    let gate = Sidecar::before(origin, &format!("log.format = 'json'\n{META}"));
+    assert_eq!(get(GPTBOT, "/a/b?token=secret").via(gate.address).await.status, 403);
+    gate.logs("withhold").await;
+    let log = gate.log();
+    let line = log.lines().find(|line| line.contains("withhold")).unwrap();
+    let entry: serde_json::Value = serde_json::from_str(line).unwrap();
+    let fields = ["method", "host", "path", "ua", "crawler"].map(|name| entry[name].as_str());
+    assert_eq!(fields, ["GET", "site.example", "/a/b", GPTBOT, "GPTBot"].map(Some));
+    assert_eq!(entry["status"], 403);
+}
+
+#[tokio::test]
 async fn links_not_to_be_followed_lose_their_targets() {
     let links = "<a href=/a>a</a><a rel='noopener UGC' href=/b>b</a>";
     let text = async |site| get(GPTBOT, "/").to(&gate(META).wrap(site)).await.text;

@@ -116,6 +116,8 @@ async fn http2_becomes_proper_http1() {
         hyper::client::conn::http2::handshake(TokioExecutor::new(), stream).await.unwrap();
     tokio::spawn(connection);
     let request = Request::post("http://h2.example/a?b")
+        .header("host", "other.example")
+        .header("host", "third.example")
         .header("cookie", "a=1")
         .header("cookie", "b=2")
         .body(Body::from("sent"));
@@ -125,6 +127,7 @@ async fn http2_becomes_proper_http1() {
         &reply.text,
         &["POST /a?b HTTP/1.1\n", "\nhost: h2.example\n", "cookie: a=1; b=2\n", "\n\nsent"],
     );
+    assert!(!reply.text.contains("other.example") && !reply.text.contains("third.example"));
 }
 
 #[tokio::test]

@@ -206,7 +206,7 @@ impl Seen {
     }
 }
 
-pub async fn read_head(stream: &mut TcpStream) -> String {
+pub async fn read_head(stream: &mut (impl AsyncRead + Unpin)) -> String {
     let mut head = Vec::new();
     while !head.ends_with(b"\r\n\r\n")
         && let Ok(byte) = stream.read_u8().await
