@@ -124,7 +124,7 @@ impl<H: Handler> Door<H> {
     ) -> io::Result<(Transport, Peer)> {
         static FAULTS: Throttle = Throttle::new(Duration::from_secs(10), 1);
         if self.proxy_protocol && self.gate.config().policy.proxies.trusts(peer) {
-            let source = proxy_protocol::read_source(transport.pinned()).await.inspect_err(|error| {
+            let source = proxy_protocol::read_source(transport.watched()?).await.inspect_err(|error| {
                 if error.kind() == io::ErrorKind::InvalidData && FAULTS.admits(clock::now()) {
                     tracing::warn!("a trusted proxy sent no PROXY header; turn it on there, or `proxy_protocol` off here");
                 }
@@ -132,7 +132,7 @@ impl<H: Handler> Door<H> {
             peer = source.map_or(peer, Peer::Ip);
         }
         if let Some(tls) = &self.tls {
-            transport = Transport::Other(Box::new(tls.accept(transport.boxed()).await?));
+            transport = Transport::Other(Box::new(tls.accept(transport.boxed()?).await?));
         }
         Ok((transport, peer))
     }

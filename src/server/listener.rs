@@ -7,7 +7,8 @@ use std::time::Duration;
 use std::{fs, io};
 
 use socket2::{Domain, SockAddr, Socket, TcpKeepalive, Type};
-use tokio::net::{TcpListener, UnixListener};
+use tokio::io::Interest;
+use tokio::net::{TcpStream, UnixListener};
 
 use super::connection::Door;
 use super::handler::Handler;
@@ -22,7 +23,9 @@ const BACKLOG: i32 = 4096;
 const PAUSE_WHEN_FULL: Duration = Duration::from_millis(20);
 
 pub enum Listener {
-    Tcp(TcpListener),
+    /// tokio's listener would register each connection with this thread's runtime. So mio accepts,
+    /// and tokio only watches a second handle on the socket, which it takes for a stream.
+    Tcp(mio::net::TcpListener, TcpStream),
     Unix(UnixListener, PathBuf),
 }
 
@@ -33,7 +36,9 @@ impl Listener {
         };
         Ok(match address {
             Listen::Tcp(address) => {
-                Self::Tcp(TcpListener::from_std(listening(bind_tcp(*address)?)?.into())?)
+                let socket = listening(bind_tcp(*address)?)?;
+                let watched = TcpStream::from_std(socket.try_clone()?.into())?;
+                Self::Tcp(mio::net::TcpListener::from_std(socket.into()), watched)
             }
             Listen::Unix(path) => Self::Unix(
                 UnixListener::from_std(listening(bind_unix(path)?)?.into())?,
@@ -44,7 +49,7 @@ impl Listener {
 
     pub fn address(&self) -> io::Result<Listen> {
         match self {
-            Self::Tcp(listener) => listener.local_addr().map(Listen::Tcp),
+            Self::Tcp(listener, _) => listener.local_addr().map(Listen::Tcp),
             Self::Unix(_, path) => Ok(Listen::Unix(path.clone())),
         }
     }
@@ -60,32 +65,24 @@ impl Listener {
         }
     }
 
-    async fn accept(&self, for_this_thread: bool) -> io::Result<(Arrival, Peer)> {
+    async fn accept(&self) -> io::Result<(Arrival, Peer)> {
         Ok(match self {
             Self::Unix(listener, _) => {
                 (Arrival::Unix(listener.accept().await?.0.into_std()?), Peer::Unix)
             }
-            Self::Tcp(listener) => {
-                let (stream, peer) = listener.accept().await?;
-                (
-                    if for_this_thread {
-                        Arrival::Here(stream)
-                    } else {
-                        Arrival::Tcp(stream.into_std()?)
-                    },
-                    Peer::Ip(peer.ip()),
-                )
+            Self::Tcp(listener, watched) => {
+                let (stream, peer) =
+                    watched.async_io(Interest::READABLE, || listener.accept()).await?;
+                (Arrival::Tcp(stream.into()), Peer::Ip(peer.ip()))
             }
         })
     }
 
     async fn accept_all<H: Handler>(&self, door: &Arc<Door<H>>, workers: &Workers) {
         static FAULTS: Throttle = Throttle::new(Duration::from_secs(10), 1);
-        for (number, worker) in workers.0.iter().enumerate().cycle() {
+        for worker in workers.0.iter().cycle() {
             let accepted = match door.occupancy.seat() {
-                Some(seat) => {
-                    self.accept(number == 0).await.map(|(arrival, peer)| (arrival, peer, seat))
-                }
+                Some(seat) => self.accept().await.map(|(arrival, peer)| (arrival, peer, seat)),
                 None => Err(io::Error::other("[limits] connections is reached")),
             };
             match accepted {

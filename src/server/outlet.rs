@@ -37,10 +37,10 @@ struct Line {
 }
 
 impl Line {
-    fn poll_drain(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+    fn poll_drain(&mut self, context: &mut Context<'_>, is_last: bool) -> Poll<io::Result<()>> {
         self.is_posted = false;
         while !self.unsent.is_empty() {
-            match ready!(self.transport.pinned().poll_write(context, &self.unsent))? {
+            match ready!(self.transport.poll_write_eagerly(context, &self.unsent, is_last))? {
                 0 => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
                 all if all == self.unsent.len() => self.unsent = Vec::new(),
                 some => drop(self.unsent.drain(..some)),
@@ -50,8 +50,8 @@ impl Line {
     }
 
     fn poll_flush(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        ready!(self.poll_drain(context))?;
-        self.transport.pinned().poll_flush(context)
+        ready!(self.poll_drain(context, false))?;
+        self.transport.poll_flush(context)
     }
 
     /// One attempt. The owner then meets a full or broken socket for itself.
@@ -80,7 +80,7 @@ impl Outlet {
             return self.poll_write(context, slices);
         }
         let mut line = self.0.lock();
-        ready!(line.poll_drain(context))?;
+        ready!(line.poll_drain(context, false))?;
         line.unsent = Vec::with_capacity(length);
         slices.iter().for_each(|slice| line.unsent.extend_from_slice(slice));
         line.owner.clone_from(context.waker());
@@ -96,11 +96,11 @@ impl Outlet {
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         let mut line = self.0.lock();
-        ready!(line.poll_drain(context))?;
+        ready!(line.poll_drain(context, false))?;
         match slices {
             // A plain send is cheaper.
-            [only] => line.transport.pinned().poll_write(context, only),
-            _ => line.transport.pinned().poll_write_vectored(context, slices),
+            [only] => line.transport.watched()?.poll_write(context, only),
+            _ => line.transport.watched()?.poll_write_vectored(context, slices),
         }
     }
 
@@ -111,13 +111,13 @@ impl Outlet {
 
     /// Sends what was posted now.
     pub fn poll_drain(&self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.0.lock().poll_drain(context)
+        self.0.lock().poll_drain(context, false)
     }
 
     pub fn poll_shutdown(&self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         let mut line = self.0.lock();
-        ready!(line.poll_drain(context))?;
-        line.transport.pinned().poll_shutdown(context)
+        ready!(line.poll_drain(context, true))?;
+        line.transport.poll_shutdown(context)
     }
 
     pub fn poll_read(
@@ -125,7 +125,15 @@ impl Outlet {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        self.0.lock().transport.pinned().poll_read(context, buffer)
+        self.0.lock().transport.watched()?.poll_read(context, buffer)
+    }
+
+    pub fn poll_read_eagerly(
+        &self,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        self.0.lock().transport.poll_read_eagerly(context, buffer)
     }
 
     pub fn forbid_clean_close(&self) {

@@ -59,7 +59,7 @@ impl Stream {
     fn read_early(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         let mut space = [MaybeUninit::uninit(); EARLY_BYTES];
         let mut buffer = ReadBuf::uninit(&mut space);
-        ready!(self.outlet.poll_read(context, &mut buffer))?;
+        ready!(self.outlet.poll_read_eagerly(context, &mut buffer))?;
         (self.early, self.is_new) = (Bytes::copy_from_slice(buffer.filled()), false);
         Poll::Ready(Ok(()))
     }

@@ -1,17 +1,24 @@
 //! The sockets that carry connections.
 
-use std::io;
+use std::io::{self, Read};
 use std::pin::Pin;
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use socket2::SockRef;
+use tokio::io::{AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
 use crate::sources::connect::Duplex;
 
+/// Holds bytes back for the shutdown that follows, so that both leave in one packet.
+#[cfg(target_os = "linux")]
+const WITH_THE_END: i32 = libc::MSG_MORE;
+#[cfg(not(target_os = "linux"))]
+const WITH_THE_END: i32 = 0;
+
 /// A connection on its way from the accepting thread to its worker.
 pub enum Arrival {
-    /// The worker is the accepting thread.
-    Here(TcpStream),
     Tcp(std::net::TcpStream),
     Unix(std::os::unix::net::UnixStream),
 }
@@ -19,8 +26,7 @@ pub enum Arrival {
 impl Arrival {
     pub fn settle(self) -> io::Result<Transport> {
         Ok(match self {
-            Self::Here(stream) => Transport::Tcp(stream),
-            Self::Tcp(stream) => Transport::Tcp(TcpStream::from_std(stream)?),
+            Self::Tcp(stream) => Transport::Unwatched(Some(stream)),
             Self::Unix(stream) => {
                 Transport::Other(Box::new(tokio::net::UnixStream::from_std(stream)?))
             }
@@ -29,29 +35,103 @@ impl Arrival {
 }
 
 pub enum Transport {
+    /// Not registered with the runtime, which a connection that asks once and leaves may never
+    /// need. `None` if registering it failed.
+    Unwatched(Option<std::net::TcpStream>),
     Tcp(TcpStream),
     Other(Box<dyn Duplex>),
 }
 
 impl Transport {
-    pub fn pinned(&mut self) -> Pin<&mut dyn Duplex> {
-        Pin::new(match self {
-            Self::Tcp(stream) => stream as &mut dyn Duplex,
+    /// The stream, ready for waiting on.
+    #[inline]
+    pub fn watched(&mut self) -> io::Result<Pin<&mut dyn Duplex>> {
+        match self {
+            Self::Tcp(stream) => Ok(Pin::new(stream)),
+            Self::Other(stream) => Ok(Pin::new(&mut **stream)),
+            Self::Unwatched(stream) => {
+                *self = Self::Tcp(register(stream.take())?);
+                self.watched()
+            }
+        }
+    }
+
+    pub fn boxed(self) -> io::Result<Box<dyn Duplex>> {
+        Ok(match self {
+            Self::Unwatched(stream) => Box::new(register(stream)?),
+            Self::Tcp(stream) => Box::new(stream),
             Self::Other(stream) => stream,
         })
     }
 
-    pub fn boxed(self) -> Box<dyn Duplex> {
+    fn socket(&self) -> Option<SockRef<'_>> {
         match self {
-            Self::Tcp(stream) => Box::new(stream),
-            Self::Other(stream) => stream,
+            Self::Unwatched(stream) => stream.as_ref().map(SockRef::from),
+            Self::Tcp(stream) => Some(stream.into()),
+            Self::Other(_) => None,
         }
+    }
+
+    /// A read that leaves a socket unwatched if its bytes have come already.
+    pub fn poll_read_eagerly(
+        &mut self,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        if let Self::Unwatched(Some(stream)) = self
+            && let Some(read) = unless_blocked(stream.read(buffer.initialize_unfilled()))
+        {
+            return Poll::Ready(read.map(|length| buffer.advance(length)));
+        }
+        self.watched()?.poll_read(context, buffer)
+    }
+
+    /// A write that asks the runtime only if the socket is full. After one that `is_last`, the
+    /// caller must shut the socket down.
+    pub fn poll_write_eagerly(
+        &mut self,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+        is_last: bool,
+    ) -> Poll<io::Result<usize>> {
+        let flags = if is_last { WITH_THE_END } else { 0 };
+        match self.socket().and_then(|socket| unless_blocked(socket.send_with_flags(bytes, flags)))
+        {
+            Some(written) => Poll::Ready(written),
+            None => self.watched()?.poll_write(context, bytes),
+        }
+    }
+
+    pub fn poll_flush(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        match self {
+            Self::Other(stream) => Pin::new(stream).poll_flush(context),
+            _ => Poll::Ready(Ok(())),
+        }
+    }
+
+    pub fn poll_shutdown(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(match self {
+            Self::Unwatched(Some(stream)) => stream.shutdown(std::net::Shutdown::Write),
+            _ => ready!(self.watched()?.poll_shutdown(context)),
+        })
     }
 
     /// Makes closing it a reset, where the socket has such a thing.
     pub fn forbid_clean_close(&self) {
-        if let Self::Tcp(stream) = self {
-            let _ = socket2::SockRef::from(stream).set_linger(Some(Duration::ZERO));
+        if let Some(socket) = self.socket() {
+            let _ = socket.set_linger(Some(Duration::ZERO));
         }
+    }
+}
+
+#[cold]
+fn register(stream: Option<std::net::TcpStream>) -> io::Result<TcpStream> {
+    TcpStream::from_std(stream.ok_or(io::ErrorKind::NotConnected)?)
+}
+
+fn unless_blocked(result: io::Result<usize>) -> Option<io::Result<usize>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::WouldBlock => None,
+        result => Some(result),
     }
 }

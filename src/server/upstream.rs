@@ -38,14 +38,16 @@ pub struct Connection {
 
 impl Connection {
     pub async fn open(upstream: &Arc<Upstream>) -> io::Result<Self> {
-        let stream = match &**upstream {
-            Upstream::Tcp { host, port, tls } => {
-                connect::tcp(host, *port, *tls, Reach::Anywhere).await?
+        let outlet = Outlet::new(match &**upstream {
+            Upstream::Tcp { host, port, tls: false } => {
+                Transport::Tcp(connect::tcp(host, *port, Reach::Anywhere).await?)
             }
-            Upstream::Unix(path) => Box::new(UnixStream::connect(path).await?),
-        };
+            Upstream::Tcp { host, port, tls } => {
+                Transport::Other(connect::open(host, *port, *tls, Reach::Anywhere).await?)
+            }
+            Upstream::Unix(path) => Transport::Other(Box::new(UnixStream::connect(path).await?)),
+        });
         let (spare, opened) = (Spare::default(), Instant::now());
-        let outlet = Outlet::new(Transport::Other(stream));
         let (sender, work) = connect::handshake(Copying { outlet, spare: spare.clone() }).await?;
         Ok(Self {
             upstream: upstream.clone(),

@@ -7,7 +7,6 @@ use std::thread;
 
 use tokio::runtime::{Builder, Handle, Runtime};
 
-/// The first is the thread that accepts.
 pub struct Workers(pub Vec<Handle>);
 
 pub fn runtime() -> io::Result<Runtime> {

@@ -29,9 +29,8 @@ pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin + 'static {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin + 'static> Duplex for T {}
 
 /// Resolves the name each time, so that a server may change its address.
-pub async fn tcp(host: &str, port: u16, tls: bool, reach: Reach) -> io::Result<Box<dyn Duplex>> {
-    let host = host.trim_matches(['[', ']']);
-    let addresses = lookup_host((host, port)).await?;
+pub async fn tcp(host: &str, port: u16, reach: Reach) -> io::Result<TcpStream> {
+    let addresses = lookup_host((bare(host), port)).await?;
     let addresses =
         addresses.filter(|address| reach == Reach::Anywhere || !networks::is_private(address.ip()));
     let attempts: Vec<_> = (0..)
@@ -50,13 +49,23 @@ pub async fn tcp(host: &str, port: u16, tls: bool, reach: Reach) -> io::Result<B
     }
     let (stream, _) = select_ok(attempts).await?;
     stream.set_nodelay(true)?;
+    Ok(stream)
+}
+
+pub async fn open(host: &str, port: u16, tls: bool, reach: Reach) -> io::Result<Box<dyn Duplex>> {
+    let stream = tcp(host, port, reach).await?;
     match tls {
         false => Ok(Box::new(stream)),
         #[cfg(feature = "https")]
-        true => Ok(Box::new(super::tls::connect(host, stream).await?)),
+        true => Ok(Box::new(super::tls::connect(bare(host), stream).await?)),
         #[cfg(not(feature = "https"))]
         true => Err(io::Error::other("this build lacks crawlgate's `https` feature")),
     }
+}
+
+/// Without the brackets of an IPv6 address.
+fn bare(host: &str) -> &str {
+    host.trim_matches(['[', ']'])
 }
 
 /// The future does the connection's reading and writing.

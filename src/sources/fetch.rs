@@ -46,7 +46,7 @@ pub async fn get(url: Url, limits: Limits, reach: Reach) -> Result<Fetched, Stri
         }
         let (host, port) =
             (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(80));
-        let stream = connect::tcp(host, port, url.scheme() == "https", reach);
+        let stream = connect::open(host, port, url.scheme() == "https", reach);
         let connected = stream.and_then(connect::handshake).await;
         let (mut sender, work) = connected.map_err(|error| describe(&error))?;
         tokio::spawn(work);

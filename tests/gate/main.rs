@@ -6,6 +6,7 @@ mod support;
 mod actions;
 mod admin;
 mod challenges;
+mod closing;
 mod commands;
 mod configuration;
 mod connections;
