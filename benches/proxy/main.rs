@@ -1,6 +1,7 @@
 //! crawlgate beside nginx, HAProxy and Caddy, on loopback: `cargo bench --bench proxy [-- WORD]`.
 //! Needs Linux, two cores and those three programs. It stops by itself in about five minutes.
 
+mod bare;
 mod load;
 mod peers;
 mod race;
@@ -13,12 +14,17 @@ mod traffic;
 use race::race;
 use traffic::{BROWSER, workload};
 
+/// crawlgate's own, so that hyper alone is not held back by a slower one.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 async fn run() {
     let ((listener, origin), lists) = (support::listen().await, peers::Lists::new());
     tokio::task::spawn_local(load::origin(listener, robots::with_rules(300)));
     let (gate, auth) = peers::crawlgate(origin, &lists);
     let (nginx, listing_nginx) = (peers::nginx(origin, None), peers::nginx(origin, Some(&lists)));
     let (haproxy, caddy) = (peers::haproxy(origin, &lists), peers::caddy(origin));
+    let hyper = peers::hyper(origin);
     race::take_the_other_core();
     println!("crawlgate when idle: {:.1} MB", gate.server.memory("VmRSS"));
 
@@ -27,7 +33,7 @@ async fn run() {
     let crawler = |name| {
         format!("Mozilla/5.0 (compatible; {name}/2.{{n}}; +http://crawler.example/bot.html)")
     };
-    let everyone = [&nginx, &gate, &listing_nginx, &haproxy, &caddy];
+    let everyone = [&nginx, &gate, &listing_nginx, &haproxy, &caddy, &hyper];
     for (title, workload, contestants) in [
         (
             "Browsers, each request with a new User-Agent and address",
@@ -91,6 +97,11 @@ async fn run() {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
+    if let [_, flag, address, origin] = &std::env::args().collect::<Vec<_>>()[..]
+        && flag == "--bare"
+    {
+        return bare::serve(address.parse().unwrap(), origin.parse().unwrap()).await;
+    }
     let bounded = tokio::time::timeout(std::time::Duration::from_secs(900), run());
     tokio::task::LocalSet::new().run_until(bounded).await.expect("it ends within 15 minutes");
 }

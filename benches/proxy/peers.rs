@@ -86,6 +86,13 @@ pub fn crawlgate(origin: SocketAddr, lists: &Lists) -> (Contestant, SocketAddr) 
     (Contestant::start("crawlgate", folder, &[BINARY, "serve"], address), auth)
 }
 
+/// This program again, as the proxy in `bare`.
+pub fn hyper(origin: SocketAddr) -> Contestant {
+    let (program, address) = (std::env::current_exe().unwrap(), free_address());
+    let command = [program.to_str().unwrap(), "--bare", &address.to_string(), &origin.to_string()];
+    Contestant::start("hyper alone", Folder::with(&[]), &command, address)
+}
+
 pub fn nginx(origin: SocketAddr, lists: Option<&Lists>) -> Contestant {
     let (tables, checks) = lists.map_or_else(Default::default, |lists| {
         let ranges: String = lists.ranges.iter().map(|range| format!("{range} 1;\n")).collect();
