@@ -97,11 +97,7 @@ impl Outlet {
     ) -> Poll<io::Result<usize>> {
         let mut line = self.0.lock();
         ready!(line.poll_drain(context, false))?;
-        match slices {
-            // A plain send is cheaper.
-            [only] => line.transport.watched()?.poll_write(context, only),
-            _ => line.transport.watched()?.poll_write_vectored(context, slices),
-        }
+        line.transport.poll_write(context, slices)
     }
 
     pub fn poll_flush(&self, context: &mut Context<'_>) -> Poll<io::Result<()>> {

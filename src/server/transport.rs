@@ -1,6 +1,6 @@
 //! The sockets that carry connections.
 
-use std::io::{self, Read};
+use std::io::{self, IoSlice, Read, Write};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -102,6 +102,25 @@ impl Transport {
         }
     }
 
+    pub fn poll_write(
+        &mut self,
+        context: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        // A socket that was just registered passes for full, and hyper drops what it has not
+        // written when a body breaks off.
+        if let Self::Unwatched(Some(stream)) = self
+            && let Some(written) = unless_blocked(stream.write_vectored(slices))
+        {
+            return Poll::Ready(written);
+        }
+        match slices {
+            // A plain send is cheaper.
+            [only] => self.watched()?.poll_write(context, only),
+            _ => self.watched()?.poll_write_vectored(context, slices),
+        }
+    }
+
     pub fn poll_flush(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         match self {
             Self::Other(stream) => Pin::new(stream).poll_flush(context),
@@ -133,5 +152,52 @@ fn unless_blocked(result: io::Result<usize>) -> Option<io::Result<usize>> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::WouldBlock => None,
         result => Some(result),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::future::poll_fn;
+
+    use futures_util::FutureExt;
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use super::*;
+
+    async fn arrive() -> (Transport, TcpStream) {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+        let ours = listener.accept().unwrap().0;
+        ours.set_nonblocking(true).unwrap();
+        (Arrival::Tcp(ours).settle().unwrap(), client)
+    }
+
+    #[tokio::test]
+    async fn a_new_socket_takes_writes_at_once_and_is_watched_only_when_full() {
+        let ((mut transport, mut client), mut sent) = (arrive().await, 0);
+        let slices = [IoSlice::new(&[b'x'; 20_000])];
+        while let Some(written) = poll_fn(|cx| transport.poll_write(cx, &slices)).now_or_never() {
+            assert!(matches!(transport, Transport::Unwatched(_)));
+            sent += written.unwrap();
+        }
+        assert!(sent > 0 && matches!(transport, Transport::Tcp(_)));
+        let finish = async {
+            poll_fn(|cx| transport.poll_write_eagerly(cx, b"!", true)).await?;
+            poll_fn(|cx| transport.poll_shutdown(cx)).await
+        };
+        let mut got = Vec::new();
+        tokio::try_join!(finish, client.read_to_end(&mut got)).unwrap();
+        assert_eq!((got.len(), got.last()), (sent + 1, Some(&b'!')));
+    }
+
+    #[tokio::test]
+    async fn a_new_socket_with_nothing_to_read_is_watched_until_there_is() {
+        let ((mut transport, mut client), mut space) = (arrive().await, [0; 8]);
+        let mut buffer = ReadBuf::new(&mut space);
+        let mut read = poll_fn(|cx| transport.poll_read_eagerly(cx, &mut buffer));
+        assert!((&mut read).now_or_never().is_none());
+        client.write_all(b"late").await.unwrap();
+        read.await.unwrap();
+        assert_eq!(buffer.filled(), b"late");
     }
 }
