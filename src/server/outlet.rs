@@ -18,11 +18,16 @@ use super::transport::Transport;
 /// Copying a longer message would cost more than it saves.
 const MOST_POSTED: usize = 16 << 10;
 
+/// Enough for a busy thread's batches, and at most 2 MiB.
+const MOST_EMPTIED: usize = 128;
+
 /// `None` once it has gone out.
 type Batch = Mutex<Option<Vec<Outlet>>>;
 
 thread_local! {
     static OPEN_BATCH: RefCell<Weak<Batch>> = const { RefCell::new(Weak::new()) };
+    /// The buffers of sent messages. Unlike new ones, they are still in the processor's cache.
+    static EMPTIED: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
 }
 
 /// A transport that keeps all its bytes in order, posted or not.
@@ -42,7 +47,7 @@ impl Line {
         while !self.unsent.is_empty() {
             match ready!(self.transport.poll_write_eagerly(context, &self.unsent, is_last))? {
                 0 => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
-                all if all == self.unsent.len() => self.unsent = Vec::new(),
+                all if all == self.unsent.len() => recycle(std::mem::take(&mut self.unsent)),
                 some => drop(self.unsent.drain(..some)),
             }
         }
@@ -81,7 +86,8 @@ impl Outlet {
         }
         let mut line = self.0.lock();
         ready!(line.poll_drain(context, false))?;
-        line.unsent = Vec::with_capacity(length);
+        line.unsent = EMPTIED.with_borrow_mut(Vec::pop).unwrap_or_default();
+        line.unsent.reserve_exact(length);
         slices.iter().for_each(|slice| line.unsent.extend_from_slice(slice));
         line.owner.clone_from(context.waker());
         line.is_posted = true;
@@ -135,6 +141,15 @@ impl Outlet {
     pub fn forbid_clean_close(&self) {
         self.0.lock().transport.forbid_clean_close();
     }
+}
+
+fn recycle(mut buffer: Vec<u8>) {
+    buffer.clear();
+    EMPTIED.with_borrow_mut(|emptied| {
+        if emptied.len() < MOST_EMPTIED {
+            emptied.push(buffer);
+        }
+    });
 }
 
 fn join_batch(outlet: Outlet) {
@@ -191,6 +206,23 @@ mod tests {
             let mut text = String::new();
             reader.read_to_string(&mut text).await.unwrap();
             assert_eq!(text, number.to_string());
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn buffers_pass_between_connections_empty_and_only_so_many_are_kept() {
+        for text in ["a long first message", "short"] {
+            let pipes: Vec<_> = (0..2 * MOST_EMPTIED).map(|_| pipe(64)).collect();
+            for (outlet, _) in &pipes {
+                post(outlet, text).await;
+            }
+            for (outlet, mut reader) in pipes {
+                drop(outlet);
+                let mut got = String::new();
+                reader.read_to_string(&mut got).await.unwrap();
+                assert_eq!(got, text);
+            }
+            assert_eq!(EMPTIED.with_borrow(Vec::len), MOST_EMPTIED);
         }
     }
 
