@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::net::SocketAddr;
+use std::ops::Range;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -10,13 +11,15 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::spawn_local;
 
-const CONNECTIONS: usize = 64;
+const CONNECTIONS: u32 = 64;
 
 pub struct Workload {
     /// Sent in turn.
     pub requests: Vec<Vec<u8>>,
     pub status: &'static str,
     pub reconnects: bool,
+    /// Requests a second. Without it, each connection asks again as soon as it is answered.
+    pub rate: Option<u32>,
     /// Each round goes on where the last stopped, so that no contestant sees a request again soon.
     pub next: Cell<usize>,
 }
@@ -55,22 +58,35 @@ pub async fn origin(listener: TcpListener, robots: String) {
     }
 }
 
-/// Keeps all connections busy for a while, and returns each request's latency.
+/// Offers the workload for a while, and returns each request's latency.
 pub async fn round(
     address: SocketAddr,
     workload: &Rc<Workload>,
     length: Duration,
 ) -> Vec<Duration> {
-    let end = Instant::now() + length;
-    let clients: Vec<_> =
-        (0..CONNECTIONS).map(|_| spawn_local(client(address, workload.clone(), end))).collect();
+    let (start, gap) = (Instant::now(), workload.rate.map(|rate| Duration::from_secs(1) / rate));
+    let spawn = |number| {
+        let first = start + gap.unwrap_or_default() * number;
+        let period = gap.map(|gap| gap * CONNECTIONS);
+        spawn_local(client(address, workload.clone(), first..start + length, period))
+    };
+    let clients: Vec<_> = (0..CONNECTIONS).map(spawn).collect();
     futures_util::future::join_all(clients).await.into_iter().flat_map(Result::unwrap).collect()
 }
 
-async fn client(address: SocketAddr, workload: Rc<Workload>, end: Instant) -> Vec<Duration> {
+async fn client(
+    address: SocketAddr,
+    workload: Rc<Workload>,
+    span: Range<Instant>,
+    period: Option<Duration>,
+) -> Vec<Duration> {
     let (mut latencies, mut buffer, mut kept) = (Vec::new(), vec![0; 128 << 10], None);
-    let mut start = Instant::now();
-    while start < end {
+    let mut due = span.start;
+    while due < span.end {
+        if period.is_some() {
+            tokio::time::sleep_until(due.into()).await;
+        }
+        let start = Instant::now();
         let mut stream = match kept.take() {
             Some(stream) => stream,
             None => TcpStream::connect(address).await.unwrap(),
@@ -84,7 +100,8 @@ async fn client(address: SocketAddr, workload: Rc<Workload>, end: Instant) -> Ve
             kept = Some(stream);
         }
         let now = Instant::now();
-        latencies.push(now - std::mem::replace(&mut start, now));
+        latencies.push(now - start);
+        due = period.map_or(now, |period| due + period);
     }
     latencies
 }

@@ -1,5 +1,5 @@
 //! crawlgate beside nginx, HAProxy and Caddy, on loopback: `cargo bench --bench proxy [-- WORD]`.
-//! Needs Linux, two cores and those three programs. It stops by itself in about five minutes.
+//! Needs Linux, two cores and those three programs. It stops by itself in about six minutes.
 
 mod bare;
 mod load;
@@ -11,12 +11,20 @@ mod robots;
 mod support;
 mod traffic;
 
+use std::rc::Rc;
+
+use load::Workload;
 use race::race;
 use traffic::{BROWSER, workload};
 
 /// crawlgate's own, so that hyper alone is not held back by a slower one.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Contestants whose cores do not saturate are comparable only at one offered rate.
+fn at_rate(rate: u32, workload: Rc<Workload>) -> Rc<Workload> {
+    Rc::new(Workload { rate: Some(rate), ..Rc::into_inner(workload).unwrap() })
+}
 
 async fn run() {
     let ((listener, origin), lists) = (support::listen().await, peers::Lists::new());
@@ -51,8 +59,13 @@ async fn run() {
             &everyone[..2],
         ),
         (
-            "A new connection per request",
-            workload(BROWSER, page, "Connection: close\r\n", "200"),
+            "A light load: 8,000 browsers' requests a second",
+            at_rate(8_000, workload(BROWSER, page, navigating, "200")),
+            &everyone[..4],
+        ),
+        (
+            "A new connection per request, 8,000 a second",
+            at_rate(8_000, workload(BROWSER, page, "Connection: close\r\n", "200")),
             &everyone[..4],
         ),
     ] {
@@ -87,12 +100,17 @@ async fn run() {
     ];
     race("Forward-auth (plain nginx only returns 204)", &deciders).await;
 
-    let large = workload(BROWSER, "/large", "", "200");
-    race(
-        "Bodies of 1 MB",
-        &everyone[..4].iter().map(|one| (*one, one.address, &large)).collect::<Vec<_>>(),
-    )
-    .await;
+    let large = || workload(BROWSER, "/large", "", "200");
+    for (title, large) in [
+        ("Bodies of 1 MB, 800 a second", at_rate(800, large())),
+        ("Bodies of 1 MB on all connections at once", large()),
+    ] {
+        race(
+            title,
+            &everyone[..4].iter().map(|one| (*one, one.address, &large)).collect::<Vec<_>>(),
+        )
+        .await;
+    }
 }
 
 #[tokio::main(flavor = "current_thread")]

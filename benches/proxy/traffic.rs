@@ -22,6 +22,7 @@ pub fn workload(agent: &str, path: &str, extra: &str, status: &'static str) -> R
         requests: (0..VARIANTS).map(request).collect(),
         status,
         reconnects: extra.contains("close"),
+        rate: None,
         next: 0.into(),
     })
 }
