@@ -64,7 +64,6 @@ async fn main() {
         "Sec-Fetch-Dest: document\r\nSec-Fetch-Mode: navigate\r\n",
         "200",
     );
-    let entries: Vec<_> =
-        servers.iter().map(|server| (server, server.address, &browsers)).collect();
-    tokio::task::LocalSet::new().run_until(race::race("A hello-world axum server", &entries)).await;
+    let race = race::race_alike("A hello-world axum server", &servers, &browsers);
+    tokio::task::LocalSet::new().run_until(race).await;
 }

@@ -14,7 +14,7 @@ mod traffic;
 use std::rc::Rc;
 
 use load::Workload;
-use race::race;
+use race::{race, race_alike};
 use traffic::{BROWSER, workload};
 
 /// crawlgate's own, so that hyper alone is not held back by a slower one.
@@ -69,11 +69,7 @@ async fn run() {
             &everyone[..4],
         ),
     ] {
-        race(
-            title,
-            &contestants.iter().map(|one| (*one, one.address, &workload)).collect::<Vec<_>>(),
-        )
-        .await;
+        race_alike(title, contestants.iter().copied(), &workload).await;
     }
 
     let (rotating, repeated) = (
@@ -101,16 +97,9 @@ async fn run() {
     race("Forward-auth (plain nginx only returns 204)", &deciders).await;
 
     let large = || workload(BROWSER, "/large", "", "200");
-    for (title, large) in [
-        ("Bodies of 1 MB, 800 a second", at_rate(800, large())),
-        ("Bodies of 1 MB on all connections at once", large()),
-    ] {
-        race(
-            title,
-            &everyone[..4].iter().map(|one| (*one, one.address, &large)).collect::<Vec<_>>(),
-        )
-        .await;
-    }
+    let rivals = || everyone[..4].iter().copied();
+    race_alike("Bodies of 1 MB, 800 a second", rivals(), &at_rate(800, large())).await;
+    race_alike("Bodies of 1 MB on all connections at once", rivals(), &large()).await;
 }
 
 #[tokio::main(flavor = "current_thread")]

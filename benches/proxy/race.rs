@@ -66,6 +66,16 @@ fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
     values[((values.len() - 1) as f64 * share).round() as usize]
 }
 
+/// A race in which all get the same workload, each at its own address.
+pub async fn race_alike(
+    title: &str,
+    contestants: impl IntoIterator<Item = &Contestant>,
+    workload: &Rc<Workload>,
+) {
+    let entries: Vec<_> = contestants.into_iter().map(|one| (one, one.address, workload)).collect();
+    race(title, &entries).await;
+}
+
 /// Prints a Markdown table. The first entry is the baseline.
 pub async fn race(title: &str, entries: &[(&Contestant, SocketAddr, &Rc<Workload>)]) {
     if std::env::args().skip(1).any(|word| !word.starts_with('-') && !title.contains(&word)) {
