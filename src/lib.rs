@@ -38,10 +38,10 @@ mod sources;
 mod state;
 
 pub use config::Error;
-pub use engine::class::{Class, Identity};
-pub use engine::policy::Mode;
+pub use engine::agent::{Class, Identity};
+pub use engine::decide::Verdict;
+pub use engine::policy::{Action, Mode};
 pub use engine::robots::Robots;
-pub use engine::verdict::{Action, Verdict};
 pub use gate::{Builder, Gate};
 pub use layer::{GateLayer, GateService, ResponseFuture};
 

@@ -8,8 +8,7 @@ use http::{Method, StatusCode, header};
 use ring::digest::{SHA256, digest};
 
 use crate::config::access::Access;
-use crate::engine::address::{Peer, X_FORWARDED_FOR, X_REAL_IP};
-use crate::engine::request;
+use crate::engine::request::{self, Peer, X_FORWARDED_FOR, X_REAL_IP};
 use crate::gate::Gate;
 use crate::layer::view;
 use crate::respond;

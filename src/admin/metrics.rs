@@ -12,8 +12,8 @@ use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 
-use crate::engine::class::Identity;
-use crate::engine::sanction::Kind;
+use crate::engine::agent::Identity;
+use crate::engine::policy::Kind;
 use crate::gate::Gate;
 use crate::{clock, respond};
 
@@ -117,7 +117,8 @@ impl Collector for Scrape {
             Gauge,
             only(gate.last_load.lock().error.is_none().into()),
         )?;
-        let failing = self.0.config().policy.feeds().filter(|feed| feed.is_failing()).count();
+        let failing =
+            self.0.config().policy.published_lists().filter(|list| list.is_failing()).count();
         family(
             "lists_failing",
             "Published lists whose last fetch failed.",

@@ -13,8 +13,7 @@ use axum::routing::{get, post};
 use http::{HeaderValue, Response, StatusCode, header};
 use serde::{Deserialize, Serialize};
 
-use crate::engine::policy::Mode;
-use crate::engine::sanction::{Kind, Subject};
+use crate::engine::policy::{Kind, Mode, Subject};
 use crate::events::stats::Stats;
 use crate::gate::Gate;
 use crate::respond::{self, HTML};
@@ -77,9 +76,9 @@ async fn page() -> Response<Body> {
 
 /// A dead list server or Redis leaves the gate ready: taking it out would be the outage.
 async fn ready(State(gate): State<Gate>) -> Response<Body> {
-    let feeds = &gate.config().policy.standing_feeds;
-    gate.refresh(feeds);
-    match feeds.iter().any(|feed| feed.is_pending()) {
+    let lists = &gate.config().policy.address_lists;
+    gate.refresh(lists);
+    match lists.iter().any(|list| list.is_pending()) {
         true => respond::plain(
             StatusCode::SERVICE_UNAVAILABLE,
             "the first fetch of a list is under way",
@@ -113,7 +112,7 @@ async fn unban(State(gate): State<Gate>, body: Bytes) -> Response<Body> {
     let Ok(Unban { address }) = serde_json::from_slice(&body) else {
         return respond::plain(StatusCode::BAD_REQUEST, "send {\"address\": \"203.0.113.9\"}");
     };
-    let address = crate::engine::networks::household(address.to_canonical());
+    let address = crate::engine::net::networks::host_prefix(address.to_canonical());
     for (&kind, &mode) in
         Kind::ALL.iter().flat_map(|kind| Mode::ALL.iter().map(move |mode| (kind, mode)))
     {

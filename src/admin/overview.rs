@@ -6,18 +6,17 @@ use std::sync::atomic::Ordering::Relaxed;
 use serde_json::{Value, json};
 
 use crate::clock;
-use crate::engine::class::Class;
-use crate::engine::policy::{RobotsSource, Site};
+use crate::engine::agent::Class;
+use crate::engine::policy::{Action, RobotsSource, Site};
 use crate::engine::robots::{Robots, decode};
-use crate::engine::verdict::Action;
 use crate::events::entry::timestamp;
 use crate::events::stats::{CrawlerCounts, CrawlerKey};
 use crate::gate::Gate;
 
-const MOST_CRAWLERS: usize = 200;
-const MOST_BANS: usize = 200;
-const MOST_FILES: usize = 20;
-const MOST_LINES: usize = 5_000;
+const MAX_CRAWLERS: usize = 200;
+const MAX_BANS: usize = 200;
+const MAX_FILES: usize = 20;
+const MAX_LINES: usize = 5_000;
 
 pub fn live(gate: &Gate) -> Value {
     let (stats, now, config) = (gate.stats(), clock::now(), gate.config());
@@ -42,10 +41,10 @@ pub fn live(gate: &Gate) -> Value {
         "classes": Class::ALL,
         "actions": Action::ALL,
         "history": stats.history(now),
-        "crawlers": crawlers.iter().take(MOST_CRAWLERS).map(crawler).collect::<Vec<_>>(),
+        "crawlers": crawlers.iter().take(MAX_CRAWLERS).map(crawler).collect::<Vec<_>>(),
         "recent": stats.recent(),
         "ban_count": bans.len(),
-        "bans": bans.iter().take(MOST_BANS).map(ban).collect::<Vec<_>>(),
+        "bans": bans.iter().take(MAX_BANS).map(ban).collect::<Vec<_>>(),
         "sources": sources(gate),
     })
 }
@@ -61,7 +60,7 @@ fn sources(gate: &Gate) -> Vec<Value> {
             &format!("the edit of {:.0} was not applied\n{error}", timestamp(load.at)),
         ),
     }];
-    for copy in gate.0.copies.all().iter().filter(|copy| copy.failure.is_some()).take(MOST_FILES) {
+    for copy in gate.0.robots.all().iter().filter(|copy| copy.failure.is_some()).take(MAX_FILES) {
         let effect =
             if copy.robots.is_some() { "the last good copy stays" } else { "nothing is enforced" };
         sources.push(source(
@@ -81,16 +80,16 @@ fn sources(gate: &Gate) -> Vec<Value> {
     });
     sources.extend(hints.unknown_key.get().map(|hint| source("Passes", "notice", hint)));
     let mut unused = 0;
-    for feed in config.policy.feeds() {
-        let name = &feed.label();
-        let held = feed.edition.load().as_ref().map(|edition| {
-            let age = edition
+    for list in config.policy.published_lists() {
+        let name = &list.label();
+        let held = list.snapshot.load().as_ref().map(|snapshot| {
+            let age = snapshot
                 .fetched
                 .map(|at| format!(", fetched {:.0}", timestamp(at)))
                 .unwrap_or_default();
-            format!("{} entries{age}", edition.content.len())
+            format!("{} entries{age}", snapshot.content.len())
         });
-        match (feed.failure.load().as_deref().filter(|_| feed.is_failing()), held) {
+        match (list.failure.load().as_deref().filter(|_| list.is_failing()), held) {
             (Some(failure), held) => sources.push(source(
                 name,
                 "failing",
@@ -118,7 +117,7 @@ fn sources(gate: &Gate) -> Vec<Value> {
 
 /// Each distinct robots.txt in force, line by line.
 pub fn robots(gate: &Gate) -> Vec<Value> {
-    let (config, copies) = (gate.config(), gate.0.copies.all());
+    let (config, copies) = (gate.config(), gate.0.robots.all());
     let mut files: Vec<(&Site, String, Arc<Robots>)> = Vec::new();
     for site in config.policy.sites.all() {
         if let RobotsSource::Fixed { name, robots, .. } = &site.robots {
@@ -134,12 +133,12 @@ pub fn robots(gate: &Gate) -> Vec<Value> {
                 if copy.host.is_empty() { site.robots.to_string() } else { copy.host.clone() };
             let file =
                 copy.robots.as_ref().filter(is_new).map(|robots| (site, title, robots.clone()));
-            files.extend(file.filter(|_| files.len() < MOST_FILES));
+            files.extend(file.filter(|_| files.len() < MAX_FILES));
         }
     }
     let describe = |(site, title, robots): &(&Site, String, Arc<Robots>)| {
         let text = decode(robots.source());
-        let lines: Vec<_> = text.split_terminator('\n').take(MOST_LINES).collect();
+        let lines: Vec<_> = text.split_terminator('\n').take(MAX_LINES).collect();
         let mut hits = gate.stats().line_hits(site.scope);
         hits.retain(|(line, _)| {
             lines.get(line.number as usize - 1).is_some_and(|text| text.contains(&*line.text))

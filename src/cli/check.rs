@@ -9,11 +9,10 @@ use http::{HeaderMap, Method};
 use super::{CommandResult, PolicyFiles};
 use crate::config::Config;
 use crate::config::settings::FrontProxy;
-use crate::engine::address::Peer;
+use crate::engine::decide::Outcome;
 use crate::engine::policy::{RobotsSource, Site};
-use crate::engine::request::{Known, Request};
+use crate::engine::request::{Known, Peer, Request};
 use crate::engine::robots::Robots;
-use crate::engine::verdict;
 use crate::engine::visit::Visit;
 use crate::events::printable;
 use crate::sources::robots_fetch;
@@ -25,7 +24,7 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
-    let config = options.policy.recipe().load().0?;
+    let config = options.policy.load_options().load().0?;
     writeln!(out, "# Rules in force, in order\n\n{}", config.rules)?;
     // One for all sites, since connections to an upstream outlast a fetch.
     let runtime = super::runtime()?;
@@ -75,8 +74,7 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
 fn beyond_forward_auth(config: &Config, site: &Site, front: FrontProxy) -> Vec<String> {
     let mut gaps = Vec::new();
     for rule in site.rules() {
-        let action =
-            rule.action.as_ref().filter(|action| !matches!(action, verdict::Outcome::Pass));
+        let action = rule.action.as_ref().filter(|action| !matches!(action, Outcome::Pass));
         let parts = [
             rule.emails.map(|_| "`emails`; addresses stay"),
             rule.robots_tag.as_ref().map(|_| "`robots_tag` to the site's responses"),

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::Args;
 
 use super::{CommandResult, ConfigFile};
-use crate::engine::catalogue::Entry;
+use crate::engine::agent::Entry;
 
 #[derive(Args)]
 pub struct Options {
@@ -17,7 +17,7 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
-    let catalogue = options.file.recipe().load().0?.policy.catalogue;
+    let catalogue = options.file.load_options().load().0?.policy.catalogue;
     let word = options.word.as_deref().unwrap_or_default().to_lowercase();
     let mentions = |entry: &&Entry| match word.parse() {
         Ok(class) => entry.class == class,

@@ -8,11 +8,11 @@ use std::process::ExitCode;
 use clap::Args;
 
 use super::{CommandResult, PolicyFiles};
-use crate::config::Recipe;
+use crate::config::LoadOptions;
 use crate::engine::time::Moment;
 use crate::events::printable;
 use crate::gate::Gate;
-use crate::gate::question::{Answer, Question};
+use crate::gate::explain::{ExplainRequest, Explanation};
 
 #[derive(Args)]
 pub struct Options {
@@ -48,11 +48,12 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
-    let gate = Gate::load(Recipe { offline: options.offline, ..options.policy.recipe() })?;
+    let gate =
+        Gate::load(LoadOptions { offline: options.offline, ..options.policy.load_options() })?;
     let origin = super::upstream_origin(&gate.config());
     let runtime = super::runtime()?;
     let at = options.at.map(|at| Moment::from_seconds(at.as_second().max(0) as u64));
-    let ask = |question: &Question| {
+    let ask = |question: &ExplainRequest| {
         runtime.block_on(gate.explain(question, origin.as_ref(), at, !options.batch))
     };
     if options.batch {
@@ -68,7 +69,7 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
 }
 
 impl Options {
-    fn question(&self) -> Result<Question, String> {
+    fn question(&self) -> Result<ExplainRequest, String> {
         let mut headers = BTreeMap::<String, String>::new();
         for header in &self.headers {
             let (name, value) = header
@@ -80,7 +81,7 @@ impl Options {
                 .or_insert_with(|| value.to_owned());
         }
         let url = self.url.clone().unwrap_or_default();
-        Ok(Question {
+        Ok(ExplainRequest {
             url,
             ua: self.ua.clone(),
             ip: self.ip,
@@ -91,7 +92,10 @@ impl Options {
 }
 
 /// A bad line gets an `error` line, so that answers stay in step with questions.
-fn batch(ask: impl Fn(&Question) -> Result<Answer, String>, out: &mut impl Write) -> CommandResult {
+fn batch(
+    ask: impl Fn(&ExplainRequest) -> Result<Explanation, String>,
+    out: &mut impl Write,
+) -> CommandResult {
     let mut code = ExitCode::SUCCESS;
     for (number, line) in (1..).zip(io::stdin().lock().split(b'\n')) {
         let line = line?;
@@ -111,7 +115,7 @@ fn batch(ask: impl Fn(&Question) -> Result<Answer, String>, out: &mut impl Write
     Ok(code)
 }
 
-fn narrate(answer: &Answer, out: &mut impl Write) -> io::Result<()> {
+fn narrate(answer: &Explanation, out: &mut impl Write) -> io::Result<()> {
     let verdict = &answer.verdict;
     let mut row =
         |label: &str, text: &str| writeln!(out, "{:<14} {}", printable(label), printable(text));

@@ -9,10 +9,10 @@ use std::time::Duration;
 use clap::Args;
 
 use super::{CommandResult, ConfigFile};
-use crate::config::Recipe;
+use crate::config::LoadOptions;
 use crate::config::settings::Listen;
 
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Args)]
 pub struct Options {
@@ -24,10 +24,12 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
-    let recipe = Recipe { listen: options.listen.clone(), ..options.file.recipe() };
+    let load_options =
+        LoadOptions { listen: options.listen.clone(), ..options.file.load_options() };
     // A bad edit leaves the gate running, and a restart because of it would not.
-    let settings =
-        recipe.settings().or_else(|_| Recipe { root: Default::default(), ..recipe }.settings())?;
+    let settings = load_options
+        .settings()
+        .or_else(|_| LoadOptions { root: Default::default(), ..load_options }.settings())?;
     let asks = settings.admin.is_some();
     let address = settings
         .admin
@@ -45,16 +47,16 @@ fn probe(address: &Listen, asks: bool) -> std::io::Result<()> {
         Listen::Unix(path) => UnixStream::connect(path)?.into(),
         Listen::Tcp(any) if any.ip().is_unspecified() => TcpStream::connect_timeout(
             &SocketAddr::from((Ipv4Addr::LOCALHOST, any.port())),
-            PATIENCE,
+            TIMEOUT,
         )?
         .into(),
-        Listen::Tcp(address) => TcpStream::connect_timeout(address, PATIENCE)?.into(),
+        Listen::Tcp(address) => TcpStream::connect_timeout(address, TIMEOUT)?.into(),
     };
     if !asks {
         return Ok(());
     }
     let mut status = [0; 12];
-    socket.set_read_timeout(Some(PATIENCE))?;
+    socket.set_read_timeout(Some(TIMEOUT))?;
     (&socket).write_all(b"GET /healthz HTTP/1.0\r\n\r\n")?;
     (&socket).read_exact(&mut status)?;
     if status.ends_with(b" 200") {

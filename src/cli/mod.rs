@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::config::{Config, Recipe, RobotsOverride, Root};
+use crate::config::{Config, LoadOptions, RobotsOverride, Root};
 use crate::layer;
 use crate::server::forward::Forwarder;
 use crate::sources::robots_fetch::Origin;
@@ -71,10 +71,10 @@ impl ConfigFile {
         })
     }
 
-    fn recipe(&self) -> Recipe {
-        Recipe {
+    fn load_options(&self) -> LoadOptions {
+        LoadOptions {
             root: self.path().map_or(Root::Text(String::new()), Root::File),
-            ..Recipe::default()
+            ..LoadOptions::default()
         }
     }
 
@@ -96,8 +96,11 @@ struct PolicyFiles {
 }
 
 impl PolicyFiles {
-    fn recipe(&self) -> Recipe {
-        Recipe { robots: self.robots.clone().map(RobotsOverride::File), ..self.file.recipe() }
+    fn load_options(&self) -> LoadOptions {
+        LoadOptions {
+            robots: self.robots.clone().map(RobotsOverride::File),
+            ..self.file.load_options()
+        }
     }
 }
 

@@ -7,11 +7,10 @@ use std::process::ExitCode;
 use clap::Args;
 
 use super::CommandResult;
-use crate::config::Recipe;
+use crate::config::LoadOptions;
 use crate::engine::agent::Agent;
-use crate::engine::path::Path;
+use crate::engine::request::{Path, Target};
 use crate::engine::robots::Robots;
-use crate::engine::target::Target;
 use crate::events::printable;
 
 #[derive(Args)]
@@ -30,10 +29,10 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
     let robots = Robots::parse(
         std::fs::read(&options.file).map_err(|error| format!("cannot read {file}: {error}"))?,
     );
-    if robots.is_cut_short() {
-        eprintln!("warning: {file} {}", crate::engine::robots::IS_CUT_SHORT);
+    if robots.is_truncated() {
+        eprintln!("warning: {file} {}", crate::engine::robots::TRUNCATED);
     }
-    let catalogue = Recipe::default().load().0?.policy.catalogue;
+    let catalogue = LoadOptions::default().load().0?.policy.catalogue;
     let section = match catalogue.named(&options.token) {
         Some(entry) => robots.for_tokens(&entry.tokens, Agent::of(entry).bound_by_star()),
         None if options.token.contains(' ') => {

@@ -7,8 +7,8 @@ use clap::Args;
 
 use super::{CommandResult, ConfigFile};
 use crate::config::settings::Listen;
-use crate::config::{Recipe, Role};
-use crate::engine::upstream::Upstream;
+use crate::config::{LoadOptions, Role};
+use crate::engine::net::Upstream;
 use crate::gate::Gate;
 use crate::server;
 
@@ -29,8 +29,13 @@ pub struct Options {
 
 pub fn run(Options { file, upstream, listen, offline }: Options) -> CommandResult {
     let _log = super::log::start();
-    let gate =
-        Gate::start(Recipe { upstream, listen, offline, role: Role::Proxy, ..file.recipe() })?;
+    let gate = Gate::start(LoadOptions {
+        upstream,
+        listen,
+        offline,
+        role: Role::Proxy,
+        ..file.load_options()
+    })?;
     let config = gate.config();
     let mut banner = format!("configuration: {}\n", file.describe());
     for site in config.policy.sites.serving() {

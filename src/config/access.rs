@@ -6,7 +6,7 @@ use super::files::Source;
 use super::settings::{Listen, Settings};
 use super::value::values;
 use super::{Error, Watched};
-use crate::engine::matchers::HostPattern;
+use crate::engine::net::HostPattern;
 
 /// Who may use the dashboard. Unlike the settings, it follows edits.
 pub struct Access {

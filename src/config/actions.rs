@@ -9,8 +9,8 @@ use super::files::unreadable;
 use super::schema::RuleTable;
 use super::value::value;
 use super::{Role, Watched};
-use crate::engine::named::named_enum;
-use crate::engine::verdict::{Outcome, Page};
+use crate::engine::decide::{Outcome, Page};
+use crate::engine::text::named_enum;
 
 named_enum! {
     Verb, "action" {
@@ -34,7 +34,7 @@ named_enum! {
 }
 
 /// Served files are held in memory.
-const LARGEST_FILE: usize = 16 << 20;
+const MAX_FILE_BYTES: usize = 16 << 20;
 
 /// Errors continue the sentence "rule NAME ...". Relative files start at `folder`.
 pub fn compile(
@@ -104,7 +104,7 @@ fn page(table: &RuleTable, folder: &Path, watched: &mut Watched) -> Result<Page,
         }
         _ => return Err("must serve either a `file` or a `text`\nset one of the two".into()),
     };
-    if body.len() > LARGEST_FILE {
+    if body.len() > MAX_FILE_BYTES {
         return Err(
             "serves a file of over 16 MiB\nuse `redirect` or `route` for large files".into()
         );

@@ -3,14 +3,13 @@
 use std::path::Path;
 
 use super::Error;
-use super::feeds::Loader;
 use super::files::Source;
+use super::published::Loader;
 use super::schema::{CrawlerTable, Located};
 use super::value::{value, values};
-use crate::engine::catalogue::{Catalogue, Entry};
-use crate::engine::feed::Format;
-use crate::engine::proof::Methods;
-use crate::engine::suggest;
+use crate::engine::agent::{Catalogue, Entry, Methods};
+use crate::engine::published::Format;
+use crate::engine::text::suggest;
 
 const KEY_DIRECTORY: &str = "/.well-known/http-message-signatures-directory";
 
@@ -79,11 +78,11 @@ fn set_methods(
     is_built_in: bool,
 ) -> Result<(), Error> {
     if let Some(lists) = &table.ranges {
-        let feed = |list: &Located| match is_built_in {
+        let list = |list: &Located| match is_built_in {
             true => Ok(loader.built_in(&list.get_ref().text, Format::Ranges)),
             false => loader.evidence(source, list, Format::Ranges),
         };
-        methods.ranges = lists.iter().map(feed).collect::<Result<_, _>>()?;
+        methods.ranges = lists.iter().map(list).collect::<Result<_, _>>()?;
     }
     if let Some(suffixes) = &table.dns {
         methods.dns = values(suffixes)
@@ -115,13 +114,13 @@ fn replace_feeds(entries: &mut [Entry], main: &Source, loader: &mut Loader) -> R
     }
     for (name, keys) in &main.keys.verify.keys {
         let directories = &mut entries[existing(entries, name, main, keys)?].methods.keys;
-        let Some((_, feed)) = directories.first_mut() else {
+        let Some((_, list)) = directories.first_mut() else {
             let message = format!(
                 "`{name}` has no key directory to replace\nadd keys = [\"https://...\"] to its [crawlers] entry"
             );
             return Err(main.error(keys.span(), message));
         };
-        *feed = loader.evidence(main, keys, Format::Keys)?;
+        *list = loader.evidence(main, keys, Format::Keys)?;
     }
     Ok(())
 }

@@ -10,7 +10,7 @@ use super::files::Source;
 use super::schema::Located;
 use super::value::values;
 use super::{Error, Watched};
-use crate::engine::hosts::Hosts;
+use crate::engine::net::Hosts;
 
 #[derive(Debug, Default)]
 pub struct Certificates {

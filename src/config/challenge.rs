@@ -8,9 +8,8 @@ use super::files::Source;
 use super::schema::Located;
 use super::value::value;
 use super::{Error, Watched};
-use crate::engine::challenge::Challenges;
-use crate::engine::pass::Signer;
-use crate::engine::rate::Quota;
+use crate::engine::challenge::{Challenges, Signer};
+use crate::engine::limit::Quota;
 
 const HOUR: Duration = Duration::from_secs(3_600);
 
@@ -38,7 +37,7 @@ pub fn challenges(main: &Source, watched: &mut Watched) -> Result<Challenges, Er
     }
     let quota = |rate, default_seconds, burst: Option<NonZeroU32>, default_burst| {
         let interval = value(rate)
-            .map_or(Duration::from_secs(default_seconds), crate::engine::rate::Rate::interval);
+            .map_or(Duration::from_secs(default_seconds), crate::engine::limit::Rate::interval);
         Quota::new(interval, burst.map_or(default_burst, NonZeroU32::get))
     };
     Ok(Challenges {

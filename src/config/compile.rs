@@ -3,35 +3,35 @@
 use std::sync::Arc;
 
 use super::access::Access;
-use super::feeds::Loader;
 use super::files::Source;
+use super::published::Loader;
 use super::settings::Settings;
-use super::{Config, Error, Recipe, Watched, catalogue, challenge, lists, proxies, sites};
+use super::{Config, Error, LoadOptions, Watched, catalogue, challenge, lists, proxies, sites};
 use crate::engine::policy::Policy;
 
 pub fn compile(
-    recipe: &Recipe,
+    load_options: &LoadOptions,
     sources: &[Source],
     watched: &mut Watched,
 ) -> Result<Config, Error> {
     let main = &sources[0];
-    let settings = Settings::new(recipe, main, watched)?;
+    let settings = Settings::new(load_options, main, watched)?;
     let geo = super::geo::compile(main, watched)?;
     let loader = &mut Loader {
-        registry: &recipe.feeds,
+        registry: &load_options.lists,
         watched,
         offline: settings.offline,
         isolated: settings.isolated,
     };
     let catalogue = catalogue::compile(sources, loader)?;
     let (proxies, block) = (proxies::compile(sources, loader), lists::block(sources, loader)?);
-    let feeds =
-        block.lists.iter().chain(&proxies.published).filter(|feed| feed.name.contains("://"));
+    let lists =
+        block.lists.iter().chain(&proxies.published).filter(|list| list.name.contains("://"));
 
     let trap = super::trap::compile(main);
     let trap_path = trap.as_ref().map(|trap| &*trap.path);
     let mut compiler = sites::Compiler {
-        recipe,
+        load_options,
         watched,
         trap: trap_path,
         has_geo: !geo.0.is_empty(),
@@ -48,7 +48,7 @@ pub fn compile(
         #[cfg(feature = "cli")]
         certificates: super::certificates::Certificates::load(sources, watched)?,
         policy: Policy {
-            standing_feeds: feeds.cloned().collect(),
+            address_lists: lists.cloned().collect(),
             challenges: Arc::new(challenge::challenges(main, watched)?),
             allow: lists::allow(sources),
             proxies,
@@ -59,7 +59,7 @@ pub fn compile(
             catalogue,
         },
     };
-    super::servable::check(sources, &config.policy.sites, recipe.role)?;
+    super::servable::check(sources, &config.policy.sites, load_options.role)?;
     super::servable::check_no_loop(&config.settings.listen, &config.policy.sites)?;
     Ok(config)
 }

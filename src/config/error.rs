@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use crate::engine::suggest;
+use crate::engine::text::suggest;
 
 /// Why a gate could not be built: the file, the line, the cause and a suggestion.
 #[derive(Clone)]

@@ -2,7 +2,7 @@
 
 use super::files::Source;
 use super::{Error, Watched};
-use crate::engine::geo::Geo;
+use crate::engine::net::Geo;
 
 pub fn compile(main: &Source, watched: &mut Watched) -> Result<Geo, Error> {
     let open = |file| {

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use crate::engine::upstream::socket_path;
+use crate::engine::net::socket_path;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Listen {

@@ -1,13 +1,13 @@
 //! `[allow]` and `[block]`, added up over all files.
 
 use super::Error;
-use super::feeds::Loader;
 use super::files::Source;
+use super::published::Loader;
 use super::schema::{File, List};
 use super::value::{Range, values};
-use crate::engine::feed::Format;
+use crate::engine::net::IpSet;
 use crate::engine::policy::{Allow, Block};
-use crate::engine::ranges::IpSet;
+use crate::engine::published::Format;
 
 pub const NEEDS_DATABASE: &str = "names networks or countries, but there is no database\nadd [geo] databases = [\"GeoLite2-ASN.mmdb\"]";
 

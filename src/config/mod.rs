@@ -8,12 +8,12 @@ mod certificates;
 mod challenge;
 mod compile;
 mod error;
-mod feeds;
 mod files;
 mod geo;
 mod listen;
 mod lists;
 mod proxies;
+mod published;
 mod rules;
 mod schema;
 mod secret;
@@ -30,8 +30,8 @@ use std::path::PathBuf;
 pub use self::error::Error;
 use self::settings::Settings;
 pub use self::watch::Watched;
+use crate::engine::net::Upstream;
 use crate::engine::policy::{Mode, Policy};
-use crate::engine::upstream::Upstream;
 
 /// Where a configuration comes from.
 #[derive(Clone, Debug)]
@@ -59,7 +59,7 @@ pub enum Role {
 
 /// A configuration, and what the command line or the builder lays over it. Kept for reloads.
 #[derive(Clone, Debug, Default)]
-pub struct Recipe {
+pub struct LoadOptions {
     pub role: Role,
     pub root: Root,
     pub robots: Option<RobotsOverride>,
@@ -69,7 +69,7 @@ pub struct Recipe {
     pub offline: bool,
     /// No network at all, not even to servers that the configuration names.
     pub isolated: bool,
-    pub feeds: feeds::Registry,
+    pub lists: published::Registry,
 }
 
 impl Default for Root {
@@ -90,7 +90,7 @@ pub struct Config {
     pub rules: String,
 }
 
-impl Recipe {
+impl LoadOptions {
     /// Only the settings, without compiling any list.
     pub fn settings(&self) -> Result<Settings, Error> {
         let watched = &mut Watched::default();

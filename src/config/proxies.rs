@@ -4,13 +4,13 @@ use std::str::FromStr;
 
 use ipnet::IpNet;
 
-use super::feeds::Loader;
 use super::files::Source;
+use super::published::Loader;
 use super::value::{value, values};
-use crate::engine::address::{Proxies, X_FORWARDED_FOR};
-use crate::engine::feed::Format;
-use crate::engine::ranges::parse_range;
-use crate::engine::{networks, suggest};
+use crate::engine::net::{networks, parse_range};
+use crate::engine::published::Format;
+use crate::engine::request::{Proxies, X_FORWARDED_FOR};
+use crate::engine::text::suggest;
 
 const AMAZON_RANGES: &str = "https://ip-ranges.amazonaws.com/ip-ranges.json";
 

@@ -12,13 +12,11 @@ use super::files::Source;
 use super::schema::RuleTable;
 use super::value::{value, values};
 use super::{Role, Watched, actions};
-use crate::engine::budget::scope;
 use crate::engine::challenge::Strength;
-use crate::engine::conditions::Condition;
-use crate::engine::rate::Quota;
-use crate::engine::rule::{Limit, Per, Rule};
-use crate::engine::suggest;
-use crate::engine::verdict::Outcome;
+use crate::engine::decide::Outcome;
+use crate::engine::limit::{Quota, scope};
+use crate::engine::policy::{Condition, Limit, Per, Rule};
+use crate::engine::text::suggest;
 
 /// Where in a decision a rule runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -12,19 +12,12 @@ use super::proxies::Trusted;
 use super::settings::{FrontProxy, Listen};
 use super::trap::TrapPath;
 use super::value::{Headers, NameServer, Range, Span, Text, WebOrigin, WebUrl};
-use crate::engine::agent_list::AgentPattern;
-use crate::engine::catalogue::Quirk;
+use crate::engine::agent::{AgentPattern, Class, Identity, Quirk};
 use crate::engine::challenge::Strength;
-use crate::engine::class::{Class, Identity};
-use crate::engine::effects::Emails;
-use crate::engine::geo::{Asn, Country};
-use crate::engine::log_options::{Decisions, Format};
-use crate::engine::matchers::{CookiePattern, HostPattern, MethodName};
-use crate::engine::pattern::PathPattern;
-use crate::engine::policy::Mode;
-use crate::engine::rate::Rate;
-use crate::engine::rule::Per;
-use crate::engine::upstream::Upstream;
+use crate::engine::limit::Rate;
+use crate::engine::net::{Asn, Country, HostPattern, Upstream};
+use crate::engine::policy::{Decisions, Emails, Format, Mode, Per};
+use crate::engine::request::{CookiePattern, MethodName, PathPattern};
 
 /// Typed below a `[table]` by mistake, these would land in that table.
 pub const TOP_LEVEL_KEYS: &[&str] = &[

@@ -4,7 +4,7 @@ use super::files::Source;
 use super::schema::Located;
 use super::{Error, Watched};
 
-const SHORTEST: usize = 16;
+const MIN_BYTES: usize = 16;
 
 /// Trimmed, so that copies with and without a final newline agree.
 pub fn read(source: &Source, file: &Located, watched: &mut Watched) -> Result<String, Error> {
@@ -13,9 +13,9 @@ pub fn read(source: &Source, file: &Located, watched: &mut Watched) -> Result<St
 }
 
 pub fn checked(secret: String) -> Result<String, String> {
-    if secret.len() < SHORTEST || secret.contains(char::REPLACEMENT_CHARACTER) {
+    if secret.len() < MIN_BYTES || secret.contains(char::REPLACEMENT_CHARACTER) {
         return Err(format!(
-            "a secret is text of at least {SHORTEST} characters\nmake one with `openssl rand -hex 32`"
+            "a secret is text of at least {MIN_BYTES} characters\nmake one with `openssl rand -hex 32`"
         ));
     }
     Ok(secret)

@@ -3,8 +3,8 @@
 use super::files::Source;
 use super::settings::Listen;
 use super::{Error, Role};
+use crate::engine::net::Upstream;
 use crate::engine::policy::{RobotsSource, Site, Sites};
-use crate::engine::upstream::Upstream;
 
 /// Whether the servers that the configuration asks for would have what they need.
 pub fn check(sources: &[Source], sites: &Sites, role: Role) -> Result<(), Error> {

@@ -9,10 +9,10 @@ use super::files::Source;
 pub use super::listen::Listen;
 use super::schema::LimitsTable;
 use super::value::{Span, Text, value, values};
-use super::{Error, Recipe, Watched};
-use crate::engine::log_options::{self as log, Decisions};
-use crate::engine::named::named_enum;
-use crate::engine::rate::Quota;
+use super::{Error, LoadOptions, Watched};
+use crate::engine::limit::Quota;
+use crate::engine::policy::{Decisions, log};
+use crate::engine::text::named_enum;
 
 named_enum! {
     /// The server that asks the forward-auth listener.
@@ -143,7 +143,7 @@ pub struct Settings {
 
 impl Settings {
     pub(super) fn new(
-        recipe: &Recipe,
+        load_options: &LoadOptions,
         main: &Source,
         watched: &mut Watched,
     ) -> Result<Self, Error> {
@@ -151,7 +151,7 @@ impl Settings {
         let address = |written: Option<&Text<Listen>>| {
             values(written).next().map(|listen| listen.within(&main.folder))
         };
-        let listen = recipe.listen.clone().or(address(file.listen.as_ref()));
+        let listen = load_options.listen.clone().or(address(file.listen.as_ref()));
         let listen = listen.unwrap_or(Listen::Tcp((Ipv4Addr::LOCALHOST, 8080).into()));
         let forward_auth = file.forward_auth.as_ref().map(toml::Spanned::get_ref);
         Ok(Self {
@@ -165,13 +165,13 @@ impl Settings {
             proxy_protocol: file.proxy_protocol,
             threads: file.threads,
             limits: Limits::new(&file.limits),
-            offline: recipe.offline || recipe.isolated || file.offline,
-            isolated: recipe.isolated,
+            offline: load_options.offline || load_options.isolated || file.offline,
+            isolated: load_options.isolated,
             admin: address(file.admin.listen.as_ref().map(toml::Spanned::get_ref)),
             log: log_options(main),
             dns: values(&file.verify.dns)
                 .map(|server| server.0)
-                .filter(|_| !recipe.isolated)
+                .filter(|_| !load_options.isolated)
                 .collect(),
             redis: Redis::new(main, watched)?,
         })

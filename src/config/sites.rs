@@ -9,9 +9,9 @@ use super::files::{Source, unreadable};
 use super::rules::{self, Draft, Stage};
 use super::schema::{RobotsTable, SiteTable};
 use super::value::{WebUrl, value, values};
-use super::{Error, Recipe, RobotsOverride, Role, Watched, lists};
-use crate::engine::budget::scope;
-use crate::engine::hosts::Hosts;
+use super::{Error, LoadOptions, RobotsOverride, Role, Watched, lists};
+use crate::engine::limit::scope;
+use crate::engine::net::Hosts;
 use crate::engine::policy::{Mode, RobotsSource, Site, Sites};
 use crate::engine::robots::Robots;
 
@@ -19,7 +19,7 @@ use crate::engine::robots::Robots;
 const ROBOTS_BURST: u32 = 3;
 
 pub struct Compiler<'a> {
-    pub recipe: &'a Recipe,
+    pub load_options: &'a LoadOptions,
     pub watched: &'a mut Watched,
     pub trap: Option<&'a str>,
     pub has_geo: bool,
@@ -55,7 +55,7 @@ impl Compiler<'_> {
                     taken.0
                 ));
             }
-            if self.recipe.role == Role::Layer && keys.upstream.is_some() {
+            if self.load_options.role == Role::Layer && keys.upstream.is_some() {
                 return wrong(
                     "only the proxy can use a site's `upstream`\nremove it; the layer passes requests to the app",
                 );
@@ -72,13 +72,13 @@ impl Compiler<'_> {
     }
 
     fn main(&mut self, source: &Source, drafts: &[Draft]) -> Result<Site, Error> {
-        let (keys, recipe) = (&source.keys, self.recipe);
-        let upstream = recipe
+        let (keys, load_options) = (&source.keys, self.load_options);
+        let upstream = load_options
             .upstream
             .clone()
             .or(value(&keys.upstream).map(|upstream| upstream.within(&source.folder)));
         let site = Site {
-            mode: recipe.mode.or(value(&keys.mode)).unwrap_or(Mode::Enforce),
+            mode: load_options.mode.or(value(&keys.mode)).unwrap_or(Mode::Enforce),
             upstream: upstream.map(Arc::new),
             robots: self.robots(source, &keys.robots)?.unwrap_or(RobotsSource::Site),
             robots_burst: keys.robots.burst.map_or(ROBOTS_BURST, NonZeroU32::get),
@@ -100,7 +100,7 @@ impl Compiler<'_> {
         self.listing += &format!("# Site {name}\n\n");
         let site = Site {
             name,
-            mode: self.recipe.mode.or(value(&keys.mode)).unwrap_or(main.mode),
+            mode: self.load_options.mode.or(value(&keys.mode)).unwrap_or(main.mode),
             upstream: value(&keys.upstream)
                 .map(|upstream| Arc::new(upstream.within(&source.folder)))
                 .or(main.upstream.clone()),
@@ -116,7 +116,8 @@ impl Compiler<'_> {
         site.scope = scope(&[&site.name]);
         for draft in drafts {
             self.listing += &(draft.to_toml() + "\n");
-            let Some(rule) = draft.compile(&site.name, drafts, self.recipe.role, self.watched)?
+            let Some(rule) =
+                draft.compile(&site.name, drafts, self.load_options.role, self.watched)?
             else {
                 continue;
             };
@@ -140,7 +141,7 @@ impl Compiler<'_> {
         table: &RobotsTable,
     ) -> Result<Option<RobotsSource>, Error> {
         let (name, written): (String, Bytes) =
-            match (&self.recipe.robots, &table.file, value(&table.url)) {
+            match (&self.load_options.robots, &table.file, value(&table.url)) {
                 (Some(RobotsOverride::Url(url)), ..) => {
                     return Ok(Some(RobotsSource::Url(
                         url.parse::<WebUrl>().map_err(Error::new)?.0,

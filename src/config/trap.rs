@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::files::Source;
 use super::value::value;
-use crate::engine::sanction::Trap;
+use crate::engine::policy::Trap;
 
 const DEFAULT_SPAN: Duration = Duration::from_secs(3_600);
 

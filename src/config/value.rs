@@ -10,8 +10,9 @@ use ipnet::IpNet;
 use serde::de::{self, Deserialize, Deserializer, Visitor};
 use serde::{Serialize, Serializer};
 
-use crate::engine::matchers::HeaderPattern;
-use crate::engine::{ranges, time};
+use crate::engine::net::parse_range;
+use crate::engine::request::HeaderPattern;
+use crate::engine::time;
 
 /// Text, trimmed, that is known to parse as `T`. It keeps its spelling for `check` to print.
 pub struct Text<T> {
@@ -106,7 +107,7 @@ impl FromStr for Range {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        ranges::parse_range(text).map(Self)
+        parse_range(text).map(Self)
     }
 }
 

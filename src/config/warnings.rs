@@ -7,18 +7,16 @@ use super::files::Source;
 use super::schema::RuleTable;
 use super::value::{value, values};
 use super::{actions::Verb, proxies::Trusted};
-use crate::engine::agent_list::{AgentList, AgentPattern};
-use crate::engine::catalogue::Catalogue;
-use crate::engine::class::{Class, Identity};
-use crate::engine::networks;
-use crate::engine::words::Words;
+use crate::engine::agent::{AgentList, AgentPattern, Catalogue, Class, Identity};
+use crate::engine::net::networks;
+use crate::engine::text::Words;
 
 /// A name that matches this would turn away most people.
 const BROWSER: &str = "Mozilla/5.0 (Windows NT 10.0; Linux; Android; iPhone; Macintosh) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/141 Firefox/140 Mobile Safari/537.36";
 /// What search engines send besides their names.
 const SEARCH_ENGINE: &str = "compatible; +http://www.google.com/bot.html +http://www.bing.com/";
 /// A shorter prefix is more likely a slip than a plan.
-const SHORTEST_PREFIX: u8 = 8;
+const MIN_PREFIX: u8 = 8;
 
 pub fn collect(sources: &[Source], catalogue: &Catalogue) -> Vec<Error> {
     let mut warnings = Vec::new();
@@ -59,7 +57,7 @@ pub fn collect(sources: &[Source], catalogue: &Catalogue) -> Vec<Error> {
 
 fn too_wide(range: IpNet) -> Option<String> {
     let is_private = || networks::ranges(networks::PRIVATE).any(|private| private.contains(&range));
-    (range.prefix_len() < SHORTEST_PREFIX && !is_private()).then(|| {
+    (range.prefix_len() < MIN_PREFIX && !is_private()).then(|| {
         format!("ips holds {range}, a large part of the internet\ncheck the prefix length")
     })
 }
@@ -82,7 +80,7 @@ fn misnomer(name: &str, catalogue: &Catalogue) -> Option<String> {
             "`{name}` has no User-Agent of its own, so it matches nobody\nname it in robots.txt instead"
         ));
     }
-    let known = catalogue.meant_by(name)?;
+    let known = catalogue.suggest_name(name)?;
     Some(format!(
         "`{name}` does not match {known}, since names match as whole words\ndid you mean `{known}`?"
     ))

@@ -5,7 +5,7 @@ use std::time::Duration;
 pub const SECOND: u64 = 1_000_000_000;
 pub const DAY_SECONDS: u64 = 86_400;
 /// Longer spans are cut to this, which keeps all sums far from overflow.
-pub const LONGEST: Duration = Duration::from_secs(366 * DAY_SECONDS);
+pub const MAX_SPAN: Duration = Duration::from_secs(366 * DAY_SECONDS);
 
 /// Nanoseconds since the Unix epoch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,7 +17,7 @@ impl Moment {
     }
 
     pub fn plus(self, span: Duration) -> Self {
-        Self(self.0.saturating_add(span.min(LONGEST).as_nanos() as u64))
+        Self(self.0.saturating_add(span.min(MAX_SPAN).as_nanos() as u64))
     }
 
     pub fn seconds(self) -> u64 {
@@ -46,7 +46,7 @@ pub fn parse_span(text: &str) -> Option<Duration> {
         _ => return None,
     };
     let count: f64 = if number.is_empty() { 1.0 } else { number.parse().ok()? };
-    Some(Duration::try_from_secs_f64(count * unit_seconds).unwrap_or(LONGEST).min(LONGEST))
+    Some(Duration::try_from_secs_f64(count * unit_seconds).unwrap_or(MAX_SPAN).min(MAX_SPAN))
 }
 
 /// Whole seconds for `Retry-After`: rounded up, so that a client that obeys it is admitted.

@@ -7,11 +7,11 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::text::{clip, printable};
+use crate::engine::agent::{Class, Identity};
 use crate::engine::challenge;
-use crate::engine::class::{Class, Identity};
+use crate::engine::decide::Verdict;
 use crate::engine::request::Request;
 use crate::engine::time::Moment;
-use crate::engine::verdict::Verdict;
 use crate::engine::visit::Visit;
 
 /// The action of a second line, for a response that was kept from the client.

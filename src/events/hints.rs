@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use crate::engine::address::Peer;
+use crate::engine::request::Peer;
 use crate::engine::visit::Visit;
 
 #[derive(Debug, Default)]

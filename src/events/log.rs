@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::Throttle;
 use super::entry::Entry;
 use crate::clock;
-use crate::engine::log_options::{Format, Options};
+use crate::engine::policy::{Format, Options};
 
 const QUEUE: usize = 4096;
 const BATCH: usize = 256;

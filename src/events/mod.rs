@@ -19,10 +19,10 @@ use self::log::Sink;
 use self::stats::Stats;
 pub use self::text::printable;
 pub use self::throttle::Throttle;
-use crate::engine::log_options::{Decisions, Options};
+use crate::engine::decide::Verdict;
+use crate::engine::policy::{Action, Decisions, Options};
 use crate::engine::request::Request;
 use crate::engine::time::Moment;
-use crate::engine::verdict::{Action, Verdict};
 use crate::engine::visit::Visit;
 
 pub const TARGET: &str = "crawlgate::decision";

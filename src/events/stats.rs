@@ -15,11 +15,11 @@ use serde::Serialize;
 
 use super::Throttle;
 use super::entry::Entry;
-use crate::engine::class::{Class, Identity};
-use crate::engine::policy::Mode;
+use crate::engine::agent::{Class, Identity};
+use crate::engine::decide::{Reason, Verdict};
+use crate::engine::policy::{Action, Mode};
 use crate::engine::robots::Line;
 use crate::engine::time::Moment;
-use crate::engine::verdict::{Action, Reason, Verdict};
 use crate::engine::visit::Visit;
 
 pub const TICK_SECONDS: u64 = 5;

@@ -3,10 +3,13 @@
 use std::fmt::Write;
 
 /// Clients' text is cut to this many bytes.
-const LONGEST: usize = 1024;
+const MAX_BYTES: usize = 1024;
 
 pub fn clip(text: &[u8]) -> String {
-    encoding_rs::UTF_8.decode_without_bom_handling(&text[..text.len().min(LONGEST)]).0.into_owned()
+    encoding_rs::UTF_8
+        .decode_without_bom_handling(&text[..text.len().min(MAX_BYTES)])
+        .0
+        .into_owned()
 }
 
 /// Text for a terminal, with control and direction characters written as JSON would.

@@ -4,13 +4,13 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use crate::engine::rate::Quota;
+use crate::engine::limit::Quota;
 use crate::engine::time::Moment;
 
 #[derive(Debug)]
 pub struct Throttle {
     quota: Quota,
-    paid_until: AtomicU64,
+    refilled_at: AtomicU64,
 }
 
 impl Throttle {
@@ -19,12 +19,12 @@ impl Throttle {
     }
 
     pub const fn of(quota: Quota) -> Self {
-        Self { quota, paid_until: AtomicU64::new(0) }
+        Self { quota, refilled_at: AtomicU64::new(0) }
     }
 
     /// A refusal writes nothing, so threads in a flood do not contend.
     pub fn admits(&self, now: Moment) -> bool {
-        let taken = self.paid_until.fetch_update(Relaxed, Relaxed, |until| {
+        let taken = self.refilled_at.fetch_update(Relaxed, Relaxed, |until| {
             let mut until = Moment(until);
             self.quota.take(&mut until, now).ok().map(|()| until.0)
         });

@@ -4,7 +4,7 @@ use axum::body::Body;
 use http::{Method, Response, StatusCode, request};
 
 use super::Gate;
-use crate::engine::effects::Effects;
+use crate::engine::decide::Effects;
 use crate::events::entry::Draft;
 use crate::rewrite::{Job, Refusal};
 use crate::{clock, respond};

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Gate;
-use crate::config::{Error, Recipe, RobotsOverride, Role, Root};
+use crate::config::{Error, LoadOptions, RobotsOverride, Role, Root};
 use crate::engine::policy::Mode;
 
 /// Builds a [`Gate`]. What is set here wins over the configuration.
@@ -17,17 +17,17 @@ use crate::engine::policy::Mode;
 /// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct Builder(Recipe);
+pub struct Builder(LoadOptions);
 
 impl Builder {
     /// Takes the configuration from a file, and follows edits to it.
     pub fn file(self, path: impl Into<PathBuf>) -> Self {
-        Self(Recipe { root: Root::File(path.into()), ..self.0 })
+        Self(LoadOptions { root: Root::File(path.into()), ..self.0 })
     }
 
     /// Takes the configuration from TOML text. Relative paths start at the working directory.
     pub fn toml(self, text: impl Into<String>) -> Self {
-        Self(Recipe { root: Root::Text(text.into()), ..self.0 })
+        Self(LoadOptions { root: Root::Text(text.into()), ..self.0 })
     }
 
     /// Enforces and serves this robots.txt.
@@ -47,20 +47,20 @@ impl Builder {
 
     /// Chooses between enforcing and observing.
     pub fn mode(self, mode: Mode) -> Self {
-        Self(Recipe { mode: Some(mode), ..self.0 })
+        Self(LoadOptions { mode: Some(mode), ..self.0 })
     }
 
     /// Contacts only servers that the configuration names.
     pub fn offline(self) -> Self {
-        Self(Recipe { offline: true, ..self.0 })
+        Self(LoadOptions { offline: true, ..self.0 })
     }
 
     /// Reads and checks everything. It needs no running runtime.
     pub fn build(self) -> Result<Gate, Error> {
-        Gate::start(Recipe { role: Role::Layer, ..self.0 })
+        Gate::start(LoadOptions { role: Role::Layer, ..self.0 })
     }
 
     fn robots(self, robots: RobotsOverride) -> Self {
-        Self(Recipe { robots: Some(robots), ..self.0 })
+        Self(LoadOptions { robots: Some(robots), ..self.0 })
     }
 }

@@ -8,18 +8,15 @@ use futures_util::FutureExt;
 
 use super::Gate;
 use crate::clock;
-use crate::engine::class::Class;
-use crate::engine::effects::Effects;
-use crate::engine::judge;
-use crate::engine::plan::{Plan, Ruling};
+use crate::engine::agent::Class;
+use crate::engine::decide::{self, Effects, Outcome, Plan, Reason, Ruling, Verdict};
+use crate::engine::policy::{Kind, Subject};
 use crate::engine::request::Request;
-use crate::engine::sanction::{Kind, Subject};
-use crate::engine::signature::SIGNATURE_INPUT;
 use crate::engine::time::Moment;
 use crate::engine::trace::Trace;
-use crate::engine::verdict::{Outcome, Reason, Verdict};
+use crate::engine::verify::SIGNATURE_INPUT;
 use crate::engine::visit::Visit;
-use crate::sources::robots_copies::Missing;
+use crate::sources::robots_cache::Missing;
 use crate::sources::robots_fetch::Origin;
 use crate::state::State;
 
@@ -29,11 +26,11 @@ const TOOL_WAITS: Duration = Duration::from_millis(500);
 
 /// The circumstances of a decision.
 #[derive(Default)]
-pub struct Run<'a> {
+pub struct DecisionContext<'a> {
     /// Who can be asked for robots.txt.
     pub origin: Option<&'a Arc<Origin>>,
-    /// Makes it a rehearsal: on this state rather than the gate's, and not recorded.
-    pub rehearsal: Option<&'a State>,
+    /// Makes it a dry_run: on this state rather than the gate's, and not recorded.
+    pub dry_run: Option<&'a State>,
     /// In place of the clock.
     pub at: Option<Moment>,
     pub trace: Trace,
@@ -43,14 +40,18 @@ pub struct Run<'a> {
     pub admitted: bool,
 }
 
-impl Run<'_> {
+impl DecisionContext<'_> {
     pub(super) fn now(&self) -> Moment {
         self.at.unwrap_or_else(clock::now)
     }
 }
 
 impl Gate {
-    pub(crate) async fn judge(&self, request: Request<'_>, run: &mut Run<'_>) -> Verdict {
+    pub(crate) async fn judge(
+        &self,
+        request: Request<'_>,
+        run: &mut DecisionContext<'_>,
+    ) -> Verdict {
         let Ok(verdict) = self.steps(request, run, Ok::<(), Infallible>(())).await;
         verdict
     }
@@ -62,7 +63,7 @@ impl Gate {
         request: Request<'_>,
         origin: Option<&Arc<Origin>>,
     ) -> Option<Verdict> {
-        let run = &mut Run { origin, ..Run::default() };
+        let run = &mut DecisionContext { origin, ..DecisionContext::default() };
         self.steps(request, run, Err(())).now_or_never()?.ok()
     }
 
@@ -72,28 +73,32 @@ impl Gate {
         request: Request<'_>,
         origin: Option<&Arc<Origin>>,
     ) -> Verdict {
-        self.judge(request, &mut Run { origin, admitted: true, ..Run::default() }).await
+        self.judge(
+            request,
+            &mut DecisionContext { origin, admitted: true, ..DecisionContext::default() },
+        )
+        .await
     }
 
     /// If `may_wait` is an error, that is returned in place of any wait, with only `flood` charged.
     async fn steps<E: Copy>(
         &self,
         request: Request<'_>,
-        run: &mut Run<'_>,
+        run: &mut DecisionContext<'_>,
         may_wait: Result<(), E>,
     ) -> Result<Verdict, E> {
         let config = self.0.config.load();
-        let state = run.rehearsal.unwrap_or(&self.0.state);
+        let state = run.dry_run.unwrap_or(&self.0.state);
         let mut now = run.now();
         let fetched;
         let mut visit = Visit::identify(&config.policy, request);
         run.trace.note("client", || visit.describe_client());
         run.trace.note("agent", || visit.describe_agent());
-        self.refresh(&config.policy.standing_feeds);
+        self.refresh(&config.policy.address_lists);
 
         let (mut ruling, mut effects) = {
             let mut plan = Plan::default();
-            judge::admit(&visit, &mut plan, now, &mut run.trace);
+            decide::admit(&visit, &mut plan, now, &mut run.trace);
             if !run.admitted {
                 settle(&mut plan, state, now);
             }
@@ -106,7 +111,7 @@ impl Gate {
                 now = run.now();
             }
             let sanction = |kind| state.sanctions.find(Subject::of(kind, &visit)?, now);
-            ruling = judge::screen(&visit, sanction(Kind::Ban), &mut run.trace);
+            ruling = decide::screen(&visit, sanction(Kind::Ban), &mut run.trace);
             visit.marked = config.policy.trap.is_some() && sanction(Kind::Mark).is_some();
         }
         if let Some(methods) = visit.unproved_methods() {
@@ -121,12 +126,12 @@ impl Gate {
         run.trace.note("identity", || visit.identity);
         if ruling.is_none() {
             if visit.robots.is_none() && visit.needs_robots() && !config.settings.isolated {
-                fetched = match (self.0.copies.lookup(&visit, run.origin), patience(&visit, run)) {
+                fetched = match (self.0.robots.lookup(&visit, run.origin), patience(&visit, run)) {
                     (Err(missing), Some(patience)) => {
                         may_wait?;
                         Box::pin(await_robots(&missing, patience, run)).await;
                         now = run.now();
-                        self.0.copies.arrived(&missing)
+                        self.0.robots.arrived(&missing)
                     }
                     (found, _) => found.ok(),
                 };
@@ -134,7 +139,7 @@ impl Gate {
             }
             let mut plan = Plan::default();
             plan.effects = effects;
-            judge::judge(&visit, &mut plan, now, &mut run.trace);
+            decide::judge(&visit, &mut plan, now, &mut run.trace);
             if state.is_shared() && plan.has_shared_budget() {
                 may_wait?;
                 Box::pin(settle_shared(&mut plan, state, now)).await;
@@ -152,14 +157,14 @@ impl Gate {
         verdict.effects = effects;
         if run.is_sample {
             self.0.events.count(&visit, &verdict, now);
-        } else if run.rehearsal.is_none() {
+        } else if run.dry_run.is_none() {
             self.0.events.record(&visit, &verdict, now);
         }
         Ok(verdict)
     }
 }
 
-async fn await_robots(missing: &Missing, patience: Duration, run: &mut Run<'_>) {
+async fn await_robots(missing: &Missing, patience: Duration, run: &mut DecisionContext<'_>) {
     missing.first_attempt(patience).await;
     if let Some(failure) = missing.failure() {
         run.trace.note("fetch", || format!("cannot get robots.txt: {failure}"));
@@ -167,9 +172,9 @@ async fn await_robots(missing: &Missing, patience: Duration, run: &mut Run<'_>) 
 }
 
 /// A browser never waits for robots.txt.
-fn patience(visit: &Visit, run: &Run) -> Option<Duration> {
+fn patience(visit: &Visit, run: &DecisionContext) -> Option<Duration> {
     match visit.agent.class {
-        class if class.crawls() || run.rehearsal.is_some() || run.is_sample => Some(CRAWLER_WAITS),
+        class if class.crawls() || run.dry_run.is_some() || run.is_sample => Some(CRAWLER_WAITS),
         Class::Browser => None,
         _ => Some(TOOL_WAITS),
     }

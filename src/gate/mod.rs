@@ -3,7 +3,7 @@
 mod alter;
 mod builder;
 mod decide;
-pub mod question;
+pub mod explain;
 mod reload;
 mod start;
 mod verify;
@@ -18,14 +18,14 @@ use parking_lot::Mutex;
 
 pub use self::alter::Alteration;
 pub use self::builder::Builder;
-pub use self::decide::Run;
+pub use self::decide::DecisionContext;
 use crate::clock;
-use crate::config::{Config, Error, Recipe, Watched};
+use crate::config::{Config, Error, LoadOptions, Watched};
 use crate::engine::time::Moment;
 use crate::events::{Events, Throttle};
 use crate::sources::dns::Dns;
-use crate::sources::feeds::Feeds;
-use crate::sources::robots_copies::Copies;
+use crate::sources::lists::ListFetcher;
+use crate::sources::robots_cache::RobotsCache;
 use crate::sources::robots_fetch::Origin;
 use crate::state::State;
 
@@ -36,7 +36,7 @@ use crate::state::State;
 pub struct Gate(pub(crate) Arc<Shared>);
 
 pub struct Shared {
-    recipe: Recipe,
+    load_options: LoadOptions,
     watched: Mutex<Watched>,
     pub config: ArcSwap<Config>,
     pub last_load: Mutex<Load>,
@@ -44,8 +44,8 @@ pub struct Shared {
     pub origin: Mutex<Option<Weak<Origin>>>,
     pub state: State,
     pub events: Events,
-    pub copies: Arc<Copies>,
-    feeds: Feeds,
+    pub robots: Arc<RobotsCache>,
+    lists: ListFetcher,
     dns: Arc<Dns>,
 }
 
@@ -68,25 +68,25 @@ impl Gate {
     }
 
     /// A gate that does not follow edits.
-    pub(crate) fn load(recipe: Recipe) -> Result<Self, Error> {
+    pub(crate) fn load(load_options: LoadOptions) -> Result<Self, Error> {
         static FETCH_FAULTS: Throttle = Throttle::new(Duration::from_secs(1), 20);
         let report = |host: &str, fault: &str| {
             if FETCH_FAULTS.admits(clock::now()) {
                 tracing::warn!(host, "{}", crate::events::printable(fault));
             }
         };
-        let (config, watched) = recipe.load();
+        let (config, watched) = load_options.load();
         let config = config?;
         Ok(Self(Arc::new(Shared {
-            recipe,
+            load_options,
             watched: Mutex::new(watched),
             state: State::new(),
             last_load: Mutex::new(Load { at: clock::now(), error: None }),
             origin: Mutex::default(),
             events: Events::new(config.settings.log.clone()),
-            feeds: Feeds::default(),
+            lists: ListFetcher::default(),
             dns: Dns::new(config.settings.dns.clone(), config.settings.offline),
-            copies: Copies::new(config.settings.offline, Box::new(report)),
+            robots: RobotsCache::new(config.settings.offline, Box::new(report)),
             config: ArcSwap::from_pointee(config),
         })))
     }

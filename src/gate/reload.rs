@@ -7,17 +7,17 @@ use std::time::Duration;
 use super::{Gate, Load, Shared};
 use crate::config::{Config, Error};
 use crate::engine::policy::RobotsSource;
-use crate::engine::robots::IS_CUT_SHORT;
+use crate::engine::robots::TRUNCATED;
 
 /// An edit applies once two looks in a row have seen the same thing.
-const LOOK_EVERY: Duration = Duration::from_millis(400);
+const POLL_INTERVAL: Duration = Duration::from_millis(400);
 
 impl Gate {
     /// Reads the configuration again now. On an error, which is also logged, the policy stays.
     pub fn reload(&self) -> Result<(), Error> {
         let mut watched = self.0.watched.lock();
         let config;
-        (config, *watched) = self.0.recipe.load();
+        (config, *watched) = self.0.load_options.load();
         let result = config.and_then(|config| self.install(config));
         *self.0.last_load.lock() = Load { at: crate::clock::now(), error: result.clone().err() };
         match &result {
@@ -53,7 +53,7 @@ impl Gate {
         }
         self.0.config.store(Arc::new(config));
         if moved {
-            self.0.copies.forget();
+            self.0.robots.forget();
         }
         Ok(())
     }
@@ -62,7 +62,7 @@ impl Gate {
 pub(super) fn watch(shared: &Weak<Shared>) {
     let mut last_look = None;
     loop {
-        thread::sleep(LOOK_EVERY);
+        thread::sleep(POLL_INTERVAL);
         let Some(gate) = shared.upgrade().map(Gate) else { return };
         let loaded = gate.0.watched.lock().clone();
         let look = loaded.now();
@@ -87,8 +87,8 @@ fn fetched_from(config: &Config) -> Vec<String> {
 pub(super) fn log_warnings(config: &Config) {
     config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     for site in config.policy.sites.all() {
-        if matches!(&site.robots, RobotsSource::Fixed { robots, .. } if robots.is_cut_short()) {
-            tracing::warn!("{} {IS_CUT_SHORT}", site.robots);
+        if matches!(&site.robots, RobotsSource::Fixed { robots, .. } if robots.is_truncated()) {
+            tracing::warn!("{} {TRUNCATED}", site.robots);
         }
     }
 }

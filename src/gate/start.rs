@@ -5,17 +5,17 @@ use std::thread;
 
 use super::Gate;
 use super::reload::{log_warnings, watch};
-use crate::config::{Error, Recipe, Role};
+use crate::config::{Error, LoadOptions, Role};
 use crate::events::log::Sink;
 
 impl Gate {
     /// A gate that follows edits for as long as it lives.
-    pub(crate) fn start(recipe: Recipe) -> Result<Self, Error> {
-        let gate = Self::load(recipe)?;
+    pub(crate) fn start(load_options: LoadOptions) -> Result<Self, Error> {
+        let gate = Self::load(load_options)?;
         log_warnings(&gate.config());
         // Without a file, an app's own `tracing` subscriber is the log.
         let log = &gate.config().settings.log;
-        if gate.0.recipe.role == Role::Proxy || log.file.is_some() {
+        if gate.0.load_options.role == Role::Proxy || log.file.is_some() {
             let sink = Sink::start(log).map_err(|error| {
                 Error::new(format!(
                     "cannot write [log] file: {error}\ncheck that its folder exists and is writable"
@@ -37,7 +37,7 @@ impl Gate {
                 redis.map_err(|error| Error::new(format!("cannot use [state] redis: {error}")))?,
             );
         }
-        gate.refresh(&gate.config().policy.standing_feeds);
+        gate.refresh(&gate.config().policy.address_lists);
         if !gate.0.watched.lock().is_empty() {
             let shared = Arc::downgrade(&gate.0);
             let watcher = thread::Builder::new()

@@ -5,19 +5,17 @@ use std::slice;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Gate, Run};
-use crate::engine::agent::Agent;
-use crate::engine::class::Identity;
-use crate::engine::feed::Feed;
-use crate::engine::proof::{self, Methods, Reverse};
-use crate::engine::signature::Claim;
+use super::{DecisionContext, Gate};
+use crate::engine::agent::{Agent, Identity, Methods};
+use crate::engine::published::PublishedList;
 use crate::engine::time::Moment;
 use crate::engine::trace::Trace;
+use crate::engine::verify::{Claim, Reverse, proof};
 use crate::engine::visit::Visit;
 
 /// How long a claim waits for the first copy of a list.
-const REQUEST_WAITS: Duration = Duration::from_secs(1);
-const REHEARSAL_WAITS: Duration = Duration::from_secs(30);
+const LIST_TIMEOUT: Duration = Duration::from_secs(1);
+const DRY_RUN_TIMEOUT: Duration = Duration::from_secs(30);
 
 fn is_listed(visit: &Visit, methods: &Methods) -> bool {
     visit
@@ -32,7 +30,11 @@ fn address_for_dns(visit: &Visit, methods: &Methods) -> Option<IpAddr> {
 
 impl Gate {
     /// A valid signature says who is asking, whatever the User-Agent does.
-    pub(super) async fn check_signature(&self, visit: &mut Visit<'_>, run: &mut Run<'_>) {
+    pub(super) async fn check_signature(
+        &self,
+        visit: &mut Visit<'_>,
+        run: &mut DecisionContext<'_>,
+    ) {
         let signer = match Claim::read(visit, run.now()) {
             Ok(claim) => {
                 self.obtain(slice::from_ref(claim.directory), run).await;
@@ -60,7 +62,7 @@ impl Gate {
     ) -> Identity {
         let reverse = || match address_for_dns(visit, methods) {
             Some(address) => {
-                self.0.dns.at_hand(address).unwrap_or(Reverse::Unknown("no answer yet"))
+                self.0.dns.cached(address).unwrap_or(Reverse::Unknown("no answer yet"))
             }
             None => Reverse::Unknown("the address is not public"),
         };
@@ -80,11 +82,11 @@ impl Gate {
         &self,
         visit: &Visit<'_>,
         methods: &Methods,
-        run: &Run<'_>,
+        run: &DecisionContext<'_>,
     ) {
         let started = tokio::time::Instant::now();
         self.obtain(&methods.ranges, run).await;
-        let has_time = run.rehearsal.is_some() || started.elapsed() < REQUEST_WAITS;
+        let has_time = run.dry_run.is_some() || started.elapsed() < LIST_TIMEOUT;
         if let Some(address) = self
             .address_to_look_up(visit, methods)
             .filter(|_| has_time && !is_listed(visit, methods))
@@ -94,26 +96,26 @@ impl Gate {
     }
 
     fn address_to_look_up(&self, visit: &Visit, methods: &Methods) -> Option<IpAddr> {
-        address_for_dns(visit, methods).filter(|&address| self.0.dns.at_hand(address).is_none())
+        address_for_dns(visit, methods).filter(|&address| self.0.dns.cached(address).is_none())
     }
 
     /// Starts any fetches that are due, and waits only for first copies.
-    async fn obtain(&self, feeds: &[Arc<Feed>], run: &Run<'_>) {
-        self.refresh(feeds);
-        if feeds.iter().any(|feed| feed.is_pending()) {
-            let patience = if run.rehearsal.is_some() { REHEARSAL_WAITS } else { REQUEST_WAITS };
-            self.0.feeds.first_attempts(feeds, patience).await;
+    async fn obtain(&self, lists: &[Arc<PublishedList>], run: &DecisionContext<'_>) {
+        self.refresh(lists);
+        if lists.iter().any(|list| list.is_pending()) {
+            let patience = if run.dry_run.is_some() { DRY_RUN_TIMEOUT } else { LIST_TIMEOUT };
+            self.0.lists.first_attempts(lists, patience).await;
         }
     }
 
     /// For rehearsals, whose answers must not depend on how fast a list arrives.
-    pub(crate) async fn await_standing_feeds(&self) {
-        let feeds = &self.config().policy.standing_feeds;
-        self.refresh(feeds);
-        self.0.feeds.first_attempts(feeds, REHEARSAL_WAITS).await;
+    pub(crate) async fn await_address_lists(&self) {
+        let lists = &self.config().policy.address_lists;
+        self.refresh(lists);
+        self.0.lists.first_attempts(lists, DRY_RUN_TIMEOUT).await;
     }
 
-    pub(crate) fn refresh(&self, feeds: &[Arc<Feed>]) {
-        feeds.iter().for_each(|feed| self.0.feeds.refresh(feed, crate::clock::now()));
+    pub(crate) fn refresh(&self, lists: &[Arc<PublishedList>]) {
+        lists.iter().for_each(|list| self.0.lists.refresh(list, crate::clock::now()));
     }
 }

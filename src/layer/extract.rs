@@ -6,7 +6,7 @@ use axum::extract::{FromRequestParts, OptionalFromRequestParts};
 use http::StatusCode;
 use http::request::Parts;
 
-use crate::engine::verdict::Verdict;
+use crate::engine::decide::Verdict;
 
 impl<S: Sync> FromRequestParts<S> for Verdict {
     type Rejection = (StatusCode, &'static str);

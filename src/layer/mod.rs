@@ -16,9 +16,9 @@ use tower::{Layer, Service, ServiceExt};
 pub use self::future::ResponseFuture;
 pub use self::service::GateService;
 use crate::config::Error;
+use crate::engine::decide::Verdict;
 use crate::engine::policy::RobotsSource;
-use crate::engine::verdict::Verdict;
-use crate::gate::{Gate, Run};
+use crate::gate::{DecisionContext, Gate};
 use crate::sources::robots_fetch::Origin;
 
 /// A service that answers every request, from any thread.
@@ -84,7 +84,7 @@ impl Gate {
     /// It charges budgets and is logged like any other. The peer's address is read from an axum
     /// `ConnectInfo<SocketAddr>` or a plain `SocketAddr` among the request's extensions.
     pub async fn decide(&self, request: &http::request::Parts) -> Verdict {
-        self.judge(view::of(request, None), &mut Run::default()).await
+        self.judge(view::of(request, None), &mut DecisionContext::default()).await
     }
 
     pub(crate) fn around<S: App>(&self, site: S) -> GateService<S> {

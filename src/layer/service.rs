@@ -12,10 +12,10 @@ use http::{Request, Response};
 use tower::Service;
 
 use super::future::{ResponseFuture, Step};
-use super::view::{self, Link};
+use super::view::{self, ConnectionInfo};
 use crate::clock;
-use crate::engine::headers::{poses_as_verdict, remove_all};
-use crate::engine::verdict::Verdict;
+use crate::engine::decide::Verdict;
+use crate::engine::request::{is_verdict_header, remove_all};
 use crate::gate::{Alteration, Gate};
 use crate::respond;
 use crate::sources::robots_fetch::Origin;
@@ -71,7 +71,7 @@ impl<S: super::App> GateService<S> {
     /// For crawlgate's own server, which needs no extensions to say what it knows.
     pub(crate) fn call_over(
         &self,
-        link: Link,
+        link: ConnectionInfo,
         request: Request<Body>,
         pass: impl FnOnce(&mut S, Request<Body>, Verdict) -> S::Future + Send + 'static,
     ) -> ResponseFuture<S::Future, S::Error> {
@@ -84,7 +84,7 @@ impl Mount {
         self: &Arc<Self>,
         inner: &mut S,
         request: Request<In>,
-        link: Option<Link>,
+        link: Option<ConnectionInfo>,
         pass: impl FnOnce(&mut S, Request<In>, Verdict) -> S::Future + Send + 'static,
     ) -> ResponseFuture<S::Future, S::Error>
     where
@@ -116,7 +116,7 @@ impl Mount {
         &self,
         mut verdict: Verdict,
         mut parts: Parts,
-        link: Option<Link>,
+        link: Option<ConnectionInfo>,
         pass: impl FnOnce(Parts, Verdict) -> F,
     ) -> Step<F, E>
     where
@@ -133,7 +133,7 @@ impl Mount {
             let draft = gate.0.events.draft(&request, &verdict);
             alteration = effects.map(|effects| Alteration::prepare(effects, draft, &mut parts));
         }
-        remove_all(&mut parts.headers, poses_as_verdict);
+        remove_all(&mut parts.headers, is_verdict_header);
         let inner = pass(parts, verdict);
         let Some(alteration) = alteration else { return Step::Passed { inner } };
         let gate = gate.clone();

@@ -7,18 +7,17 @@ use http::request::Parts;
 use http::uri::{PathAndQuery, Scheme};
 use http::{Extensions, header};
 
-use crate::engine::address::Peer;
-use crate::engine::request::{Known, Request};
+use crate::engine::request::{Known, Peer, Request};
 
 /// What crawlgate's own server knows of a connection.
 #[derive(Clone, Copy, Debug)]
-pub struct Link {
+pub struct ConnectionInfo {
     pub peer: Peer,
     pub tls: bool,
 }
 
 /// Without a `link`, the request's extensions say what is known.
-pub fn of(parts: &Parts, link: Option<Link>) -> Request<'_> {
+pub fn of(parts: &Parts, link: Option<ConnectionInfo>) -> Request<'_> {
     // `nest` strips its prefix from the URI, but robots.txt speaks of whole paths.
     let original = link.is_none().then(|| parts.extensions.get::<OriginalUri>()).flatten();
     let uri = original.map_or(&parts.uri, |original| &original.0);

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use fastrand::Rng;
 
-use crate::engine::budget::scope;
+use crate::engine::limit::scope;
 
 const SUBJECTS: &str = "orchard harbour archive workshop library garden kiln observatory mill bridge market meadow \
     foundry estuary bakery railway quarry vineyard lighthouse printworks nursery boatyard apiary reservoir";

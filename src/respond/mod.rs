@@ -9,10 +9,9 @@ use std::fmt::Write;
 use axum::body::Body;
 use http::{HeaderName, HeaderValue, Response, StatusCode, header};
 
-use crate::engine::effects::X_ROBOTS_TAG;
-use crate::engine::request::Request;
+use crate::engine::decide::{Outcome, Reason, Verdict};
+use crate::engine::request::{Request, X_ROBOTS_TAG};
 use crate::engine::time::{Moment, seconds_up};
-use crate::engine::verdict::{Outcome, Reason, Verdict};
 
 pub const PLAIN_TEXT: HeaderValue = HeaderValue::from_static("text/plain; charset=utf-8");
 pub const HTML: HeaderValue = HeaderValue::from_static("text/html; charset=utf-8");

@@ -13,9 +13,9 @@ use tokio::io::AsyncRead;
 use tokio_util::io::{ReaderStream, StreamReader};
 
 use super::stream::Chunks;
-use crate::engine::headers::list_items;
+use crate::engine::request::list_items;
 
-const MOST_DECODED_BYTES: usize = 1 << 30;
+const MAX_DECODED_BYTES: usize = 1 << 30;
 const CHUNK_BYTES: usize = 16 << 10;
 /// 8 MiB, the most that HTTP allows (RFC 9659).
 const ZSTD_WINDOW_BITS: u32 = 23;
@@ -88,7 +88,7 @@ fn capped(decoder: impl AsyncRead + Send + 'static) -> Chunks {
     let mut total = 0;
     let count = move |chunk: io::Result<bytes::Bytes>| {
         total += chunk.as_ref().map_or(0, bytes::Bytes::len);
-        if total > MOST_DECODED_BYTES {
+        if total > MAX_DECODED_BYTES {
             Err(io::Error::other("the page decodes to over 1 GiB"))
         } else {
             chunk

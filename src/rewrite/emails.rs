@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use super::units::WIDE;
 
-const LONGEST_LOCAL_PART: usize = 64;
-const LONGEST_DOMAIN: usize = 253;
+const MAX_LOCAL_PART: usize = 64;
+const MAX_DOMAIN: usize = 253;
 /// Nothing found is longer than this many characters.
-pub const LONGEST: usize = LONGEST_LOCAL_PART + LONGEST_DOMAIN + 8;
+pub const MAX_LENGTH: usize = MAX_LOCAL_PART + MAX_DOMAIN + 8;
 
 /// File endings as in `logo@2x.png`. None is a top-level domain.
 const FILE_ENDINGS: [&str; 27] = [
@@ -51,7 +51,7 @@ pub fn in_local_part(c: u8) -> bool {
 fn address(text: &[u8], at: usize, free_from: usize) -> Option<Range<usize>> {
     let before = &text[free_from..at];
     let length =
-        before.iter().rev().take(LONGEST_LOCAL_PART).take_while(|&&c| in_local_part(c)).count();
+        before.iter().rev().take(MAX_LOCAL_PART).take_while(|&&c| in_local_part(c)).count();
     let (lead, local) = before.split_at(before.len() - length);
     let end = at + 1 + domain_length(&text[at + 1..])?;
     // Letters outside ASCII stay, since scripts without spaces would lose whole sentences.
@@ -64,7 +64,7 @@ fn address(text: &[u8], at: usize, free_from: usize) -> Option<Range<usize>> {
 /// The longest start of the text that ends in a top-level domain.
 fn domain_length(text: &[u8]) -> Option<usize> {
     let in_domain = |c: &&u8| c.is_ascii_alphanumeric() || matches!(**c, b'.' | b'-' | WIDE);
-    let run = &text[..text.iter().take(LONGEST_DOMAIN).take_while(in_domain).count()];
+    let run = &text[..text.iter().take(MAX_DOMAIN).take_while(in_domain).count()];
     let labels = run.split(|&c| c == b'.').take_while(|label| !label.is_empty());
     let (mut offset, mut best, mut is_version) = (0, None, true);
     for (index, label) in labels.enumerate() {
@@ -108,7 +108,7 @@ fn link(text: &[u8], colon: usize) -> Option<Range<usize>> {
         .find(|&&c| c != b' ')
         .filter(|c| b"\"'=".contains(c))?;
     let ends = |c: &u8| b"\"'?".contains(c) || (opener == b'=' && c.is_ascii_whitespace());
-    let length = text[colon + 1..].iter().take(LONGEST_DOMAIN).take_while(|c| !ends(c)).count();
+    let length = text[colon + 1..].iter().take(MAX_DOMAIN).take_while(|c| !ends(c)).count();
     let target = &text[colon + 1..][..length];
     let is_label = text[start] == b'T' && target.starts_with(b" ");
     let holds_contact =

@@ -4,7 +4,7 @@ use encoding_rs::Encoding;
 use http::header::{self, HeaderMap, HeaderValue};
 use mime::Mime;
 
-use crate::engine::headers::remove_all;
+use crate::engine::request::remove_all;
 
 pub fn content_type(headers: &HeaderMap) -> Option<Mime> {
     let value = headers.get(header::CONTENT_TYPE)?.to_str().ok()?;

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::stream::Filter;
 
 /// For one tag, with its inline images, plus the stack of open elements.
-const MOST_MEMORY: usize = 16 << 20;
+const MAX_MEMORY: usize = 16 << 20;
 
 struct Sink(Arc<Mutex<Vec<u8>>>);
 
@@ -33,7 +33,7 @@ impl Html {
         if let Some(encoding) = AsciiCompatibleEncoding::new(encoding_rs::WINDOWS_1252) {
             settings = settings.with_encoding(encoding);
         }
-        let memory = MemorySettings::new().with_max_allowed_memory_usage(MOST_MEMORY);
+        let memory = MemorySettings::new().with_max_allowed_memory_usage(MAX_MEMORY);
         let output = Arc::default();
         let rewriter = HtmlRewriter::new(
             settings.with_strict(false).with_memory_settings(memory),

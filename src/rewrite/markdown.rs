@@ -13,8 +13,8 @@ use tokio::sync::Semaphore;
 use super::stream::{self, Chunks};
 use super::{Refusal, failed};
 
-const MOST_BYTES: usize = 2 << 20;
-const MOST_DEPTH: usize = 128;
+const MAX_BYTES: usize = 2 << 20;
+const MAX_DEPTH: usize = 128;
 /// Bounds the memory of all conversions together.
 static TURNS: Semaphore = Semaphore::const_new(4);
 
@@ -31,7 +31,7 @@ pub async fn convert(
     let mut html = Vec::new();
     while let Some(chunk) = page.try_next().await.map_err(failed)? {
         html.extend(chunk);
-        if html.len() > MOST_BYTES {
+        if html.len() > MAX_BYTES {
             return Err(past_limit("is larger than 2 MiB"));
         }
     }
@@ -44,7 +44,7 @@ pub async fn convert(
 }
 
 fn to_markdown(html: &[u8], charset: Option<&'static Encoding>) -> Result<String, Refusal> {
-    let too_deep = || past_limit(&format!("nests elements more than {MOST_DEPTH} deep"));
+    let too_deep = || past_limit(&format!("nests elements more than {MAX_DEPTH} deep"));
     let declared = survey(html).map_err(|_| too_deep())?;
     let text = charset.or(declared).unwrap_or(encoding_rs::UTF_8).decode(html).0;
     let options = Options {
@@ -53,7 +53,7 @@ fn to_markdown(html: &[u8], charset: Option<&'static Encoding>) -> Result<String
         ol_number_spacing: 1,
         // Padding repeats the widest cell on every row.
         pad_table_cells: false,
-        nesting_depth_limit: NestingDepthLimit::Error(MOST_DEPTH),
+        nesting_depth_limit: NestingDepthLimit::Error(MAX_DEPTH),
         ..Options::default()
     };
     let converter = htmd::HtmlToMarkdown::builder().options(options).scripting_enabled(false);
@@ -72,7 +72,7 @@ fn survey(html: &[u8]) -> Result<Option<&'static Encoding>, lol_html::errors::Re
                 Ok(())
             }))?;
         }
-        if depth.get() > 4 * MOST_DEPTH { Err("too deep".into()) } else { Ok(()) }
+        if depth.get() > 4 * MAX_DEPTH { Err("too deep".into()) } else { Ok(()) }
     });
     let meta = element!("meta", |meta| {
         let in_content = || {

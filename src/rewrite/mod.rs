@@ -22,8 +22,10 @@ use mime::Mime;
 
 use self::scrub::Scrubber;
 use self::stream::{Chunks, Filter};
-use crate::engine::effects::{Effects, Emails, TrapEdit, X_ROBOTS_TAG};
-use crate::engine::page_rules::Directives;
+use crate::engine::decide::{Effects, TrapEdit};
+use crate::engine::policy::Emails;
+use crate::engine::request::X_ROBOTS_TAG;
+use crate::engine::robots::Directives;
 
 /// Why the client does not get the page.
 #[derive(Debug)]
@@ -56,7 +58,7 @@ impl Job {
             head_only: request.method == Method::HEAD,
             accepts_gzip: coding::accepts_gzip(&request.headers),
             may_be_page: effects.must_change_pages()
-                && !crate::engine::path::names_asset(request.uri.path()),
+                && !crate::engine::request::names_asset(request.uri.path()),
             effects,
         };
         if matches!(job.effects.trap, Some(TrapEdit::Warning(_))) {

@@ -10,10 +10,10 @@ use parking_lot::Mutex;
 use super::html::Html;
 use super::stream::{self, Chunks, Filter};
 use super::{Refusal, failed};
-use crate::engine::page_rules::{Directives, Reader};
+use crate::engine::robots::{BoundCrawler, Directives};
 
 /// How much is read before the response starts. A later tag can only cut the connection.
-const MOST_HEAD_BYTES: usize = 1 << 20;
+const MAX_HEAD_BYTES: usize = 1 << 20;
 
 struct Progress {
     directives: Directives,
@@ -23,7 +23,7 @@ struct Progress {
 /// Reads the page's head into `directives`, and returns the page without the links not to follow.
 pub async fn enforce(
     page: Chunks,
-    reader: &Reader,
+    reader: &BoundCrawler,
     directives: &mut Directives,
 ) -> Result<Chunks, Refusal> {
     let progress =
@@ -38,7 +38,7 @@ pub async fn enforce(
         Html::new(Settings::new_send().append_element_content_handler(handler)).run(page);
     let mut head = Vec::new();
     let mut outcome = Ok(());
-    while head.len() < MOST_HEAD_BYTES && !progress.lock().past_head {
+    while head.len() < MAX_HEAD_BYTES && !progress.lock().past_head {
         match page.try_next().await {
             Ok(Some(chunk)) => head.extend(chunk),
             Ok(None) => {
@@ -58,7 +58,7 @@ pub async fn enforce(
     }
 }
 
-fn inspect(element: &mut Element, reader: &Reader, progress: &mut Progress) {
+fn inspect(element: &mut Element, reader: &BoundCrawler, progress: &mut Progress) {
     let tag = element.tag_name();
     match tag.as_str() {
         "meta" => {

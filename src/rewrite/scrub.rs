@@ -13,7 +13,7 @@ use super::stream::Filter;
 use super::units::{self, Units};
 
 /// The most that is held back while waiting for a break.
-const MOST_HELD: usize = 4 * emails::LONGEST * units::LONGEST;
+const MAX_HELD: usize = 4 * emails::MAX_LENGTH * units::MAX_LENGTH;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Style {
@@ -62,7 +62,7 @@ impl Scrubber {
             held.clear();
         }
         held.extend_from_slice(&chunk[complete..]);
-        if held.len() > MOST_HELD {
+        if held.len() > MAX_HELD {
             let done = self.scrub_start(&held, &mut out);
             held.drain(..done);
         }
@@ -99,10 +99,10 @@ impl Scrubber {
     fn scrub_start(&mut self, text: &[u8], out: &mut Vec<u8>) -> usize {
         let mut found = self.find(text);
         let chars = &self.units.chars;
-        let latest = chars.len() - 2 * emails::LONGEST;
+        let latest = chars.len() - 2 * emails::MAX_LENGTH;
         // What precedes an address or a link bears on it, so the cut falls before a whole word.
         let apart = |&at: &usize| !emails::in_local_part(chars[at]) && !b"@ ".contains(&chars[at]);
-        let mut cut = (latest - emails::LONGEST..latest).rfind(apart).unwrap_or(latest);
+        let mut cut = (latest - emails::MAX_LENGTH..latest).rfind(apart).unwrap_or(latest);
         found.retain(|(span, _)| span.start < cut);
         cut = found.last().map_or(cut, |(span, _)| span.end.max(cut));
         let done = self.units.offsets[cut];

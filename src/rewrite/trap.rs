@@ -6,7 +6,7 @@ use http::{HeaderMap, HeaderValue, Response, StatusCode, header};
 
 use super::stream::Chunks;
 use super::{Refusal, failed, headers};
-use crate::engine::robots::{MOST_BYTES, disallow_everywhere};
+use crate::engine::robots::{MAX_BYTES, disallow_everywhere};
 
 /// Empty, hidden and out of the tab order, so that neither eyes nor screen readers meet it.
 pub fn with_link(page: Chunks, path: &str) -> Chunks {
@@ -31,7 +31,7 @@ pub async fn amend_robots(response: Response<Body>, path: &str) -> Result<Respon
         }
         StatusCode::OK if !response.headers().contains_key(header::CONTENT_ENCODING) => {
             let (parts, body) = response.into_parts();
-            (parts, axum::body::to_bytes(body, 4 * MOST_BYTES).await.map_err(failed)?)
+            (parts, axum::body::to_bytes(body, 4 * MAX_BYTES).await.map_err(failed)?)
         }
         _ => return Ok(response),
     };

@@ -3,7 +3,7 @@
 /// Stands for any character outside ASCII.
 pub const WIDE: u8 = 0x80;
 /// No spelling that is recognised is longer.
-pub const LONGEST: usize = 24;
+pub const MAX_LENGTH: usize = 24;
 
 const NAMED: [(&[u8], u8); 14] = [
     (b"commat;", b'@'),
@@ -24,7 +24,7 @@ const NAMED: [(&[u8], u8); 14] = [
 
 /// The first character of a text that is not empty, and how many bytes spell it.
 pub fn first(text: &[u8]) -> (u8, usize) {
-    let text = &text[..text.len().min(LONGEST)];
+    let text = &text[..text.len().min(MAX_LENGTH)];
     let escaped = match text {
         [b'&', b'a', b'm', b'p', b';', rest @ ..] => {
             Some(entity(rest).map_or((b'&', 5), |(c, n)| (c, n + 5)))

@@ -26,10 +26,10 @@ use super::transport::{Arrival, Transport};
 use super::watchdog::{Call, watch};
 use super::{framing, proxy_protocol};
 use crate::config::settings::Limits;
-use crate::engine::address::Peer;
+use crate::engine::request::Peer;
 use crate::events::Throttle;
 use crate::gate::Gate;
-use crate::layer::view::Link;
+use crate::layer::view::ConnectionInfo;
 use crate::{clock, respond};
 
 /// Bounds what one transfer buffers in each direction.
@@ -82,7 +82,7 @@ impl<H: Handler> Door<H> {
     pub async fn attend(self: Arc<Self>, arrival: Arrival, peer: Peer, seat: OwnedSemaphorePermit) {
         let (activity, mut calls) = (Arc::new(Activity::new()), self.occupancy.listen());
         let Ok(mut transport) = arrival.settle() else { return };
-        let mut link = Link { peer, tls: self.tls.is_some() };
+        let mut link = ConnectionInfo { peer, tls: self.tls.is_some() };
         if self.tls.is_some() || self.proxy_protocol {
             (transport, link.peer) = tokio::select! {
                 greeted = Box::pin(self.greet(transport, peer)) => match greeted {
@@ -140,7 +140,7 @@ impl<H: Handler> Door<H> {
     fn answer(
         &self,
         request: Request<Incoming>,
-        link: Link,
+        link: ConnectionInfo,
         activity: &Arc<Activity>,
     ) -> impl Future<Output = Result<Response<Metered<Body>>, Infallible>> + use<H> {
         let has_body = !request.body().is_end_stream();

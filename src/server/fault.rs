@@ -5,7 +5,7 @@ use std::time::Duration;
 use axum::body::Body;
 use http::{Response, StatusCode};
 
-use crate::engine::upstream::Upstream;
+use crate::engine::net::Upstream;
 use crate::events::Throttle;
 use crate::{clock, respond};
 

@@ -23,10 +23,10 @@ use super::relay::{Download, Turn, Upload};
 use super::upstream::{Connection, Reply};
 use super::{headers, pool, websocket};
 use crate::config::settings::Limits;
-use crate::engine::upstream::Upstream;
-use crate::engine::verdict::Verdict;
+use crate::engine::decide::Verdict;
+use crate::engine::net::Upstream;
 use crate::layer::GateService;
-use crate::layer::view::Link;
+use crate::layer::view::ConnectionInfo;
 use crate::respond;
 use crate::sources::describe;
 
@@ -96,7 +96,7 @@ impl Forwarder {
 impl Handler for GateService<Forwarder> {
     type Future = <Self as Service<Request<Body>>>::Future;
 
-    fn handle(&self, request: Request<Body>, link: Link) -> Self::Future {
+    fn handle(&self, request: Request<Body>, link: ConnectionInfo) -> Self::Future {
         self.call_over(link, request, |forwarder, request, verdict| {
             forwarder.forward(request, verdict)
         })

@@ -17,11 +17,11 @@ use super::forward::Forwarder;
 use super::handler::{Answer, Handler};
 use super::headers::{self, X_FORWARDED_HOST};
 use crate::config::settings::FrontProxy;
+use crate::engine::decide::{Outcome, Verdict};
 use crate::engine::request;
-use crate::engine::verdict::{Outcome, Verdict};
 use crate::events::Throttle;
 use crate::gate::Gate;
-use crate::layer::view::Link;
+use crate::layer::view::ConnectionInfo;
 use crate::layer::{self, view};
 use crate::sources::robots_fetch::Origin;
 use crate::{clock, respond};
@@ -32,7 +32,7 @@ static NGINX_HEADERS: [HeaderName; 2] =
 static OTHER_HEADERS: [HeaderName; 2] =
     [HeaderName::from_static("x-forwarded-uri"), HeaderName::from_static("x-forwarded-method")];
 /// An answer waits for a millisecond or so, unless its client has left.
-const MOST_PARKED: usize = 8192;
+const MAX_PARKED: usize = 8192;
 
 #[derive(Clone)]
 pub struct ForwardAuth(Arc<Shared>);
@@ -50,7 +50,7 @@ impl ForwardAuth {
             gate: gate.clone(),
             front,
             origin: layer::origin(forwarder),
-            parked: Cache::new(MOST_PARKED),
+            parked: Cache::new(MAX_PARKED),
         }))
     }
 }
@@ -58,7 +58,7 @@ impl ForwardAuth {
 impl Handler for ForwardAuth {
     type Future = BoxFuture<'static, Answer>;
 
-    fn handle(&self, request: Request<Body>, link: Link) -> Self::Future {
+    fn handle(&self, request: Request<Body>, link: ConnectionInfo) -> Self::Future {
         let shared = self.0.clone();
         Box::pin(async move {
             Ok(shared.answer(&request.into_parts().0, link).await.unwrap_or_else(misconfigured))
@@ -67,7 +67,11 @@ impl Handler for ForwardAuth {
 }
 
 impl Shared {
-    async fn answer(&self, parts: &Parts, link: Link) -> Result<Response<Body>, &'static str> {
+    async fn answer(
+        &self,
+        parts: &Parts,
+        link: ConnectionInfo,
+    ) -> Result<Response<Body>, &'static str> {
         let asking = view::of(parts, Some(link));
         if !self.gate.0.config.load().policy.proxies.trusts(asking.peer) {
             return Err("forward-auth was asked by a peer that is not in `trusted_proxies`");

@@ -5,10 +5,11 @@ use http::{Request, Uri, Version};
 use smallvec::SmallVec;
 
 use super::address_text::AddressText;
-use crate::engine::address::{X_FORWARDED_FOR, X_FORWARDED_PROTO, X_REAL_IP};
-use crate::engine::headers::{list_items, poses_as_verdict};
-use crate::engine::upstream::Upstream;
-use crate::engine::verdict::Verdict;
+use crate::engine::decide::Verdict;
+use crate::engine::net::Upstream;
+use crate::engine::request::{
+    X_FORWARDED_FOR, X_FORWARDED_PROTO, X_REAL_IP, is_verdict_header, list_items,
+};
 
 pub static X_FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
 static CLASS: HeaderName = HeaderName::from_static("crawlgate-class");
@@ -24,38 +25,38 @@ pub fn lists(headers: &HeaderMap, name: HeaderName, token: &str) -> bool {
 
 /// Removes hop-by-hop headers, and any others that `also` picks.
 pub fn strip(headers: &mut HeaderMap, also: impl Fn(&str) -> bool) {
-    let doomed = doomed(headers, also);
-    remove(headers, doomed);
+    let unwanted = unwanted(headers, also);
+    remove(headers, unwanted);
 }
 
 type Names = SmallVec<[HeaderName; 4]>;
 
 /// One pass over the names costs less than a lookup for each that might be there.
-fn doomed(headers: &HeaderMap, also: impl Fn(&str) -> bool) -> Names {
-    let mut doomed = Names::new();
+fn unwanted(headers: &HeaderMap, also: impl Fn(&str) -> bool) -> Names {
+    let mut unwanted = Names::new();
     for name in headers.keys() {
         if is_hop_by_hop(name.as_str()) || also(name.as_str()) {
-            doomed.push(name.clone());
+            unwanted.push(name.clone());
         }
     }
-    doomed
+    unwanted
 }
 
 /// Also removes the headers that `Connection` names.
-fn remove(headers: &mut HeaderMap, mut doomed: Names) {
-    if doomed.is_empty() {
+fn remove(headers: &mut HeaderMap, mut unwanted: Names) {
+    if unwanted.is_empty() {
         return;
     }
     let named = list_items(headers, header::CONNECTION).filter(|token| {
         !token.eq_ignore_ascii_case(b"keep-alive") && !token.eq_ignore_ascii_case(b"close")
     });
     // The site must get the Host that the gate judged.
-    doomed.extend(
+    unwanted.extend(
         named
             .filter_map(|token| HeaderName::from_bytes(token).ok())
             .filter(|name| name != header::HOST),
     );
-    for name in doomed {
+    for name in unwanted {
         headers.remove(name);
     }
 }
@@ -80,15 +81,15 @@ pub struct UnknownCoding;
 
 /// Turns the site's response headers into those for the client.
 pub fn for_client(headers: &mut HeaderMap) -> Result<(), UnknownCoding> {
-    let mut doomed = doomed(headers, |_| false);
-    if doomed.contains(&header::TRANSFER_ENCODING) {
+    let mut unwanted = unwanted(headers, |_| false);
+    if unwanted.contains(&header::TRANSFER_ENCODING) {
         let coding = headers.get(header::TRANSFER_ENCODING);
         if coding.is_some_and(|coding| !coding.as_bytes().eq_ignore_ascii_case(b"chunked")) {
             return Err(UnknownCoding);
         }
-        doomed.push(header::CONTENT_LENGTH);
+        unwanted.push(header::CONTENT_LENGTH);
     }
-    remove(headers, doomed);
+    remove(headers, unwanted);
     Ok(())
 }
 
@@ -98,12 +99,12 @@ pub fn for_upstream<B>(request: &mut Request<B>, verdict: &Verdict, upstream: &U
     let version = std::mem::replace(request.version_mut(), Version::HTTP_11);
     let authority = take_authority(request.uri_mut());
     let headers = request.headers_mut();
-    let doomed = doomed(headers, |name| {
+    let unwanted = unwanted(headers, |name| {
         claims_origin(name, forwarding.peer_trusted)
             && !(name == "forwarded" && forwarding.keeps_forwarded)
     });
-    let wants_trailers = doomed.contains(&header::TE) && lists(headers, header::TE, "trailers");
-    remove(headers, doomed);
+    let wants_trailers = unwanted.contains(&header::TE) && lists(headers, header::TE, "trailers");
+    remove(headers, unwanted);
     if wants_trailers {
         headers.insert(header::TE, HeaderValue::from_static("trailers"));
         headers.insert(header::CONNECTION, HeaderValue::from_static("te"));
@@ -143,7 +144,7 @@ fn take_authority(uri: &mut Uri) -> Option<HeaderValue> {
 
 /// Some servers merge trailers into the headers.
 pub fn clean_trailers(trailers: &mut HeaderMap) {
-    strip(trailers, |name| poses_as_verdict(name) || claims_origin(name, false));
+    strip(trailers, |name| is_verdict_header(name) || claims_origin(name, false));
 }
 
 pub fn add_verdict(headers: &mut HeaderMap, verdict: &Verdict) {

@@ -16,7 +16,7 @@ use super::transport::Arrival;
 use super::workers::Workers;
 use crate::clock;
 use crate::config::settings::Listen;
-use crate::engine::address::Peer;
+use crate::engine::request::Peer;
 use crate::events::Throttle;
 
 const BACKLOG: i32 = 4096;

@@ -56,7 +56,7 @@ pub fn run(gate: &Gate, ready: impl FnOnce(&str)) -> io::Result<()> {
         );
         let occupancy = Arc::new(Occupancy::new(settings.limits.connections));
         ready(&open_doors(gate, &workers, &occupancy)?);
-        gate.refresh(&gate.config().policy.standing_feeds);
+        gate.refresh(&gate.config().policy.address_lists);
         loop {
             let gate = gate.clone();
             tokio::select! {

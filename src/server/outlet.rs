@@ -16,10 +16,10 @@ use tokio::task::coop;
 use super::transport::Transport;
 
 /// Copying a longer message would cost more than it saves.
-const MOST_POSTED: usize = 16 << 10;
+const MAX_POSTED: usize = 16 << 10;
 
 /// Enough for a busy thread's batches, and at most 2 MiB.
-const MOST_EMPTIED: usize = 128;
+const MAX_EMPTIED: usize = 128;
 
 /// `None` once it has gone out.
 type Batch = Mutex<Option<Vec<Outlet>>>;
@@ -81,7 +81,7 @@ impl Outlet {
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         let length = slices.iter().map(|slice| slice.len()).sum();
-        if length > MOST_POSTED {
+        if length > MAX_POSTED {
             return self.poll_write(context, slices);
         }
         let mut line = self.0.lock();
@@ -146,7 +146,7 @@ impl Outlet {
 fn recycle(mut buffer: Vec<u8>) {
     buffer.clear();
     EMPTIED.with_borrow_mut(|emptied| {
-        if emptied.len() < MOST_EMPTIED {
+        if emptied.len() < MAX_EMPTIED {
             emptied.push(buffer);
         }
     });
@@ -212,7 +212,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn buffers_pass_between_connections_empty_and_only_so_many_are_kept() {
         for text in ["a long first message", "short"] {
-            let pipes: Vec<_> = (0..2 * MOST_EMPTIED).map(|_| pipe(64)).collect();
+            let pipes: Vec<_> = (0..2 * MAX_EMPTIED).map(|_| pipe(64)).collect();
             for (outlet, _) in &pipes {
                 post(outlet, text).await;
             }
@@ -222,7 +222,7 @@ mod tests {
                 reader.read_to_string(&mut got).await.unwrap();
                 assert_eq!(got, text);
             }
-            assert_eq!(EMPTIED.with_borrow(Vec::len), MOST_EMPTIED);
+            assert_eq!(EMPTIED.with_borrow(Vec::len), MAX_EMPTIED);
         }
     }
 

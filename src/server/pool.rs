@@ -7,9 +7,9 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::upstream::Connection;
-use crate::engine::upstream::Upstream;
+use crate::engine::net::Upstream;
 
-const MOST_IDLE: usize = 256;
+const MAX_IDLE: usize = 256;
 /// After this a connection is not reused, so that a name's new address is found under steady load.
 const LIFETIME: Duration = Duration::from_secs(30);
 
@@ -35,7 +35,7 @@ pub fn release(mut connection: Connection) {
     connection.driver.give_back(!connection.is_ready());
     let _ = IDLE.try_with(|idle| {
         let mut idle = idle.borrow_mut();
-        if idle.len() >= MOST_IDLE {
+        if idle.len() >= MAX_IDLE {
             idle.remove(0);
         }
         idle.push(connection);

@@ -20,7 +20,7 @@ use super::driver::Driver;
 use super::outlet::Outlet;
 use super::spare::{Copying, Spare};
 use super::transport::Transport;
-use crate::engine::upstream::Upstream;
+use crate::engine::net::Upstream;
 use crate::sources::connect::{self, Reach};
 
 /// The site's response, or why there is none.

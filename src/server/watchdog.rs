@@ -8,7 +8,7 @@ use super::activity::Activity;
 use crate::config::settings::Limits;
 
 /// How often a connection is looked at, at the least.
-const LOOK_EVERY: Duration = Duration::from_secs(10);
+const POLL_INTERVAL: Duration = Duration::from_secs(10);
 
 pub enum Call {
     /// Answer what is in flight, then close.
@@ -23,7 +23,8 @@ pub async fn watch(
     calls: &mut watch::Receiver<bool>,
 ) -> Call {
     // The deadline can move closer, but by no more than this between two looks.
-    let look_every = limits.header_time.min(limits.body_time).min(limits.idle_time).min(LOOK_EVERY);
+    let look_every =
+        limits.header_time.min(limits.body_time).min(limits.idle_time).min(POLL_INTERVAL);
     loop {
         let (now, deadline) = (Instant::now(), activity.lock().look(limits, look_every));
         if deadline.is_some_and(|deadline| deadline <= now) {

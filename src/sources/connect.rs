@@ -10,7 +10,7 @@ use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, lookup_host};
 
-use crate::engine::networks;
+use crate::engine::net::networks;
 
 /// The head start that each of a name's addresses has over the next (RFC 8305).
 const STAGGER: Duration = Duration::from_millis(250);

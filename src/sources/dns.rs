@@ -15,16 +15,16 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::clock;
-use crate::engine::proof::{Reverse, is_under};
-use crate::engine::rate::Quota;
+use crate::engine::limit::Quota;
 use crate::engine::time::Moment;
+use crate::engine::verify::{Reverse, is_under};
 
 /// How long requests wait. The lookup itself goes on a little, for the benefit of later ones.
 const DEADLINE: Duration = Duration::from_secs(1);
 const GIVE_UP: Duration = Duration::from_secs(4);
-const MOST_IN_FLIGHT: usize = 32;
+const MAX_IN_FLIGHT: usize = 32;
 const LOOKUPS: Quota = Quota { interval: 50_000_000, burst: 100 };
-const MOST_NAMES: usize = 4;
+const MAX_NAMES: usize = 4;
 const CONFIRMED_FOR: Duration = Duration::from_secs(24 * 3_600);
 const DENIED_FOR: Duration = Duration::from_secs(3_600);
 const FAILED_FOR: Duration = Duration::from_secs(30);
@@ -35,7 +35,7 @@ type Flight = (Instant, watch::Receiver<()>);
 #[derive(Default)]
 struct Flights {
     by_address: HashMap<IpAddr, Flight>,
-    paid_until: Moment,
+    refilled_at: Moment,
 }
 
 pub struct Dns {
@@ -68,7 +68,7 @@ impl Dns {
     }
 
     /// What is known without asking.
-    pub fn at_hand(&self, address: IpAddr) -> Option<Reverse> {
+    pub fn cached(&self, address: IpAddr) -> Option<Reverse> {
         if self.offline && self.servers.is_empty() {
             return Some(Reverse::Unknown("the gate is offline"));
         }
@@ -92,8 +92,8 @@ impl Dns {
             return Some(flight.clone());
         }
         let runtime = tokio::runtime::Handle::try_current().ok()?;
-        if flights.by_address.len() >= MOST_IN_FLIGHT
-            || LOOKUPS.take(&mut flights.paid_until, clock::now()).is_err()
+        if flights.by_address.len() >= MAX_IN_FLIGHT
+            || LOOKUPS.take(&mut flights.refilled_at, clock::now()).is_err()
         {
             return None;
         }
@@ -127,7 +127,7 @@ impl Dns {
         let pointers = pointers
             .filter_map(|record| if let RData::PTR(name) = record { Some(name.0) } else { None });
         let mut names = Vec::new();
-        for name in pointers.take(MOST_NAMES) {
+        for name in pointers.take(MAX_NAMES) {
             let text = name.to_ascii().trim_end_matches('.').to_ascii_lowercase();
             // A dot inside a label is escaped, and must not pass for a boundary.
             let known =

@@ -2,9 +2,9 @@
 
 pub mod connect;
 pub mod dns;
-pub mod feeds;
 pub mod fetch;
-pub mod robots_copies;
+pub mod lists;
+pub mod robots_cache;
 pub mod robots_fetch;
 mod robots_key;
 mod robots_recall;

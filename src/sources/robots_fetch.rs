@@ -11,13 +11,13 @@ use url::Url;
 
 use super::connect::Reach;
 use super::fetch::{self, Fetched, Limits};
-use crate::engine::address::X_FORWARDED_PROTO;
+use crate::engine::decide::Verdict;
 use crate::engine::policy::RobotsSource;
-use crate::engine::robots::MOST_BYTES;
-use crate::engine::verdict::Verdict;
+use crate::engine::request::X_FORWARDED_PROTO;
+use crate::engine::robots::MAX_BYTES;
 use crate::engine::visit::Visit;
 
-const LIMITS: Limits = Limits { bytes: MOST_BYTES, time: Duration::from_secs(10), redirects: 5 };
+const LIMITS: Limits = Limits { bytes: MAX_BYTES, time: Duration::from_secs(10), redirects: 5 };
 
 /// The site behind the gate: the upstream, or the wrapped app.
 pub type Origin =

@@ -11,8 +11,8 @@ use std::time::Duration;
 
 use self::sanctions::{Sanctions, Term};
 use self::table::Table;
-use crate::engine::budget::{Budget, Pool};
-use crate::engine::sanction::{Sanction, Subject};
+use crate::engine::limit::{Budget, Pool};
+use crate::engine::policy::{Sanction, Subject};
 use crate::engine::time::Moment;
 
 pub struct State {
@@ -95,7 +95,7 @@ impl State {
 
     /// Takes one request from a budget, or says how long to wait.
     pub fn take(&self, budget: &Budget, now: Moment) -> Result<(), Duration> {
-        self.update(budget, |paid_until| budget.quota.take(paid_until, now))
+        self.update(budget, |refilled_at| budget.quota.take(refilled_at, now))
     }
 
     pub fn is_shared(&self) -> bool {
@@ -115,7 +115,7 @@ impl State {
             && let Some(redis) = self.redis.get()
             && let Some((admitted, debt)) = redis.take(budget).await
         {
-            self.update(budget, |paid_until| *paid_until = now.plus(debt));
+            self.update(budget, |refilled_at| *refilled_at = now.plus(debt));
             if !admitted {
                 let excess = (debt.as_nanos() as u64 + budget.quota.interval)
                     .saturating_sub(budget.quota.allowance());
@@ -127,11 +127,11 @@ impl State {
 
     fn update<R>(&self, budget: &Budget, change: impl FnOnce(&mut Moment) -> R) -> R {
         let table = match budget.pool {
-            Pool::Named => &self.named,
-            Pool::Brief => &self.brief,
-            Pool::Chosen => &self.chosen,
+            Pool::Bounded => &self.named,
+            Pool::ShortLived => &self.brief,
+            Pool::ClientChosen => &self.chosen,
         };
-        let key = (budget.scope, budget.quota.interval, &budget.holder);
+        let key = (budget.scope, budget.quota.interval, &budget.key);
         table.update(table.fingerprint(key), change)
     }
 }

@@ -7,11 +7,11 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use dashmap::DashMap;
 
-use crate::engine::sanction::Subject;
+use crate::engine::policy::Subject;
 use crate::engine::time::Moment;
 
 /// Of each kind.
-pub const MOST: usize = 50_000;
+pub const MAX_PER_KIND: usize = 50_000;
 
 #[derive(Clone, Debug)]
 pub struct Term {
@@ -37,7 +37,7 @@ impl Sanctions {
     }
 
     pub fn impose(&self, subject: Subject, term: Term, now: Moment) {
-        let is_full = || self.count(subject).load(Relaxed) >= MOST;
+        let is_full = || self.count(subject).load(Relaxed) >= MAX_PER_KIND;
         if is_full() && self.swept_in_second.swap(now.seconds(), Relaxed) != now.seconds() {
             self.retain(|_, term| term.until > now);
         }
@@ -85,8 +85,8 @@ mod tests {
     use std::net::Ipv4Addr;
 
     use super::*;
+    use crate::engine::policy::Kind;
     use crate::engine::policy::Mode;
-    use crate::engine::sanction::Kind;
 
     #[test]
     fn a_full_list_keeps_its_bans_until_they_end() {
@@ -99,13 +99,15 @@ mod tests {
         let ban = |n, now| {
             bans.impose(subject(n), Term { until: at(now + 60), rule: "probe".into() }, at(now))
         };
-        (0..=MOST).for_each(|n| ban(n, 1));
+        (0..=MAX_PER_KIND).for_each(|n| ban(n, 1));
         assert!(
-            bans.find(subject(0), at(2)).is_some() && bans.find(subject(MOST), at(2)).is_none()
+            bans.find(subject(0), at(2)).is_some()
+                && bans.find(subject(MAX_PER_KIND), at(2)).is_none()
         );
-        ban(MOST, 100);
+        ban(MAX_PER_KIND, 100);
         assert!(
-            bans.find(subject(0), at(101)).is_none() && bans.find(subject(MOST), at(101)).is_some()
+            bans.find(subject(0), at(101)).is_none()
+                && bans.find(subject(MAX_PER_KIND), at(101)).is_some()
         );
     }
 }

@@ -10,7 +10,7 @@ use clap::Args;
 
 use super::CommandResult;
 use crate::config::settings::Listen;
-use crate::config::{Recipe, Role, Root};
+use crate::config::{LoadOptions, Role, Root};
 use crate::gate::Gate;
 use crate::server;
 
@@ -31,11 +31,11 @@ pub fn run(options: Options) -> CommandResult {
         _ => 0,
     };
     let root = Root::Text(config.replace("{admin}", &format!("127.0.0.1:{next_port}")));
-    let gate = Gate::start(Recipe {
+    let gate = Gate::start(LoadOptions {
         root,
         listen: Some(options.listen),
         role: Role::Proxy,
-        ..Recipe::default()
+        ..LoadOptions::default()
     })?;
     traffic::start(gate.clone())?;
     server::run(&gate, |listeners| {

@@ -8,10 +8,9 @@ use fastrand::Rng;
 use http::{HeaderMap, HeaderValue, Method, header};
 
 use crate::clock;
-use crate::engine::address::Peer;
-use crate::engine::request::{Known, Request};
+use crate::engine::request::{Known, Peer, Request};
 use crate::engine::time::{Moment, SECOND};
-use crate::gate::{Gate, Run};
+use crate::gate::{DecisionContext, Gate};
 
 const FIREFOX: &str = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0";
 const PAST_SECONDS: u64 = 600;
@@ -72,11 +71,11 @@ async fn one_second(gate: &Gate, random: &mut Rng, now: Moment) {
             };
             gate.judge(
                 request,
-                &mut Run {
+                &mut DecisionContext {
                     origin: origin.as_ref(),
                     at: Some(now),
                     is_sample: true,
-                    ..Run::default()
+                    ..DecisionContext::default()
                 },
             )
             .await;

@@ -5,12 +5,12 @@ use serde::Serialize;
 
 use super::report::Row;
 use super::tally::{Crawler, Group, Rows};
-use crate::engine::catalogue::Catalogue;
+use crate::engine::agent::Catalogue;
 
-const MOST_LINES: usize = 8;
+const MAX_LINES: usize = 8;
 /// Worth a line: this many requests, and one in this many of all.
-const FEWEST_REQUESTS: u64 = 10;
-const SMALLEST_SHARE: u64 = 500;
+const MIN_REQUESTS: u64 = 10;
+const MIN_SHARE: u64 = 500;
 
 #[derive(Serialize)]
 pub struct Advice {
@@ -25,7 +25,7 @@ impl Advice {
         total: u64,
         catalogue: &Catalogue,
     ) -> Self {
-        let matters = |requests: u64| requests >= FEWEST_REQUESTS.max(total / SMALLEST_SHARE);
+        let matters = |requests: u64| requests >= MIN_REQUESTS.max(total / MIN_SHARE);
         // Names and paths come from clients, so only plain ones may end up in a pasted file.
         let is_plain = |text: &str| {
             text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b" ./_-".contains(&byte))
@@ -38,7 +38,7 @@ impl Advice {
                 .iter()
                 .filter(fitting)
                 .filter(|row| matters(row.counts.requests - row.counts.stopped))
-                .take(MOST_LINES)
+                .take(MAX_LINES)
         };
         let cost = |requests: u64, bytes: u64| {
             format!("{} requests, {}", HumanCount(requests), DecimalBytes(bytes))
@@ -80,7 +80,7 @@ impl Advice {
         if !paths.is_empty() {
             robots_txt += "# Crawled with a query. Keep a line only if those pages need not be found in search.\nUser-agent: *\n";
         }
-        for ([path], group) in paths.into_iter().take(MOST_LINES) {
+        for ([path], group) in paths.into_iter().take(MAX_LINES) {
             robots_txt += &format!("Disallow: {path}?  # {}\n", cost(group.requests, group.bytes));
         }
         let blocklist =

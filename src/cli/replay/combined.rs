@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use http::header;
 
 use super::record::{Cause, NO_USER_AGENT, Record};
-use crate::engine::address::X_FORWARDED_FOR;
+use crate::engine::request::X_FORWARDED_FOR;
 
 const UNKNOWN_FORMAT: Cause = "it is in no known format";
 const CUT_OFF: Cause = "it is cut off";

@@ -5,7 +5,7 @@ use indicatif::{DecimalBytes, HumanCount, HumanDuration};
 
 use super::report::{Report, Table};
 use crate::admin::STYLE;
-use crate::engine::verdict::Action;
+use crate::engine::policy::Action;
 use crate::respond::csp_hash;
 
 pub fn render(report: &Report) -> String {

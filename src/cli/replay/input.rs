@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::record::{Cause, NO_USER_AGENT, Record};
 use super::{combined, json_lines, own_log};
 
-const LONGEST_LINE: usize = 128 << 10;
+const MAX_LINE: usize = 128 << 10;
 const EXAMPLES_PER_CAUSE: u64 = 3;
 
 #[derive(Serialize)]
@@ -132,15 +132,14 @@ impl Log {
     fn read(&mut self, unreadable: &mut Unreadable) -> io::Result<Option<Record>> {
         loop {
             self.buffer.clear();
-            if self.reader.by_ref().take(LONGEST_LINE as u64).read_until(b'\n', &mut self.buffer)?
-                == 0
+            if self.reader.by_ref().take(MAX_LINE as u64).read_until(b'\n', &mut self.buffer)? == 0
             {
                 return Ok(None);
             }
             self.lines += 1;
             let line = encoding_rs::UTF_8.decode(&self.buffer).0;
             let parsed = match line.trim() {
-                _ if self.buffer.len() == LONGEST_LINE && !self.buffer.ends_with(b"\n") => {
+                _ if self.buffer.len() == MAX_LINE && !self.buffer.ends_with(b"\n") => {
                     self.reader.skip_until(b'\n')?;
                     Err("it is over 128 KiB")
                 }

@@ -24,12 +24,12 @@ use self::record::Record;
 use self::report::Report;
 use self::tally::Tally;
 use super::{CommandResult, PolicyFiles};
-use crate::config::{Recipe, Root};
+use crate::config::{LoadOptions, Root};
+use crate::engine::decide::Verdict;
 use crate::engine::policy::RobotsSource;
 use crate::engine::time::Moment;
-use crate::engine::verdict::Verdict;
 use crate::events::printable;
-use crate::gate::{Gate, Run};
+use crate::gate::{DecisionContext, Gate};
 use crate::sources::robots_fetch::Origin;
 use crate::state::State;
 
@@ -58,25 +58,25 @@ pub struct Options {
 }
 
 /// A policy with counters of its own.
-struct Rehearsal {
+struct DryRun {
     gate: Gate,
     state: State,
     origin: Option<Arc<Origin>>,
 }
 
-impl Rehearsal {
-    fn new(recipe: Recipe, online: bool) -> Result<Self, crate::Error> {
-        let gate = Gate::load(Recipe { isolated: !online, ..recipe })?;
+impl DryRun {
+    fn new(load_options: LoadOptions, online: bool) -> Result<Self, crate::Error> {
+        let gate = Gate::load(LoadOptions { isolated: !online, ..load_options })?;
         let origin = super::upstream_origin(&gate.config()).filter(|_| online);
         Ok(Self { gate, state: State::new(), origin })
     }
 
     async fn judge(&self, record: &Record, now: Moment) -> Verdict {
-        let mut run = Run {
+        let mut run = DecisionContext {
             origin: self.origin.as_ref(),
-            rehearsal: Some(&self.state),
+            dry_run: Some(&self.state),
             at: Some(now),
-            ..Run::default()
+            ..DecisionContext::default()
         };
         self.gate.judge(record.request(), &mut run).await
     }
@@ -88,17 +88,19 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
     {
         return Err("--html names one of the logs, which it would overwrite".into());
     }
-    let recipe = options.policy.recipe();
-    let new = Rehearsal::new(recipe.clone(), options.online)?;
+    let load_options = options.policy.load_options();
+    let new = DryRun::new(load_options.clone(), options.online)?;
     let old = options
         .against
         .clone()
-        .map(|file| Rehearsal::new(Recipe { root: Root::File(file), ..recipe }, options.online))
+        .map(|file| {
+            DryRun::new(LoadOptions { root: Root::File(file), ..load_options }, options.online)
+        })
         .transpose()?;
     let (mut logs, mut tally) = (Logs::open(&options.logs)?, Tally::new(old.is_some()));
     super::runtime()?.block_on(async {
-        for rehearsal in old.iter().chain([&new]) {
-            rehearsal.gate.await_standing_feeds().await;
+        for dry_run in old.iter().chain([&new]) {
+            dry_run.gate.await_address_lists().await;
         }
         while let Some(mut record) = logs.next()? {
             if record.host.is_empty() {

@@ -4,9 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 
-use crate::engine::address::Peer;
-use crate::engine::request::{Known, Request};
-use crate::engine::target::Target;
+use crate::engine::request::{Known, Peer, Request, Target};
 use crate::engine::time::Moment;
 
 /// Why a line is no request.

@@ -8,9 +8,8 @@ use serde::Serialize;
 use super::advice::Advice;
 use super::input::{Example, Unreadable};
 use super::tally::{Crawler, Group, Rows, Tally, Timeline};
-use crate::engine::catalogue::Catalogue;
-use crate::engine::class::{Class, Identity};
-use crate::engine::verdict::Action;
+use crate::engine::agent::{Catalogue, Class, Identity};
+use crate::engine::policy::Action;
 use crate::events::entry::timestamp;
 use crate::events::printable;
 

@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::record::Record;
-use crate::engine::class::{Class, Identity};
+use crate::engine::agent::{Class, Identity};
+use crate::engine::decide::{Reason, Verdict};
+use crate::engine::policy::Action;
 use crate::engine::time::Moment;
-use crate::engine::verdict::{Action, Reason, Verdict};
 
 /// Distinct rows in each table. Logs can hold any number of invented names.
-const MOST_ROWS: usize = 5_000;
-const MOST_BARS: usize = 96;
+const MAX_ROWS: usize = 5_000;
+const MAX_BARS: usize = 96;
 const OTHERS: &str = "(others)";
 
 /// Rows by their labels. Once it is full, new labels are added up in one row.
@@ -25,7 +26,7 @@ impl<const N: usize, T> Default for Rows<N, T> {
 
 impl<const N: usize, T: Default> Rows<N, T> {
     fn row(&mut self, labels: [String; N]) -> &mut T {
-        let fits = self.0.len() < MOST_ROWS || self.0.contains_key(&labels);
+        let fits = self.0.len() < MAX_ROWS || self.0.contains_key(&labels);
         self.0.entry(if fits { labels } else { [OTHERS; N].map(str::to_owned) }).or_default()
     }
 }
@@ -202,7 +203,7 @@ impl Timeline {
     /// Doubles the bars' width as often as it takes to keep them few.
     fn add(&mut self, now: Moment, action: Action) {
         let start = self.bars.keys().next().copied().unwrap_or(now.seconds());
-        while (now.seconds() - start) / self.bar_seconds >= MOST_BARS as u64 {
+        while (now.seconds() - start) / self.bar_seconds >= MAX_BARS as u64 {
             self.bar_seconds *= 2;
             for (second, counts) in std::mem::take(&mut self.bars) {
                 let bar = self.bars.entry(second - second % self.bar_seconds).or_default();

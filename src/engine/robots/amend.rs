@@ -1,6 +1,7 @@
 //! Adding a rule to a site's robots.txt.
 
-use super::{is_html, names, parse};
+use super::file::is_html;
+use super::{names, parse};
 
 /// The file with the path disallowed in every group, and in a `*` group if it had none. The rule
 /// comes first in each, for crawlers that take the first match rather than the longest.
@@ -24,7 +25,7 @@ pub fn disallow_everywhere(source: &[u8], path: &str) -> Vec<u8> {
     if !records
         .iter()
         .flat_map(|record| &record.agents)
-        .any(|(_, name)| names::less_version(name) == "*")
+        .any(|(_, name)| names::without_version(name) == "*")
     {
         amended.extend(["\nUser-agent: *\nDisallow: ", path, "\n"]);
     }

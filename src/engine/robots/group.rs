@@ -3,14 +3,13 @@
 use std::cmp::Reverse;
 use std::time::Duration;
 
-use super::Line;
+use super::file::Line;
 use super::pace::Pace;
 use super::parse::{Key, Record};
 use super::shell::{self, ShellPattern};
-use crate::engine::path::Path;
-use crate::engine::pattern::pieces;
+use crate::engine::request::{Path, pieces};
+use crate::engine::text::Wildcards;
 use crate::engine::time::Moment;
-use crate::engine::wildcards::Wildcards;
 
 /// Ordered as RFC 9309 decides: the longest pattern, then Allow, then the earliest line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

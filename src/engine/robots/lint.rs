@@ -2,11 +2,12 @@
 
 use std::fmt;
 
+use super::file::{MAX_BYTES, Robots};
+use super::names;
 use super::pace::{self, Window};
-use super::parse::{self, Directive, Key, LONGEST_LINE};
-use super::{MOST_BYTES, Robots, names};
-use crate::engine::catalogue::Catalogue;
-use crate::engine::suggest;
+use super::parse::{self, Directive, Key, MAX_LINE};
+use crate::engine::agent::Catalogue;
+use crate::engine::text::suggest;
 
 const KEYS: [&str; 15] = [
     "User-agent",
@@ -39,16 +40,16 @@ impl fmt::Display for Note {
 }
 
 impl Robots {
-    pub(crate) fn is_cut_short(&self) -> bool {
-        self.source.len() > MOST_BYTES
+    pub(crate) fn is_truncated(&self) -> bool {
+        self.source().len() > MAX_BYTES
     }
 
     pub(crate) fn lint(&self, catalogue: &Catalogue) -> Vec<Note> {
-        if super::is_html(&self.source) {
+        if super::file::is_html(&self.source()) {
             let message = "this is an HTML page, not a robots.txt; have the site answer /robots.txt with plain text";
             return vec![Note { line: 1, message: message.to_owned() }];
         }
-        let lines = parse::lines(&self.source);
+        let lines = parse::lines(&self.source());
         let directives = parse::directives(&lines);
         let mut notes = Vec::new();
         let mut note = |line: u32, message: Option<String>| {
@@ -56,8 +57,8 @@ impl Robots {
         };
         for (number, text) in (1..).zip(&lines).filter(|(_, text)| !text.is_empty() && *text != "#")
         {
-            if text.len() > LONGEST_LINE {
-                note(number, Some(format!("longer than {LONGEST_LINE} bytes, so it is ignored")));
+            if text.len() > MAX_LINE {
+                note(number, Some(format!("longer than {MAX_LINE} bytes, so it is ignored")));
             } else if directives.binary_search_by_key(&number, |found| found.line.number).is_err() {
                 note(
                     number,
@@ -80,8 +81,8 @@ impl Robots {
             };
             note(number, (is_bare_folder && group.shell_patterns).then(advice));
         }
-        if self.is_cut_short() {
-            note(lines.len() as u32 + 1, Some(format!("the file {}", super::IS_CUT_SHORT)));
+        if self.is_truncated() {
+            note(lines.len() as u32 + 1, Some(format!("the file {}", super::file::TRUNCATED)));
         }
         notes.sort_by_key(|note| note.line);
         notes
@@ -125,7 +126,7 @@ fn value(directive: &Directive, catalogue: &Catalogue) -> Option<String> {
 }
 
 fn name(value: &str, catalogue: &Catalogue) -> Option<String> {
-    let name = names::less_version(value);
+    let name = names::without_version(value);
     let entries = catalogue.entries();
     let mut owners = entries.iter().filter(|entry| entry.tokens.contains(&name)).peekable();
     if owners.peek().is_some() {
@@ -151,7 +152,7 @@ fn name(value: &str, catalogue: &Catalogue) -> Option<String> {
             other.name
         ));
     }
-    let known = catalogue.meant_by(&name)?;
+    let known = catalogue.suggest_name(&name)?;
     Some(format!("`{value}` does not bind {known}; did you mean `{known}`?"))
 }
 

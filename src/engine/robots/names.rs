@@ -1,10 +1,10 @@
 //! What the value of a `User-agent` line names.
 
-use crate::engine::guess;
-use crate::engine::words::Words;
+use crate::engine::agent;
+use crate::engine::text::Words;
 
 /// The value in lower case, without `/2.1`, ` v3` or a closing star.
-pub fn less_version(value: &str) -> String {
+pub fn without_version(value: &str) -> String {
     let value = value.trim().to_ascii_lowercase();
     if value == "*" || value.starts_with("* ") || value.starts_with("*\t") {
         return "*".to_owned();
@@ -25,5 +25,5 @@ pub fn leading_token(name: &str) -> &str {
 /// Whether a name would match clients at large rather than one of them.
 pub fn is_generic(name: &str) -> bool {
     let words = Words::new(name.as_bytes());
-    words.in_url(0) || words.iter().all(guess::is_generic)
+    words.in_url(0) || words.iter().all(agent::is_generic)
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::Line;
-use crate::engine::rate::Rate;
+use super::file::Line;
+use crate::engine::limit::Rate;
 use crate::engine::time::{self, DAY_SECONDS, Moment};
 
 #[derive(Debug, Default)]

@@ -5,13 +5,13 @@ use std::time::Duration;
 use percent_encoding::percent_decode_str;
 use robotstxt::RobotsParseHandler;
 
+use super::file::{Line, MAX_BYTES};
 use super::pace::{self, Pace, Window};
-use super::{Line, MOST_BYTES};
 
 /// Longer lines are skipped.
-pub const LONGEST_LINE: usize = 16_000;
+pub const MAX_LINE: usize = 16_000;
 /// The line parser cuts lines at 16,663 bytes, and can panic when it does.
-const LONGEST_ESCAPED_LINE: usize = 16_600;
+const MAX_ESCAPED_LINE: usize = 16_600;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Key {
@@ -50,14 +50,14 @@ pub fn decode(source: &[u8]) -> String {
 
 /// The lines that count, without comments. A line that is all comment becomes `#`.
 pub fn lines(source: &[u8]) -> Vec<String> {
-    let text = decode(&source[..source.len().min(MOST_BYTES)]);
+    let text = decode(&source[..source.len().min(MAX_BYTES)]);
     let without_comment = |line: &str| match line.trim().split_once('#') {
         Some(("", _)) => "#".to_owned(),
         Some((code, _)) => code.trim_end().to_owned(),
         None => line.trim().to_owned(),
     };
     let mut lines: Vec<_> = text.split('\n').map(without_comment).collect();
-    if source.len() > MOST_BYTES {
+    if source.len() > MAX_BYTES {
         // Half a rule would disallow more than the whole one.
         lines.pop();
     }
@@ -71,7 +71,7 @@ pub fn directives(lines: &[String]) -> Vec<Directive> {
         .iter()
         .map(|line| (line, line.replace('%', "%25")))
         .map(|(line, escaped)| {
-            let fits = line.len() <= LONGEST_LINE && escaped.len() <= LONGEST_ESCAPED_LINE;
+            let fits = line.len() <= MAX_LINE && escaped.len() <= MAX_ESCAPED_LINE;
             if fits { escaped } else { String::new() }
         })
         .collect();

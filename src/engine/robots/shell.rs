@@ -2,7 +2,7 @@
 
 use percent_encoding::percent_decode;
 
-use crate::engine::path::{END, Spelling, push_canonical};
+use crate::engine::request::{END, Spelling, push_canonical};
 
 #[derive(Clone, Debug)]
 enum Unit {
@@ -114,7 +114,7 @@ fn fits(run: &[Unit], text: &[char]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::engine::path::Path;
+    use crate::engine::request::Path;
 
     #[test]
     fn matches_the_whole_url() {

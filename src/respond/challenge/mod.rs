@@ -7,11 +7,10 @@ use http::{Response, StatusCode, header};
 
 use super::{HTML, PLAIN_TEXT, made, redirect, with_header};
 use crate::engine::challenge::{
-    self, Challenges, PARAMETER, PROBE_COOKIE, Step, Strength, TICKET_SECONDS,
+    self, Challenges, Grade, PARAMETER, PASS_COOKIE, PROBE_COOKIE, Step, Strength, TICKET_SECONDS,
+    Token,
 };
-use crate::engine::effects::X_ROBOTS_TAG;
-use crate::engine::pass::{Grade, PASS_COOKIE, Token};
-use crate::engine::request::Request;
+use crate::engine::request::{Request, X_ROBOTS_TAG};
 use crate::engine::time::Moment;
 
 const PAGE: &str = include_str!("page.html");

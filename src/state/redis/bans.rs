@@ -10,7 +10,7 @@ use redis::{RedisResult, Script};
 use serde::{Deserialize, Serialize};
 
 use super::Redis;
-use crate::engine::sanction::{Kind, Subject};
+use crate::engine::policy::{Kind, Subject};
 use crate::state::sanctions::{self, Sanctions, Term};
 
 const BATCH: usize = 1_000;
@@ -63,7 +63,7 @@ impl Log {
             let mut call = ANNOUNCE.key(key(subject.kind));
             call.arg(serde_json::to_string(&entry).unwrap_or_default())
                 .arg(milliseconds)
-                .arg(2 * sanctions::MOST);
+                .arg(2 * sanctions::MAX_PER_KIND);
             call.invoke_async::<()>(connection).await?;
             redis.outbox.lock().pop_front();
         }

@@ -14,14 +14,14 @@ use redis::{AsyncConnectionConfig, Client, IntoConnectionInfo, RedisResult, Scri
 
 pub use self::bans::Notice;
 use super::sanctions::{self, Sanctions};
-use crate::engine::budget::{Budget, Pool};
+use crate::engine::limit::{Budget, Pool};
 
 /// Part of every key. A release that stores anything differently takes the next.
 const FORMAT: &str = "v1";
 
 const SYNC_EVERY: Duration = Duration::from_millis(500);
 const BACKGROUND_DEADLINE: Duration = Duration::from_secs(2);
-const MOST_HOLDERS: u32 = 200_000;
+const MAX_HOLDERS: u32 = 200_000;
 
 static TAKE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("take.lua")));
 
@@ -76,7 +76,7 @@ impl Redis {
     /// Whether the request is admitted, and the budget's debt then. `None` if Redis cannot say.
     pub async fn take(&self, budget: &Budget<'_>) -> Option<(bool, Duration)> {
         let mut connection = MultiplexedConnection::clone(self.connection.load().as_ref()?);
-        let pool = if budget.pool == Pool::Named { "named" } else { "chosen" };
+        let pool = if budget.pool == Pool::Bounded { "named" } else { "chosen" };
         // Hashed, since a holder may be an API key.
         let holder = ring::digest::digest(&ring::digest::SHA256, &budget.stable_name());
         let holder = base64::engine::general_purpose::STANDARD.encode(&holder.as_ref()[..15]);
@@ -85,7 +85,7 @@ impl Redis {
         call.arg(holder)
             .arg(interval)
             .arg(interval.saturating_mul(budget.quota.burst.into()))
-            .arg(MOST_HOLDERS);
+            .arg(MAX_HOLDERS);
         match tokio::time::timeout(self.deadline, call.invoke_async::<(u64, bool)>(&mut connection))
             .await
         {
@@ -99,7 +99,7 @@ impl Redis {
     /// Tells the other instances, as soon as Redis can be reached.
     pub fn announce(&self, notice: Notice) {
         let mut outbox = self.outbox.lock();
-        if outbox.len() < sanctions::MOST {
+        if outbox.len() < sanctions::MAX_PER_KIND {
             outbox.push_back(notice);
         }
     }
@@ -133,7 +133,7 @@ impl Redis {
         log.exchange(self, &mut connection, sanctions).await?;
         // A server that is up but slow, full or read-only would fail the very next request.
         let mut probe = TAKE.key(format!("{}:budgets:named", self.prefix));
-        probe.arg("probe").arg(1).arg(1_000_000).arg(MOST_HOLDERS);
+        probe.arg("probe").arg(1).arg(1_000_000).arg(MAX_HOLDERS);
         let probed =
             tokio::time::timeout(self.deadline, probe.invoke_async::<()>(&mut connection)).await;
         probed.map_err(|_| std::io::Error::other("it answers too slowly"))??;

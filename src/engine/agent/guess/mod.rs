@@ -1,0 +1,309 @@
+//! General rules for User-Agents that the catalogue does not know. Doubt favours the client.
+
+mod name;
+mod signs;
+
+use std::ops::Range;
+
+pub use self::signs::is_generic;
+use self::signs::{
+    APP, BOT, COMPATIBLE, CRAWLS, DESKTOP, DEVICE, ENGINE, FEED, INDUSTRY, MONITOR, PREVIEW, Signs,
+    TASK, WINDOWLESS,
+};
+use super::catalogue::is_comparison;
+use super::class::Class;
+use crate::engine::text::Words;
+
+const SERVICE: Signs = FEED | MONITOR | PREVIEW;
+
+#[derive(Debug, PartialEq)]
+pub enum Guess {
+    /// A crawler, under the name at these bytes of the User-Agent.
+    Crawler {
+        name: Range<usize>,
+        /// The name itself says so, rather than the words around it.
+        outright: bool,
+    },
+    Other(Class),
+}
+
+pub fn guess(words: &Words) -> Guess {
+    // Nearly every request is a browser that says nothing else, and ends here.
+    let seen = signs::of_each(words).try_fold(0, |seen, signs| {
+        (signs & !(ENGINE | DEVICE | DESKTOP) == 0).then_some(seen | signs)
+    });
+    if seen.is_some_and(|seen| seen & ENGINE != 0) && !words.has_url() {
+        return Guess::Other(Class::Browser);
+    }
+    Evidence::gather(words).weigh(words)
+}
+
+/// Whether a crawler's `name` here belongs to an app or a phone model that happens to share it.
+pub fn is_namesake(words: &Words, name: &str) -> bool {
+    let native = words.iter().any(|word| matches!(word, b"cfnetwork" | b"dalvik" | b"alamofire"));
+    let is_model = |(index, word): (usize, &[u8])| {
+        word.eq_ignore_ascii_case(name.as_bytes()) && names_device(words, index)
+    };
+    (native || words.iter().enumerate().any(is_model)) && !Evidence::gather(words).automated()
+}
+
+#[derive(Default)]
+struct Evidence {
+    /// Signs outside URLs and e-mail addresses.
+    said: Signs,
+    /// Signs inside them.
+    linked: Signs,
+    contact: bool,
+    /// The word that `compatible;` introduces, unless that is a browser.
+    introduced: Option<usize>,
+    /// The first word that says `bot` or `crawler`.
+    declaring: Option<usize>,
+    /// The first word that only implies it.
+    implying: Option<usize>,
+}
+
+impl Evidence {
+    #[inline(never)]
+    fn gather(words: &Words) -> Self {
+        let mut found = Self::default();
+        for (index, mut signs) in signs::of_each(words).enumerate() {
+            if words.in_url(index) {
+                found.contact |= is_contact(words, index);
+                signs = linked_signs(words, index, signs);
+                found.linked |= signs;
+            } else {
+                let telling = CRAWLS | BOT | INDUSTRY | SERVICE | TASK;
+                if signs & telling != 0 && !describes_sender(words, index) {
+                    continue;
+                }
+                found.said |= signs;
+                if signs == COMPATIBLE && introduces_robot(words, index) {
+                    found.introduced.get_or_insert(index + 1);
+                } else if signs & (CRAWLS | BOT) != 0 {
+                    found.declaring.get_or_insert(index);
+                }
+            }
+            if signs & (CRAWLS | BOT | INDUSTRY) != 0 {
+                found.implying.get_or_insert(index);
+            }
+        }
+        found
+    }
+
+    fn says(&self, signs: Signs) -> bool {
+        self.said & signs != 0
+    }
+
+    fn links(&self, signs: Signs) -> bool {
+        self.linked & signs != 0
+    }
+
+    /// Whether it introduces itself the way that unattended software does.
+    fn automated(&self) -> bool {
+        self.contact || self.introduced.is_some()
+    }
+
+    /// Whether `bot` or `spider` would most likely be part of an app's name.
+    fn personal(&self) -> bool {
+        let robotic = self.introduced.is_some()
+            || self.links(CRAWLS | BOT)
+            || self.contact && self.says(CRAWLS);
+        let desktop_app = self.says(DESKTOP) && !self.says(ENGINE | CRAWLS) && !self.contact;
+        self.says(APP) || !robotic && (self.says(DEVICE) || desktop_app)
+    }
+
+    fn crawls(&self) -> bool {
+        if self.personal() || self.says(SERVICE) {
+            return false;
+        }
+        // A `CheckBot` runs an errand; an `SEO-CheckBot` goes through the whole site.
+        let errand =
+            (self.says(TASK) || self.links(TASK)) && !(self.says(BOT) && self.says(INDUSTRY));
+        let serves = errand || self.links(SERVICE);
+        // Toolbars put any word and URL into a browser's User-Agent, but never `compatible;`.
+        let unattended = self.introduced.is_some() || self.contact && !self.says(ENGINE);
+        let implied = self.links(CRAWLS | BOT) || self.says(INDUSTRY) && unattended;
+        self.says(CRAWLS) || !serves && (self.says(BOT) || implied)
+    }
+
+    fn weigh(&self, words: &Words) -> Guess {
+        if let Some(index) = self.implying.filter(|_| self.crawls()) {
+            let name = match self.declaring {
+                Some(index) => name::around(words, index),
+                None => name::product(words, self.introduced.unwrap_or(0), index),
+            };
+            return Guess::Crawler { name, outright: self.declaring.is_some() };
+        }
+        let robot = self.automated() || self.declaring.is_some() && !self.personal();
+        // A monitor that drives a browser could not pass a challenge; a podcast app's user can.
+        let watching = self.says(MONITOR) && !self.says(DEVICE | APP);
+        let browses = self.says(ENGINE) || self.says(DEVICE) && words.get(0) == b"mozilla";
+        if browses && !robot && !watching && !self.says(WINDOWLESS) {
+            return Guess::Other(Class::Browser);
+        }
+        let service = if self.says(SERVICE) { self.said } else { self.linked };
+        let classes = [(FEED, Class::Feed), (MONITOR, Class::Monitor), (PREVIEW, Class::Preview)];
+        let class = classes.into_iter().find(|(sign, _)| service & sign != 0);
+        Guess::Other(class.map_or(Class::Tool, |(_, class)| class))
+    }
+}
+
+/// Not so in `like Googlebot`, in a phone's model or in the `.ai` of a company's name.
+fn describes_sender(words: &Words, index: usize) -> bool {
+    let is_domain = words.get(index) == b"ai" && words.before(index).ends_with(b".");
+    !(is_domain || is_comparison(words, index) || names_device(words, index))
+}
+
+/// `(compatible; Acme/1.0)`, but not `(compatible; MSIE 9.0)` or a TV's `NetCast Compatible`.
+fn introduces_robot(words: &Words, index: usize) -> bool {
+    let listed = matches!(words.after(index).first(), Some(b';' | b','))
+        || words.before(index).ends_with(b"(");
+    let next = words.get(index + 1);
+    listed && next != b"u" && signs::of(next) != ENGINE
+}
+
+/// Whether this word of an address shows it to be a real one, unlike an app's `ios@3.0`.
+fn is_contact(words: &Words, index: usize) -> bool {
+    let word = words.get(index);
+    matches!(word, b"http" | b"https" | b"www")
+        || words.before(index).ends_with(b"@") && word.iter().any(u8::is_ascii_alphabetic)
+}
+
+/// An address counts for the page or mailbox that it names: any site may be called `talkbot`.
+fn linked_signs(words: &Words, index: usize, signs: Signs) -> Signs {
+    let is_page = matches!(words.get(index), b"bots" | b"robots" | b"botinfo" | b"webmasters");
+    let signs = if is_page { BOT } else { signs };
+    if signs & (BOT | CRAWLS) == 0 {
+        return signs & (SERVICE | TASK);
+    }
+    let address = words.before(index).rsplit(|byte| b" ;(,".contains(byte)).next();
+    let in_path = address.is_some_and(|text| {
+        let host = memchr::memmem::find(text, b"//").map_or(0, |at| at + 2);
+        text[host..].contains(&b'/')
+    });
+    let named = in_path
+        || words.after(index).starts_with(b"@")
+        || matches!(words.get(index), b"crawler" | b"spider" | b"robot");
+    signs & (SERVICE | TASK | if named { BOT | CRAWLS } else { 0 })
+}
+
+/// Phone makers call their models anything, inside the brackets that name Android.
+fn names_device(words: &Words, index: usize) -> bool {
+    let before = words.before(index);
+    let bracket = memchr::memrchr2(b'(', b')', before).filter(|&at| before[at] == b'(');
+    bracket.is_some_and(|at| {
+        let has = |text: &[u8]| before[at..].windows(text.len()).any(|window| window == text);
+        has(b"android") && !has(b"compatible")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const CHROME: &str = "AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36";
+
+    /// `~` stands for Chrome's usual ending.
+    fn all_are(class: Class, agents: &[&str]) {
+        for agent in agents {
+            let words = Words::new(agent.replace('~', CHROME).as_bytes());
+            assert_eq!(guess(&words), Guess::Other(class), "{agent}");
+        }
+    }
+
+    #[test]
+    fn crawlers_are_found_and_named() {
+        for (agent, expected) in [
+            ("AcmeBot/1.0", "AcmeBot"),
+            ("Acme Web Spider 2", "Acme Web Spider"),
+            ("acme-crawler2/0.1 (Windows NT 10.0)", "acme-crawler2"),
+            ("CrawlMate/3", "CrawlMate"),
+            ("Mozilla/5.0 (X11; Linux x86_64) ~ AcmeBot/1.0", "AcmeBot"),
+            ("Mozilla/5.0 (Linux; Android 14; K) ~ (compatible; AcmeBot/1.0)", "AcmeBot"),
+            ("Mozilla/5.0 (Linux; Android 14; compatible; AcmeBot/1.0) ~", "AcmeBot"),
+            ("Mozilla/5.0 (compatible; Wren-Two/2.0; +https://wren.example/bot.html)", "Wren-Two"),
+            ("Wren/2.0 (crawler@wren.example)", "Wren"),
+            ("Mozilla/5.0 (compatible; WrenSearch/2.0)", "WrenSearch"),
+            ("Wren/2.0 (research project; ada@uni.example)", "Wren"),
+            ("seo-check-bot/1", "seo-check-bot"),
+        ] {
+            let agent = agent.replace('~', CHROME);
+            match guess(&Words::new(agent.as_bytes())) {
+                Guess::Crawler { name, .. } => assert_eq!(&agent[name], expected),
+                other => panic!("{agent}: {other:?}"),
+            }
+        }
+    }
+
+    #[test]
+    fn browsers_of_all_kinds_are_browsers() {
+        let agents = [
+            "Mozilla/5.0 (Windows NT 10.0; Win64; x64) ~",
+            "Mozilla/5.0 (Linux; Android 13; Rock Crawler X2) ~",
+            "Mozilla/5.0 (Linux; Android 13; K; wv) ~ VacuumBot/4.2",
+            "Mozilla/5.0 (iPhone; CPU iPhone OS 18_1 like Mac OS X) ~ SpiderSolitaire/9",
+            "Mozilla/5.0 (iPhone; CPU iPhone OS 18_1 like Mac OS X) ~ (Fern ios@9.1.0)",
+            "Mozilla/5.0 (iPhone; CPU iPhone OS 18_1 like Mac OS X) ~ BabyMonitor/2",
+            "Mozilla/5.0 (Macintosh) StreamBot/2.1 Electron/33.0.0 ~",
+            "Mozilla/5.0 (Web0S; Linux/SmartTV) ~ NetCast.TV Compatible (Acme, 55X, wired)",
+            "Mozilla/5.0 (SMART-TV; Linux; Acme2014)",
+            "Mozilla/4.0 (compatible; MSIE 8.0; Windows NT 6.1; AcmeSearch Toolbar)",
+            "w3m/0.5.3",
+        ];
+        all_are(Class::Browser, &agents);
+    }
+
+    #[test]
+    fn apps_and_errands_are_tools() {
+        let agents = [
+            "",
+            "Chirpbot/7 CFNetwork/1490.0.4 Darwin/23.2.0",
+            "MowerBot/3.1 (iPhone; iOS 18.1; Scale/3.00)",
+            "MowerBot/3.1 okhttp/4.12.0",
+            "RenameBot/5.0 (Windows 11)",
+            "LinkCheckBot/1.0",
+            "AcmeSearch/1.0",
+            "Wren (like AcmeBot)",
+            "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Thunderbird/128.0",
+        ];
+        all_are(Class::Tool, &agents);
+    }
+
+    #[test]
+    fn a_contact_alone_makes_no_crawler() {
+        let agents = [
+            "Mozilla/5.0 (compatible; Wren/2.0; +https://wren.example/about)",
+            "Wren/2.0 (+https://talkbot.example/; ada@talkbot.example)",
+            "Wren.ai/2.0 (+https://wren.example/search)",
+            "Mozilla/4.0 (compatible; MSIE 8.0; AcmeSearch; http://toolbar.example/)",
+        ];
+        all_are(Class::Tool, &agents);
+    }
+
+    #[test]
+    fn a_service_outranks_the_word_bot() {
+        all_are(Class::Feed, &["AcmeFeedBot/1", "Acme RSS crawler", "AcmeBot/1 (12 subscribers)"]);
+        let monitors = ["AcmeMonitorBot/1", "AcmeBot (+https://a.example/uptime)", "~ Synthetics"];
+        all_are(Class::Monitor, &monitors);
+        all_are(Class::Preview, &["AcmePreviewBot/1"]);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn any_bytes_give_a_name_inside_them(
+            text in proptest::string::bytes_regex(
+                "(?s-u)(bot|crawler|seo|android|compatible;|http://|[@/(). -]|.){0,400}"
+            ).unwrap()
+        ) {
+            let words = Words::new(&text);
+            is_namesake(&words, "bot");
+            if let Guess::Crawler { name, .. } = guess(&words) {
+                prop_assert!(text.get(name).is_some_and(|name| !name.is_empty()));
+            }
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! The `agents` lists of the configuration: whole words without case, with `*` as a wildcard.
+
+use std::str::FromStr;
+
+use crate::engine::text::{Phrases, Wildcards, Words, is_word_byte};
+
+#[derive(Clone, Debug)]
+pub struct AgentPattern(pub String);
+
+impl FromStr for AgentPattern {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if !text.bytes().any(is_word_byte) {
+            return Err(format!(
+                "`{text}` holds no name\ngive a word of the User-Agent, such as \"AcmeBot\" or \"Acme*\""
+            ));
+        }
+        if text.contains(['|', '\\', '^']) || text.starts_with(".*") {
+            return Err(format!(
+                "`{text}` looks like a regular expression\nlist each name apart, with * as the only wildcard"
+            ));
+        }
+        Ok(Self(text.to_owned()))
+    }
+}
+
+#[derive(Debug)]
+pub struct AgentList {
+    entries: Vec<AgentPattern>,
+    plain: Phrases<usize>,
+    wild: Wildcards<usize>,
+}
+
+impl AgentList {
+    /// An entry that the User-Agent matches.
+    pub fn find(&self, words: &Words) -> Option<&str> {
+        let mut found = None;
+        self.plain.find(words, |hit| found = Some(*hit.value));
+        if found.is_none() && !self.wild.is_empty() {
+            let mut text = vec![b' '];
+            words.iter().for_each(|word| text.extend(word.iter().chain(b" ")));
+            found = self.wild.best(&text);
+        }
+        found.map(|index| self.entries[index].0.as_str())
+    }
+}
+
+impl FromIterator<AgentPattern> for AgentList {
+    fn from_iter<I: IntoIterator<Item = AgentPattern>>(entries: I) -> Self {
+        let entries: Vec<_> = entries.into_iter().collect();
+        let (mut plain, mut wild) = (Phrases::default(), Vec::new());
+        for (index, AgentPattern(entry)) in entries.iter().enumerate() {
+            if entry.contains('*') {
+                wild.push((spaced_pieces(entry), index));
+            } else {
+                plain.insert(entry, index);
+            }
+        }
+        Self { entries, plain, wild: Wildcards::new(wild) }
+    }
+}
+
+/// The pattern's pieces with one space at every word boundary, as `find` spells the User-Agent.
+fn spaced_pieces(entry: &str) -> Vec<Vec<u8>> {
+    let mut text = format!("* {} ", entry.to_ascii_lowercase()).into_bytes();
+    text.iter_mut()
+        .filter(|byte| **byte != b'*' && !is_word_byte(**byte))
+        .for_each(|byte| *byte = b' ');
+    text.dedup_by(|next, kept| *next == b' ' && *kept == b' ');
+    text.split(|&byte| byte == b'*').map(<[u8]>::to_vec).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn matches_whole_words_and_wildcards() {
+        let list: AgentList = ["LCC", "Page Muncher", "acme*", "*grabber"]
+            .iter()
+            .map(|e| e.parse().unwrap())
+            .collect();
+        let find = |agent: &str| list.find(&Words::new(agent.as_bytes()));
+        assert_eq!(find("x (lcc/1)"), Some("LCC"));
+        assert_eq!(find("Page-Muncher 4"), Some("Page Muncher"));
+        assert_eq!(find("AcmeFetch/2"), Some("acme*"));
+        assert_eq!(find("SiteGrabber"), Some("*grabber"));
+        for agent in ["SLCC1", "Page/2 Muncher", "Macme", "Grabbers"] {
+            assert_eq!(find(agent), None, "{agent}");
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! What a User-Agent says its sender is: the catalogue, and general rules for the rest.
+
+mod catalogue;
+mod class;
+mod guess;
+mod identify;
+mod list;
+
+pub use self::catalogue::{Catalogue, Entry, Methods, Quirk, is_comparison};
+pub use self::class::{Class, Identity};
+pub use self::guess::is_generic;
+pub use self::identify::Agent;
+pub use self::list::{AgentList, AgentPattern};

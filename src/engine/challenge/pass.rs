@@ -1,0 +1,111 @@
+//! Signed, expiring tokens that the gate keeps no record of.
+//!
+//! A challenge hands out a ticket. Solving it turns the ticket into a pass with the same id, so a
+//! replayed solution yields the same pass, with the same budget.
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
+use ring::{digest, hmac};
+
+use crate::engine::request::Request;
+use crate::engine::time::Moment;
+
+pub const PASS_COOKIE: &str = "crawlgate_pass";
+const VERSION: u8 = 1;
+const BODY_BYTES: usize = 22;
+const TOKEN_BYTES: usize = BODY_BYTES + 32;
+
+/// What a token is, and what it took.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Grade {
+    CookieTicket,
+    WorkTicket,
+    /// A cookie pass issued past the budget for new ones. It does not satisfy a flooded limit.
+    Provisional,
+    Cookie,
+    Work,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Token {
+    pub grade: Grade,
+    pub id: u64,
+    /// In seconds.
+    pub issued: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Invalid {
+    /// Signed by another instance, or before a restart.
+    UnknownKey,
+    Forged,
+}
+
+#[derive(Debug)]
+pub struct Signer {
+    key: hmac::Key,
+    key_id: [u8; 4],
+}
+
+impl Token {
+    pub fn is_younger_than(self, seconds: u64, now: Moment) -> bool {
+        now.seconds() < self.issued.saturating_add(seconds)
+    }
+}
+
+impl Signer {
+    pub fn new(secret: &[u8]) -> Self {
+        let key = hmac::Key::new(hmac::HMAC_SHA256, secret);
+        let mut key_id = [0; 4];
+        key_id.copy_from_slice(&hmac::sign(&key, b"key id").as_ref()[..4]);
+        Self { key, key_id }
+    }
+
+    pub fn sign(&self, token: Token, request: &Request) -> String {
+        let body = [
+            &[VERSION, token.grade as u8][..],
+            &self.key_id,
+            &token.id.to_be_bytes(),
+            &token.issued.to_be_bytes(),
+        ]
+        .concat();
+        BASE64
+            .encode([&body, hmac::sign(&self.key, &signed_text(&body, request)).as_ref()].concat())
+    }
+
+    pub fn open(&self, text: &[u8], request: &Request) -> Result<Token, Invalid> {
+        let bytes = BASE64
+            .decode(text)
+            .ok()
+            .filter(|bytes| bytes.len() == TOKEN_BYTES && bytes[0] == VERSION);
+        let (body, tag) = bytes.as_deref().ok_or(Invalid::Forged)?.split_at(BODY_BYTES);
+        if body[2..6] != self.key_id {
+            return Err(Invalid::UnknownKey);
+        }
+        hmac::verify(&self.key, &signed_text(body, request), tag).map_err(|_| Invalid::Forged)?;
+        let grades = [
+            Grade::CookieTicket,
+            Grade::WorkTicket,
+            Grade::Provisional,
+            Grade::Cookie,
+            Grade::Work,
+        ];
+        let number =
+            |bytes: &[u8]| bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte));
+        let grade = *grades.get(usize::from(body[1])).ok_or(Invalid::Forged)?;
+        Ok(Token { grade, id: number(&body[6..14]), issued: number(&body[14..]) })
+    }
+}
+
+/// Ties a token to the host and the User-Agent, but to no address: phones change networks.
+fn signed_text(body: &[u8], request: &Request) -> Vec<u8> {
+    [body, request.host().to_ascii_lowercase().as_bytes(), b"\n", request.user_agent()].concat()
+}
+
+/// Whether the SHA-256 of `TICKET.COUNTER` starts with so many zero bits.
+pub fn has_proof_of_work(solution: &str, bits: u32) -> bool {
+    let hash = digest::digest(&digest::SHA256, solution.as_bytes());
+    hash.as_ref()
+        .first_chunk()
+        .is_some_and(|start| u32::from_be_bytes(*start).leading_zeros() >= bits)
+}

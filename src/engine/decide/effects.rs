@@ -1,0 +1,42 @@
+//! What is to be done to the site's response.
+
+use http::HeaderValue;
+
+use crate::engine::policy::Emails;
+use crate::engine::robots::BoundCrawler;
+
+/// Each holds the trap's path.
+#[derive(Clone, Debug)]
+pub enum TrapEdit {
+    /// Disallow it in this robots.txt.
+    Warning(std::sync::Arc<str>),
+    /// Link to it from this page.
+    Link(std::sync::Arc<str>),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Effects {
+    pub emails: Option<Emails>,
+    pub markdown: bool,
+    pub trap: Option<TrapEdit>,
+    pub robots_tags: Vec<HeaderValue>,
+    /// Set where the page's own robots rules bind this client.
+    pub reader: Option<BoundCrawler>,
+    /// Whether other clients get another response, so that no cache may keep this one.
+    pub selective_headers: bool,
+    /// The same, but only if the response is a page.
+    pub selective_pages: bool,
+}
+
+impl Effects {
+    pub fn changes_pages(&self) -> bool {
+        self.must_change_pages()
+            || self.emails.is_some()
+            || matches!(self.trap, Some(TrapEdit::Link(_)))
+    }
+
+    /// The other changes are also made for people, who must get their page even without them.
+    pub fn must_change_pages(&self) -> bool {
+        self.emails == Some(Emails::Remove) || self.markdown || self.reader.is_some()
+    }
+}

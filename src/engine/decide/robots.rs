@@ -1,0 +1,73 @@
+//! Holding a client to robots.txt.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::time::Duration;
+
+use super::plan::{Cause, Ruling};
+use super::steps::Judge;
+use super::verdict::{Outcome, Reason};
+use crate::engine::agent::Quirk;
+use crate::engine::limit::{Budget, Quota};
+use crate::engine::robots::Section;
+use crate::engine::visit::Visit;
+
+/// The most that a `*` group delays a search engine.
+const MAX_STAR_DELAY: Duration = Duration::from_secs(30);
+const UNCHARGED_EXTENSIONS: [&str; 8] = ["css", "js", "mjs", "woff", "woff2", "ttf", "otf", "eot"];
+
+impl<'a> Judge<'a, '_> {
+    pub(super) fn robots(&mut self) -> ControlFlow<Ruling> {
+        let visit = self.visit;
+        let section = visit.robots.map(|robots| robots.for_agent(&visit.agent, &visit.words));
+        let Some(section) = section.filter(|section| !section.is_empty() && visit.request.reads())
+        else {
+            self.trace.note("robots.txt", || match section {
+                _ if !visit.request.reads() => "binds only GET and HEAD",
+                None if visit.agent.class.crawls() => "no copy, so nothing is enforced",
+                _ => "no group binds this client",
+            });
+            return Continue(());
+        };
+        let ruling = section.ruling(&visit.path);
+        self.trace.note("robots.txt", || {
+            let line =
+                ruling.map_or("no line matches".to_owned(), |ruling| ruling.line.to_string());
+            format!("group `{}`, {line}", section.name.unwrap_or("*"))
+        });
+        match ruling {
+            Some(ruling) if !ruling.allows => {
+                Break((Outcome::Block, Reason::Robots(ruling.line.clone())))
+            }
+            _ => self.pace(section),
+        }
+    }
+
+    fn pace(&mut self, section: Section<'a>) -> ControlFlow<Ruling> {
+        let (visit, agent) = (self.visit, &self.visit.agent);
+        // A forgotten line for `*` must not cost the site its ranking.
+        let lenient = section.name.is_none() && agent.class.affects_ranking();
+        if let Some((wait, line)) = section.closed_for(self.now).filter(|_| !lenient) {
+            return Break((Outcome::Limit(wait), Reason::Robots(line.clone())));
+        }
+        let Some((interval, line)) = section.interval(self.now) else { return Continue(()) };
+        if (lenient && agent.has(Quirk::IgnoresDelay)) || is_render_asset(visit) {
+            self.trace.note("pace", || format!("{line} does not apply to this request"));
+            return Continue(());
+        }
+        let interval = if lenient { interval.min(MAX_STAR_DELAY) } else { interval };
+        self.trace.note("pace", || format!("{line}; one request in {interval:?}"));
+        // A catalogued crawler goes by that name; another by the name that binds it.
+        let catalogued = agent.entry.map(|entry| entry.name.as_str());
+        let name = catalogued.or(section.name).or(agent.name.as_deref()).unwrap_or_default();
+        let quota = Quota::new(interval, visit.site.robots_burst);
+        self.plan
+            .charge(Budget::of_crawler(visit.site.scope, name, quota, visit), Cause::Robots(line));
+        Continue(())
+    }
+}
+
+/// Stylesheets, scripts and fonts, which a crawler needs in order to render the page it paid for.
+fn is_render_asset(visit: &Visit) -> bool {
+    let extension = visit.request.path().rsplit_once('.').map_or("", |(_, extension)| extension);
+    UNCHARGED_EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(extension))
+}

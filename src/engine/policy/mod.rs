@@ -1,0 +1,15 @@
+//! The compiled configuration: sites, rules, conditions and actions. It is data, and decides nothing.
+
+mod action;
+mod conditions;
+pub mod log;
+mod rule;
+mod sanction;
+mod sites;
+
+pub use self::action::{Action, Emails};
+pub use self::conditions::{Condition, Purpose};
+pub use self::log::{Decisions, Format, Options};
+pub use self::rule::{Limit, Per, Rule};
+pub use self::sanction::{Kind, Sanction, Subject, Trap};
+pub use self::sites::{Allow, Block, Mode, Policy, RobotsSource, Site, Sites};

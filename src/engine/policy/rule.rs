@@ -1,0 +1,114 @@
+//! A rule: conditions, and what follows when they all hold.
+
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::{HeaderName, HeaderValue};
+
+use super::action::Emails;
+use super::conditions::Condition;
+use super::sanction::{Kind, Sanction, Subject};
+use crate::engine::challenge::Strength;
+use crate::engine::decide::Outcome;
+use crate::engine::limit::Quota;
+use crate::engine::request::{Path, header_name};
+use crate::engine::text::suggest;
+use crate::engine::visit::{Visit, navigation};
+
+#[derive(Debug)]
+pub struct Rule {
+    pub name: Arc<str>,
+    pub when: Vec<Condition>,
+    pub unless: Vec<Condition>,
+    pub limit: Option<Limit>,
+    pub action: Option<Outcome>,
+    /// `action = "challenge"`, which unlike the others does not end the rules once it is passed.
+    pub challenge: Option<Strength>,
+    pub ban: Option<Duration>,
+    pub emails: Option<Emails>,
+    pub robots_tag: Option<HeaderValue>,
+    /// Whether it tells clients apart, rather than only URLs.
+    pub selective: bool,
+}
+
+#[derive(Debug)]
+pub struct Limit {
+    pub quota: Quota,
+    pub per: Per,
+    pub shared: bool,
+    /// Past the limit, a challenge in place of a plain 429.
+    pub over: Option<Strength>,
+    /// Names this rule's counters, alike across reloads.
+    pub scope: u64,
+    /// As written, for reasons: `30/m per ip`.
+    pub text: Arc<str>,
+}
+
+/// Who shares one budget.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Per {
+    Ip,
+    Crawler,
+    Site,
+    Header(HeaderName),
+}
+
+impl FromStr for Per {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.to_ascii_lowercase().as_str() {
+            "ip" => Ok(Self::Ip),
+            "crawler" => Ok(Self::Crawler),
+            "site" => Ok(Self::Site),
+            other if let Some(name) = other.strip_prefix("header:") => {
+                header_name(name).map(Self::Header)
+            }
+            _ => {
+                let help = suggest::choices(text, &["ip", "crawler", "site", "header:NAME"]);
+                Err(format!("a limit cannot be counted per `{text}`\n{help}"))
+            }
+        }
+    }
+}
+
+impl Rule {
+    pub fn challenges(&self) -> bool {
+        self.challenge.is_some() || self.limit.as_ref().is_some_and(|limit| limit.over.is_some())
+    }
+
+    pub fn ban_for(&self, visit: &Visit) -> Option<Sanction> {
+        let span = self.ban.filter(|_| navigation::is_deliberate(visit))?;
+        Some(Sanction { subject: Subject::of(Kind::Ban, visit)?, span, rule: self.name.clone() })
+    }
+
+    /// Whether a decoy's links, which change only the query, would lead back to this rule.
+    pub fn covers_other_queries(&self, visit: &Visit) -> bool {
+        let link = Path::new(&format!("{}?page=a", visit.request.path()));
+        self.when.iter().all(|condition| match condition {
+            Condition::Paths(paths) => paths.catches(&link),
+            Condition::Disallowed(wanted) => visit.star_disallows(&link) == *wanted,
+            _ => true,
+        })
+    }
+
+    pub fn describe_match(&self) -> String {
+        let consequences = [
+            self.limit.as_ref().map(|limit| format!("charged to {}", limit.text)),
+            self.emails.map(|emails| format!("emails: {emails}")),
+            self.robots_tag.as_ref().map(|tag| format!("X-Robots-Tag: {tag:?}")),
+            self.action.as_ref().map(|action| action.action().to_string()),
+            self.challenge.map(|strength| format!("challenge ({strength})")),
+        ];
+        consequences
+            .into_iter()
+            .flatten()
+            .fold("matches".to_owned(), |text, more| format!("{text}; {more}"))
+    }
+
+    /// Whether any condition, under `unless` too, has this key.
+    pub fn asks(&self, key: &str) -> bool {
+        self.when.iter().chain(&self.unless).any(|condition| condition.key() == key)
+    }
+}

@@ -1,0 +1,159 @@
+//! Everything that decisions are made from, compiled from the configuration.
+
+use std::sync::Arc;
+
+use super::rule::Rule;
+use super::sanction::Trap;
+use crate::engine::agent::{AgentList, Catalogue, Class};
+use crate::engine::challenge::Challenges;
+use crate::engine::net::{Asn, Country, Geo, Hosts, IpSet, Upstream};
+use crate::engine::published::PublishedList;
+use crate::engine::request::{PathSet, Proxies, Request};
+use crate::engine::robots::Robots;
+use crate::engine::text::named_enum;
+
+named_enum! {
+    /// Whether decisions are carried out.
+    #[derive(Default)]
+    Mode, "mode" {
+        /// Carry decisions out.
+        #[default]
+        Enforce = "enforce",
+        /// Decide and log, but change nothing.
+        Observe = "observe",
+    }
+}
+
+#[derive(Debug)]
+pub struct Policy {
+    pub catalogue: Catalogue,
+    pub geo: Geo,
+    pub challenges: Arc<Challenges>,
+    pub trap: Option<Trap>,
+    /// The lists that every request may be checked against, rather than only a crawler's claim.
+    pub address_lists: Vec<Arc<PublishedList>>,
+    pub proxies: Proxies,
+    pub allow: Allow,
+    pub block: Block,
+    pub sites: Sites,
+}
+
+#[derive(Debug)]
+pub struct Sites {
+    /// The top level of the configuration, for every host that no `[[site]]` lists.
+    pub main: Site,
+    pub others: Vec<Site>,
+    pub by_host: Hosts<usize>,
+}
+
+#[derive(Debug)]
+pub struct Allow {
+    pub ips: IpSet,
+    pub paths: PathSet,
+}
+
+#[derive(Debug)]
+pub struct Block {
+    pub agents: AgentList,
+    pub classes: Vec<Class>,
+    pub ips: IpSet,
+    pub lists: Vec<Arc<PublishedList>>,
+    pub asns: Vec<Asn>,
+    pub countries: Vec<Country>,
+}
+
+#[derive(Debug, Default)]
+pub struct Site {
+    /// Its first host; empty for the top level.
+    pub name: String,
+    /// Names this site's budgets, alike across reloads.
+    pub scope: u64,
+    pub mode: Mode,
+    pub upstream: Option<Arc<Upstream>>,
+    pub robots: RobotsSource,
+    pub robots_burst: u32,
+    /// `[robots] meta`
+    pub page_rules: bool,
+    pub flood: Option<Rule>,
+    pub own_rules: Vec<Rule>,
+    pub before_robots: Vec<Rule>,
+    pub after_robots: Vec<Rule>,
+    /// Whether any rule needs robots.txt for a browser's request that is no page load.
+    pub rules_read_robots: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum RobotsSource {
+    /// Ask the site itself.
+    #[default]
+    Site,
+    /// May hold `{host}`.
+    Url(String),
+    /// From a file or a string; the gate serves it. `robots` has the trap's lines, `written` has not.
+    Fixed { name: String, robots: Arc<Robots>, written: bytes::Bytes },
+}
+
+impl Policy {
+    /// Every list and key directory, once each.
+    pub fn published_lists(&self) -> impl Iterator<Item = &Arc<PublishedList>> {
+        let methods = self.catalogue.entries().iter().map(|entry| &entry.methods);
+        let of_crawlers = methods.flat_map(|methods| {
+            methods.ranges.iter().chain(methods.keys.iter().map(|(_, list)| list))
+        });
+        let mut seen = std::collections::HashSet::new();
+        self.block
+            .lists
+            .iter()
+            .chain(&self.proxies.published)
+            .chain(of_crawlers)
+            .filter(move |list| seen.insert(&list.name))
+    }
+
+    pub fn has_upstream(&self) -> bool {
+        self.sites.all().any(|site| site.upstream.is_some())
+    }
+}
+
+impl Sites {
+    pub fn all(&self) -> impl Iterator<Item = &Site> {
+        std::iter::once(&self.main).chain(&self.others)
+    }
+
+    /// Leaves out a top level that only holds what the `[[site]]`s share.
+    pub fn serving(&self) -> impl Iterator<Item = &Site> {
+        self.all().skip(usize::from(!self.others.is_empty() && self.main.upstream.is_none()))
+    }
+
+    /// Also says whether the configuration names this very host.
+    pub fn find(&self, request: &Request) -> (&Site, bool) {
+        if self.others.is_empty() {
+            return (&self.main, false);
+        }
+        self.by_host
+            .find(request.host())
+            .map_or((&self.main, false), |(&index, named)| (&self.others[index], named))
+    }
+}
+
+impl Site {
+    pub fn title(&self) -> String {
+        if self.name.is_empty() { "the site".to_owned() } else { self.name.clone() }
+    }
+
+    pub fn rules(&self) -> impl Iterator<Item = &Rule> {
+        self.flood
+            .iter()
+            .chain(&self.own_rules)
+            .chain(&self.before_robots)
+            .chain(&self.after_robots)
+    }
+}
+
+impl std::fmt::Display for RobotsSource {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Site => "the site itself",
+            Self::Url(name) | Self::Fixed { name, .. } => name,
+        })
+    }
+}

@@ -1,0 +1,173 @@
+//! robots.txt, compiled once and matched many times.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use foldhash::HashMap;
+
+use super::amend::disallow_everywhere;
+use super::group::Group;
+use super::group::Section;
+use super::{names, parse};
+use crate::engine::agent::{Agent, Class, Quirk};
+use crate::engine::request::Path;
+use crate::engine::text::{Phrases, Words};
+
+/// The rest of a longer file is ignored.
+pub const MAX_BYTES: usize = 2 << 20;
+/// What is said of such a file, after its name.
+pub const TRUNCATED: &str = "is over 2 MiB; the rest is ignored";
+
+/// A line of robots.txt.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Line {
+    /// Counted from one.
+    pub number: u32,
+    /// The line without its comment.
+    pub text: Arc<str>,
+}
+
+impl fmt::Display for Line {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "line {}: {}", self.number, self.text)
+    }
+}
+
+/// A compiled robots.txt.
+///
+/// ```
+/// let robots = crawlgate::Robots::parse("User-agent: *\nDisallow: /*/commit/");
+/// assert!(!robots.allows("AcmeBot", "/user/repo/commit/abc"));
+/// ```
+#[derive(Debug)]
+pub struct Robots {
+    source: Bytes,
+    groups: Vec<Group>,
+    /// The groups addressed to each name, in lower case.
+    names: HashMap<String, Vec<usize>>,
+    /// The same names, as uncatalogued clients are searched for them.
+    phrases: Phrases<String>,
+    star: Vec<usize>,
+}
+
+impl Robots {
+    /// Compiles a file. Any bytes will do: lines that make no sense are skipped.
+    pub fn parse(source: impl Into<Bytes>) -> Self {
+        let source = source.into();
+        // Files that repeat `User-agent: *` before every rule still compile to one matcher.
+        let mut merged = BTreeMap::<Vec<String>, Vec<parse::Record>>::new();
+        for record in parse::records(&source) {
+            let mut names: Vec<_> =
+                record.agents.iter().map(|(_, value)| names::without_version(value)).collect();
+            names.sort();
+            merged.entry(names).or_default().push(record);
+        }
+        let (mut names, mut phrases) =
+            (HashMap::<String, Vec<usize>>::default(), Phrases::default());
+        let mut searchable = foldhash::HashSet::default();
+        for (index, group_names) in merged.keys().enumerate() {
+            for name in group_names {
+                if !names::is_generic(name) && searchable.insert(name) {
+                    phrases.insert(name, name.clone());
+                }
+                for key in
+                    [name, names::leading_token(name)].into_iter().filter(|key| !key.is_empty())
+                {
+                    let groups = names.entry(key.to_owned()).or_default();
+                    if groups.last() != Some(&index) {
+                        groups.push(index);
+                    }
+                }
+            }
+        }
+        let star = names.remove("*").unwrap_or_default();
+        Self {
+            source,
+            groups: merged.into_values().map(Group::compile).collect(),
+            names,
+            phrases,
+            star,
+        }
+    }
+
+    /// Compiles the file as crawlers are served it: with the trap, if there is one, disallowed.
+    pub(crate) fn as_served(source: Bytes, trap: Option<&str>) -> Self {
+        Self::parse(trap.map_or(source.clone(), |path| disallow_everywhere(&source, path).into()))
+    }
+
+    /// Whether a crawler with this product token may fetch a path (with its query).
+    pub fn allows(&self, token: &str, target: &str) -> bool {
+        self.for_tokens(&[token.to_ascii_lowercase()], true).refusal(&Path::new(target)).is_none()
+    }
+
+    /// The file as it was compiled, and is served.
+    pub(crate) fn source(&self) -> &Bytes {
+        &self.source
+    }
+
+    pub(crate) fn rule_count(&self) -> usize {
+        self.groups.iter().map(Group::rule_count).sum()
+    }
+
+    /// The groups addressed to `*`.
+    pub(crate) fn star(&self) -> Section<'_> {
+        Section::new(&self.groups, &self.star, None)
+    }
+
+    /// The groups of the first lower-case token that has any, else those of `*` if it binds.
+    pub(crate) fn for_tokens(&self, tokens: &[String], star_binds: bool) -> Section<'_> {
+        tokens
+            .iter()
+            .find_map(|token| self.named(token))
+            .unwrap_or_else(|| self.unnamed(star_binds))
+    }
+
+    /// The groups that bind a client.
+    pub(crate) fn for_agent(&self, agent: &Agent, words: &Words) -> Section<'_> {
+        if agent.class == Class::Browser {
+            return self.unnamed(false);
+        }
+        let tokens = agent.entry.map_or(&[][..], |entry| &entry.tokens);
+        // Software built on a library may add a name of its own, which is the more specific.
+        let own_name =
+            agent.entry.is_none() || (agent.has(Quirk::Library) && !leads(tokens, words));
+        let by_words = own_name.then(|| self.named_among(words)).flatten();
+        by_words.unwrap_or_else(|| self.for_tokens(tokens, agent.bound_by_star()))
+    }
+
+    fn named(&self, name: &str) -> Option<Section<'_>> {
+        let (name, groups) = self.names.get_key_value(name)?;
+        Some(Section::new(&self.groups, groups, Some(name)))
+    }
+
+    fn unnamed(&self, star_binds: bool) -> Section<'_> {
+        if star_binds { self.star() } else { Section::new(&self.groups, &[], None) }
+    }
+
+    fn named_among(&self, words: &Words) -> Option<Section<'_>> {
+        let mut longest: Option<&String> = None;
+        self.phrases.find(words, |hit| {
+            let start = hit.words.start;
+            let counts = !words.in_url(start) && !crate::engine::agent::is_comparison(words, start);
+            if counts && longest.is_none_or(|name| name.len() < hit.value.len()) {
+                longest = Some(hit.value);
+            }
+        });
+        self.named(longest?)
+    }
+}
+
+/// Whether the User-Agent opens with one of the tokens.
+fn leads(tokens: &[String], words: &Words) -> bool {
+    tokens.iter().any(|token| {
+        Words::new(token.as_bytes()).iter().enumerate().all(|(n, w)| w == words.get(n))
+    })
+}
+
+pub fn is_html(source: &[u8]) -> bool {
+    let start = encoding_rs::UTF_8.decode(&source[..source.len().min(1024)]).0.to_lowercase();
+    start.trim_start().starts_with('<')
+        && ["<html", "<!doctype", "<head", "<body"].iter().any(|tag| start.contains(tag))
+}

@@ -1,0 +1,169 @@
+//! Web Bot Auth: HTTP message signatures (RFC 9421) made with Ed25519.
+
+use http::HeaderName;
+use ring::signature;
+use sfv::{BareItem, Dictionary, InnerList, Item, ListEntry, ListSerializer, Parser};
+
+use crate::engine::agent::Entry;
+use crate::engine::published::{Content, PublishedList};
+use crate::engine::time::Moment;
+use crate::engine::visit::Visit;
+
+pub static SIGNATURE_INPUT: HeaderName = HeaderName::from_static("signature-input");
+const CLOCK_SKEW_SECONDS: i64 = 60;
+const MAX_COMPONENTS: usize = 32;
+
+/// A current signature that names a directory we know. It has yet to be checked against the keys.
+pub struct Claim<'a> {
+    pub signer: &'a Entry,
+    pub directory: &'a std::sync::Arc<PublishedList>,
+    key_id: String,
+    base: String,
+    signature: Vec<u8>,
+}
+
+impl<'a> Claim<'a> {
+    pub fn read(visit: &Visit<'a>, now: Moment) -> Result<Self, &'static str> {
+        let inputs =
+            dictionary(visit, SIGNATURE_INPUT.as_str()).ok_or("Signature-Input is unreadable")?;
+        let tagged = inputs.iter().find_map(|(label, entry)| match entry {
+            ListEntry::InnerList(input) if text(input, "tag") == Some("web-bot-auth") => {
+                Some((label, input))
+            }
+            _ => None,
+        });
+        let (label, input) = tagged.ok_or("no signature is tagged web-bot-auth")?;
+        check_terms(input, now)?;
+        let signature = match dictionary(visit, "signature").as_ref().and_then(|all| all.get(label))
+        {
+            Some(ListEntry::Item(Item { bare_item: BareItem::ByteSequence(bytes), .. })) => {
+                bytes.clone()
+            }
+            _ => return Err("Signature is missing or unreadable"),
+        };
+        let (signer, directory) = signer(visit, input)?;
+        let key_id = text(input, "keyid").ok_or("it names no key")?.to_owned();
+        let base = base(visit, input).ok_or("it covers something that the request lacks")?;
+        Ok(Self { signer, directory, key_id, base, signature })
+    }
+
+    pub fn verify(&self) -> Result<(), &'static str> {
+        let snapshot = self.directory.snapshot.load();
+        let Some(Content::Keys(keys)) = snapshot.as_deref().map(|snapshot| &snapshot.content)
+        else {
+            return Err("its key directory is not at hand");
+        };
+        let key = keys.find(&self.key_id).ok_or("its key is not in the directory")?;
+        let key = signature::UnparsedPublicKey::new(&signature::ED25519, key);
+        key.verify(self.base.as_bytes(), &self.signature)
+            .map_err(|_| "it does not match this request")
+    }
+}
+
+fn check_terms(input: &InnerList, now: Moment) -> Result<(), &'static str> {
+    let time = |name: &str| input.params.get(name)?.as_integer().map(i64::from);
+    let (created, expires) =
+        time("created").zip(time("expires")).ok_or("it lacks `created` or `expires`")?;
+    let now = now.seconds() as i64;
+    if now > expires {
+        Err("it has expired")
+    } else if created > now + CLOCK_SKEW_SECONDS {
+        Err("it is dated in the future")
+    } else if text(input, "alg").is_some_and(|algorithm| algorithm != "ed25519") {
+        Err("only Ed25519 is supported")
+    } else if component(input, "@authority").or(component(input, "@target-uri")).is_none() {
+        Err("it does not cover the host")
+    } else {
+        Ok(())
+    }
+}
+
+/// The client chooses `Signature-Agent`, so it only ever selects among known directories.
+fn signer<'a>(
+    visit: &Visit<'a>,
+    input: &InnerList,
+) -> Result<(&'a Entry, &'a std::sync::Arc<PublishedList>), &'static str> {
+    let claimed = visit.agent.entry;
+    let Some(covered) = component(input, "signature-agent") else {
+        let own = claimed.and_then(|entry| Some((entry, &entry.methods.keys.first()?.1)));
+        return own
+            .ok_or("it covers no Signature-Agent, and the User-Agent has no known directory");
+    };
+    let value = value(visit, covered).unwrap_or_default();
+    let origin = value.split('"').nth(1).and_then(|url| url::Url::parse(url).ok());
+    let origin = origin.ok_or("Signature-Agent is unreadable")?.origin().ascii_serialization();
+    let mut entries = claimed.into_iter().chain(visit.policy.catalogue.entries().iter().rev());
+    let known = entries.find_map(|entry| {
+        Some((entry, &entry.methods.keys.iter().find(|(its, _)| *its == origin)?.1))
+    });
+    known.ok_or(
+        "Signature-Agent names a directory that neither the catalogue nor the configuration does",
+    )
+}
+
+/// The text that was signed (RFC 9421, section 2.5).
+fn base(visit: &Visit, input: &InnerList) -> Option<String> {
+    let mut base = String::new();
+    for item in Some(&input.items).filter(|items| items.len() <= MAX_COMPONENTS)? {
+        base += &format!("{}: {}\n", serialise(&item.clone().into())?, value(visit, item)?);
+    }
+    Some(format!("{base}\"@signature-params\": {}", serialise(&input.clone().into())?))
+}
+
+fn value(visit: &Visit, item: &Item) -> Option<String> {
+    let request = &visit.request;
+    let (scheme, default_port) = if visit.https { ("https", ":443") } else { ("http", ":80") };
+    let authority = request
+        .authority
+        .strip_suffix(default_port)
+        .unwrap_or(request.authority)
+        .to_ascii_lowercase();
+    let name = item.bare_item.as_string()?.as_str();
+    Some(match name {
+        "@authority" => authority,
+        "@target-uri" => format!("{scheme}://{authority}{}", request.target),
+        "@method" => request.method.to_string(),
+        "@scheme" => scheme.to_owned(),
+        "@request-target" => request.target.to_owned(),
+        "@path" => request.path().to_owned(),
+        "@query" => format!("?{}", request.target.split_once('?').map_or("", |(_, query)| query)),
+        _ => match item.params.get("key") {
+            Some(key) => serialise(dictionary(visit, name)?.get(key.as_string()?.as_str())?)?,
+            None => field(visit, name)?,
+        },
+    })
+}
+
+fn field(visit: &Visit, name: &str) -> Option<String> {
+    let lines = visit
+        .request
+        .headers
+        .get_all(name)
+        .into_iter()
+        .map(|line| line.to_str().ok().map(str::trim));
+    lines
+        .collect::<Option<Vec<_>>>()
+        .filter(|lines| !lines.is_empty())
+        .map(|lines| lines.join(", "))
+}
+
+fn dictionary(visit: &Visit, name: &str) -> Option<Dictionary> {
+    Parser::new(&field(visit, name)?).parse().ok()
+}
+
+fn serialise(entry: &ListEntry) -> Option<String> {
+    let mut list = ListSerializer::new();
+    list.member(entry);
+    list.finish()
+}
+
+fn component<'i>(input: &'i InnerList, name: &str) -> Option<&'i Item> {
+    input
+        .items
+        .iter()
+        .find(|item| item.bare_item.as_string().is_some_and(|text| text.as_str() == name))
+}
+
+fn text<'i>(input: &'i InnerList, parameter: &str) -> Option<&'i str> {
+    Some(input.params.get(parameter)?.as_string()?.as_str())
+}

@@ -1,0 +1,152 @@
+//! Identifying a request: everything known about who is asking for what.
+
+use std::sync::OnceLock;
+
+use http::{HeaderName, header};
+
+use super::navigation;
+use crate::engine::agent::{Agent, Class, Identity, Methods};
+use crate::engine::limit::BudgetKey;
+use crate::engine::net::IpSet;
+use crate::engine::policy::{Policy, RobotsSource, Site};
+use crate::engine::request::{Client, Path, Request};
+use crate::engine::robots::Robots;
+use crate::engine::text::Words;
+
+static X_API_KEY: HeaderName = HeaderName::from_static("x-api-key");
+
+#[derive(Debug)]
+pub struct Visit<'a> {
+    pub policy: &'a Policy,
+    pub site: &'a Site,
+    /// Whether the configuration lists this very Host, so that no client invented it.
+    pub host_is_named: bool,
+    pub request: Request<'a>,
+    pub client: Client,
+    /// Whether the visitor used HTTPS, to us or to a trusted proxy.
+    pub https: bool,
+    pub words: Words,
+    pub agent: Agent<'a>,
+    pub path: Path,
+    /// Unverified until the caller has looked.
+    pub identity: Identity,
+    /// `None` until the caller has a copy.
+    pub robots: Option<&'a Robots>,
+    pub page_load: bool,
+    /// Whether the trap has marked the address; false until the caller has looked.
+    pub marked: bool,
+    /// Set if a pass or ticket turned out to be signed with another key.
+    pub saw_unknown_key: OnceLock<()>,
+    /// Set if a rule turned on something that a log does not record.
+    pub uncertain: OnceLock<&'static str>,
+}
+
+impl<'a> Visit<'a> {
+    /// Inlined, so that the visit is built in place.
+    #[inline(always)]
+    pub fn identify(policy: &'a Policy, request: Request<'a>) -> Self {
+        let (site, host_is_named) = policy.sites.find(&request);
+        let client = policy.proxies.client(request.peer, request.headers);
+        let told_https = client.peer_trusted.then(|| policy.proxies.says_https(request.headers));
+        let mut visit = Self {
+            policy,
+            site,
+            host_is_named,
+            client,
+            https: told_https.flatten().unwrap_or(request.tls),
+            path: Path::new(request.target),
+            words: Words::default(),
+            request,
+            agent: Agent::unnamed(Class::Tool),
+            identity: Identity::Unverified,
+            robots: if let RobotsSource::Fixed { robots, .. } = &site.robots {
+                Some(robots)
+            } else {
+                None
+            },
+            page_load: false,
+            marked: false,
+            saw_unknown_key: OnceLock::new(),
+            uncertain: OnceLock::new(),
+        };
+        visit.read_agent();
+        visit
+    }
+
+    fn read_agent(&mut self) {
+        let user_agent = self.request.user_agent();
+        self.words.read(user_agent);
+        self.agent = Agent::identify(&self.policy.catalogue, user_agent, &self.words);
+        let credentials = [&header::AUTHORIZATION, &X_API_KEY];
+        if self.agent.class == Class::Crawler
+            && credentials.iter().any(|&name| self.request.headers.contains_key(name))
+        {
+            self.agent.class = Class::Tool;
+        }
+        self.page_load = navigation::is_page_load(self);
+    }
+
+    pub fn comes_from(&self, ranges: &IpSet) -> bool {
+        self.client.address.is_some_and(|address| ranges.contains(address))
+    }
+
+    /// The ways to check this client's name, unless it has none or is proved already.
+    pub fn unproved_methods(&self) -> Option<&'a Methods> {
+        let methods = &self.agent.entry?.methods;
+        (!methods.is_empty() && self.identity != Identity::Verified).then_some(methods)
+    }
+
+    /// Who has fetched what, as `Revisit-After` counts it.
+    pub fn page_and_crawler(&self) -> impl std::hash::Hash {
+        let holder = BudgetKey::crawler(self.agent.name.as_deref().unwrap_or_default(), self);
+        (
+            self.site.scope,
+            holder,
+            self.request.host().to_ascii_lowercase(),
+            self.path.spellings().last(),
+        )
+    }
+
+    pub fn describe_client(&self) -> String {
+        let address =
+            self.client.address.map_or("no address".to_owned(), |address| address.to_string());
+        let kind = if self.client.public {
+            "public"
+        } else {
+            "not public, so built-in per-address limits skip it"
+        };
+        format!(
+            "{address}{}, {kind}",
+            if self.client.peer_trusted { " via a trusted proxy" } else { "" }
+        )
+    }
+
+    pub fn describe_agent(&self) -> String {
+        let name = self.agent.name.as_deref().unwrap_or("no name");
+        let source = match self.agent.entry {
+            Some(entry) => entry.operator.as_deref().unwrap_or("catalogued"),
+            None => "not in the catalogue",
+        };
+        format!("class {}, {name} ({source})", self.agent.class)
+    }
+
+    pub fn star_disallows(&self, path: &Path) -> bool {
+        self.robots.is_some_and(|robots| robots.star().refusal(path).is_some())
+    }
+
+    pub fn is_unproved_crawler(&self) -> bool {
+        self.agent.class.crawls() && self.identity != Identity::Verified
+    }
+
+    pub fn asks_for_robots(&self) -> bool {
+        let rest = self.request.target.as_bytes().strip_prefix(b"/robots.txt");
+        matches!(rest, Some([] | [b'?', ..])) && self.request.reads()
+    }
+
+    /// Whether judging this request can involve robots.txt.
+    pub fn needs_robots(&self) -> bool {
+        self.site.rules_read_robots
+            || self.page_load
+            || (self.agent.class != Class::Browser && self.request.reads())
+    }
+}

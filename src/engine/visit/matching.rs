@@ -1,0 +1,104 @@
+//! Whether a rule matches a request.
+
+use http::Method;
+
+use super::facts::Visit;
+use crate::engine::agent::Class;
+use crate::engine::decide::Outcome;
+use crate::engine::policy::{Condition, Purpose, Rule};
+use crate::engine::request::Known;
+
+/// What first stops the rule from matching, such as a condition's key.
+#[inline]
+pub fn mismatch(rule: &Rule, visit: &Visit) -> Option<&'static str> {
+    if let Some(obstacle) = obstacle(rule, visit) {
+        return Some(obstacle);
+    }
+    let purpose = if exempts(rule) { Purpose::Exemption } else { Purpose::Restriction };
+    if let Some(failed) = rule.when.iter().find(|condition| fails(condition, visit, purpose)) {
+        return Some(failed.key());
+    }
+    if lacks_proof(rule, visit) {
+        return Some("the name is not verified");
+    }
+    let may_be_excused = may_be_excused(rule, visit);
+    if may_be_excused && is_decidable(&rule.unless, visit) {
+        return Some("unless");
+    }
+    let uncertain = may_be_excused || !is_decidable(&rule.when, visit);
+    uncertain.then(|| *visit.uncertain.get_or_init(|| "the log does not say"))
+}
+
+/// Why the rule's action could not be carried out, whatever its conditions say.
+fn obstacle(rule: &Rule, visit: &Visit) -> Option<&'static str> {
+    match &rule.action {
+        Some(Outcome::Redirect(_, to)) if leads_here(to, visit.request.target) => {
+            Some("it is the redirect's own target")
+        }
+        _ => (rule.challenges() && !can_challenge(rule, visit)).then_some("not a page load"),
+    }
+}
+
+/// A crawler's name is no way round a challenge, but an unproved search engine may be the real
+/// one, so only a flood holds that back.
+fn can_challenge(rule: &Rule, visit: &Visit) -> bool {
+    let spared = rule.challenge.is_some() && visit.agent.class.affects_ranking();
+    visit.page_load
+        || (visit.is_unproved_crawler() && visit.request.method == Method::GET && !spared)
+}
+
+fn lacks_proof(rule: &Rule, visit: &Visit) -> bool {
+    let grants_privilege = matches!(rule.action, Some(Outcome::Pass | Outcome::Route(_)));
+    grants_privilege && visit.unproved_methods().is_some() && rule.when.iter().any(picks_by_name)
+}
+
+/// Whether `unless` holds, as far as can be told.
+fn may_be_excused(rule: &Rule, visit: &Visit) -> bool {
+    let purpose = if exempts(rule) { Purpose::Restriction } else { Purpose::Exemption };
+    // Being excused from what a browser must bear is a privilege too.
+    let lacks_proof = |condition: &Condition| {
+        let spares_browsers =
+            matches!(condition, Condition::Classes(classes) if classes.contains(&Class::Browser));
+        purpose == Purpose::Exemption
+            && picks_by_name(condition)
+            && !spares_browsers
+            && !rule.when.iter().any(picks_by_name)
+            && visit.unproved_methods().is_some()
+    };
+    !rule.unless.is_empty()
+        && !rule.unless.iter().any(|one| fails(one, visit, purpose) || lacks_proof(one))
+}
+
+fn exempts(rule: &Rule) -> bool {
+    matches!(rule.action, Some(Outcome::Pass))
+}
+
+fn picks_by_name(condition: &Condition) -> bool {
+    matches!(condition, Condition::Crawlers(_) | Condition::Classes(_) | Condition::Agents(_))
+}
+
+#[inline]
+fn fails(condition: &Condition, visit: &Visit, purpose: Purpose) -> bool {
+    is_decidable(std::slice::from_ref(condition), visit) && !condition.holds(visit, purpose)
+}
+
+/// Only a log can leave a condition open.
+#[inline]
+fn is_decidable(conditions: &[Condition], visit: &Visit) -> bool {
+    visit.request.known == Known::All || conditions.iter().all(|one| one.is_logged(&visit.request))
+}
+
+/// Whether a redirect within the site could have sent the client to this target.
+fn leads_here(to: &str, target: &str) -> bool {
+    let to = to.split('#').next().unwrap_or_default();
+    match to.split_once("{path}") {
+        Some((start, _)) if start.contains('?') => target.starts_with(start),
+        Some((start, _)) => {
+            start.len() > 1
+                && target
+                    .strip_prefix(start.trim_end_matches('/'))
+                    .is_some_and(|rest| rest.starts_with('/'))
+        }
+        None => target == to,
+    }
+}

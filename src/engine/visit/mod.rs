@@ -1,0 +1,8 @@
+//! One request as a policy sees it: who is asking for what, and which rules match.
+
+mod facts;
+mod matching;
+pub mod navigation;
+
+pub use self::facts::Visit;
+pub use self::matching::mismatch;

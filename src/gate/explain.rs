@@ -1,0 +1,80 @@
+//! "What would happen to this request?"
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr};
+use std::sync::Arc;
+
+use http::{HeaderMap, HeaderName, HeaderValue, Method, header};
+use serde::{Deserialize, Serialize};
+
+use super::{DecisionContext, Gate};
+use crate::engine::decide::Verdict;
+use crate::engine::request::{Known, Peer, Request, Target};
+use crate::engine::time::Moment;
+use crate::engine::trace::{Step, Trace};
+use crate::sources::robots_fetch::Origin;
+use crate::state::State;
+
+#[derive(Debug, Deserialize)]
+pub struct ExplainRequest {
+    /// Absolute, or a path.
+    pub url: String,
+    pub ua: Option<String>,
+    /// The TCP peer.
+    pub ip: Option<IpAddr>,
+    pub method: Option<String>,
+    pub headers: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Explanation {
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steps: Option<Vec<Step>>,
+}
+
+impl Gate {
+    /// Judges a request alone, on empty state, and leaves no mark.
+    pub(crate) async fn explain(
+        &self,
+        question: &ExplainRequest,
+        origin: Option<&Arc<Origin>>,
+        at: Option<Moment>,
+        with_steps: bool,
+    ) -> Result<Explanation, String> {
+        let target = Target::parse(question.url.trim())?;
+        let method = question.method.as_deref().unwrap_or("GET").to_ascii_uppercase();
+        let method: Method = method.parse().map_err(|_| format!("{method:?} is not a method"))?;
+        let mut headers = HeaderMap::new();
+        let given = question.headers.iter().flatten().map(|(name, value)| (name.as_str(), value));
+        for (name, value) in question.ua.iter().map(|ua| ("user-agent", ua)).chain(given) {
+            let header = HeaderName::try_from(name.trim())
+                .ok()
+                .zip(HeaderValue::from_bytes(value.trim().as_bytes()).ok());
+            let added = header.and_then(|(name, value)| headers.try_append(name, value).ok());
+            added.ok_or_else(|| format!("no request can carry the header {name:?}: {value:?}"))?;
+        }
+        let host = headers.get(header::HOST).and_then(|host| host.to_str().ok());
+        let request = Request {
+            method: &method,
+            target: &target.path_and_query,
+            authority: host.filter(|_| target.authority.is_empty()).unwrap_or(&target.authority),
+            headers: &headers,
+            peer: Peer::Ip(question.ip.unwrap_or(Ipv4Addr::LOCALHOST.into())),
+            tls: target.https,
+            known: Known::All,
+        };
+        let state = State::scratch();
+        let mut run = DecisionContext {
+            origin,
+            dry_run: Some(&state),
+            at,
+            trace: Trace(with_steps.then(Vec::new)),
+            ..DecisionContext::default()
+        };
+        self.await_address_lists().await;
+        let verdict = self.judge(request, &mut run).await;
+        Ok(Explanation { verdict, steps: run.trace.0 })
+    }
+}
