@@ -98,7 +98,7 @@ impl Collector for Scrape {
             only(gate.events.dropped.load(Relaxed)),
         )?;
 
-        let sanctions = gate.state.sanctions.in_force(now);
+        let sanctions = gate.state.in_force(now);
         let of_kind = |&kind: &Kind| {
             (
                 vec![("kind", kind.to_string())],
@@ -125,7 +125,7 @@ impl Collector for Scrape {
             Gauge,
             only(failing as u64),
         )?;
-        gate.state.redis_health().map_or(Ok(()), |health| {
+        gate.state.health().map_or(Ok(()), |health| {
             family("redis_up", "Whether Redis is in use.", Gauge, only(health.is_ok().into()))
         })
     }

@@ -31,9 +31,9 @@ pub fn live(gate: &Gate) -> Value {
             config.policy.catalogue.named(name).and_then(|entry| entry.operator.as_ref());
         json!({ "name": name, "class": class, "operator": operator, "counts": counts })
     };
-    let mut bans = gate.0.state.sanctions.in_force(now);
+    let mut bans = gate.0.state.in_force(now);
     bans.sort_by_key(|(_, term)| std::cmp::Reverse(term.until));
-    let ban = |(subject, term): &(_, crate::state::sanctions::Term)| json!({ "subject": subject, "rule": term.rule, "until": timestamp(term.until) });
+    let ban = |(subject, term): &(_, crate::state::Term)| json!({ "subject": subject, "rule": term.rule, "until": timestamp(term.until) });
     json!({
         "version": env!("CARGO_PKG_VERSION"),
         "modes": config.policy.sites.serving().map(|site| site.mode).collect::<std::collections::BTreeSet<_>>(),
@@ -69,7 +69,7 @@ fn sources(gate: &Gate) -> Vec<Value> {
             &format!("{}; {effect}", copy.failure.as_deref().unwrap_or_default()),
         ));
     }
-    sources.extend(gate.0.state.redis_health().map(|health| match health {
+    sources.extend(gate.0.state.health().map(|health| match health {
         Ok(()) => source("Redis", "ok", "connected"),
         Err(failure) => source("Redis", "failing", &format!("{failure}; counting in memory")),
     }));

@@ -15,7 +15,7 @@ use crate::engine::request::{Known, Peer, Request};
 use crate::engine::robots::Robots;
 use crate::engine::visit::Visit;
 use crate::events::printable;
-use crate::sources::robots_fetch;
+use crate::sources::robots;
 
 #[derive(Args)]
 pub struct Options {
@@ -116,6 +116,6 @@ async fn robots(config: &Config, site: &Site) -> Result<Robots, String> {
     };
     let visit = Visit { site, ..Visit::identify(&config.policy, request) };
     let origin = super::upstream_origin(config).filter(|_| site.upstream.is_some());
-    let download = robots_fetch::download(&visit, origin.as_ref(), config.settings.offline)?;
+    let download = robots::download(&visit, origin.as_ref(), config.settings.offline)?;
     Ok(Robots::parse(download.await?))
 }

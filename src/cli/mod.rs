@@ -21,7 +21,7 @@ use clap::{Args, Parser, Subcommand};
 use crate::config::{Config, LoadOptions, RobotsOverride, Root};
 use crate::layer;
 use crate::server::forward::Forwarder;
-use crate::sources::robots_fetch::Origin;
+use crate::sources::robots::Origin;
 
 const DEFAULT_FILE: &str = "crawlgate.toml";
 

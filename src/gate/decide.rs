@@ -16,8 +16,8 @@ use crate::engine::time::Moment;
 use crate::engine::trace::Trace;
 use crate::engine::verify::SIGNATURE_INPUT;
 use crate::engine::visit::Visit;
-use crate::sources::robots_cache::Missing;
-use crate::sources::robots_fetch::Origin;
+use crate::sources::robots::Missing;
+use crate::sources::robots::Origin;
 use crate::state::State;
 
 /// How long a request waits for the first copy of robots.txt. A health check cannot wait long.
@@ -100,7 +100,7 @@ impl Gate {
             let mut plan = Plan::default();
             decide::admit(&visit, &mut plan, now, &mut run.trace);
             if !run.admitted {
-                settle(&mut plan, state, now);
+                settle(&mut plan, state, now).await;
             }
             (plan.ruling, plan.effects)
         };
@@ -110,7 +110,7 @@ impl Gate {
                 Box::pin(self.check_signature(&mut visit, run)).await;
                 now = run.now();
             }
-            let sanction = |kind| state.sanctions.find(Subject::of(kind, &visit)?, now);
+            let sanction = |kind| state.find(Subject::of(kind, &visit)?, now);
             ruling = decide::screen(&visit, sanction(Kind::Ban), &mut run.trace);
             visit.marked = config.policy.trap.is_some() && sanction(Kind::Mark).is_some();
         }
@@ -135,16 +135,15 @@ impl Gate {
                     }
                     (found, _) => found.ok(),
                 };
-                visit.robots = fetched.as_ref().map(|found| &*found.0);
+                visit.robots = fetched.as_deref();
             }
             let mut plan = Plan::default();
             plan.effects = effects;
             decide::judge(&visit, &mut plan, now, &mut run.trace);
-            if state.is_shared() && plan.has_shared_budget() {
+            if config.settings.redis.is_some() && plan.has_shared_budget() {
                 may_wait?;
-                Box::pin(settle_shared(&mut plan, state, now)).await;
             }
-            settle(&mut plan, state, now);
+            settle(&mut plan, state, now).await;
             (ruling, effects) = (plan.ruling, plan.effects);
             if ruling.as_ref().is_none_or(|(outcome, _)| outcome.status().is_none()) {
                 ruling = revisit(&visit, effects.as_deref_mut(), state, now).or(ruling);
@@ -180,19 +179,13 @@ fn patience(visit: &Visit, run: &DecisionContext) -> Option<Duration> {
     }
 }
 
-fn settle(plan: &mut Plan, state: &State, now: Moment) {
+async fn settle(plan: &mut Plan<'_>, state: &State, now: Moment) {
     while let Some(budget) = plan.due() {
-        plan.settle(state.take(budget, now));
+        let answer = state.take(budget, now).await;
+        plan.settle(answer);
     }
     if let Some(sanction) = plan.sanction.take() {
         state.impose(sanction, now);
-    }
-}
-
-async fn settle_shared(plan: &mut Plan<'_>, state: &State, now: Moment) {
-    while let Some(budget) = plan.due() {
-        let answer = state.take_shared(budget, now).await;
-        plan.settle(answer);
     }
 }
 

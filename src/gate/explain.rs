@@ -12,7 +12,7 @@ use crate::engine::decide::Verdict;
 use crate::engine::request::{Known, Peer, Request, Target};
 use crate::engine::time::Moment;
 use crate::engine::trace::{Step, Trace};
-use crate::sources::robots_fetch::Origin;
+use crate::sources::robots::Origin;
 use crate::state::State;
 
 #[derive(Debug, Deserialize)]

@@ -25,8 +25,8 @@ use crate::engine::time::Moment;
 use crate::events::{Events, Throttle};
 use crate::sources::dns::Dns;
 use crate::sources::lists::ListFetcher;
-use crate::sources::robots_cache::RobotsCache;
-use crate::sources::robots_fetch::Origin;
+use crate::sources::robots::Origin;
+use crate::sources::robots::RobotsCache;
 use crate::state::State;
 
 /// A policy and its counters. Clones share both.

@@ -25,17 +25,9 @@ impl Gate {
         }
         #[cfg(feature = "redis")]
         if let Some(server) = &gate.config().settings.redis {
-            let state = &gate.0.state;
-            let redis = crate::state::redis::Redis::start(
-                &server.url,
-                server.password.as_deref(),
-                &server.prefix,
-                server.timeout,
-                state.sanctions.clone(),
-            );
-            let _ = state.redis.set(
-                redis.map_err(|error| Error::new(format!("cannot use [state] redis: {error}")))?,
-            );
+            (gate.0.state)
+                .use_redis(&server.url, server.password.as_deref(), &server.prefix, server.timeout)
+                .map_err(|error| Error::new(format!("cannot use [state] redis: {error}")))?;
         }
         gate.refresh(&gate.config().policy.address_lists);
         if !gate.0.watched.lock().is_empty() {

@@ -19,7 +19,7 @@ use crate::config::Error;
 use crate::engine::decide::Verdict;
 use crate::engine::policy::RobotsSource;
 use crate::gate::{DecisionContext, Gate};
-use crate::sources::robots_fetch::Origin;
+use crate::sources::robots::Origin;
 
 /// A service that answers every request, from any thread.
 pub trait App:

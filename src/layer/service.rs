@@ -18,7 +18,7 @@ use crate::engine::decide::Verdict;
 use crate::engine::request::{is_verdict_header, remove_all};
 use crate::gate::{Alteration, Gate};
 use crate::respond;
-use crate::sources::robots_fetch::Origin;
+use crate::sources::robots::Origin;
 
 /// A service behind a [`Gate`].
 #[derive(Clone)]

@@ -23,7 +23,7 @@ use crate::events::Throttle;
 use crate::gate::Gate;
 use crate::layer::view::ConnectionInfo;
 use crate::layer::{self, view};
-use crate::sources::robots_fetch::Origin;
+use crate::sources::robots::Origin;
 use crate::{clock, respond};
 
 static TICKET: HeaderName = HeaderName::from_static("crawlgate-answer");

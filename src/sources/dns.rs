@@ -20,21 +20,21 @@ use crate::engine::time::Moment;
 use crate::engine::verify::{Reverse, is_under};
 
 /// How long requests wait. The lookup itself goes on a little, for the benefit of later ones.
-const DEADLINE: Duration = Duration::from_secs(1);
-const GIVE_UP: Duration = Duration::from_secs(4);
+const MAX_WAIT: Duration = Duration::from_secs(1);
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(4);
 const MAX_IN_FLIGHT: usize = 32;
-const LOOKUPS: Quota = Quota { interval: 50_000_000, burst: 100 };
+const LOOKUP_RATE: Quota = Quota { interval: 50_000_000, burst: 100 };
 const MAX_NAMES: usize = 4;
 const CONFIRMED_FOR: Duration = Duration::from_secs(24 * 3_600);
 const DENIED_FOR: Duration = Duration::from_secs(3_600);
 const FAILED_FOR: Duration = Duration::from_secs(30);
 
 /// Until when requests wait for a lookup, and a channel that closes when it ends.
-type Flight = (Instant, watch::Receiver<()>);
+type Lookup = (Instant, watch::Receiver<()>);
 
 #[derive(Default)]
-struct Flights {
-    by_address: HashMap<IpAddr, Flight>,
+struct Lookups {
+    by_address: HashMap<IpAddr, Lookup>,
     refilled_at: Moment,
 }
 
@@ -42,32 +42,32 @@ pub struct Dns {
     servers: Vec<SocketAddr>,
     offline: bool,
     resolver: OnceLock<Option<TokioResolver>>,
-    /// Apart from the others, so that fakes cannot evict real crawlers.
+    /// Confirmed names have a cache of their own, so that fakes cannot evict real crawlers.
     confirmed: Cache<IpAddr, (Reverse, Instant)>,
-    others: Cache<IpAddr, (Reverse, Instant)>,
-    flights: Mutex<Flights>,
+    unconfirmed: Cache<IpAddr, (Reverse, Instant)>,
+    lookups: Mutex<Lookups>,
 }
 
 impl Dns {
     /// With no servers, it uses the system's unless offline.
     pub fn new(servers: Vec<SocketAddr>, offline: bool) -> Arc<Self> {
-        let (confirmed, others) = (Cache::new(16_384), Cache::new(16_384));
+        let (confirmed, unconfirmed) = (Cache::new(16_384), Cache::new(16_384));
         Arc::new(Self {
             servers,
             offline,
             resolver: OnceLock::new(),
             confirmed,
-            others,
-            flights: Mutex::default(),
+            unconfirmed,
+            lookups: Mutex::default(),
         })
     }
 
-    /// For when the suffixes change.
+    /// Drops the unconfirmed answers, for when the suffixes change.
     pub fn forget(&self) {
-        self.others.clear();
+        self.unconfirmed.clear();
     }
 
-    /// What is known without asking.
+    /// The answer, if no query is needed for it.
     pub fn cached(&self, address: IpAddr) -> Option<Reverse> {
         if self.offline && self.servers.is_empty() {
             return Some(Reverse::Unknown("the gate is offline"));
@@ -75,52 +75,57 @@ impl Dns {
         let fresh = |cache: &Cache<_, (Reverse, Instant)>| {
             cache.get(&address).filter(|(_, until)| *until > Instant::now())
         };
-        fresh(&self.confirmed).or_else(|| fresh(&self.others)).map(|(answer, _)| answer)
+        fresh(&self.confirmed).or_else(|| fresh(&self.unconfirmed)).map(|(answer, _)| answer)
     }
 
-    /// Returns once the answer is at hand, the deadline has passed, or a cap forbids asking.
+    /// Returns once the answer is cached, the deadline has passed, or a cap forbids asking.
     /// Only names under `suffixes` are resolved forward: the others prove nothing.
     pub async fn look_up(self: &Arc<Self>, address: IpAddr, suffixes: &Arc<[String]>) {
-        if let Some((deadline, mut landed)) = self.join_flight(address, suffixes) {
-            let _ = timeout_at(deadline, landed.changed()).await;
+        if let Some((deadline, mut done)) = self.join_or_start(address, suffixes) {
+            let _ = timeout_at(deadline, done.changed()).await;
         }
     }
 
-    fn join_flight(self: &Arc<Self>, address: IpAddr, suffixes: &Arc<[String]>) -> Option<Flight> {
-        let mut flights = self.flights.lock();
-        if let Some(flight) = flights.by_address.get(&address) {
-            return Some(flight.clone());
+    fn join_or_start(
+        self: &Arc<Self>,
+        address: IpAddr,
+        suffixes: &Arc<[String]>,
+    ) -> Option<Lookup> {
+        let mut lookups = self.lookups.lock();
+        // A closed channel means that the task has ended, or was dropped with its runtime.
+        lookups.by_address.retain(|_, (_, done)| done.has_changed().is_ok());
+        if let Some(lookup) = lookups.by_address.get(&address) {
+            return Some(lookup.clone());
         }
         let runtime = tokio::runtime::Handle::try_current().ok()?;
-        if flights.by_address.len() >= MAX_IN_FLIGHT
-            || LOOKUPS.take(&mut flights.refilled_at, clock::now()).is_err()
+        if lookups.by_address.len() >= MAX_IN_FLIGHT
+            || LOOKUP_RATE.take(&mut lookups.refilled_at, clock::now()).is_err()
         {
             return None;
         }
         let (sender, receiver) = watch::channel(());
-        let flight = (Instant::now() + DEADLINE, receiver);
-        flights.by_address.insert(address, flight.clone());
+        let lookup = (Instant::now() + MAX_WAIT, receiver);
+        lookups.by_address.insert(address, lookup.clone());
         let (dns, suffixes) = (self.clone(), suffixes.clone());
         runtime.spawn(async move {
-            let names = timeout(GIVE_UP, dns.names(address, &suffixes)).await.ok().flatten();
-            let (cache, keep_for) = match &names {
+            let names = timeout(LOOKUP_TIMEOUT, dns.names(address, &suffixes)).await.ok().flatten();
+            let (cache, ttl) = match &names {
                 Some(names) if names.iter().any(|(_, confirmed)| *confirmed) => {
                     (&dns.confirmed, CONFIRMED_FOR)
                 }
-                Some(_) => (&dns.others, DENIED_FOR),
-                None => (&dns.others, FAILED_FOR),
+                Some(_) => (&dns.unconfirmed, DENIED_FOR),
+                None => (&dns.unconfirmed, FAILED_FOR),
             };
             let answer = names.map_or(Reverse::Unknown("the resolver failed"), |names| {
                 Reverse::Names(names.into())
             });
-            cache.insert(address, (answer, Instant::now() + keep_for));
-            dns.flights.lock().by_address.remove(&address);
+            cache.insert(address, (answer, Instant::now() + ttl));
             drop(sender);
         });
-        Some(flight)
+        Some(lookup)
     }
 
-    /// `None` if any query fails.
+    /// The address's names, each with whether it resolves back. `None` if any query fails.
     async fn names(&self, address: IpAddr, suffixes: &[String]) -> Option<Vec<(String, bool)>> {
         let forward = if address.is_ipv4() { RecordType::A } else { RecordType::AAAA };
         let pointers = self.query(address.into(), RecordType::PTR).await?.into_iter();
@@ -164,7 +169,7 @@ impl Dns {
         };
         let resolver = builder.and_then(|mut builder| {
             let options = builder.options_mut();
-            (options.timeout, options.attempts, options.cache_size) = (GIVE_UP / 2, 0, 0);
+            (options.timeout, options.attempts, options.cache_size) = (LOOKUP_TIMEOUT / 2, 0, 0);
             options.use_hosts_file = ResolveHosts::Never;
             builder.build()
         });

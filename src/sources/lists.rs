@@ -32,19 +32,19 @@ impl ListFetcher {
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
             && list.due.compare_exchange(due, NEVER, Relaxed, Relaxed).is_ok()
         {
-            let (list, ended) = (list.clone(), self.ended.clone());
+            let mut fetch = Fetch { list: list.clone(), next_due: due, ended: self.ended.clone() };
             runtime.spawn(async move {
-                store(&list, download(&list).await, now);
-                ended.send_replace(());
+                let result = download(&fetch.list).await;
+                fetch.store(result, now);
             });
         }
     }
 
-    /// Waits, up to a deadline, until each has had its first fetch.
-    pub async fn first_attempts(&self, lists: &[Arc<PublishedList>], deadline: Duration) {
+    /// Waits, up to a timeout, until each list has had its first fetch.
+    pub async fn first_attempts(&self, lists: &[Arc<PublishedList>], timeout: Duration) {
         let mut ended = self.ended.subscribe();
         let _ = tokio::time::timeout(
-            deadline,
+            timeout,
             ended.wait_for(|()| !lists.iter().any(|list| list.is_pending())),
         )
         .await;
@@ -73,26 +73,43 @@ async fn download(list: &PublishedList) -> Result<Content, String> {
     if content.len() == 0 { Err("it lists nothing".to_owned()) } else { Ok(content) }
 }
 
-fn store(list: &PublishedList, result: Result<Content, String>, now: Moment) {
-    let next_in = match result {
-        Ok(content) => {
-            tracing::info!(url = list.label(), entries = content.len(), "fetched");
-            list.snapshot.store(Some(Arc::new(Snapshot { content, fetched: Some(now) })));
-            list.failure.store(None);
-            if list.format == Format::Keys { KEYS_FRESH_SECONDS } else { DAY_SECONDS }
-        }
-        Err(failure) => {
-            let effect = if list.snapshot.load().is_some() {
-                "the last good copy stays"
-            } else {
-                "its check is off for now"
-            };
-            tracing::warn!(url = list.label(), failure, "cannot fetch; {effect}");
-            list.failure.store(Some(Arc::new(failure)));
-            RETRY_SECONDS
-        }
-    };
-    list.due.store(Moment::from_seconds(now.seconds() + next_in).0, Relaxed);
+/// A fetch under way. Dropping it schedules the next, so one lost with its runtime is retried.
+struct Fetch {
+    list: Arc<PublishedList>,
+    next_due: u64,
+    ended: watch::Sender<()>,
+}
+
+impl Fetch {
+    fn store(&mut self, result: Result<Content, String>, now: Moment) {
+        let list = &self.list;
+        let next_in = match result {
+            Ok(content) => {
+                tracing::info!(url = list.label(), entries = content.len(), "fetched");
+                list.snapshot.store(Some(Arc::new(Snapshot { content, fetched: Some(now) })));
+                list.failure.store(None);
+                if list.format == Format::Keys { KEYS_FRESH_SECONDS } else { DAY_SECONDS }
+            }
+            Err(failure) => {
+                let effect = if list.snapshot.load().is_some() {
+                    "the last good copy stays"
+                } else {
+                    "its check is off for now"
+                };
+                tracing::warn!(url = list.label(), failure, "cannot fetch; {effect}");
+                list.failure.store(Some(Arc::new(failure)));
+                RETRY_SECONDS
+            }
+        };
+        self.next_due = Moment::from_seconds(now.seconds() + next_in).0;
+    }
+}
+
+impl Drop for Fetch {
+    fn drop(&mut self) {
+        self.list.due.store(self.next_due, Relaxed);
+        self.ended.send_replace(());
+    }
 }
 
 #[cfg(test)]

@@ -4,10 +4,7 @@ pub mod connect;
 pub mod dns;
 pub mod fetch;
 pub mod lists;
-pub mod robots_cache;
-pub mod robots_fetch;
-mod robots_key;
-mod robots_recall;
+pub mod robots;
 #[cfg(feature = "https")]
 pub mod tls;
 

@@ -1,29 +1,30 @@
 //! What the gate remembers about clients. All of it has a cap.
 
+mod memory;
 #[cfg(feature = "redis")]
-pub mod redis;
-pub mod sanctions;
+mod redis;
+mod sanctions;
+mod store;
 mod table;
 
 use std::hash::Hash;
-use std::sync::Arc;
+use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use self::sanctions::{Sanctions, Term};
+use self::memory::Memory;
+pub use self::sanctions::Term;
+use self::store::Store;
 use self::table::Table;
-use crate::engine::limit::{Budget, Pool};
-use crate::engine::policy::{Sanction, Subject};
 use crate::engine::time::Moment;
 
+/// One gate's state. It dereferences to the [`Store`] in use.
 pub struct State {
-    named: Table,
-    brief: Table,
-    chosen: Table,
-    /// When a crawler may come back to a page.
+    memory: Arc<Memory>,
+    /// Takes the place of `memory` once it is set.
+    shared: OnceLock<Arc<dyn Store>>,
+    /// When a crawler may come back to a page. Never shared.
     visits: Table,
-    pub sanctions: Arc<Sanctions>,
-    #[cfg(feature = "redis")]
-    pub redis: std::sync::OnceLock<Arc<redis::Redis>>,
 }
 
 impl State {
@@ -38,46 +39,22 @@ impl State {
     }
 
     fn with_rows(few: usize, many: usize) -> Self {
-        Self {
-            named: Table::new(few),
-            brief: Table::new(few),
-            chosen: Table::new(many),
-            visits: Table::new(many),
-            sanctions: Arc::default(),
-            #[cfg(feature = "redis")]
-            redis: std::sync::OnceLock::new(),
-        }
+        let memory = Arc::new(Memory::new(few, many));
+        Self { memory, shared: OnceLock::new(), visits: Table::new(many) }
     }
 
-    pub fn impose(&self, sanction: Sanction, now: Moment) {
-        #[cfg(feature = "redis")]
-        if let Some(redis) =
-            self.redis.get().filter(|_| self.sanctions.find(sanction.subject, now).is_none())
-        {
-            let term = Some((std::time::Instant::now() + sanction.span, sanction.rule.clone()));
-            redis.announce(redis::Notice { subject: sanction.subject, term });
-        }
-        self.sanctions.impose(
-            sanction.subject,
-            Term { until: now.plus(sanction.span), rule: sanction.rule },
-            now,
-        );
-    }
-
-    pub fn lift(&self, subject: Subject) {
-        self.sanctions.lift(subject);
-        #[cfg(feature = "redis")]
-        if let Some(redis) = self.redis.get() {
-            redis.announce(redis::Notice { subject, term: None });
-        }
-    }
-
-    /// `None` without Redis.
-    pub fn redis_health(&self) -> Option<Result<(), String>> {
-        #[cfg(feature = "redis")]
-        return self.redis.get().map(|redis| redis.health());
-        #[cfg(not(feature = "redis"))]
-        None
+    /// Shares budgets and bans through Redis from now on.
+    #[cfg(feature = "redis")]
+    pub fn use_redis(
+        &self,
+        url: &str,
+        password: Option<&str>,
+        prefix: &str,
+        timeout: Duration,
+    ) -> Result<(), Box<dyn std::error::Error>> {
+        let redis = redis::Redis::start(url, password, prefix, timeout, self.memory.clone())?;
+        self.shared.get_or_init(|| redis);
+        Ok(())
     }
 
     pub fn visit_key(&self, visit: impl Hash) -> u64 {
@@ -92,46 +69,12 @@ impl State {
     pub fn revisit_wait(&self, key: u64, now: Moment) -> Option<Duration> {
         self.visits.update(key, |deadline| deadline.0.checked_sub(now.0)).map(Duration::from_nanos)
     }
+}
 
-    /// Takes one request from a budget, or says how long to wait.
-    pub fn take(&self, budget: &Budget, now: Moment) -> Result<(), Duration> {
-        self.update(budget, |refilled_at| budget.quota.take(refilled_at, now))
-    }
+impl Deref for State {
+    type Target = dyn Store;
 
-    pub fn is_shared(&self) -> bool {
-        #[cfg(feature = "redis")]
-        return self.redis.get().is_some();
-        #[cfg(not(feature = "redis"))]
-        false
-    }
-
-    /// As `take`, but a shared budget is also asked of Redis.
-    pub async fn take_shared(&self, budget: &Budget<'_>, now: Moment) -> Result<(), Duration> {
-        // Memory mirrors Redis, so a refusal here is one there too, and an outage starts from the
-        // debts that were last known.
-        self.take(budget, now)?;
-        #[cfg(feature = "redis")]
-        if budget.shared
-            && let Some(redis) = self.redis.get()
-            && let Some((admitted, debt)) = redis.take(budget).await
-        {
-            self.update(budget, |refilled_at| *refilled_at = now.plus(debt));
-            if !admitted {
-                let excess = (debt.as_nanos() as u64 + budget.quota.interval)
-                    .saturating_sub(budget.quota.allowance());
-                return Err(Duration::from_nanos(excess));
-            }
-        }
-        Ok(())
-    }
-
-    fn update<R>(&self, budget: &Budget, change: impl FnOnce(&mut Moment) -> R) -> R {
-        let table = match budget.pool {
-            Pool::Bounded => &self.named,
-            Pool::ShortLived => &self.brief,
-            Pool::ClientChosen => &self.chosen,
-        };
-        let key = (budget.scope, budget.quota.interval, &budget.key);
-        table.update(table.fingerprint(key), change)
+    fn deref(&self) -> &Self::Target {
+        self.shared.get().map_or(&*self.memory, |shared| &**shared)
     }
 }

@@ -1,4 +1,4 @@
-//! Banned and marked addresses. When the list is full, new entries are turned away, so that no
+//! Banned and marked addresses. When the list is full, new entries are dropped, so that no
 //! flood can lift an existing ban.
 
 use std::sync::Arc;
@@ -10,9 +10,9 @@ use dashmap::DashMap;
 use crate::engine::policy::Subject;
 use crate::engine::time::Moment;
 
-/// Of each kind.
 pub const MAX_PER_KIND: usize = 50_000;
 
+/// When a ban or mark ends, and the rule that caused it.
 #[derive(Clone, Debug)]
 pub struct Term {
     pub until: Moment,
@@ -22,13 +22,12 @@ pub struct Term {
 #[derive(Debug, Default)]
 pub struct Sanctions {
     terms: DashMap<Subject, Term>,
-    /// By kind. Read on every request, so that an empty list costs no lock.
+    /// The number of entries of each kind. Read on every request, so that an empty list costs no lock.
     counts: [AtomicUsize; 2],
     swept_in_second: AtomicU64,
 }
 
 impl Sanctions {
-    /// The rule that the subject broke, while its term runs.
     pub fn find(&self, subject: Subject, now: Moment) -> Option<Arc<str>> {
         if self.count(subject).load(Relaxed) == 0 {
             return None;
@@ -42,11 +41,11 @@ impl Sanctions {
             self.retain(|_, term| term.until > now);
         }
         match self.terms.entry(subject) {
-            dashmap::Entry::Occupied(mut held) if held.get().until < term.until => {
-                drop(held.insert(term))
+            dashmap::Entry::Occupied(mut entry) if entry.get().until < term.until => {
+                drop(entry.insert(term))
             }
-            dashmap::Entry::Vacant(place) if !is_full() => {
-                place.insert(term);
+            dashmap::Entry::Vacant(entry) if !is_full() => {
+                entry.insert(term);
                 self.count(subject).fetch_add(1, Relaxed);
             }
             _ => {}

@@ -1,7 +1,7 @@
 //! A fixed-size table of deadlines.
 //!
 //! A new key takes the slot with the earliest deadline in its row. Mostly that has passed, and
-//! nothing is lost. A flood of one-time keys thus evicts its own, and never the deepest debtors,
+//! nothing is lost. A flood of one-time keys thus evicts other one-time keys, never the latest deadlines,
 //! which a general cache cannot promise.
 
 use std::hash::{BuildHasher, Hash};
@@ -41,7 +41,7 @@ impl Table {
         self.hasher.hash_one(key)
     }
 
-    /// Lets `change` move a key's deadline, which is the epoch for a key not held.
+    /// Lets `change` move a key's deadline, which is the epoch for an unknown key.
     pub fn update<R>(&self, fingerprint: u64, change: impl FnOnce(&mut Moment) -> R) -> R {
         let rows = self.rows.get_or_init(|| (0..self.row_count).map(|_| Row::default()).collect());
         let mut row = rows[fingerprint as usize % rows.len()].0.lock();
@@ -64,13 +64,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_flood_of_keys_does_not_evict_a_deep_debt() {
+    fn a_flood_of_keys_does_not_evict_a_late_deadline() {
         let table = Table::new(4);
-        let debtor = table.fingerprint("debtor");
-        table.update(debtor, |deadline| *deadline = Moment(1_000_000));
+        let late = table.fingerprint("late");
+        table.update(late, |deadline| *deadline = Moment(1_000_000));
         for key in 1..100_000 {
             table.update(table.fingerprint(key), |deadline| *deadline = Moment(key));
         }
-        assert_eq!(table.update(debtor, |deadline| *deadline), Moment(1_000_000));
+        assert_eq!(table.update(late, |deadline| *deadline), Moment(1_000_000));
     }
 }

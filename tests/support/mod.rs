@@ -3,6 +3,7 @@
 
 mod http;
 mod process;
+pub mod store;
 mod visitor;
 
 use std::time::{Duration, Instant};

@@ -204,9 +204,19 @@ pub fn announced(folder: &Folder, start: &str) -> Option<SocketAddr> {
 
 /// A real redis-server that saves nothing.
 pub fn redis_server(folder: &Folder, address: SocketAddr, options: &[&str]) -> Server {
+    store_server("redis-server", folder, address, options)
+}
+
+/// Starts `redis-server` or `valkey-server`.
+pub fn store_server(
+    program: &str,
+    folder: &Folder,
+    address: SocketAddr,
+    options: &[&str],
+) -> Server {
     let port = address.port().to_string();
     folder.daemon(
-        "redis-server",
+        program,
         &[&["--bind", "127.0.0.1", "--port", &port, "--save", ""], options].concat(),
         address,
     )

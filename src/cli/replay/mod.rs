@@ -30,7 +30,7 @@ use crate::engine::policy::RobotsSource;
 use crate::engine::time::Moment;
 use crate::events::printable;
 use crate::gate::{DecisionContext, Gate};
-use crate::sources::robots_fetch::Origin;
+use crate::sources::robots::Origin;
 use crate::state::State;
 
 #[derive(Args)]

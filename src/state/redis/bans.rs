@@ -10,13 +10,14 @@ use redis::{RedisResult, Script};
 use serde::{Deserialize, Serialize};
 
 use super::Redis;
-use crate::engine::policy::{Kind, Subject};
-use crate::state::sanctions::{self, Sanctions, Term};
+use crate::engine::policy::{Kind, Sanction, Subject};
+use crate::state::{Memory, Store, sanctions};
 
 const BATCH: usize = 1_000;
 
 static ANNOUNCE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("announce.lua")));
 
+/// A ban or unban that is yet to be written to the log.
 #[derive(Clone, Debug)]
 pub struct Notice {
     pub subject: Subject,
@@ -38,11 +39,11 @@ struct Entry {
 pub struct Log([Option<String>; 2]);
 
 impl Log {
+    /// Writes this instance's notices, then reads every instance's.
     pub async fn exchange(
         &mut self,
         redis: &Redis,
         connection: &mut MultiplexedConnection,
-        sanctions: &Sanctions,
     ) -> RedisResult<()> {
         let key = |kind: Kind| format!("{}:log:{kind}", redis.prefix);
         for _ in 0..BATCH {
@@ -75,7 +76,7 @@ impl Log {
                 read.arg(key(kind)).arg(from).arg("+").arg("COUNT").arg(BATCH);
                 let entries: Vec<(String, Vec<String>)> = read.query_async(connection).await?;
                 for (id, fields) in &entries {
-                    apply(kind, id, fields, seconds * 1_000 + micros / 1_000, sanctions);
+                    apply(kind, id, fields, seconds * 1_000 + micros / 1_000, &redis.memory);
                     *last = Some(id.clone());
                 }
                 if entries.len() < BATCH {
@@ -87,25 +88,24 @@ impl Log {
     }
 }
 
-/// Skips an entry that it cannot read.
+/// Applies one log entry to memory, unless it is unreadable or has ended.
 fn apply(
     kind: Kind,
     id: &str,
     fields: &[String],
     server_milliseconds: u64,
-    sanctions: &Sanctions,
+    memory: &Memory,
 ) -> Option<()> {
     let entry: Entry = serde_json::from_str(fields.get(1)?).ok()?;
     let subject = Subject { kind, mode: entry.mode.parse().ok()?, address: entry.address };
     let Some(rule) = entry.rule else {
-        sanctions.lift(subject);
+        memory.lift(subject);
         return Some(());
     };
     let written: u64 = id.split('-').next()?.parse().ok()?;
     let left = Duration::from_millis(
         written.saturating_add(entry.milliseconds).checked_sub(server_milliseconds)?,
     );
-    let now = crate::clock::now();
-    sanctions.impose(subject, Term { until: now.plus(left), rule: rule.into() }, now);
+    memory.impose(Sanction { subject, span: left, rule: rule.into() }, crate::clock::now());
     Some(())
 }

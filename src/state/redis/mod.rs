@@ -1,10 +1,12 @@
-//! Budgets and bans shared through Redis or Valkey. Every failure falls back to this process's memory.
+//! The store shared through Redis or Valkey. Memory mirrors it: bans are read from there, and after
+//! any failure counting goes on there from the last known values.
 
 mod bans;
 
 use std::collections::VecDeque;
+use std::future::ready;
 use std::sync::{Arc, LazyLock, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwapOption;
 use base64::Engine;
@@ -12,26 +14,33 @@ use parking_lot::Mutex;
 use redis::aio::MultiplexedConnection;
 use redis::{AsyncConnectionConfig, Client, IntoConnectionInfo, RedisResult, Script};
 
-pub use self::bans::Notice;
-use super::sanctions::{self, Sanctions};
+use self::bans::Notice;
+use super::memory::Memory;
+use super::sanctions::{self, Term};
+use super::store::{Store, Take};
 use crate::engine::limit::{Budget, Pool};
+use crate::engine::policy::{Sanction, Subject};
+use crate::engine::time::Moment;
 
 /// Part of every key. A release that stores anything differently takes the next.
 const FORMAT: &str = "v1";
 
 const SYNC_EVERY: Duration = Duration::from_millis(500);
-const BACKGROUND_DEADLINE: Duration = Duration::from_secs(2);
-const MAX_HOLDERS: u32 = 200_000;
+const SYNC_TIMEOUT: Duration = Duration::from_secs(2);
+/// The most budgets in one pool.
+const MAX_MEMBERS: u32 = 200_000;
 
 static TAKE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("take.lua")));
 
 pub struct Redis {
+    memory: Arc<Memory>,
     prefix: String,
-    /// The longest that a request waits. One miss turns Redis off until it answers again.
-    deadline: Duration,
+    /// The longest that a request waits. One timeout turns Redis off until it answers again.
+    timeout: Duration,
     /// `None` while the server is considered down.
     connection: ArcSwapOption<MultiplexedConnection>,
     failure: ArcSwapOption<String>,
+    /// Bans and unbans not yet written.
     outbox: Mutex<VecDeque<Notice>>,
 }
 
@@ -41,8 +50,8 @@ impl Redis {
         url: &str,
         password: Option<&str>,
         prefix: &str,
-        deadline: Duration,
-        sanctions: Arc<Sanctions>,
+        timeout: Duration,
+        memory: Arc<Memory>,
     ) -> Result<Arc<Self>, Box<dyn std::error::Error>> {
         let mut server = url.into_connection_info()?;
         if let Some(password) = password {
@@ -51,8 +60,9 @@ impl Redis {
         }
         let (client, prefix) = (Client::open(server)?, format!("{prefix}:{FORMAT}"));
         let redis = Arc::new(Self {
+            memory,
             prefix,
-            deadline,
+            timeout,
             connection: None.into(),
             failure: None.into(),
             outbox: Mutex::default(),
@@ -63,41 +73,35 @@ impl Redis {
         );
         std::thread::Builder::new()
             .name("crawlgate-redis".into())
-            .spawn(move || runtime.block_on(keep_up(weak, client, sanctions)))?;
+            .spawn(move || runtime.block_on(sync_loop(weak, client)))?;
         Ok(redis)
     }
 
-    pub fn health(&self) -> Result<(), String> {
-        let failure =
-            || self.failure.load().as_deref().cloned().unwrap_or("still connecting".to_owned());
-        self.connection.load().as_ref().map(|_| ()).ok_or_else(failure)
-    }
-
     /// Whether the request is admitted, and the budget's debt then. `None` if Redis cannot say.
-    pub async fn take(&self, budget: &Budget<'_>) -> Option<(bool, Duration)> {
+    async fn take_remote(&self, budget: &Budget<'_>) -> Option<(bool, Duration)> {
         let mut connection = MultiplexedConnection::clone(self.connection.load().as_ref()?);
         let pool = if budget.pool == Pool::Bounded { "named" } else { "chosen" };
-        // Hashed, since a holder may be an API key.
-        let holder = ring::digest::digest(&ring::digest::SHA256, &budget.stable_name());
-        let holder = base64::engine::general_purpose::STANDARD.encode(&holder.as_ref()[..15]);
+        // Hashed, since a key may be an API key.
+        let member = ring::digest::digest(&ring::digest::SHA256, &budget.stable_name());
+        let member = base64::engine::general_purpose::STANDARD.encode(&member.as_ref()[..15]);
         let interval = budget.quota.interval.div_ceil(1_000);
         let mut call = TAKE.key(format!("{}:budgets:{pool}", self.prefix));
-        call.arg(holder)
+        call.arg(member)
             .arg(interval)
             .arg(interval.saturating_mul(budget.quota.burst.into()))
-            .arg(MAX_HOLDERS);
-        match tokio::time::timeout(self.deadline, call.invoke_async::<(u64, bool)>(&mut connection))
+            .arg(MAX_MEMBERS);
+        match tokio::time::timeout(self.timeout, call.invoke_async::<(u64, bool)>(&mut connection))
             .await
         {
             Ok(Ok((debt, admitted))) => return Some((admitted, Duration::from_micros(debt))),
             Ok(Err(error)) => self.fail(error.to_string()),
-            Err(_) => self.fail(format!("no answer in {:?}", self.deadline)),
+            Err(_) => self.fail(format!("no answer in {:?}", self.timeout)),
         }
         None
     }
 
     /// Tells the other instances, as soon as Redis can be reached.
-    pub fn announce(&self, notice: Notice) {
+    fn announce(&self, notice: Notice) {
         let mut outbox = self.outbox.lock();
         if outbox.len() < sanctions::MAX_PER_KIND {
             outbox.push_back(notice);
@@ -114,28 +118,20 @@ impl Redis {
         }
     }
 
-    async fn sync(
-        &self,
-        client: &Client,
-        log: &mut bans::Log,
-        sanctions: &Sanctions,
-    ) -> RedisResult<()> {
+    async fn sync(&self, client: &Client, log: &mut bans::Log) -> RedisResult<()> {
         if let Some(connection) = self.connection.load_full() {
-            return log
-                .exchange(self, &mut MultiplexedConnection::clone(&connection), sanctions)
-                .await;
+            return log.exchange(self, &mut MultiplexedConnection::clone(&connection)).await;
         }
-        let patience = Some(BACKGROUND_DEADLINE);
         let options = AsyncConnectionConfig::new()
-            .set_connection_timeout(patience)
-            .set_response_timeout(patience);
+            .set_connection_timeout(Some(SYNC_TIMEOUT))
+            .set_response_timeout(Some(SYNC_TIMEOUT));
         let mut connection = client.get_multiplexed_async_connection_with_config(&options).await?;
-        log.exchange(self, &mut connection, sanctions).await?;
+        log.exchange(self, &mut connection).await?;
         // A server that is up but slow, full or read-only would fail the very next request.
         let mut probe = TAKE.key(format!("{}:budgets:named", self.prefix));
-        probe.arg("probe").arg(1).arg(1_000_000).arg(MAX_HOLDERS);
+        probe.arg("probe").arg(1).arg(1_000_000).arg(MAX_MEMBERS);
         let probed =
-            tokio::time::timeout(self.deadline, probe.invoke_async::<()>(&mut connection)).await;
+            tokio::time::timeout(self.timeout, probe.invoke_async::<()>(&mut connection)).await;
         probed.map_err(|_| std::io::Error::other("it answers too slowly"))??;
         self.connection.store(Some(Arc::new(connection)));
         self.failure.store(None);
@@ -144,10 +140,54 @@ impl Redis {
     }
 }
 
-async fn keep_up(redis: Weak<Redis>, client: Client, sanctions: Arc<Sanctions>) {
+impl Store for Redis {
+    fn take<'a>(&'a self, budget: &'a Budget, now: Moment) -> Take<'a> {
+        // What the mirror refuses, Redis would refuse too.
+        let local = self.memory.update(budget, |refilled_at| budget.quota.take(refilled_at, now));
+        if local.is_err() || !budget.shared {
+            return Take::Left(ready(local));
+        }
+        Take::Right(Box::pin(async move {
+            let Some((admitted, debt)) = self.take_remote(budget).await else { return Ok(()) };
+            self.memory.update(budget, |refilled_at| *refilled_at = now.plus(debt));
+            let needed = debt + Duration::from_nanos(budget.quota.interval);
+            let wait = needed.saturating_sub(Duration::from_nanos(budget.quota.allowance()));
+            if admitted { Ok(()) } else { Err(wait) }
+        }))
+    }
+
+    fn impose(&self, sanction: Sanction, now: Moment) {
+        if self.find(sanction.subject, now).is_none() {
+            let term = Some((Instant::now() + sanction.span, sanction.rule.clone()));
+            self.announce(Notice { subject: sanction.subject, term });
+        }
+        self.memory.impose(sanction, now);
+    }
+
+    fn find(&self, subject: Subject, now: Moment) -> Option<Arc<str>> {
+        self.memory.find(subject, now)
+    }
+
+    fn lift(&self, subject: Subject) {
+        self.memory.lift(subject);
+        self.announce(Notice { subject, term: None });
+    }
+
+    fn in_force(&self, now: Moment) -> Vec<(Subject, Term)> {
+        self.memory.in_force(now)
+    }
+
+    fn health(&self) -> Option<Result<(), String>> {
+        let failure =
+            || self.failure.load().as_deref().cloned().unwrap_or("still connecting".to_owned());
+        Some(self.connection.load().as_ref().map(|_| ()).ok_or_else(failure))
+    }
+}
+
+async fn sync_loop(redis: Weak<Redis>, client: Client) {
     let mut log = bans::Log::default();
     while let Some(redis) = redis.upgrade() {
-        if let Err(error) = redis.sync(&client, &mut log, &sanctions).await {
+        if let Err(error) = redis.sync(&client, &mut log).await {
             redis.fail(error.to_string());
         }
         drop(redis);

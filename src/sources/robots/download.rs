@@ -1,6 +1,7 @@
-//! Asking for one host's robots.txt.
+//! Downloading one host's robots.txt.
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
@@ -9,13 +10,13 @@ use futures_util::future::BoxFuture;
 use http::{HeaderValue, Request, Response, StatusCode};
 use url::Url;
 
-use super::connect::Reach;
-use super::fetch::{self, Fetched, Limits};
 use crate::engine::decide::Verdict;
 use crate::engine::policy::RobotsSource;
 use crate::engine::request::X_FORWARDED_PROTO;
 use crate::engine::robots::MAX_BYTES;
 use crate::engine::visit::Visit;
+use crate::sources::connect::Reach;
+use crate::sources::fetch::{self, Fetched, Limits};
 
 const LIMITS: Limits = Limits { bytes: MAX_BYTES, time: Duration::from_secs(10), redirects: 5 };
 
@@ -28,7 +29,7 @@ pub type Download = BoxFuture<'static, Result<Vec<u8>, String>>;
 
 pub fn download(
     visit: &Visit,
-    origin: Option<&std::sync::Arc<Origin>>,
+    origin: Option<&Arc<Origin>>,
     offline: bool,
 ) -> Result<Download, String> {
     match (&visit.site.robots, origin) {
@@ -56,8 +57,9 @@ fn from_url(template: &str, visit: &Visit, offline: bool) -> Result<Download, St
     Ok(Box::pin(async move { contents(fetch::get(url, LIMITS, reach).await?) }))
 }
 
-/// Redirects change the Host and scheme that are asked for, never the server that is asked.
-fn from_site(origin: std::sync::Arc<Origin>, visit: &Visit) -> Result<Download, String> {
+/// Asks the site behind the gate. Redirects change the Host and scheme that are asked for, never
+/// the server that is asked.
+fn from_site(origin: Arc<Origin>, visit: &Visit) -> Result<Download, String> {
     let authority = match (visit.request.authority, &visit.site.upstream) {
         ("", Some(upstream)) => upstream.authority(),
         ("", None) => "localhost".to_owned(),

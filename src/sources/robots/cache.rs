@@ -1,4 +1,4 @@
-//! Copies of robots.txt by host, kept fresh in the background.
+//! A cache of robots.txt by host, kept fresh in the background.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -12,9 +12,8 @@ use ring::digest;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
 
-use super::robots_fetch::{self, Download, Origin};
-use super::robots_key::Key;
-use super::robots_recall::{Found, Recall};
+use super::download::{Download, Origin, download};
+use super::key::Key;
 use crate::engine::robots::{Robots, TRUNCATED, is_html};
 use crate::engine::visit::Visit;
 
@@ -24,31 +23,27 @@ const RETRY_AFTER: Duration = Duration::from_secs(5);
 const MAX_HOSTS: usize = 4096;
 const MAX_FILE_BYTES: u64 = 32 << 20;
 const MAX_FETCHES: usize = 8;
-/// Fetches that may wait for a turn.
+/// Fetches that may wait for a permit.
 const MAX_QUEUED: usize = 256;
 
 type Digest = [u8; 32];
 
+/// What is known of one host's robots.txt.
 #[derive(Debug, Default)]
-struct HostCopy {
-    held: Mutex<Held>,
-    /// Turns true when the first fetch has ended, well or badly.
-    tried: watch::Sender<bool>,
-}
-
-#[derive(Debug, Default)]
-struct Held {
+struct Entry {
     file: Option<File>,
+    /// `None` until the first fetch has ended.
     refresh_at: Option<Instant>,
-    fetching: bool,
+    /// Closes when the fetch's task ends, or is dropped with its runtime.
+    fetch: Option<watch::Receiver<()>>,
     failure: Option<String>,
 }
 
 #[derive(Clone, Debug)]
 enum File {
-    Own(Arc<Robots>),
-    /// In the table of files, so that its cap holds.
-    Listed(Digest),
+    Pinned(Arc<Robots>),
+    /// Kept in `RobotsCache::files`, which has a cap.
+    Evictable(Digest),
 }
 
 #[derive(Clone)]
@@ -61,25 +56,24 @@ impl Weighter<Digest, Arc<Robots>> for CompiledSize {
     }
 }
 
-/// Tells the owner of a fault, with the Host that it concerns.
+/// Logs a problem. Takes the Host and the message.
 pub type Report = dyn Fn(&str, &str) + Send + Sync;
 
 pub struct RobotsCache {
-    named: DashMap<Key, Arc<HostCopy>, foldhash::fast::RandomState>,
-    unnamed: Cache<Key, Arc<HostCopy>>,
+    named: DashMap<Key, Arc<Mutex<Entry>>, foldhash::fast::RandomState>,
+    unnamed: Cache<Key, Arc<Mutex<Entry>>>,
     /// By digest, so identical files are stored once.
     files: Cache<Digest, Arc<Robots>, CompiledSize>,
-    recall: Recall,
-    turns: Semaphore,
-    queue: Arc<Semaphore>,
+    running: Semaphore,
+    queued: Arc<Semaphore>,
     offline: bool,
     report: Box<Report>,
 }
 
-/// A host's robots.txt that is not at hand.
-pub struct Missing(Arc<HostCopy>);
+/// A host's robots.txt that is not cached.
+pub struct Missing(Arc<Mutex<Entry>>);
 
-/// A copy as the dashboard lists it.
+/// An entry as the dashboard lists it.
 pub struct Status {
     pub site: u64,
     pub host: String,
@@ -89,13 +83,17 @@ pub struct Status {
 
 impl Missing {
     pub fn failure(&self) -> Option<String> {
-        self.0.held.lock().failure.clone()
+        self.0.lock().failure.clone()
     }
 
-    pub async fn first_attempt(&self, deadline: Duration) {
-        let mut tried = self.0.tried.subscribe();
-        if self.0.held.lock().fetching {
-            let _ = tokio::time::timeout(deadline, tried.wait_for(|tried| *tried)).await;
+    /// Waits for the first fetch, if it is under way.
+    pub async fn first_attempt(&self, timeout: Duration) {
+        let first_fetch = {
+            let entry = self.0.lock();
+            entry.fetch.clone().filter(|_| entry.refresh_at.is_none())
+        };
+        if let Some(mut fetch) = first_fetch {
+            let _ = tokio::time::timeout(timeout, fetch.changed()).await;
         }
     }
 }
@@ -107,81 +105,70 @@ impl RobotsCache {
             unnamed: Cache::new(MAX_HOSTS),
             // Few expected items mean one shard, which even the largest file fits.
             files: Cache::with_weighter(32, MAX_FILE_BYTES, CompiledSize),
-            recall: Recall::new(),
-            turns: Semaphore::new(MAX_FETCHES),
-            queue: Arc::new(Semaphore::new(MAX_QUEUED)),
+            running: Semaphore::new(MAX_FETCHES),
+            queued: Arc::new(Semaphore::new(MAX_QUEUED)),
             offline,
             report,
         })
     }
 
-    /// For when the configuration points at another source.
+    /// Empties the cache, for when the configuration points at another source.
     pub fn forget(&self) {
         self.named.clear();
         self.unnamed.clear();
         self.files.clear();
-        self.recall.clear();
     }
 
-    /// Finds the visitor's copy, and starts a fetch if it is missing or old.
+    /// Finds the robots.txt for a request, and starts a fetch if it is missing or old.
     pub fn lookup(
         self: &Arc<Self>,
         visit: &Visit,
         origin: Option<&Arc<Origin>>,
-    ) -> Result<Arc<Found>, Missing> {
-        self.recall.get_or(Key::of(visit), |key, now| self.find(key, now, visit, origin))
-    }
-
-    #[inline(never)]
-    fn find(
-        self: &Arc<Self>,
-        key: &Key,
-        now: Instant,
-        visit: &Visit,
-        origin: Option<&Arc<Origin>>,
     ) -> Result<Arc<Robots>, Missing> {
-        let Ok(copy) = match key.named {
+        let key = Key::of(visit);
+        let Ok(slot) = match key.named {
+            true if let Some(slot) = self.named.get(&key) => Ok(slot.clone()),
             true => Ok(self.named.entry(key.clone()).or_default().clone()),
-            false => self.unnamed.get_or_insert_with(key, || Ok::<_, Infallible>(Arc::default())),
+            false => self.unnamed.get_or_insert_with(&key, || Ok::<_, Infallible>(Arc::default())),
         };
-        let mut held = copy.held.lock();
-        let found = self.open(&held);
-        if found.is_none() && held.file.take().is_some() {
+        let mut entry = slot.lock();
+        let found = self.open(&entry);
+        if found.is_none() && entry.file.take().is_some() {
             // Evicted: start over.
-            held.refresh_at = None;
-            copy.tried.send_replace(false);
+            entry.refresh_at = None;
         }
-        if !held.fetching && held.refresh_at.is_none_or(|at| at <= now) {
-            held.fetching = self.start_fetch(key.clone(), &copy, visit, origin).is_some();
+        let is_fetching = entry.fetch.as_ref().is_some_and(|fetch| fetch.has_changed().is_ok());
+        if !is_fetching && entry.refresh_at.is_none_or(|at| at <= Instant::now()) {
+            entry.fetch = self.start_fetch(key, &slot, visit, origin);
         }
-        drop(held);
-        found.ok_or(Missing(copy))
+        drop(entry);
+        found.ok_or(Missing(slot))
     }
 
     pub fn all(&self) -> Vec<Status> {
         let named: Vec<_> =
             self.named.iter().map(|pair| (pair.key().clone(), pair.value().clone())).collect();
-        let status = |(key, copy): (Key, Arc<HostCopy>)| {
-            let held = copy.held.lock();
+        let status = |(key, slot): (Key, Arc<Mutex<Entry>>)| {
+            let entry = slot.lock();
             Status {
                 site: key.site,
                 host: key.authority.into(),
-                robots: self.open(&held),
-                failure: held.failure.clone(),
+                robots: self.open(&entry),
+                failure: entry.failure.clone(),
             }
         };
         named.into_iter().chain(self.unnamed.iter()).map(status).collect()
     }
 
     /// Looks again, after waiting.
-    pub fn arrived(&self, missing: &Missing) -> Option<Arc<Found>> {
-        self.open(&missing.0.held.lock()).map(|robots| Arc::new(Found(robots)))
+    pub fn arrived(&self, missing: &Missing) -> Option<Arc<Robots>> {
+        self.open(&missing.0.lock())
     }
 
-    fn open(&self, held: &Held) -> Option<Arc<Robots>> {
-        match held.file.as_ref()? {
-            File::Own(robots) => Some(robots.clone()),
-            File::Listed(digest) => self.files.get(digest),
+    fn open(&self, entry: &Entry) -> Option<Arc<Robots>> {
+        match entry.file.as_ref()? {
+            File::Pinned(robots) => Some(robots.clone()),
+            File::Evictable(digest) => self.files.get(digest),
         }
     }
 
@@ -189,21 +176,23 @@ impl RobotsCache {
     fn start_fetch(
         self: &Arc<Self>,
         key: Key,
-        copy: &Arc<HostCopy>,
+        slot: &Arc<Mutex<Entry>>,
         visit: &Visit,
         origin: Option<&Arc<Origin>>,
-    ) -> Option<()> {
+    ) -> Option<watch::Receiver<()>> {
         let runtime = tokio::runtime::Handle::try_current().ok()?;
-        let place =
-            if key.named { None } else { Some(self.queue.clone().try_acquire_owned().ok()?) };
-        let download = robots_fetch::download(visit, origin, self.offline);
+        let queued =
+            if key.named { None } else { Some(self.queued.clone().try_acquire_owned().ok()?) };
+        let download = download(visit, origin, self.offline);
         let trap = visit.policy.trap.as_ref().map(|trap| trap.path.clone());
-        let (copies, copy) = (self.clone(), copy.clone());
+        let (cache, slot, (done, fetch)) = (self.clone(), slot.clone(), watch::channel(()));
         runtime.spawn(async move {
-            let _turn = if place.is_some() { Some(copies.turns.acquire().await) } else { None };
-            copies.store(&copy, &key, copies.fetch(download, trap, &key).await);
+            let _permit = if queued.is_some() { Some(cache.running.acquire().await) } else { None };
+            let result = cache.fetch(download, trap, &key).await;
+            cache.store(&mut slot.lock(), &key, result);
+            drop(done);
         });
-        Some(())
+        Some(fetch)
     }
 
     async fn fetch(
@@ -237,19 +226,18 @@ impl RobotsCache {
                 robots
             }
         };
-        Ok(if key.named { File::Own(robots) } else { File::Listed(digest) })
+        Ok(if key.named { File::Pinned(robots) } else { File::Evictable(digest) })
     }
 
-    fn store(&self, copy: &HostCopy, key: &Key, result: Result<File, String>) {
-        let mut held = copy.held.lock();
-        held.fetching = false;
-        held.refresh_at =
+    fn store(&self, entry: &mut Entry, key: &Key, result: Result<File, String>) {
+        entry.fetch = None;
+        entry.refresh_at =
             Some(Instant::now() + if result.is_ok() { FRESH_FOR } else { RETRY_AFTER });
         match result {
-            Ok(file) => (held.file, held.failure) = (Some(file), None),
+            Ok(file) => (entry.file, entry.failure) = (Some(file), None),
             Err(failure) => {
-                if held.failure.as_ref() != Some(&failure) {
-                    let effect = if held.file.is_some() {
+                if entry.failure.as_ref() != Some(&failure) {
+                    let effect = if entry.file.is_some() {
                         "the last good copy stays"
                     } else {
                         "nothing in it is enforced"
@@ -259,10 +247,8 @@ impl RobotsCache {
                         &format!("cannot get robots.txt ({failure}); {effect}"),
                     );
                 }
-                held.failure = Some(failure);
+                entry.failure = Some(failure);
             }
         }
-        self.recall.clear();
-        copy.tried.send_replace(true);
     }
 }

@@ -1,4 +1,4 @@
-//! Which requests share a copy of robots.txt.
+//! Which requests share a cached robots.txt.
 
 use compact_str::CompactString;
 
@@ -10,7 +10,7 @@ pub struct Key {
     pub site: u64,
     pub https: bool,
     pub authority: CompactString,
-    /// False where clients can invent it.
+    /// Whether the configuration names the host. Clients can invent the others.
     pub named: bool,
 }
 

@@ -1,0 +1,8 @@
+//! Each host's robots.txt: downloading it, and caching it.
+
+mod cache;
+mod download;
+mod key;
+
+pub use self::cache::{Missing, RobotsCache};
+pub use self::download::{Origin, download};

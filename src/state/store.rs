@@ -1,0 +1,34 @@
+//! The interface to budgets and bans, wherever they are kept.
+
+use std::future::Ready;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::{BoxFuture, Either};
+
+use super::sanctions::Term;
+use crate::engine::limit::Budget;
+use crate::engine::policy::{Sanction, Subject};
+use crate::engine::time::Moment;
+
+/// The future of [`Store::take`]. It is boxed only where a server must be asked.
+pub type Take<'a> = Either<Ready<Result<(), Duration>>, BoxFuture<'a, Result<(), Duration>>>;
+
+pub trait Store: Send + Sync {
+    /// Takes one request from a budget, or says how long to wait.
+    fn take<'a>(&'a self, budget: &'a Budget, now: Moment) -> Take<'a>;
+
+    /// Bans or marks an address.
+    fn impose(&self, sanction: Sanction, now: Moment);
+
+    /// The rule that the subject broke, while its ban or mark lasts.
+    fn find(&self, subject: Subject, now: Moment) -> Option<Arc<str>>;
+
+    fn lift(&self, subject: Subject);
+
+    /// Every ban and mark that has not ended.
+    fn in_force(&self, now: Moment) -> Vec<(Subject, Term)>;
+
+    /// Whether the store's server answers. `None` if it has no server.
+    fn health(&self) -> Option<Result<(), String>>;
+}

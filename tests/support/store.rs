@@ -1,0 +1,57 @@
+//! The contract that every store keeps: memory, Redis and Valkey.
+
+use super::*;
+
+const RULES: &str = "[[rule]]\nname = 'api'\npaths = ['/api']\nlimit = '10/h'\nper = 'header:X-Key'\nshared = true\n\
+                     [[rule]]\nname = 'quick'\npaths = ['/quick']\nlimit = '1/s'\nshared = true\n\
+                     [[rule]]\nname = 'probes'\npaths = ['/.env']\nban = '1h'\n";
+
+/// A gate with these keys in its `[state]`.
+pub async fn instance(state: &str) -> Sidecar {
+    let config = Sidecar::config(
+        serve(site("User-agent: *\nCrawl-delay: 3600")).await,
+        &format!("{RULES}[admin]\nlisten = '127.0.0.1:0'\n[state]\ntimeout = '2s'\n{state}"),
+    );
+    let gate =
+        Sidecar::serve(Folder::with(&[("crawlgate.toml", &config), ("password", "open sesame\n")]));
+    if !state.is_empty() {
+        gate.logs("Redis is connected").await;
+    }
+    gate
+}
+
+/// Whichever of the two is asked, they act as one gate.
+pub async fn contract(instances: [&Sidecar; 2]) {
+    let gates = instances.map(|gate| gate.address);
+    for (turn, status) in [200, 200, 200, 429, 429].into_iter().enumerate() {
+        let reply = get(GPTBOT, "/").via(gates[turn % 2]).await;
+        assert_eq!(reply.status, status);
+        assert!(
+            status == 200
+                || (3500..=3600).contains(&reply.header("retry-after").parse::<u32>().unwrap())
+        );
+    }
+    for key in ["secret-one", "secret-two"] {
+        let replies = futures_util::future::join_all(
+            (0..30).map(|n| get(CURL, "/api").with("x-key", key).via(gates[n % 2])),
+        )
+        .await;
+        assert_eq!(replies.iter().filter(|reply| reply.status == 200).count(), 10);
+    }
+    assert_eq!(get(CURL, "/quick").via(gates[0]).await.status, 200);
+    eventually("a budget refills", async || get(CURL, "/quick").via(gates[1]).await.status == 200)
+        .await;
+
+    let status = async |address, gate| get(CHROME, "/").from(address).via(gate).await.status;
+    for address in ["192.0.2.66", "192.0.2.67"] {
+        get(CURL, "/.env").from(address).via(gates[0]).await;
+        eventually("a ban holds", async || status(address, gates[1]).await == 403).await;
+    }
+    let dashboard = announced(&instances[1].folder, "dashboard on ").unwrap();
+    let admin = |path| get(CURL, path).with("host", "localhost");
+    let listed = admin("/api/overview").via(dashboard).await.text;
+    assert!(listed.contains(r#""address":"192.0.2.67""#), "{listed}");
+    admin("/api/unban").method("POST").body(r#"{"address": "192.0.2.67"}"#).via(dashboard).await;
+    eventually("a ban is lifted", async || status("192.0.2.67", gates[0]).await == 200).await;
+    assert_eq!(status("192.0.2.66", gates[0]).await, 403);
+}
