@@ -20,6 +20,8 @@
 // Much of the engine is there for the commands; the default build is the one checked for dead code.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+// Each module uses only those to its right:
+// `cli > server > admin > layer > gate > {config, state, sources, respond, rewrite, events} > clock > engine`
 mod admin;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
@@ -42,6 +44,7 @@ pub use engine::agent::{Class, Identity};
 pub use engine::decide::Verdict;
 pub use engine::policy::{Action, Mode};
 pub use engine::robots::Robots;
+pub use events::Record;
 pub use gate::{Builder, Gate};
 pub use layer::{GateLayer, GateService, ResponseFuture};
 

@@ -15,7 +15,7 @@ use crate::respond;
 
 pub async fn check(State(gate): State<Gate>, request: Request, next: Next) -> Response {
     let (parts, body) = request.into_parts();
-    match refusal(&gate.config().access, &view::of(&parts, parts.extensions.get().copied())) {
+    match refusal(&gate.config().access, &view::of(&parts)) {
         Some(refusal) => refusal,
         None => next.run(Request::from_parts(parts, body)).await,
     }

@@ -132,7 +132,7 @@ function drawCrawlers(data) {
 
 /** @param {Overview} data */
 function drawRecent(data) {
-  if ($("only").children.length === 1) $("only").append(...[...data.actions, "withhold"].map((name) => new Option(name)));
+  if ($("only").children.length === 1) $("only").append(...data.actions.map((name) => new Option(name)));
   const wanted = $("filter").value.toLowerCase(), only = $("only").value;
   const entries = data.recent.filter((entry) => (!only || entry.action === only) && Object.values(entry).join(" ").toLowerCase().includes(wanted));
   show("recent", entries, () => [table(

@@ -13,7 +13,7 @@ use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 
 use crate::engine::agent::Identity;
-use crate::engine::policy::Kind;
+use crate::engine::policy::{Action, Kind};
 use crate::gate::Gate;
 use crate::{clock, respond};
 
@@ -85,11 +85,12 @@ impl Collector for Scrape {
             Counter,
             violations,
         )?;
+        let withheld = stats.totals().filter(|(kind, _)| kind.action == Action::Withhold);
         family(
             "responses_withheld",
             "Responses of the site that were kept from the client.",
             Counter,
-            only(gate.events.withheld.load(Relaxed)),
+            only(withheld.map(|(_, count)| count).sum()),
         )?;
         family(
             "log_dropped",

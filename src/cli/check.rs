@@ -9,8 +9,7 @@ use http::{HeaderMap, Method};
 use super::{CommandResult, PolicyFiles};
 use crate::config::Config;
 use crate::config::settings::FrontProxy;
-use crate::engine::decide::Outcome;
-use crate::engine::policy::{RobotsSource, Site};
+use crate::engine::policy::{Action, RobotsSource, Site};
 use crate::engine::request::{Known, Peer, Request};
 use crate::engine::robots::Robots;
 use crate::engine::visit::Visit;
@@ -74,16 +73,19 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
 fn beyond_forward_auth(config: &Config, site: &Site, front: FrontProxy) -> Vec<String> {
     let mut gaps = Vec::new();
     for rule in site.rules() {
-        let action = rule.action.as_ref().filter(|action| !matches!(action, Outcome::Pass));
+        let action = rule.action.filter(|action| *action != Action::Allow);
         let parts = [
             rule.emails.map(|_| "`emails`; addresses stay"),
             rule.robots_tag.as_ref().map(|_| "`robots_tag` to the site's responses"),
-            action.and_then(|action| match action.status() {
-                None => Some("its action; the site answers as usual"),
-                Some(status) if status.is_success() && front != FrontProxy::Nginx => {
+            action.and_then(|action| match action {
+                Action::Route | Action::Markdown => Some("its action; the site answers as usual"),
+                _ if front != FrontProxy::Nginx
+                    && (action == Action::Decoy
+                        || rule.params.status.is_some_and(|status| status.is_success())) =>
+                {
                     Some("its status; the content is sent with 403")
                 }
-                Some(_) => None,
+                _ => None,
             }),
         ];
         gaps.extend(parts.into_iter().flatten().map(|part| format!("rule {}: {part}", rule.name)));

@@ -9,19 +9,23 @@ use super::files::unreadable;
 use super::schema::RuleTable;
 use super::value::value;
 use super::{Role, Watched};
-use crate::engine::decide::{Outcome, Page};
-use crate::engine::text::named_enum;
+use crate::engine::policy::{Action, ActionParams};
+use crate::engine::text::{named_enum, suggest};
 
-named_enum! {
-    Verb, "action" {
-        Allow = "allow",
-        Block = "block",
-        Serve = "serve",
-        Redirect = "redirect",
-        Route = "route",
-        Markdown = "markdown",
-        Decoy = "decoy",
-        Challenge = "challenge",
+/// An action that a rule may name.
+#[derive(Clone, Copy, PartialEq)]
+pub struct RuleAction(pub Action);
+
+impl std::str::FromStr for RuleAction {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let allowed = |action: &Action| !matches!(action, Action::Limit | Action::Withhold);
+        text.parse().ok().filter(allowed).map(Self).ok_or_else(|| {
+            let names: Vec<_> =
+                Action::ALL.iter().copied().filter(allowed).map(Action::as_str).collect();
+            format!("unknown action `{text}`\n{}", suggest::choices(text, &names))
+        })
     }
 }
 
@@ -42,50 +46,48 @@ pub fn compile(
     role: Role,
     folder: &Path,
     watched: &mut Watched,
-) -> Result<Option<Outcome>, String> {
-    let verb = value(&table.action);
-    check_keys(table, verb)?;
+) -> Result<(Option<Action>, ActionParams), String> {
+    let named = value(&table.action).map(|action| action.0);
+    check_keys(table, named)?;
     // A ban with no limit to break is for the request itself.
-    let banning = (table.ban.is_some() && table.limit.is_none()).then_some(Verb::Block);
-    let Some(verb) = verb.or(banning) else { return Ok(None) };
-    Ok(Some(match verb {
-        Verb::Allow | Verb::Route | Verb::Markdown | Verb::Challenge if banning.is_some() => {
+    let banning = (table.ban.is_some() && table.limit.is_none()).then_some(Action::Block);
+    let action = named.or(banning);
+    let params = match action {
+        Some(Action::Allow | Action::Route | Action::Markdown | Action::Challenge)
+            if banning.is_some() =>
+        {
             return Err(
                 "would ban those whom it lets in\nremove `ban`, or add a `limit` for it to enforce"
                     .into(),
             );
         }
-        Verb::Challenge => return Ok(None),
-        Verb::Allow => Outcome::Pass,
-        Verb::Block => Outcome::Block,
-        Verb::Markdown => Outcome::Markdown,
-        Verb::Decoy => Outcome::Decoy { with_links: true },
-        Verb::Serve => Outcome::Serve(Arc::new(page(table, folder, watched)?)),
-        Verb::Redirect => redirect(table)?,
-        Verb::Route if role == Role::Layer => {
+        Some(Action::Serve) => page(table, folder, watched)?,
+        Some(Action::Redirect) => redirect(table)?,
+        Some(Action::Route) if role == Role::Layer => {
             return Err("routes to another upstream, which only the proxy can do\nuse `redirect`, or branch on the verdict in a handler".into());
         }
-        Verb::Route => {
+        Some(Action::Route) => {
             let upstream = value(&table.upstream)
                 .ok_or("has nowhere to route to\nadd upstream = \"http://127.0.0.1:4000\"")?;
-            Outcome::Route(Arc::new(upstream.within(folder)))
+            ActionParams { upstream: Some(Arc::new(upstream.within(folder))), ..Default::default() }
         }
-    }))
+        _ => ActionParams::default(),
+    };
+    Ok((action, params))
 }
 
-fn check_keys(table: &RuleTable, verb: Option<Verb>) -> Result<(), String> {
-    let owned: [(&str, bool, &[Verb]); 6] = [
-        ("file", table.file.is_some(), &[Verb::Serve]),
-        ("text", table.text.is_some(), &[Verb::Serve]),
-        ("content_type", table.content_type.is_some(), &[Verb::Serve]),
-        ("status", table.status.is_some(), &[Verb::Serve, Verb::Redirect]),
-        ("to", table.to.is_some(), &[Verb::Redirect]),
-        ("upstream", table.upstream.is_some(), &[Verb::Route]),
+fn check_keys(table: &RuleTable, action: Option<Action>) -> Result<(), String> {
+    let owned: [(&str, bool, &[Action]); 6] = [
+        ("file", table.file.is_some(), &[Action::Serve]),
+        ("text", table.text.is_some(), &[Action::Serve]),
+        ("content_type", table.content_type.is_some(), &[Action::Serve]),
+        ("status", table.status.is_some(), &[Action::Serve, Action::Redirect]),
+        ("to", table.to.is_some(), &[Action::Redirect]),
+        ("upstream", table.upstream.is_some(), &[Action::Route]),
     ];
-    match owned
-        .iter()
-        .find(|(_, is_set, owners)| *is_set && !verb.is_some_and(|verb| owners.contains(&verb)))
-    {
+    match owned.iter().find(|(_, is_set, owners)| {
+        *is_set && !action.is_some_and(|action| owners.contains(&action))
+    }) {
         Some((key, _, owners)) => Err(format!(
             "has `{key}`, which its action does not use\nset action = \"{}\", or remove the key",
             owners[0]
@@ -94,7 +96,7 @@ fn check_keys(table: &RuleTable, verb: Option<Verb>) -> Result<(), String> {
     }
 }
 
-fn page(table: &RuleTable, folder: &Path, watched: &mut Watched) -> Result<Page, String> {
+fn page(table: &RuleTable, folder: &Path, watched: &mut Watched) -> Result<ActionParams, String> {
     let (body, guessed) = match (value(&table.file), &table.text) {
         (None, Some(text)) => (text.clone().into_bytes(), mime::TEXT_PLAIN),
         (Some(file), None) => {
@@ -114,22 +116,20 @@ fn page(table: &RuleTable, folder: &Path, watched: &mut Watched) -> Result<Page,
     let content_type = value(&table.content_type).or(HeaderValue::try_from(guessed).ok());
     let status = StatusCode::from_u16(table.status.unwrap_or(200)).ok();
     let status = status.filter(|status| matches!(status.as_u16(), 200..=203 | 400..=599));
-    Ok(Page {
-        status: status
-            .ok_or("has a `status` that cannot carry a page\nuse 200, or one from 400 to 599")?,
-        content_type: content_type.ok_or("has no usable content type\nset `content_type`")?,
-        body: body.into(),
-    })
+    let status =
+        status.ok_or("has a `status` that cannot carry a page\nuse 200, or one from 400 to 599")?;
+    let content_type = content_type.ok_or("has no usable content type\nset `content_type`")?;
+    let page = Some((content_type, body.into()));
+    Ok(ActionParams { status: Some(status), page, ..Default::default() })
 }
 
-fn redirect(table: &RuleTable) -> Result<Outcome, String> {
+fn redirect(table: &RuleTable) -> Result<ActionParams, String> {
     let to = value(&table.to)
         .filter(|to| ["/", "http://", "https://"].iter().any(|start| to.starts_with(start)));
     let to = to.ok_or("has no URL or path to redirect to\nadd to = \"https://mirror.example{path}\" or to = \"/for-bots\"")?;
     let status = StatusCode::from_u16(table.status.unwrap_or(302)).ok();
     let status = status.filter(|status| matches!(status.as_u16(), 301..=303 | 307 | 308));
-    Ok(Outcome::Redirect(
-        status.ok_or("has a `status` that is no redirect\nuse 301, 302, 303, 307 or 308")?,
-        to.into(),
-    ))
+    let status =
+        status.ok_or("has a `status` that is no redirect\nuse 301, 302, 303, 307 or 308")?;
+    Ok(ActionParams { status: Some(status), to, ..Default::default() })
 }

@@ -7,15 +7,14 @@ use std::path::Path;
 use toml::{Spanned, Table};
 
 use super::Error;
-use super::actions::{Over, Verb};
+use super::actions::Over;
 use super::files::Source;
 use super::schema::RuleTable;
 use super::value::{value, values};
 use super::{Role, Watched, actions};
 use crate::engine::challenge::Strength;
-use crate::engine::decide::Outcome;
 use crate::engine::limit::{Quota, scope};
-use crate::engine::policy::{Condition, Limit, Per, Rule};
+use crate::engine::policy::{Action, Condition, Limit, Per, Rule};
 use crate::engine::text::suggest;
 
 /// Where in a decision a rule runs.
@@ -127,10 +126,6 @@ macro_rules! conditions {
     }};
 }
 
-fn strength(table: &RuleTable) -> Strength {
-    value(&table.strength).unwrap_or(Strength::Cookie)
-}
-
 impl Draft<'_> {
     /// `None` for a rule that is turned off. `peers` are all rules, for suggesting a name.
     pub fn compile(
@@ -146,22 +141,23 @@ impl Draft<'_> {
             conditions!(&table),
             table.unless.as_ref().map(|unless| conditions!(unless)).unwrap_or_default(),
         );
+        let (action, params) = actions::compile(&table, role, self.folder, watched)
+            .map_err(|fault| self.error(&fault))?;
         let rule = Rule {
             name: self.name.as_str().into(),
             selective: !when.iter().chain(&unless).all(Condition::is_about_url),
             when,
             unless,
             limit: self.limit(&table, site),
-            action: actions::compile(&table, role, self.folder, watched)
-                .map_err(|fault| self.error(&fault))?,
-            challenge: (value(&table.action) == Some(Verb::Challenge)).then(|| strength(&table)),
+            action,
+            params: params.into(),
+            strength: value(&table.strength).unwrap_or(Strength::Cookie),
             ban: value(&table.ban).map(|span| span.0),
             emails: value(&table.emails),
             robots_tag: value(&table.robots_tag),
         };
         if rule.limit.is_none()
             && rule.action.is_none()
-            && rule.challenge.is_none()
             && rule.emails.is_none()
             && rule.robots_tag.is_none()
         {
@@ -180,7 +176,7 @@ impl Draft<'_> {
                 "has `burst`, `per` or `over` but no `limit`\nadd one, such as limit = \"30/m\"",
             ));
         }
-        if rule.limit.is_some() && matches!(rule.action, Some(Outcome::Block)) {
+        if rule.limit.is_some() && rule.action == Some(Action::Block) {
             return Err(self.error(
                 "would block even within its limit\ndrop `action`: requests over a limit get 429",
             ));
@@ -193,11 +189,11 @@ impl Draft<'_> {
         }
         if table.shared == Some(true)
             && (self.stage == Stage::Flood
-                || rule.limit.as_ref().is_none_or(|limit| limit.over.is_some()))
+                || rule.limit.as_ref().is_none_or(|limit| limit.challenges))
         {
             return Err(self.error("cannot be shared\nonly a plain `limit` can; `flood` and challenges count per instance, so that browsers never wait"));
         }
-        let spans_clients = |limit: &Limit| limit.per != Per::Ip || limit.over.is_some();
+        let spans_clients = |limit: &Limit| limit.per != Per::Ip || limit.challenges;
         if rule.ban.is_some() && rule.limit.as_ref().is_some_and(spans_clients) {
             return Err(self.error("could ban an address for others' requests\nuse `ban` with a plain limit per \"ip\""));
         }
@@ -210,7 +206,7 @@ impl Draft<'_> {
         Some(Limit {
             quota: Quota::new(rate.interval(), table.burst.map_or(rate.count, NonZeroU32::get)),
             per: value(&table.per).unwrap_or(Per::Ip),
-            over: (value(&table.over) == Some(Over::Challenge)).then(|| strength(table)),
+            challenges: value(&table.over) == Some(Over::Challenge),
             shared: table.shared == Some(true),
             scope: scope(&[site, &self.name]),
             text: format!("{written} per {per}").into(),

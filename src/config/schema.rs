@@ -7,7 +7,7 @@ use http::{HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
-use super::actions::{Over, Verb};
+use super::actions::{Over, RuleAction};
 use super::proxies::Trusted;
 use super::settings::{FrontProxy, Listen};
 use super::trap::TrapPath;
@@ -256,7 +256,7 @@ with_conditions!(RuleTable {
     per: Option<Text<Per>>,
     shared: Option<bool>,
     over: Option<Text<Over>>,
-    action: Option<Text<Verb>>,
+    action: Option<Text<RuleAction>>,
     strength: Option<Text<Strength>>,
     ban: Option<Text<Span>>,
     file: Option<Text<String>>,

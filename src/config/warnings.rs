@@ -4,11 +4,12 @@ use ipnet::IpNet;
 
 use super::Error;
 use super::files::Source;
+use super::proxies::Trusted;
 use super::schema::RuleTable;
 use super::value::{value, values};
-use super::{actions::Verb, proxies::Trusted};
 use crate::engine::agent::{AgentList, AgentPattern, Catalogue, Class, Identity};
 use crate::engine::net::networks;
+use crate::engine::policy::Action;
 use crate::engine::text::Words;
 
 /// A name that matches this would turn away most people.
@@ -107,19 +108,22 @@ fn of_rule(rule: &RuleTable, catalogue: &Catalogue) -> Vec<String> {
     {
         messages.push(format!("`{}` matches only names that start with a dot\na path is a prefix already, so drop the `.*`", path.text));
     }
-    let verb = value(&rule.action);
+    let action = value(&rule.action).map(|action| action.0);
     let identities: Vec<_> = values(rule.identity.iter().flatten()).collect();
     let keys = toml::Table::try_from(rule).unwrap_or_default();
     let only_by_identity =
         keys.keys().all(|key| ["name", "action", "identity"].contains(&key.as_str()));
-    if verb == Some(Verb::Block) && only_by_identity && identities.contains(&Identity::Unverified) {
+    if action == Some(Action::Block)
+        && only_by_identity
+        && identities.contains(&Identity::Unverified)
+    {
         messages.push("every browser is `unverified`, so this rule blocks people\nadd `classes` or `crawlers`".to_owned());
     }
-    if verb == Some(Verb::Block) {
+    if action == Some(Action::Block) {
         messages.extend(rule.agents.iter().flatten().filter_map(|name| overreach(&name.text)));
         messages.extend(values(rule.ips.iter().flatten()).filter_map(|range| too_wide(range.0)));
     }
-    if verb == Some(Verb::Allow)
+    if action == Some(Action::Allow)
         && rule.identity.is_none()
         && values(rule.classes.iter().flatten()).any(Class::crawls)
     {

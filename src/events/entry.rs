@@ -1,21 +1,13 @@
-//! One decision as it is logged and shown. It holds no cookies or credentials.
+//! A record as it is logged and shown. It holds no cookies or credentials.
 
 use std::net::IpAddr;
 
-use http::StatusCode;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::text::{clip, printable};
+use super::{Record, printable};
 use crate::engine::agent::{Class, Identity};
-use crate::engine::challenge;
-use crate::engine::decide::Verdict;
-use crate::engine::request::Request;
 use crate::engine::time::Moment;
-use crate::engine::visit::Visit;
-
-/// The action of a second line, for a response that was kept from the client.
-pub const WITHHOLD: &str = "withhold";
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Entry {
@@ -34,6 +26,9 @@ pub struct Entry {
     pub ua: String,
     pub page_load: bool,
     pub reason: String,
+    pub bytes: u64,
+    pub site_ms: Option<f64>,
+    pub cancelled: bool,
     /// How many lines have been lost since the start.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dropped: Option<u64>,
@@ -43,58 +38,27 @@ pub fn timestamp(moment: Moment) -> jiff::Timestamp {
     jiff::Timestamp::from_millisecond((moment.0 / 1_000_000) as i64).unwrap_or_default()
 }
 
-/// The client's own text in an entry: method, host, path and User-Agent.
-type Texts<'r> = [&'r [u8]; 4];
-
-fn texts<'r>(request: &Request<'r>, with_query: bool) -> Texts<'r> {
-    // A ticket is a credential.
-    let path = if with_query { challenge::split_answer(request).0 } else { request.path() };
-    let host = request.authority.rsplit('@').next().unwrap_or_default();
-    [request.method.as_str().as_bytes(), host.as_bytes(), path.as_bytes(), request.user_agent()]
-}
-
-/// What is kept of a request that was passed on, for an entry that is rarely needed.
-pub struct Draft {
-    /// Its texts, a line each. HTTP allows no line break within them.
-    lines: Vec<u8>,
-    verdict: Verdict,
-}
-
-impl Draft {
-    pub fn new(request: &Request, verdict: &Verdict, with_query: bool) -> Self {
-        Self { lines: texts(request, with_query).join(&b'\n'), verdict: verdict.clone() }
-    }
-
-    pub fn withheld(&self, status: StatusCode, reason: String, now: Moment) -> Entry {
-        let mut lines = self.lines.split(|&byte| byte == b'\n');
-        let texts = std::array::from_fn(|_| lines.next().unwrap_or_default());
-        let entry = Entry::of(texts, &self.verdict, now);
-        Entry { action: WITHHOLD, status: Some(status.as_u16()), reason, ..entry }
-    }
-}
-
 impl Entry {
-    pub fn new(visit: &Visit, verdict: &Verdict, now: Moment, with_query: bool) -> Self {
-        let texts = texts(&visit.request, with_query);
-        Self { page_load: visit.page_load, ..Self::of(texts, verdict, now) }
-    }
-
-    fn of([method, host, path, ua]: Texts, verdict: &Verdict, now: Moment) -> Self {
+    pub fn new(record: &Record, now: Moment) -> Self {
+        let verdict = &record.verdict;
         Self {
             time: timestamp(now),
             action: verdict.action().as_str(),
             enforced: verdict.enforced(),
-            status: verdict.status().map(|status| status.as_u16()),
+            status: verdict.status().or(record.status).map(|status| status.as_u16()),
             client: verdict.client,
             class: verdict.class,
             crawler: verdict.crawler().map(str::to_owned),
             identity: verdict.identity,
-            method: clip(method),
-            host: clip(host),
-            path: clip(path),
-            ua: clip(ua),
-            page_load: false,
-            reason: verdict.reason.to_string(),
+            method: record.method(),
+            host: record.host(),
+            path: record.path(),
+            ua: record.user_agent(),
+            page_load: record.page_load,
+            reason: verdict.reason().to_string(),
+            bytes: record.bytes,
+            site_ms: record.site_time.map(|time| time.as_micros() as f64 / 1000.0),
+            cancelled: record.cancelled,
             dropped: None,
         }
     }
@@ -105,7 +69,7 @@ impl Entry {
 
     /// `TIME [would] ACTION key=value ...`, with each value as in JSON.
     pub fn to_text(&self) -> String {
-        let fields: [(&str, Value); 12] = [
+        let fields: [(&str, Value); _] = [
             ("status", self.status.into()),
             ("client", self.client.map(|client| client.to_string()).into()),
             ("class", self.class.as_str().into()),
@@ -117,6 +81,9 @@ impl Entry {
             ("ua", self.ua.as_str().into()),
             ("page_load", Some(true).filter(|_| self.page_load).into()),
             ("reason", self.reason.as_str().into()),
+            ("bytes", self.bytes.into()),
+            ("site_ms", self.site_ms.into()),
+            ("cancelled", Some(true).filter(|_| self.cancelled).into()),
             ("dropped", self.dropped.into()),
         ];
         let start = format!(
@@ -144,6 +111,9 @@ impl Entry {
             path = self.path,
             ua = self.ua,
             reason = self.reason,
+            bytes = self.bytes,
+            site_ms = self.site_ms,
+            cancelled = self.cancelled,
             dropped = self.dropped,
             "decision",
         );

@@ -3,29 +3,40 @@
 pub mod entry;
 pub mod hints;
 pub mod log;
+mod record;
 pub mod stats;
 mod text;
 mod throttle;
 
-use std::sync::OnceLock;
+use std::fmt;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
 use tracing::Level;
 
-use self::entry::{Draft, Entry};
+use self::entry::Entry;
 use self::hints::Hints;
 use self::log::Sink;
+pub use self::record::Record;
 use self::stats::Stats;
 pub use self::text::printable;
 pub use self::throttle::Throttle;
-use crate::engine::decide::Verdict;
 use crate::engine::policy::{Action, Decisions, Options};
-use crate::engine::request::Request;
 use crate::engine::time::Moment;
 use crate::engine::visit::Visit;
 
 pub const TARGET: &str = "crawlgate::decision";
+
+/// The app's own receiver of records.
+#[derive(Clone)]
+pub struct Hook(pub Arc<dyn Fn(&Record) + Send + Sync>);
+
+impl fmt::Debug for Hook {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Hook")
+    }
+}
 
 pub struct Events {
     options: Options,
@@ -33,11 +44,10 @@ pub struct Events {
     pub sink: OnceLock<Sink>,
     /// Kept only once something can show them.
     pub stats: OnceLock<Stats>,
+    pub hook: OnceLock<Hook>,
     pub hints: Hints,
     /// Log lines lost to the rate cap or to a full queue.
     pub dropped: AtomicU64,
-    /// Responses kept from the client after the site had answered.
-    pub withheld: AtomicU64,
 }
 
 impl Events {
@@ -51,46 +61,35 @@ impl Events {
             stats,
             hints: Hints::default(),
             dropped: 0.into(),
-            withheld: 0.into(),
+            hook: OnceLock::new(),
         }
     }
 
-    pub fn record(&self, visit: &Visit, verdict: &Verdict, now: Moment) {
-        self.hints.notice(visit);
-        self.count(visit, verdict, now);
-        let entry = || Entry::new(visit, verdict, now, self.options.queries);
-        match self.options.decisions {
-            Decisions::Off => {}
-            Decisions::Refusals if verdict.action() == Action::Allow => {}
-            _ => self.log(now, entry),
+    pub fn begin(&self, visit: &Visit) -> Record {
+        Record::begin(visit, self.options.queries)
+    }
+
+    /// Gives a request's one record to all who learn from it.
+    pub fn finish(&self, record: &Record, now: impl FnOnce() -> Moment) {
+        if let Some(Hook(hook)) = self.hook.get() {
+            hook(record);
+        }
+        let is_logged = match self.options.decisions {
+            Decisions::Refusals => record.verdict.action() != Action::Allow,
+            other => other == Decisions::All,
+        };
+        let stats = self.stats.get();
+        if record.is_follow_up() || (stats.is_none() && !is_logged) {
+            return;
+        }
+        let now = now();
+        stats.inspect(|stats| stats.count(record, now));
+        if is_logged {
+            self.log(record, now);
         }
     }
 
-    pub fn count(&self, visit: &Visit, verdict: &Verdict, now: Moment) {
-        if let Some(stats) = self.stats.get() {
-            stats.count(visit, verdict, now, || {
-                Entry::new(visit, verdict, now, self.options.queries)
-            });
-        }
-    }
-
-    /// What `record_withheld` will need, taken while the request is still at hand.
-    pub fn draft(&self, request: &Request, verdict: &Verdict) -> Draft {
-        Draft::new(request, verdict, self.options.queries)
-    }
-
-    /// A second line for a request that was let in, but whose response is kept from it.
-    pub fn record_withheld(&self, entry: Entry, now: Moment) {
-        self.withheld.fetch_add(1, Relaxed);
-        if let Some(stats) = self.stats.get() {
-            stats.remember(true, now, || entry.clone());
-        }
-        if self.options.decisions != Decisions::Off {
-            self.log(now, || entry);
-        }
-    }
-
-    fn log(&self, now: Moment, entry: impl FnOnce() -> Entry) {
+    fn log(&self, record: &Record, now: Moment) {
         let (sink, traced) = (self.sink.get(), tracing::enabled!(target: TARGET, Level::INFO));
         if sink.is_none() && !traced {
             return;
@@ -101,7 +100,7 @@ impl Events {
         }
         let entry = Entry {
             dropped: Some(self.dropped.load(Relaxed)).filter(|&lines| lines > 0),
-            ..entry()
+            ..Entry::new(record, now)
         };
         if traced {
             entry.trace();

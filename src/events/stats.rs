@@ -13,14 +13,13 @@ use parking_lot::Mutex;
 use quick_cache::sync::Cache;
 use serde::Serialize;
 
-use super::Throttle;
 use super::entry::Entry;
+use super::{Record, Throttle};
 use crate::engine::agent::{Class, Identity};
-use crate::engine::decide::{Reason, Verdict};
+use crate::engine::decide::Reason;
 use crate::engine::policy::{Action, Mode};
 use crate::engine::robots::Line;
 use crate::engine::time::Moment;
-use crate::engine::visit::Visit;
 
 pub const TICK_SECONDS: u64 = 5;
 const TICKS: usize = 720;
@@ -113,16 +112,11 @@ impl Kind {
 }
 
 impl Stats {
-    pub fn count(
-        &self,
-        visit: &Visit,
-        verdict: &Verdict,
-        now: Moment,
-        entry: impl FnOnce() -> Entry,
-    ) {
+    pub fn count(&self, record: &Record, now: Moment) {
         static THREADS: AtomicUsize = AtomicUsize::new(0);
         thread_local!(static SHARD: usize = THREADS.fetch_add(1, Relaxed) % SHARDS);
         self.advance(now);
+        let verdict = &record.verdict;
         let kind = Kind {
             class: verdict.class,
             action: verdict.action(),
@@ -130,25 +124,25 @@ impl Stats {
             mode: verdict.mode,
         };
         self.shards[SHARD.with(|shard| *shard)].0[kind.index()].fetch_add(1, Relaxed);
-        self.remember(kind.action != Action::Allow, now, entry);
+        self.remember(record, now);
         let broken_line =
-            if let Reason::Robots(line) = &verdict.reason { Some(line) } else { None };
+            if let Reason::Robots(line) = &verdict.ruling.reason { Some(line) } else { None };
         if let Some(line) = broken_line {
-            let Ok(hits) =
-                self.line_hits.get_or_insert_with(&(visit.site.scope, line.clone()), fresh);
+            let Ok(hits) = self.line_hits.get_or_insert_with(&(record.site, line.clone()), fresh);
             hits.fetch_add(1, Relaxed);
         }
         let Some(name) = &verdict.crawler else { return };
         let key = (name.clone(), verdict.class);
         let add = |counts: &CrawlerCounts| {
             counts.identities[verdict.identity as usize].fetch_add(1, Relaxed);
-            counts
-                .refused
-                .fetch_add(matches!(kind.action, Action::Block | Action::Limit).into(), Relaxed);
+            counts.refused.fetch_add(
+                matches!(kind.action, Action::Block | Action::Limit | Action::Withhold).into(),
+                Relaxed,
+            );
             counts.violations.fetch_add(broken_line.is_some().into(), Relaxed);
             counts.last_second.store(now.seconds(), Relaxed);
         };
-        if visit.agent.entry.is_some() {
+        if record.catalogued {
             add(&self.catalogued.entry(key).or_default());
         } else {
             let Ok(counts) = self.uncatalogued.get_or_insert_with(&key, fresh);
@@ -156,10 +150,10 @@ impl Stats {
         }
     }
 
-    pub fn remember(&self, is_refusal: bool, now: Moment, entry: impl FnOnce() -> Entry) {
-        let (throttle, ring) = &self.recent[usize::from(is_refusal)];
+    fn remember(&self, record: &Record, now: Moment) {
+        let (throttle, ring) = &self.recent[usize::from(record.verdict.action() != Action::Allow)];
         if throttle.admits(now) {
-            let entry = entry();
+            let entry = Entry::new(record, now);
             let mut ring = ring.lock();
             ring.truncate(RECENT - 1);
             ring.push_front(entry);

@@ -1,10 +1,12 @@
 //! Building a gate in code.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::Gate;
 use crate::config::{Error, LoadOptions, RobotsOverride, Role, Root};
 use crate::engine::policy::Mode;
+use crate::events::{Hook, Record};
 
 /// Builds a [`Gate`]. What is set here wins over the configuration.
 ///
@@ -17,17 +19,22 @@ use crate::engine::policy::Mode;
 /// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct Builder(LoadOptions);
+pub struct Builder {
+    options: LoadOptions,
+    hook: Option<Hook>,
+}
 
 impl Builder {
     /// Takes the configuration from a file, and follows edits to it.
-    pub fn file(self, path: impl Into<PathBuf>) -> Self {
-        Self(LoadOptions { root: Root::File(path.into()), ..self.0 })
+    pub fn file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.options.root = Root::File(path.into());
+        self
     }
 
     /// Takes the configuration from TOML text. Relative paths start at the working directory.
-    pub fn toml(self, text: impl Into<String>) -> Self {
-        Self(LoadOptions { root: Root::Text(text.into()), ..self.0 })
+    pub fn toml(mut self, text: impl Into<String>) -> Self {
+        self.options.root = Root::Text(text.into());
+        self
     }
 
     /// Enforces and serves this robots.txt.
@@ -46,21 +53,41 @@ impl Builder {
     }
 
     /// Chooses between enforcing and observing.
-    pub fn mode(self, mode: Mode) -> Self {
-        Self(LoadOptions { mode: Some(mode), ..self.0 })
+    pub fn mode(mut self, mode: Mode) -> Self {
+        self.options.mode = Some(mode);
+        self
     }
 
     /// Contacts only servers that the configuration names.
-    pub fn offline(self) -> Self {
-        Self(LoadOptions { offline: true, ..self.0 })
+    pub fn offline(mut self) -> Self {
+        self.options.offline = true;
+        self
+    }
+
+    /// Calls `hook` once for each request when it ends, also if it is cancelled. It runs on the
+    /// request's own task, so it should neither block nor panic.
+    ///
+    /// ```
+    /// let gate = crawlgate::Gate::builder()
+    ///     .on_finish(|record| println!("{} took {:?}", record.path(), record.site_time()))
+    ///     .build()?;
+    /// # Ok::<(), crawlgate::Error>(())
+    /// ```
+    pub fn on_finish(self, hook: impl Fn(&Record) + Send + Sync + 'static) -> Self {
+        Self { hook: Some(Hook(Arc::new(hook))), ..self }
     }
 
     /// Reads and checks everything. It needs no running runtime.
     pub fn build(self) -> Result<Gate, Error> {
-        Gate::start(LoadOptions { role: Role::Layer, ..self.0 })
+        let gate = Gate::start(LoadOptions { role: Role::Layer, ..self.options })?;
+        if let Some(hook) = self.hook {
+            let _ = gate.0.events.hook.set(hook);
+        }
+        Ok(gate)
     }
 
-    fn robots(self, robots: RobotsOverride) -> Self {
-        Self(LoadOptions { robots: Some(robots), ..self.0 })
+    fn robots(mut self, robots: RobotsOverride) -> Self {
+        self.options.robots = Some(robots);
+        self
     }
 }

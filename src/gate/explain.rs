@@ -38,17 +38,17 @@ impl Gate {
     /// Judges a request alone, on empty state, and leaves no mark.
     pub(crate) async fn explain(
         &self,
-        question: &ExplainRequest,
+        asked: &ExplainRequest,
         origin: Option<&Arc<Origin>>,
         at: Option<Moment>,
         with_steps: bool,
     ) -> Result<Explanation, String> {
-        let target = Target::parse(question.url.trim())?;
-        let method = question.method.as_deref().unwrap_or("GET").to_ascii_uppercase();
+        let target = Target::parse(asked.url.trim())?;
+        let method = asked.method.as_deref().unwrap_or("GET").to_ascii_uppercase();
         let method: Method = method.parse().map_err(|_| format!("{method:?} is not a method"))?;
         let mut headers = HeaderMap::new();
-        let given = question.headers.iter().flatten().map(|(name, value)| (name.as_str(), value));
-        for (name, value) in question.ua.iter().map(|ua| ("user-agent", ua)).chain(given) {
+        let given = asked.headers.iter().flatten().map(|(name, value)| (name.as_str(), value));
+        for (name, value) in asked.ua.iter().map(|ua| ("user-agent", ua)).chain(given) {
             let header = HeaderName::try_from(name.trim())
                 .ok()
                 .zip(HeaderValue::from_bytes(value.trim().as_bytes()).ok());
@@ -61,12 +61,12 @@ impl Gate {
             target: &target.path_and_query,
             authority: host.filter(|_| target.authority.is_empty()).unwrap_or(&target.authority),
             headers: &headers,
-            peer: Peer::Ip(question.ip.unwrap_or(Ipv4Addr::LOCALHOST.into())),
+            peer: Peer::Ip(asked.ip.unwrap_or(Ipv4Addr::LOCALHOST.into())),
             tls: target.https,
             known: Known::All,
         };
         let state = State::scratch();
-        let mut run = DecisionContext {
+        let mut context = DecisionContext {
             origin,
             dry_run: Some(&state),
             at,
@@ -74,7 +74,7 @@ impl Gate {
             ..DecisionContext::default()
         };
         self.await_address_lists().await;
-        let verdict = self.judge(request, &mut run).await;
-        Ok(Explanation { verdict, steps: run.trace.0 })
+        let verdict = self.judge(request, &mut context).await;
+        Ok(Explanation { verdict, steps: context.trace.0 })
     }
 }

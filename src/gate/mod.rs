@@ -1,9 +1,9 @@
 //! The gate: runs the engine's steps, and does the waiting between them.
 
-mod alter;
 mod builder;
 mod decide;
 pub mod explain;
+mod finish;
 mod reload;
 mod start;
 mod verify;
@@ -16,9 +16,9 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 
-pub use self::alter::Alteration;
 pub use self::builder::Builder;
 pub use self::decide::DecisionContext;
+pub use self::finish::Finisher;
 use crate::clock;
 use crate::config::{Config, Error, LoadOptions, Watched};
 use crate::engine::time::Moment;

@@ -1,7 +1,8 @@
 //! The gate as tower middleware.
 
+mod body;
 mod extract;
-mod future;
+mod handle;
 mod service;
 pub mod view;
 
@@ -13,12 +14,11 @@ use axum::body::Body;
 use http::{Request, Response};
 use tower::{Layer, Service, ServiceExt};
 
-pub use self::future::ResponseFuture;
-pub use self::service::GateService;
+pub use self::service::{GateService, ResponseFuture};
 use crate::config::Error;
 use crate::engine::decide::Verdict;
 use crate::engine::policy::RobotsSource;
-use crate::gate::{DecisionContext, Gate};
+use crate::gate::{Finisher, Gate};
 use crate::sources::robots::Origin;
 
 /// A service that answers every request, from any thread.
@@ -81,10 +81,15 @@ impl Gate {
 
     /// Decides on a request without answering it, for servers that are not built on tower.
     ///
-    /// It charges budgets and is logged like any other. The peer's address is read from an axum
+    /// It charges budgets and is logged like any other, and [`Verdict::response`] has the answer
+    /// to send. The peer's address is read from an axum
     /// `ConnectInfo<SocketAddr>` or a plain `SocketAddr` among the request's extensions.
     pub async fn decide(&self, request: &http::request::Parts) -> Verdict {
-        self.judge(view::of(request, None), &mut DecisionContext::default()).await
+        let mut finisher = Finisher::new(self);
+        let verdict = finisher.judge(view::of(request), None).await;
+        let status = verdict.status().filter(|_| verdict.enforced());
+        finisher.update(|record| (record.status, record.cancelled) = (status, false));
+        verdict
     }
 
     pub(crate) fn around<S: App>(&self, site: S) -> GateService<S> {

@@ -9,17 +9,17 @@ use http::{Extensions, header};
 
 use crate::engine::request::{Known, Peer, Request};
 
-/// What crawlgate's own server knows of a connection.
+/// What crawlgate's own server knows of a connection, as an extension of each request.
 #[derive(Clone, Copy, Debug)]
 pub struct ConnectionInfo {
     pub peer: Peer,
     pub tls: bool,
 }
 
-/// Without a `link`, the request's extensions say what is known.
-pub fn of(parts: &Parts, link: Option<ConnectionInfo>) -> Request<'_> {
+pub fn of(parts: &Parts) -> Request<'_> {
+    let info = parts.extensions.get::<ConnectionInfo>();
     // `nest` strips its prefix from the URI, but robots.txt speaks of whole paths.
-    let original = link.is_none().then(|| parts.extensions.get::<OriginalUri>()).flatten();
+    let original = info.is_none().then(|| parts.extensions.get::<OriginalUri>()).flatten();
     let uri = original.map_or(&parts.uri, |original| &original.0);
     let host = || parts.headers.get(header::HOST)?.to_str().ok();
     Request {
@@ -32,8 +32,8 @@ pub fn of(parts: &Parts, link: Option<ConnectionInfo>) -> Request<'_> {
             .unwrap_or_default(),
         headers: &parts.headers,
         known: Known::All,
-        peer: link.map_or_else(|| peer(&parts.extensions), |link| link.peer),
-        tls: link.map_or_else(|| uri.scheme() == Some(&Scheme::HTTPS), |link| link.tls),
+        peer: info.map_or_else(|| peer(&parts.extensions), |info| info.peer),
+        tls: info.map_or_else(|| uri.scheme() == Some(&Scheme::HTTPS), |info| info.tls),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Pages of plausible nonsense. Nothing of the request appears in them: it only seeds the dice.
+//! Pages of plausible nonsense. Nothing of the request appears in them: it only seeds the generator.
 
 use std::fmt::Write;
 

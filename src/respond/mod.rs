@@ -9,46 +9,48 @@ use std::fmt::Write;
 use axum::body::Body;
 use http::{HeaderName, HeaderValue, Response, StatusCode, header};
 
-use crate::engine::decide::{Outcome, Reason, Verdict};
-use crate::engine::request::{Request, X_ROBOTS_TAG};
-use crate::engine::time::{Moment, seconds_up};
+use crate::engine::decide::{Reason, Verdict};
+use crate::engine::policy::Action;
+use crate::engine::request::X_ROBOTS_TAG;
+use crate::engine::time::seconds_up;
 
 pub const PLAIN_TEXT: HeaderValue = HeaderValue::from_static("text/plain; charset=utf-8");
 pub const HTML: HeaderValue = HeaderValue::from_static("text/html; charset=utf-8");
 pub const NO_STORE: HeaderValue = HeaderValue::from_static("no-store");
 
-/// `None` where the site answers.
-pub fn answer(
-    verdict: &Verdict,
-    request: &Request,
-    clock: impl Fn() -> Moment,
-) -> Option<Response<Body>> {
-    let status = verdict.status()?;
-    let mut response = match &verdict.outcome {
-        Outcome::Pass | Outcome::Route(_) | Outcome::Markdown => return None,
-        Outcome::Challenge(step, challenges) => challenge::Exchange {
-            challenges,
-            request,
-            https: verdict.forwarding.https,
-            now: clock(),
+impl Verdict {
+    /// The gate's own answer, for callers of [`Gate::decide`](crate::Gate::decide). `None` where
+    /// the site is to answer, which in observe mode is always.
+    pub fn response(&self) -> Option<Response<Body>> {
+        self.enforced().then(|| answer(self))?
+    }
+}
+
+/// The answer that a verdict calls for, whatever the mode. `None` where the site answers.
+pub fn answer(verdict: &Verdict) -> Option<Response<Body>> {
+    let (ruling, status) = (&verdict.ruling, verdict.status()?);
+    let params = ruling.params.as_deref();
+    let mut response = match ruling.action {
+        Action::Route | Action::Markdown => return None,
+        Action::Allow | Action::Serve => {
+            let (content_type, body) = params?.page.clone()?;
+            made(status, content_type, body)
         }
-        .answer(*step),
-        Outcome::Serve(page) => made(status, page.content_type.clone(), page.body.clone()),
-        Outcome::Decoy { with_links } => {
-            let page = made(status, HTML, decoy::page(request.target, *with_links));
+        Action::Challenge => {
+            challenge::answer(ruling.challenge.as_ref()?, verdict.forwarding.https)
+        }
+        Action::Decoy => {
+            let page = made(status, HTML, decoy::page(&ruling.target, ruling.with_links));
             with_header(page, X_ROBOTS_TAG.clone(), "noindex")
         }
-        Outcome::Redirect(_, to) => with_header(
-            made(status, PLAIN_TEXT, ""),
-            header::LOCATION,
-            redirect::location(to, request.target),
-        ),
-        Outcome::Robots(robots) => made(status, PLAIN_TEXT, robots.source().clone()),
-        Outcome::Block => {
-            made(status, PLAIN_TEXT, refusal(verdict, "This request is not allowed."))
+        Action::Redirect => {
+            let location = redirect::location(&params?.to, &ruling.target);
+            with_header(made(status, PLAIN_TEXT, ""), header::LOCATION, location)
         }
-        Outcome::Limit(wait) => {
-            let seconds = seconds_up(*wait);
+        Action::Block => made(status, PLAIN_TEXT, refusal(verdict, "This request is not allowed.")),
+        Action::Withhold => withheld(status, &ruling.reason),
+        Action::Limit => {
+            let seconds = seconds_up(ruling.wait);
             let text = refusal(verdict, format_args!("Too soon. Try again in {seconds} s."));
             with_header(made(status, PLAIN_TEXT, text), header::RETRY_AFTER, seconds)
         }
@@ -93,11 +95,16 @@ pub fn plain(status: StatusCode, text: &str) -> Response<Body> {
     made(status, PLAIN_TEXT, format!("{status}\n\n{text}\n"))
 }
 
-/// Tells the crawler's operator which rule was broken.
+/// What the client gets in place of a response that is kept from it.
+pub fn withheld(status: StatusCode, reason: impl std::fmt::Display) -> Response<Body> {
+    plain(status, &format!("Reason: {reason}"))
+}
+
+/// The text of a refusal, which tells a crawler's operator what rule was broken.
 fn refusal(verdict: &Verdict, headline: impl std::fmt::Display) -> String {
     let mut text = String::with_capacity(192);
-    let _ = write!(text, "{headline}\nReason: {}\n", verdict.reason);
-    if matches!(verdict.reason, Reason::Robots(_)) {
+    let _ = write!(text, "{headline}\nReason: {}\n", verdict.ruling.reason);
+    if matches!(verdict.ruling.reason, Reason::Robots(_)) {
         text.push_str("This site enforces its /robots.txt.\n");
     }
     text

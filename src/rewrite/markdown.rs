@@ -16,7 +16,7 @@ use super::{Refusal, failed};
 const MAX_BYTES: usize = 2 << 20;
 const MAX_DEPTH: usize = 128;
 /// Bounds the memory of all conversions together.
-static TURNS: Semaphore = Semaphore::const_new(4);
+static PERMITS: Semaphore = Semaphore::const_new(4);
 
 const UNSEEN: [&str; 8] =
     ["head", "script", "style", "template", "svg", "iframe", "canvas", "object"];
@@ -35,9 +35,9 @@ pub async fn convert(
             return Err(past_limit("is larger than 2 MiB"));
         }
     }
-    let turn = TURNS.acquire().await;
+    let permit = PERMITS.acquire().await;
     let work = tokio::task::spawn_blocking(move || {
-        let _turn = turn;
+        let _permit = permit;
         to_markdown(&html, charset)
     });
     Ok(stream::after(work.await.map_err(failed)??, futures_util::stream::empty().boxed()))
@@ -93,8 +93,6 @@ fn survey(html: &[u8]) -> Result<Option<&'static Encoding>, lol_html::errors::Re
 }
 
 fn past_limit(fault: &str) -> Refusal {
-    Refusal::Failed(
-        StatusCode::NOT_ACCEPTABLE,
-        format!("this page is not available as Markdown: it {fault}"),
-    )
+    let reason = format!("this page is not available as Markdown: it {fault}");
+    Refusal { status: StatusCode::NOT_ACCEPTABLE, reason }
 }

@@ -29,11 +29,9 @@ use crate::engine::robots::Directives;
 
 /// Why the client does not get the page.
 #[derive(Debug)]
-pub enum Refusal {
-    /// The page's own robots rule, which this names, keeps it from this crawler.
-    Withheld(&'static str),
-    /// The page cannot be changed as it must be.
-    Failed(StatusCode, String),
+pub struct Refusal {
+    pub status: StatusCode,
+    pub reason: String,
 }
 
 /// The changes due to one response.
@@ -45,11 +43,8 @@ pub struct Job {
     may_be_page: bool,
 }
 
-pub struct Rewritten {
-    pub response: Result<Response<Body>, Refusal>,
-    /// The page's `Revisit-After`.
-    pub revisit_after: Option<Duration>,
-}
+/// A page's key in the table of visits, and its `Revisit-After`.
+pub type Revisit = (u64, Duration);
 
 impl Job {
     /// Also adjusts the request, so that the site's answer can be rewritten.
@@ -69,10 +64,15 @@ impl Job {
         job
     }
 
-    pub async fn apply(&self, response: Response<Body>) -> Rewritten {
+    pub async fn apply(
+        &self,
+        response: Response<Body>,
+    ) -> Result<(Response<Body>, Option<Revisit>), Refusal> {
         let mut directives = Directives::default();
-        let response = self.rewrite(response, &mut directives).await;
-        Rewritten { response, revisit_after: directives.revisit_after }
+        let response = self.rewrite(response, &mut directives).await?;
+        let key = self.effects.bound_crawler.as_ref().map(|crawler| crawler.visit_key);
+        let revisit = key.zip(directives.revisit_after).filter(|_| response.status().is_success());
+        Ok((response, revisit))
     }
 
     async fn rewrite(
@@ -87,13 +87,13 @@ impl Job {
         for tag in &effects.robots_tags {
             response.headers_mut().append(&X_ROBOTS_TAG, tag.clone());
         }
-        if let Some(reader) = &effects.reader {
+        if let Some(crawler) = &effects.bound_crawler {
             let lines = response.headers().get_all(&X_ROBOTS_TAG).into_iter();
             lines
                 .filter_map(|line| line.to_str().ok())
-                .for_each(|line| directives.add_header(line, reader));
+                .for_each(|line| directives.add_header(line, crawler));
             if let Some(rule) = directives.withheld_by {
-                return Err(Refusal::Withheld(rule));
+                return Err(withheld(rule));
             }
         }
         let kind = effects.changes_pages().then(|| headers::content_type(response.headers()));
@@ -169,8 +169,8 @@ impl Job {
             body.into_data_stream().map_err(std::io::Error::other).boxed(),
             &codings,
         );
-        if let Some(reader) = &effects.reader {
-            page = page_rules::enforce(page, reader, directives).await?;
+        if let Some(crawler) = &effects.bound_crawler {
+            page = page_rules::enforce(page, crawler, directives).await?;
         }
         page = match effects.emails {
             Some(Emails::Obfuscate) if !markdown => obfuscate::obfuscator().run(page),
@@ -194,6 +194,13 @@ impl Job {
     }
 }
 
+/// The page cannot be changed as it must be.
 fn failed(cause: impl std::fmt::Display) -> Refusal {
-    Refusal::Failed(StatusCode::BAD_GATEWAY, format!("this page cannot be rewritten: {cause}"))
+    let reason = format!("this page cannot be rewritten: {cause}");
+    Refusal { status: StatusCode::BAD_GATEWAY, reason }
+}
+
+/// The page's own robots rule keeps it from this crawler.
+fn withheld(rule: &str) -> Refusal {
+    Refusal { status: StatusCode::FORBIDDEN, reason: format!("the page's robots rule says {rule}") }
 }

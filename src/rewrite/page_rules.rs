@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::html::Html;
 use super::stream::{self, Chunks, Filter};
-use super::{Refusal, failed};
+use super::{Refusal, failed, withheld};
 use crate::engine::robots::{BoundCrawler, Directives};
 
 /// How much is read before the response starts. A later tag can only cut the connection.
@@ -23,15 +23,15 @@ struct Progress {
 /// Reads the page's head into `directives`, and returns the page without the links not to follow.
 pub async fn enforce(
     page: Chunks,
-    reader: &BoundCrawler,
+    crawler: &BoundCrawler,
     directives: &mut Directives,
 ) -> Result<Chunks, Refusal> {
     let progress =
         Arc::new(Mutex::new(Progress { directives: directives.clone(), past_head: false }));
-    let (shared, reader) = (progress.clone(), reader.clone());
+    let (shared, crawler) = (progress.clone(), crawler.clone());
     let handler = element!("*", move |element: &mut Element| {
         let progress = &mut *shared.lock();
-        inspect(element, &reader, progress);
+        inspect(element, &crawler, progress);
         progress.directives.withheld_by.map_or(Ok(()), |rule| Err(rule.into()))
     });
     let mut page =
@@ -53,19 +53,19 @@ pub async fn enforce(
     }
     *directives = progress.lock().directives.clone();
     match directives.withheld_by {
-        Some(rule) => Err(Refusal::Withheld(rule)),
+        Some(rule) => Err(withheld(rule)),
         None => outcome.map(|()| stream::after(head, page)),
     }
 }
 
-fn inspect(element: &mut Element, reader: &BoundCrawler, progress: &mut Progress) {
+fn inspect(element: &mut Element, crawler: &BoundCrawler, progress: &mut Progress) {
     let tag = element.tag_name();
     match tag.as_str() {
         "meta" => {
             let name =
                 element.get_attribute("name").or_else(|| element.get_attribute("http-equiv"));
             if let Some((name, content)) = name.zip(element.get_attribute("content")) {
-                progress.directives.add_meta(&name, &content, reader);
+                progress.directives.add_meta(&name, &content, crawler);
             }
         }
         "a" | "area" => {
@@ -73,7 +73,7 @@ fn inspect(element: &mut Element, reader: &BoundCrawler, progress: &mut Progress
             let marked = rel
                 .split([' ', ',', '\t', '\n'])
                 .any(|word| matches!(word, "nofollow" | "ugc" | "sponsored"));
-            if progress.directives.nofollow || (marked && reader.obeys_general_rules) {
+            if progress.directives.nofollow || (marked && crawler.obeys_general_rules) {
                 element.remove_attribute("href");
             }
         }

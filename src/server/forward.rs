@@ -96,10 +96,9 @@ impl Forwarder {
 impl Handler for GateService<Forwarder> {
     type Future = <Self as Service<Request<Body>>>::Future;
 
-    fn handle(&self, request: Request<Body>, link: ConnectionInfo) -> Self::Future {
-        self.call_over(link, request, |forwarder, request, verdict| {
-            forwarder.forward(request, verdict)
-        })
+    fn handle(&self, mut request: Request<Body>, link: ConnectionInfo) -> Self::Future {
+        request.extensions_mut().insert(link);
+        self.clone().call(request)
     }
 }
 

@@ -17,10 +17,11 @@ use super::forward::Forwarder;
 use super::handler::{Answer, Handler};
 use super::headers::{self, X_FORWARDED_HOST};
 use crate::config::settings::FrontProxy;
-use crate::engine::decide::{Outcome, Verdict};
+use crate::engine::decide::Verdict;
+use crate::engine::policy::Action;
 use crate::engine::request;
 use crate::events::Throttle;
-use crate::gate::Gate;
+use crate::gate::{Finisher, Gate};
 use crate::layer::view::ConnectionInfo;
 use crate::layer::{self, view};
 use crate::sources::robots::Origin;
@@ -58,21 +59,18 @@ impl ForwardAuth {
 impl Handler for ForwardAuth {
     type Future = BoxFuture<'static, Answer>;
 
-    fn handle(&self, request: Request<Body>, link: ConnectionInfo) -> Self::Future {
+    fn handle(&self, mut request: Request<Body>, link: ConnectionInfo) -> Self::Future {
+        request.extensions_mut().insert(link);
         let shared = self.0.clone();
         Box::pin(async move {
-            Ok(shared.answer(&request.into_parts().0, link).await.unwrap_or_else(misconfigured))
+            Ok(shared.answer(&request.into_parts().0).await.unwrap_or_else(misconfigured))
         })
     }
 }
 
 impl Shared {
-    async fn answer(
-        &self,
-        parts: &Parts,
-        link: ConnectionInfo,
-    ) -> Result<Response<Body>, &'static str> {
-        let asking = view::of(parts, Some(link));
+    async fn answer(&self, parts: &Parts) -> Result<Response<Body>, &'static str> {
+        let asking = view::of(parts);
         if !self.gate.0.config.load().policy.proxies.trusts(asking.peer) {
             return Err("forward-auth was asked by a peer that is not in `trusted_proxies`");
         }
@@ -104,13 +102,10 @@ impl Shared {
                 );
             }
         };
-        let verdict = match self.gate.judge_now(original, Some(&self.origin)) {
-            Some(verdict) => verdict,
-            None => Box::pin(self.gate.resume(original, Some(&self.origin))).await,
-        };
-        let answer = (verdict.enforced() || routed_here)
-            .then(|| respond::answer(&verdict, &original, clock::now))
-            .flatten();
+        let mut finisher = Finisher::new(&self.gate);
+        let verdict = finisher.judge(original, Some(&self.origin)).await;
+        let answer = if routed_here { respond::answer(&verdict) } else { verdict.response() };
+        finisher.finish(original.method, answer.as_ref());
         Ok(match answer {
             None if routed_here => respond::plain(
                 StatusCode::BAD_GATEWAY,
@@ -119,7 +114,7 @@ impl Shared {
             None => admit(&verdict),
             Some(answer) if routed_here => answer,
             Some(answer) if is_nginx => self.park(answer),
-            Some(_) if matches!(verdict.outcome, Outcome::Robots(_)) => admit(&verdict),
+            Some(_) if verdict.action() == Action::Allow => admit(&verdict),
             Some(answer) => as_refusal(answer, &original, verdict.forwarding.https),
         })
     }

@@ -93,3 +93,23 @@ async fn observe_mode_decides_but_changes_nothing() {
     let reply = get(GPTBOT, "/api/items").to(&app).await;
     assert_eq!((reply.status, reply.text.as_str()), (200, "block"));
 }
+
+#[tokio::test]
+async fn without_connect_info_limits_per_address_are_skipped() {
+    let app = gated("rule = [{ name = 'slow', limit = '1/h' }]", "");
+    for _ in 0..3 {
+        assert_eq!(app.clone().oneshot(get(CHROME, "/").request).await.unwrap().status(), 200);
+    }
+    assert_eq!(get(CHROME, "/").to(&app).await.status, 200);
+    assert_eq!(get(CHROME, "/").to(&app).await.status, 429);
+}
+
+#[tokio::test]
+async fn a_handler_can_be_tested_without_a_gate() {
+    let verdict = Verdict::allowing(crawlgate::Class::Seo)
+        .with_crawler("AcmeBot", crawlgate::Identity::Verified);
+    assert_eq!(
+        get(CURL, "/").to(&app().layer(Extension(verdict))).await.text,
+        "seo Some(\"AcmeBot\")"
+    );
+}

@@ -5,6 +5,7 @@ mod support;
 
 mod actions;
 mod admin;
+mod architecture;
 mod challenges;
 mod closing;
 mod commands;
@@ -12,6 +13,7 @@ mod configuration;
 mod connections;
 mod emails;
 mod faults;
+mod finish;
 mod geo;
 mod hostile;
 mod identity;

@@ -69,16 +69,16 @@ async fn one_second(gate: &Gate, random: &mut Rng, now: Moment) {
                 tls: false,
                 known: Known::All,
             };
-            gate.judge(
-                request,
-                &mut DecisionContext {
-                    origin: origin.as_ref(),
-                    at: Some(now),
-                    is_sample: true,
-                    ..DecisionContext::default()
-                },
-            )
-            .await;
+            let (origin, mut record) = (origin.as_ref(), None);
+            let mut context = DecisionContext {
+                origin,
+                at: Some(now),
+                record: Some(&mut record),
+                ..Default::default()
+            };
+            gate.judge(request, &mut context).await;
+            // Counted, but not logged.
+            record.inspect(|record| gate.stats().count(record, now));
         }
     }
 }

@@ -65,20 +65,20 @@ struct DryRun {
 }
 
 impl DryRun {
-    fn new(load_options: LoadOptions, online: bool) -> Result<Self, crate::Error> {
+    fn new(load_options: LoadOptions, online: bool) -> Result<Self, crate::config::Error> {
         let gate = Gate::load(LoadOptions { isolated: !online, ..load_options })?;
         let origin = super::upstream_origin(&gate.config()).filter(|_| online);
         Ok(Self { gate, state: State::new(), origin })
     }
 
     async fn judge(&self, record: &Record, now: Moment) -> Verdict {
-        let mut run = DecisionContext {
+        let mut context = DecisionContext {
             origin: self.origin.as_ref(),
             dry_run: Some(&self.state),
             at: Some(now),
             ..DecisionContext::default()
         };
-        self.gate.judge(record.request(), &mut run).await
+        self.gate.judge(record.request(), &mut context).await
     }
 }
 

@@ -4,7 +4,6 @@ use serde_json::{Map, Value};
 
 use super::fields::{text, time};
 use super::record::{Cause, NO_USER_AGENT, Record};
-use crate::events::entry::WITHHOLD;
 
 /// `TIME [would] ACTION key=value ...`, with each value as in JSON. `None` if it is not that.
 pub fn parse_text(line: &str) -> Option<Result<Option<Record>, Cause>> {
@@ -33,6 +32,8 @@ pub fn parse_fields(fields: &Value) -> Result<Option<Record>, Cause> {
         "sec-fetch-dest",
         if fields["page_load"] == true { b"document" } else { b"empty" },
     );
-    Ok((fields["action"] != WITHHOLD)
-        .then(|| Record { host: text(fields, "host").to_owned(), ..record }))
+    let (host, bytes) = (text(fields, "host").to_owned(), fields["bytes"].as_u64());
+    // Logs without sizes have a second line for a withheld response.
+    let repeats = bytes.is_none() && fields["action"] == "withhold";
+    Ok((!repeats).then(|| Record { host, bytes: bytes.unwrap_or(0), ..record }))
 }

@@ -135,13 +135,13 @@ impl Tally {
             let doubt =
                 if verdict.uncertain { " (depends on what the log does not record)" } else { "" };
             self.browsers
-                .row([action.to_string(), format!("{}{doubt}", verdict.reason)])
+                .row([action.to_string(), format!("{}{doubt}", verdict.ruling.reason)])
                 .add(record);
         }
-        if matches!(verdict.reason, Reason::Robots(_) | Reason::Limit(..))
+        if matches!(verdict.ruling.reason, Reason::Robots(_) | Reason::Limit(..))
             && verdict.class != Class::Browser
         {
-            self.violations.row([who(verdict), verdict.reason.to_string()]).add(record);
+            self.violations.row([who(verdict), verdict.ruling.reason.to_string()]).add(record);
         }
         if verdict.identity == Identity::Impostor {
             self.impostors
@@ -172,7 +172,7 @@ impl Tally {
     pub fn compare(&mut self, record: &Record, old: &Verdict, new: &Verdict) {
         let describe = |verdict: &Verdict| match verdict.action() {
             Action::Allow => treatment(verdict),
-            _ => format!("{} ({})", treatment(verdict), verdict.reason),
+            _ => format!("{} ({})", treatment(verdict), verdict.ruling.reason),
         };
         if let Some(changes) = self.changes.as_mut().filter(|_| treatment(old) != treatment(new)) {
             changes.row([who(new), describe(old), describe(new)]).add(record);
@@ -191,7 +191,7 @@ fn treatment(verdict: &Verdict) -> String {
         effects
             .filter(|effects| !effects.robots_tags.is_empty())
             .map(|effects| format!("robots_tag: {:?}", effects.robots_tags)),
-        effects.filter(|effects| effects.reader.is_some()).map(|_| "page rules".to_owned()),
+        effects.filter(|effects| effects.bound_crawler.is_some()).map(|_| "page rules".to_owned()),
     ];
     parts
         .into_iter()

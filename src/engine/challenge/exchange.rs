@@ -1,15 +1,13 @@
-//! Challenges: who holds a pass, and what an answer to a challenge earns.
+//! The settings of challenges, and the steps of one.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::pass::{self, Grade, Invalid, PASS_COOKIE, Signer, Token};
-use crate::engine::decide::{Cause, Outcome, Plan, Reason};
-use crate::engine::limit::{Budget, BudgetKey, Pool, Quota};
+use super::pass::{Audience, Grade, Invalid, Signer, Token};
+use crate::engine::limit::Quota;
 use crate::engine::request::Request;
 use crate::engine::text::named_enum;
 use crate::engine::time::Moment;
-use crate::engine::visit::Visit;
 
 /// Answers come back to the URL that was asked for, with this as its last parameter. That reaches
 /// the gate wherever the page did, and leaves no separate target to redirect to.
@@ -40,7 +38,18 @@ pub struct Challenges {
     pub page: Option<String>,
 }
 
-/// The gate's next word in a challenge.
+/// One response in a challenge, with all that is needed to write it.
+#[derive(Debug)]
+pub struct Exchange {
+    pub step: Step,
+    pub challenges: Arc<Challenges>,
+    /// The URL that the visitor asked for.
+    pub target: String,
+    pub audience: Audience,
+    pub now: Moment,
+}
+
+/// What the gate answers in a challenge.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Step {
     Ask(Strength),
@@ -52,6 +61,13 @@ pub enum Step {
     Failed,
 }
 
+impl Step {
+    /// Whether it only carries on a challenge that was counted when it was set.
+    pub fn is_follow_up(self) -> bool {
+        matches!(self, Self::Script | Self::Admit(_))
+    }
+}
+
 impl Challenges {
     pub fn seconds_valid(&self, grade: Grade) -> u64 {
         match grade {
@@ -61,21 +77,12 @@ impl Challenges {
         }
     }
 
-    fn open(&self, text: &[u8], visit: &Visit, now: Moment) -> Option<Token> {
-        let opened = self.signer.open(text, &visit.request);
-        if opened == Err(Invalid::UnknownKey) {
-            let _ = visit.saw_unknown_key.set(());
-        }
-        opened.ok().filter(|token| token.is_younger_than(self.seconds_valid(token.grade), now))
+    /// A token that was signed for this request's sender, and has not expired.
+    pub fn open(&self, text: &[u8], request: &Request, now: Moment) -> Result<Token, Invalid> {
+        let token = self.signer.open(text, &Audience::of(request))?;
+        let is_current = token.is_younger_than(self.seconds_valid(token.grade), now);
+        if is_current { Ok(token) } else { Err(Invalid::Expired) }
     }
-}
-
-/// The best valid pass among the request's cookies.
-pub fn held_pass(visit: &Visit, now: Moment) -> Option<Token> {
-    let cookies =
-        visit.request.cookies().filter(|(name, _)| *name == PASS_COOKIE.as_bytes()).take(3);
-    let tokens = cookies.filter_map(|(_, value)| visit.policy.challenges.open(value, visit, now));
-    tokens.filter(|token| token.grade >= Grade::Provisional).max_by_key(|token| token.grade)
 }
 
 /// The target without the gate's parameter, and that parameter's value.
@@ -87,48 +94,4 @@ pub fn split_answer<'a>(request: &Request<'a>) -> (&'a str, Option<&'a str>) {
         Some((start, answer)) => (&target[..start], Some(answer)),
         None => (target, None),
     }
-}
-
-pub fn outcome(visit: &Visit, step: Step) -> Outcome {
-    Outcome::Challenge(step, Arc::clone(&visit.policy.challenges))
-}
-
-/// `None` unless the request answers a challenge.
-pub fn redeem<'a>(visit: &'a Visit, now: Moment) -> Option<Plan<'a>> {
-    let answer = split_answer(&visit.request).1.filter(|_| visit.request.reads())?;
-    let (challenges, mut plan) = (&visit.policy.challenges, Plan::default());
-    let ticket = challenges.open(answer.split('.').next()?.as_bytes(), visit, now);
-    let earned = ticket.and_then(|ticket| match ticket.grade {
-        Grade::CookieTicket => Some(Token { grade: Grade::Cookie, ..ticket }),
-        Grade::WorkTicket if pass::has_proof_of_work(answer, challenges.difficulty) => {
-            Some(Token { grade: Grade::Work, ..ticket })
-        }
-        _ => None,
-    });
-    let held = held_pass(visit, now).map(|pass| pass.grade);
-    let keeps_cookies = visit.request.cookies().any(|(name, _)| name == PROBE_COOKIE.as_bytes());
-    let (step, reason) = match earned {
-        _ if answer == "script" => (Step::Script, "the challenge's script"),
-        None => (Step::Failed, "the answer to a challenge is wrong or too old"),
-        Some(pass) if held >= Some(pass.grade) => {
-            (Step::Admit(None), "the challenge was passed before")
-        }
-        Some(_) if !keeps_cookies => (Step::NoCookies, "the browser keeps no cookies"),
-        Some(pass) => {
-            if pass.grade == Grade::Cookie {
-                let budget = Budget {
-                    scope: visit.site.scope,
-                    key: BudgetKey::NewPasses,
-                    quota: challenges.new_passes,
-                    pool: Pool::Bounded,
-                    shared: false,
-                };
-                let provisional = Token { grade: Grade::Provisional, ..pass };
-                plan.charge_fairly(budget, visit, Cause::NewPass(visit, provisional));
-            }
-            (Step::Admit(Some(pass)), "the challenge was passed")
-        }
-    };
-    plan.ruling = Some((outcome(visit, step), Reason::Fixed(reason)));
-    Some(plan)
 }

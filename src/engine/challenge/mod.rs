@@ -4,7 +4,6 @@ mod exchange;
 mod pass;
 
 pub use self::exchange::{
-    Challenges, PARAMETER, PROBE_COOKIE, Step, Strength, TICKET_SECONDS, held_pass, outcome,
-    redeem, split_answer,
+    Challenges, Exchange, PARAMETER, PROBE_COOKIE, Step, Strength, TICKET_SECONDS, split_answer,
 };
-pub use self::pass::{Grade, PASS_COOKIE, Signer, Token};
+pub use self::pass::{Audience, Grade, Invalid, PASS_COOKIE, Signer, Token, has_proof_of_work};

@@ -15,7 +15,7 @@ const VERSION: u8 = 1;
 const BODY_BYTES: usize = 22;
 const TOKEN_BYTES: usize = BODY_BYTES + 32;
 
-/// What a token is, and what it took.
+/// The kind of a token, from weakest to strongest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Grade {
     CookieTicket,
@@ -39,6 +39,7 @@ pub enum Invalid {
     /// Signed by another instance, or before a restart.
     UnknownKey,
     Forged,
+    Expired,
 }
 
 #[derive(Debug)]
@@ -61,7 +62,7 @@ impl Signer {
         Self { key, key_id }
     }
 
-    pub fn sign(&self, token: Token, request: &Request) -> String {
+    pub fn sign(&self, token: Token, audience: &Audience) -> String {
         let body = [
             &[VERSION, token.grade as u8][..],
             &self.key_id,
@@ -69,11 +70,12 @@ impl Signer {
             &token.issued.to_be_bytes(),
         ]
         .concat();
-        BASE64
-            .encode([&body, hmac::sign(&self.key, &signed_text(&body, request)).as_ref()].concat())
+        BASE64.encode(
+            [&body, hmac::sign(&self.key, &[&body[..], &audience.0].concat()).as_ref()].concat(),
+        )
     }
 
-    pub fn open(&self, text: &[u8], request: &Request) -> Result<Token, Invalid> {
+    pub fn open(&self, text: &[u8], audience: &Audience) -> Result<Token, Invalid> {
         let bytes = BASE64
             .decode(text)
             .ok()
@@ -82,7 +84,7 @@ impl Signer {
         if body[2..6] != self.key_id {
             return Err(Invalid::UnknownKey);
         }
-        hmac::verify(&self.key, &signed_text(body, request), tag).map_err(|_| Invalid::Forged)?;
+        hmac::verify(&self.key, &[body, &audience.0].concat(), tag).map_err(|_| Invalid::Forged)?;
         let grades = [
             Grade::CookieTicket,
             Grade::WorkTicket,
@@ -97,9 +99,14 @@ impl Signer {
     }
 }
 
-/// Ties a token to the host and the User-Agent, but to no address: phones change networks.
-fn signed_text(body: &[u8], request: &Request) -> Vec<u8> {
-    [body, request.host().to_ascii_lowercase().as_bytes(), b"\n", request.user_agent()].concat()
+/// Whom a token is for: the host and the User-Agent, but no address, since phones change networks.
+#[derive(Debug)]
+pub struct Audience(Vec<u8>);
+
+impl Audience {
+    pub fn of(request: &Request) -> Self {
+        Self([request.host().to_ascii_lowercase().as_bytes(), b"\n", request.user_agent()].concat())
+    }
 }
 
 /// Whether the SHA-256 of `TICKET.COUNTER` starts with so many zero bits.

@@ -5,7 +5,7 @@ use http::HeaderValue;
 use crate::engine::policy::Emails;
 use crate::engine::robots::BoundCrawler;
 
-/// Each holds the trap's path.
+/// A change that the trap needs in a response. Each holds the trap's path.
 #[derive(Clone, Debug)]
 pub enum TrapEdit {
     /// Disallow it in this robots.txt.
@@ -21,7 +21,7 @@ pub struct Effects {
     pub trap: Option<TrapEdit>,
     pub robots_tags: Vec<HeaderValue>,
     /// Set where the page's own robots rules bind this client.
-    pub reader: Option<BoundCrawler>,
+    pub bound_crawler: Option<BoundCrawler>,
     /// Whether other clients get another response, so that no cache may keep this one.
     pub selective_headers: bool,
     /// The same, but only if the response is a page.
@@ -35,8 +35,9 @@ impl Effects {
             || matches!(self.trap, Some(TrapEdit::Link(_)))
     }
 
-    /// The other changes are also made for people, who must get their page even without them.
+    /// Whether a page that cannot be changed is withheld. The other changes are also made for
+    /// people, who must get their page even without them.
     pub fn must_change_pages(&self) -> bool {
-        self.emails == Some(Emails::Remove) || self.markdown || self.reader.is_some()
+        self.emails == Some(Emails::Remove) || self.markdown || self.bound_crawler.is_some()
     }
 }

@@ -2,7 +2,7 @@
 
 use compact_str::ToCompactString;
 
-use super::verdict::Reason;
+use super::Reason;
 use crate::engine::visit::Visit;
 
 /// The key that lets the request through.

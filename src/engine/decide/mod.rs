@@ -1,15 +1,18 @@
 //! The steps of a decision, and the verdict that they reach.
 
+mod challenge;
 mod effects;
 mod lists;
 mod plan;
 mod robots;
 mod rules;
+mod ruling;
 mod steps;
 mod trap;
 mod verdict;
 
 pub use self::effects::{Effects, TrapEdit};
-pub use self::plan::{Cause, Plan, Ruling};
+pub use self::plan::Plan;
+pub use self::ruling::{Reason, Ruling};
 pub use self::steps::{admit, judge, screen};
-pub use self::verdict::{Outcome, Page, Reason, Verdict};
+pub use self::verdict::Verdict;

@@ -1,28 +1,26 @@
-//! Settling a judgement: the budgets to charge, in order, and what holds if they all pay.
+//! A plan: the budgets to charge, in order, and what holds if they all pay.
 
 use std::time::Duration;
 
 use smallvec::SmallVec;
 
-use super::effects::Effects;
-use super::verdict::{Outcome, Reason};
-use crate::engine::challenge::{self, Step, Strength, Token};
+use super::{Effects, Reason, Ruling};
+use crate::engine::challenge::{Step, Strength, Token};
 use crate::engine::limit::Budget;
 use crate::engine::policy::{Limit, Rule, Sanction};
 use crate::engine::robots::Line;
+use crate::engine::time::Moment;
 use crate::engine::visit::Visit;
-
-pub type Ruling = (Outcome, Reason);
 
 /// What imposed a charge, and so what follows if it is refused.
 #[derive(Clone, Copy, Debug)]
 pub enum Cause<'a> {
     /// 429, or a challenge of this strength.
-    Rule(&'a Visit<'a>, &'a Rule, &'a Limit, Option<Strength>),
+    Rule(&'a Rule, &'a Limit, Option<Strength>),
     Robots(&'a Line),
     Pass,
     /// This lesser pass is issued instead.
-    NewPass(&'a Visit<'a>, Token),
+    NewPass(Token),
 }
 
 #[derive(Debug, Default)]
@@ -46,12 +44,10 @@ impl<'a> Plan<'a> {
 
     /// Charges the client's own share first, so that one address cannot spend everyone's budget.
     pub fn charge_fairly(&mut self, budget: Budget<'a>, visit: &Visit, cause: Cause<'a>) {
-        self.charges.extend(budget.share_of(visit).map(|share| (share, cause)));
+        let address = visit.client.address.filter(|_| visit.client.public);
+        let share = address.and_then(|address| budget.share_of(address));
+        self.charges.extend(share.map(|share| (share, cause)));
         self.charge(budget, cause);
-    }
-
-    pub fn has_shared_budget(&self) -> bool {
-        self.charges.iter().any(|(budget, _)| budget.shared)
     }
 
     /// The budget to charge next.
@@ -60,26 +56,27 @@ impl<'a> Plan<'a> {
     }
 
     /// Takes the answer to the charge that was due. A refusal charges nothing further.
-    pub fn settle(&mut self, answer: Result<(), Duration>) {
+    pub fn settle(&mut self, answer: Result<(), Duration>, visit: &Visit, now: Moment) {
         let (Err(wait), Some(&(_, cause))) = (answer, self.charges.get(self.settled)) else {
             self.settled += 1;
             return;
         };
         self.settled = self.charges.len();
         self.ruling = Some(match cause {
-            Cause::Rule(visit, rule, limit, strength) => {
-                self.sanction = rule.ban_for(visit).or(self.sanction.take());
-                let outcome = strength.map_or(Outcome::Limit(wait), |strength| {
-                    challenge::outcome(visit, Step::Ask(strength))
-                });
-                (outcome, Reason::Limit(rule.name.clone(), limit.text.clone()))
+            Cause::Rule(rule, limit, strength) => {
+                self.sanction = visit.ban_by(rule).or(self.sanction.take());
+                let reason = Reason::Limit(rule.name.clone(), limit.text.clone());
+                match strength {
+                    Some(strength) => Ruling::challenge(Step::Ask(strength), visit, now, reason),
+                    None => Ruling::limit(wait, reason),
+                }
             }
-            Cause::Robots(line) => (Outcome::Limit(wait), Reason::Robots(line.clone())),
-            Cause::Pass => (Outcome::Limit(wait), Reason::Fixed("[challenge] pass_limit")),
-            Cause::NewPass(visit, pass) => (
-                challenge::outcome(visit, Step::Admit(Some(pass))),
-                Reason::Fixed("the challenge was passed, over [challenge] new_pass_limit"),
-            ),
+            Cause::Robots(line) => Ruling::limit(wait, Reason::Robots(line.clone())),
+            Cause::Pass => Ruling::limit(wait, Reason::Fixed("[challenge] pass_limit")),
+            Cause::NewPass(pass) => {
+                let reason = "the challenge was passed, over [challenge] new_pass_limit";
+                Ruling::challenge(Step::Admit(Some(pass)), visit, now, Reason::Fixed(reason))
+            }
         });
     }
 }

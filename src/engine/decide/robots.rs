@@ -3,11 +3,11 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
-use super::plan::{Cause, Ruling};
+use super::plan::Cause;
 use super::steps::Judge;
-use super::verdict::{Outcome, Reason};
+use super::{Reason, Ruling};
 use crate::engine::agent::Quirk;
-use crate::engine::limit::{Budget, Quota};
+use crate::engine::limit::Quota;
 use crate::engine::robots::Section;
 use crate::engine::visit::Visit;
 
@@ -36,7 +36,7 @@ impl<'a> Judge<'a, '_> {
         });
         match ruling {
             Some(ruling) if !ruling.allows => {
-                Break((Outcome::Block, Reason::Robots(ruling.line.clone())))
+                Break(Ruling::block(Reason::Robots(ruling.line.clone())))
             }
             _ => self.pace(section),
         }
@@ -47,7 +47,7 @@ impl<'a> Judge<'a, '_> {
         // A forgotten line for `*` must not cost the site its ranking.
         let lenient = section.name.is_none() && agent.class.affects_ranking();
         if let Some((wait, line)) = section.closed_for(self.now).filter(|_| !lenient) {
-            return Break((Outcome::Limit(wait), Reason::Robots(line.clone())));
+            return Break(Ruling::limit(wait, Reason::Robots(line.clone())));
         }
         let Some((interval, line)) = section.interval(self.now) else { return Continue(()) };
         if (lenient && agent.has(Quirk::IgnoresDelay)) || is_render_asset(visit) {
@@ -60,8 +60,7 @@ impl<'a> Judge<'a, '_> {
         let catalogued = agent.entry.map(|entry| entry.name.as_str());
         let name = catalogued.or(section.name).or(agent.name.as_deref()).unwrap_or_default();
         let quota = Quota::new(interval, visit.site.robots_burst);
-        self.plan
-            .charge(Budget::of_crawler(visit.site.scope, name, quota, visit), Cause::Robots(line));
+        self.plan.charge(visit.crawler_budget(visit.site.scope, name, quota), Cause::Robots(line));
         Continue(())
     }
 }

@@ -2,16 +2,15 @@
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use super::plan::{Cause, Ruling};
+use super::plan::Cause;
 use super::steps::Judge;
-use super::verdict::{Outcome, Reason};
-use crate::engine::challenge::{self, Grade, Step, Strength};
-use crate::engine::limit::{Budget, BudgetKey, Pool};
-use crate::engine::policy::{Limit, Rule};
+use super::{Reason, Ruling};
+use crate::engine::challenge::{Grade, Strength};
+use crate::engine::policy::{Action, Limit, Rule};
 use crate::engine::visit::mismatch;
 
 impl<'a> Judge<'a, '_> {
-    /// Up to the first with an action.
+    /// Applies the rules that match, up to the first with an action.
     pub(super) fn rules(&mut self, rules: &'a [Rule]) -> ControlFlow<Ruling> {
         for rule in rules {
             if let Some(key) = mismatch(rule, self.visit) {
@@ -23,31 +22,30 @@ impl<'a> Judge<'a, '_> {
             if let Some(limit) = &rule.limit {
                 self.charge(rule, limit);
             }
-            let reason = || Reason::Rule(rule.name.clone());
-            let outcome = match &rule.action {
-                None => match rule.challenge.and_then(|strength| self.challenge(strength)) {
-                    Some(challenge) => challenge,
-                    None => continue,
-                },
-                Some(Outcome::Decoy { .. }) => {
-                    Outcome::Decoy { with_links: rule.covers_other_queries(self.visit) }
+            let ruling = match rule.action {
+                None => continue,
+                // Unlike the other actions, it does not end the rules once it is passed.
+                Some(Action::Challenge) => {
+                    match self.challenge(rule.strength, Reason::Rule(rule.name.clone())) {
+                        Some(challenge) => challenge,
+                        None => continue,
+                    }
                 }
                 // These give the site's content, so the built-in steps still apply.
-                Some(action @ (Outcome::Route(_) | Outcome::Markdown)) => {
+                Some(action @ (Action::Route | Action::Markdown)) => {
                     let effects = self.plan.effects();
-                    effects.markdown |= matches!(action, Outcome::Markdown);
+                    effects.markdown |= action == Action::Markdown;
                     effects.selective_pages |= rule.selective;
-                    effects.selective_headers |=
-                        rule.selective && matches!(action, Outcome::Route(_));
-                    self.plan.ruling.get_or_insert((action.clone(), reason()));
+                    effects.selective_headers |= rule.selective && action == Action::Route;
+                    self.plan.ruling.get_or_insert(Ruling::of_rule(action, rule, self.visit));
                     return Continue(());
                 }
-                Some(other) => other.clone(),
+                Some(action) => Ruling::of_rule(action, rule, self.visit),
             };
             if rule.limit.is_none() {
-                self.plan.sanction = rule.ban_for(self.visit);
+                self.plan.sanction = self.visit.ban_by(rule);
             }
-            return Break((outcome, reason()));
+            return Break(ruling);
         }
         Continue(())
     }
@@ -66,51 +64,19 @@ impl<'a> Judge<'a, '_> {
     }
 
     fn charge(&mut self, rule: &'a Rule, limit: &'a Limit) {
-        let (visit, budget) = (self.visit, Budget::of_limit(limit, self.visit));
-        let Some(mut strength) = limit.over else {
-            return self.plan.charge(budget, Cause::Rule(visit, rule, limit, None));
+        let (visit, mut strength) = (self.visit, rule.strength);
+        let Some(budget) = visit.budget(limit) else {
+            return self.trace.note(&rule.name, || "not counted, since the address is unknown");
         };
-        match self.pass_worth(if strength == Strength::Work { Grade::Work } else { Grade::Cookie })
-        {
+        if !limit.challenges {
+            return self.plan.charge(budget, Cause::Rule(rule, limit, None));
+        }
+        match self.use_pass(if strength == Strength::Work { Grade::Work } else { Grade::Cookie }) {
             Ok(()) => return,
             Err(Some(Grade::Provisional)) => strength = Strength::Work,
             Err(_) => {}
         }
-        self.plan.charge_fairly(
-            budget,
-            visit,
-            Cause::Rule(visit, rule, limit, visit.page_load.then_some(strength)),
-        );
-    }
-
-    /// `None` if the visitor has passed it already.
-    pub(super) fn challenge(&mut self, strength: Strength) -> Option<Outcome> {
-        let passed = self.pass_worth(if strength == Strength::Work {
-            Grade::Work
-        } else {
-            Grade::Provisional
-        });
-        passed.is_err().then(|| challenge::outcome(self.visit, Step::Ask(strength)))
-    }
-
-    /// Uses the visitor's pass, at the cost of its own budget, or gives the lesser grade it has.
-    fn pass_worth(&mut self, needed: Grade) -> Result<(), Option<Grade>> {
-        let held = challenge::held_pass(self.visit, self.now);
-        let pass = held.filter(|pass| pass.grade >= needed).ok_or(held.map(|pass| pass.grade))?;
-        if !std::mem::replace(&mut self.pass_charged, true) {
-            self.trace.note("pass", || "valid; charged to its own budget instead");
-            let quota = self.visit.policy.challenges.per_pass;
-            self.plan.charge(
-                Budget {
-                    scope: 0,
-                    key: BudgetKey::Pass(pass.id),
-                    quota,
-                    pool: Pool::ClientChosen,
-                    shared: false,
-                },
-                Cause::Pass,
-            );
-        }
-        Ok(())
+        let cause = Cause::Rule(rule, limit, visit.page_load.then_some(strength));
+        self.plan.charge_fairly(budget, visit, cause);
     }
 }

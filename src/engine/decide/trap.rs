@@ -2,12 +2,10 @@
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use super::effects::TrapEdit;
-use super::plan::Ruling;
 use super::steps::Judge;
-use super::verdict::{Outcome, Reason};
+use super::{Reason, Ruling, TrapEdit};
 use crate::engine::challenge::Strength;
-use crate::engine::policy::{Kind, Sanction, Subject};
+use crate::engine::policy::{Kind, Sanction};
 use crate::engine::visit::navigation;
 
 impl Judge<'_, '_> {
@@ -34,25 +32,24 @@ impl Judge<'_, '_> {
             return Continue(());
         }
         let at_fault = visit.agent.entry.is_none() && navigation::is_deliberate(visit);
-        let subject = Subject::of(Kind::Mark, visit).filter(|_| at_fault);
+        let subject = visit.subject(Kind::Mark).filter(|_| at_fault);
         self.trace.note("[trap]", || {
             if subject.is_some() { "marks the address" } else { "marks nobody" }
         });
         self.plan.sanction =
             subject.map(|subject| Sanction { subject, span: trap.span, rule: "trap".into() });
-        Break((Outcome::Block, Reason::Fixed("[trap] path, which robots.txt disallows")))
+        Break(Ruling::block(Reason::Fixed("[trap] path, which robots.txt disallows")))
     }
 
-    /// Tools pass, since a marked address may be shared.
+    /// What a marked address gets. Tools pass, since a marked address may be shared.
     pub(super) fn check_trap_mark(&mut self) -> ControlFlow<Ruling> {
-        let outcome = match self.visit {
+        let reason = Reason::Fixed("[trap] was fetched from this address");
+        let ruling = match self.visit {
             visit if !visit.marked => None,
-            visit if visit.is_unproved_crawler() => Some(Outcome::Block),
-            visit if visit.page_load => self.challenge(Strength::Cookie),
+            visit if visit.is_unproved_crawler() => Some(Ruling::block(reason)),
+            visit if visit.page_load => self.challenge(Strength::Cookie, reason),
             _ => None,
         };
-        outcome.map_or(Continue(()), |outcome| {
-            Break((outcome, Reason::Fixed("[trap] was fetched from this address")))
-        })
+        ruling.map_or(Continue(()), Break)
     }
 }

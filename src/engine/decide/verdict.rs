@@ -1,102 +1,18 @@
-//! What was decided, and why.
+//! A decision as the app and the proxy get it.
 
 use std::fmt;
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use compact_str::CompactString;
 use http::StatusCode;
 
-use super::effects::Effects;
+use super::{Effects, Ruling};
 use crate::engine::agent::{Class, Identity};
-use crate::engine::challenge::{Challenges, Step};
 use crate::engine::net::Upstream;
 use crate::engine::policy::{Action, Mode};
-use crate::engine::robots::{Line, Robots};
+use crate::engine::request::Known;
 use crate::engine::visit::Visit;
-
-/// An action with what is needed to carry it out.
-#[derive(Clone, Debug)]
-pub enum Outcome {
-    Pass,
-    /// Answer with the gate's own copy of robots.txt.
-    Robots(Arc<Robots>),
-    Block,
-    Limit(Duration),
-    Serve(Arc<Page>),
-    /// To a target that may hold `{path}`.
-    Redirect(StatusCode, Arc<str>),
-    Route(Arc<Upstream>),
-    Markdown,
-    Challenge(Step, Arc<Challenges>),
-    Decoy {
-        with_links: bool,
-    },
-}
-
-#[derive(Debug)]
-pub struct Page {
-    pub status: StatusCode,
-    pub content_type: http::HeaderValue,
-    pub body: bytes::Bytes,
-}
-
-impl Outcome {
-    pub fn action(&self) -> Action {
-        match self {
-            Self::Pass | Self::Robots(_) => Action::Allow,
-            Self::Block => Action::Block,
-            Self::Limit(_) => Action::Limit,
-            Self::Serve(_) => Action::Serve,
-            Self::Redirect(..) => Action::Redirect,
-            Self::Route(_) => Action::Route,
-            Self::Markdown => Action::Markdown,
-            Self::Challenge(..) => Action::Challenge,
-            Self::Decoy { .. } => Action::Decoy,
-        }
-    }
-
-    /// `None` when the site answers.
-    pub fn status(&self) -> Option<StatusCode> {
-        match self {
-            Self::Pass | Self::Route(_) | Self::Markdown => None,
-            Self::Serve(page) => Some(page.status),
-            Self::Redirect(status, _) => Some(*status),
-            Self::Robots(_) | Self::Decoy { .. } => Some(StatusCode::OK),
-            Self::Block => Some(StatusCode::FORBIDDEN),
-            Self::Challenge(Step::Script, _) => Some(StatusCode::OK),
-            Self::Challenge(Step::Admit(_), _) => Some(StatusCode::SEE_OTHER),
-            Self::Limit(_) | Self::Challenge(..) => Some(StatusCode::TOO_MANY_REQUESTS),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Reason {
-    Fixed(&'static str),
-    /// A key of `[block]`, and its entry that matched.
-    Listed(&'static str, CompactString),
-    Rule(Arc<str>),
-    /// A rule, and its limit as written.
-    Limit(Arc<str>, Arc<str>),
-    Robots(Line),
-    /// The rule that imposed it.
-    Ban(Arc<str>),
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Fixed(text) => f.write_str(text),
-            Self::Listed(key, entry) => write!(f, "[block] {key}: {entry}"),
-            Self::Rule(name) => write!(f, "rule {name}"),
-            Self::Limit(name, limit) => write!(f, "rule {name}: over {limit}"),
-            Self::Ban(rule) => write!(f, "this address is banned by rule {rule}"),
-            Self::Robots(line) => write!(f, "robots.txt {line}"),
-        }
-    }
-}
 
 /// The gate's decision on one request. Handlers get it as a request extension or an extractor.
 #[derive(Clone, Debug)]
@@ -105,8 +21,7 @@ pub struct Verdict {
     pub(crate) crawler: Option<CompactString>,
     pub(crate) identity: Identity,
     pub(crate) client: Option<IpAddr>,
-    pub(crate) outcome: Outcome,
-    pub(crate) reason: Reason,
+    pub(crate) ruling: Ruling,
     pub(crate) mode: Mode,
     /// In a replay: whether something that the log does not record could have changed it.
     pub(crate) uncertain: bool,
@@ -126,21 +41,18 @@ pub struct Forwarding {
 }
 
 impl Verdict {
-    pub(crate) fn new(visit: &Visit, outcome: Outcome, reason: Reason) -> Self {
-        let upstream = match &outcome {
-            Outcome::Route(upstream) if visit.site.mode == Mode::Enforce => Some(upstream.clone()),
-            _ => visit.site.upstream.clone(),
-        };
+    pub(crate) fn new(visit: &Visit, ruling: Ruling) -> Self {
+        let routed = ruling.params.as_ref().filter(|_| visit.site.mode == Mode::Enforce);
+        let upstream = routed.and_then(|params| params.upstream.as_ref());
+        let upstream = upstream.or(visit.site.upstream.as_ref()).cloned();
         Self {
             uncertain: visit.uncertain.get().is_some()
-                || (visit.request.known != crate::engine::request::Known::All
-                    && outcome.action() == Action::Challenge),
+                || (visit.request.known != Known::All && ruling.action == Action::Challenge),
             class: visit.agent.class,
             crawler: visit.agent.name.clone(),
             identity: visit.identity,
             client: visit.client.address,
-            outcome,
-            reason,
+            ruling,
             mode: visit.site.mode,
             effects: None,
             forwarding: Forwarding {
@@ -156,15 +68,43 @@ impl Verdict {
 
     /// For a request that the gate itself makes of the visitor's site.
     pub(crate) fn of_own_request(visit: &Visit) -> Self {
-        let mut verdict = Self::new(visit, Outcome::Pass, Reason::Fixed("the gate's own request"));
-        (verdict.forwarding.peer, verdict.forwarding.peer_trusted) = (None, false);
+        let own = Self::new(visit, Ruling::allow("the gate's own request"));
+        let forwarding = Forwarding { peer: None, peer_trusted: false, ..own.forwarding };
+        Self { ruling: own.ruling, mode: own.mode, forwarding, ..Self::allowing(Class::Tool) }
+    }
+
+    /// A verdict that allows a client of this class, for a handler's unit test.
+    ///
+    /// ```
+    /// use crawlgate::{Class, Identity, Verdict};
+    ///
+    /// let verdict = Verdict::allowing(Class::Ai).with_crawler("GPTBot", Identity::Verified);
+    /// assert_eq!(verdict.crawler(), Some("GPTBot"));
+    /// ```
+    pub fn allowing(class: Class) -> Self {
         Self {
-            class: Class::Tool,
+            class,
             crawler: None,
             identity: Identity::Unverified,
             client: None,
-            ..verdict
+            ruling: Ruling::allow("no rule refuses it"),
+            mode: Mode::Enforce,
+            uncertain: false,
+            effects: None,
+            forwarding: Forwarding::default(),
         }
+    }
+
+    /// The same verdict for a crawler of this name.
+    #[must_use]
+    pub fn with_crawler(self, name: &str, identity: Identity) -> Self {
+        Self { crawler: Some(name.into()), identity, ..self }
+    }
+
+    /// The same verdict for a client at this address.
+    #[must_use]
+    pub fn with_client(self, address: IpAddr) -> Self {
+        Self { client: Some(address), ..self }
     }
 
     /// What kind of client this is.
@@ -189,17 +129,17 @@ impl Verdict {
 
     /// What was decided. In observe mode it is not carried out.
     pub fn action(&self) -> Action {
-        self.outcome.action()
+        self.ruling.action
     }
 
     /// The status of the gate's own answer; `None` when the site answers.
     pub fn status(&self) -> Option<StatusCode> {
-        self.outcome.status()
+        self.ruling.status
     }
 
     /// The rule or robots.txt line that decided.
     pub fn reason(&self) -> impl fmt::Display + '_ {
-        &self.reason
+        &self.ruling.reason
     }
 
     /// False in observe mode.
@@ -218,7 +158,7 @@ impl serde::Serialize for Verdict {
         fields.serialize_field("crawler", &self.crawler)?;
         fields.serialize_field("identity", &self.identity)?;
         fields.serialize_field("client", &self.client)?;
-        fields.serialize_field("reason", &self.reason.to_string())?;
+        fields.serialize_field("reason", &self.ruling.reason.to_string())?;
         fields.serialize_field("enforced", &self.enforced())?;
         fields.end()
     }

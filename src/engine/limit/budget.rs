@@ -1,4 +1,4 @@
-//! Which budget a request is charged to.
+//! Budgets: a quota, and whose requests are counted against it.
 
 use std::net::IpAddr;
 use std::time::Duration;
@@ -6,8 +6,6 @@ use std::time::Duration;
 use super::rate::Quota;
 use crate::engine::agent::Identity;
 use crate::engine::net::networks;
-use crate::engine::policy::{Limit, Per};
-use crate::engine::visit::Visit;
 
 /// Budgets are stored in pools, so that a flood of keys in one cannot evict another's.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,11 +18,12 @@ pub enum Pool {
     ClientChosen,
 }
 
+/// Whose requests share a budget.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum BudgetKey<'a> {
     Site,
-    Address(Option<IpAddr>),
-    Crawler { name: compact_str::CompactString, identity: Identity, near: Option<IpAddr> },
+    Address(IpAddr),
+    Crawler { name: compact_str::CompactString, identity: Identity, network: Option<IpAddr> },
     Header(&'a [u8]),
     Pass(u64),
     NewPasses,
@@ -47,89 +46,32 @@ pub fn scope(parts: &[&str]) -> u64 {
 }
 
 impl<'a> Budget<'a> {
-    pub fn of_limit(limit: &Limit, visit: &Visit<'a>) -> Self {
-        let key = match (&limit.per, &visit.agent.name) {
-            (Per::Site, _) => BudgetKey::Site,
-            (Per::Crawler, Some(name)) => {
-                return Self {
-                    shared: limit.shared,
-                    ..Self::of_crawler(limit.scope, name, limit.quota, visit)
-                };
-            }
-            (Per::Header(name), _) if let Some(value) = visit.request.header(name) => {
-                BudgetKey::Header(value)
-            }
-            _ => BudgetKey::Address(visit.client.address.map(networks::host_prefix)),
-        };
-        let pool = match key {
-            BudgetKey::Site => Pool::Bounded,
-            _ if limit.quota.interval <= crate::engine::time::SECOND / 50 => Pool::ShortLived,
-            _ => Pool::ClientChosen,
-        };
-        Self { scope: limit.scope, key, quota: limit.quota, pool, shared: limit.shared }
-    }
-
-    /// Tells it from every other budget, alike in every process and release.
+    /// Its key in a shared store, the same in every process and release.
     pub fn stable_name(&self) -> Vec<u8> {
-        let address = |address: &Option<IpAddr>| {
-            address.map(|address| address.to_string()).unwrap_or_default()
-        };
         let key = match &self.key {
             BudgetKey::Site => b"site".to_vec(),
             BudgetKey::NewPasses => b"new passes".to_vec(),
             BudgetKey::Pass(id) => format!("pass {id}").into_bytes(),
             BudgetKey::Header(value) => [b"header ", *value].concat(),
-            BudgetKey::Address(client) => format!("address {}", address(client)).into_bytes(),
-            BudgetKey::Crawler { name, identity, near } => {
-                format!("crawler {identity} {} {name}", address(near)).into_bytes()
+            BudgetKey::Address(client) => format!("address {client}").into_bytes(),
+            BudgetKey::Crawler { name, identity, network } => {
+                let network = network.map(|network| network.to_string()).unwrap_or_default();
+                format!("crawler {identity} {network} {name}").into_bytes()
             }
         };
         [format!("{} {} ", self.scope, self.quota.interval).into_bytes(), key].concat()
     }
 
     /// The part of a budget for everyone that one public address may take.
-    pub fn share_of(&self, visit: &Visit) -> Option<Self> {
+    pub fn share_of(&self, address: IpAddr) -> Option<Self> {
         const SHARES: u32 = 5;
-        let is_common = matches!(self.key, BudgetKey::Site | BudgetKey::NewPasses);
-        let address = visit.client.address.filter(|_| is_common && visit.client.public)?;
-        let quota = Quota::new(
-            Duration::from_nanos(self.quota.interval) * SHARES,
-            self.quota.burst / SHARES,
-        );
-        // `ShortLived`, so that a swarm of one-time addresses does not churn the table of lasting debts.
-        Some(Self {
-            key: BudgetKey::Address(Some(networks::host_prefix(address))),
-            quota,
+        let interval = Duration::from_nanos(self.quota.interval) * SHARES;
+        matches!(self.key, BudgetKey::Site | BudgetKey::NewPasses).then(|| Self {
+            key: BudgetKey::Address(networks::host_prefix(address)),
+            quota: Quota::new(interval, self.quota.burst / SHARES),
+            // So that a swarm of one-time addresses does not churn the table of lasting debts.
             pool: Pool::ShortLived,
             ..*self
         })
-    }
-
-    pub fn of_crawler(scope: u64, name: &str, quota: Quota, visit: &Visit<'a>) -> Self {
-        let key = BudgetKey::crawler(name, visit);
-        let bounded =
-            visit.agent.entry.is_some() && matches!(key, BudgetKey::Crawler { near: None, .. });
-        Self {
-            scope,
-            key,
-            quota,
-            pool: if bounded { Pool::Bounded } else { Pool::ClientChosen },
-            shared: true,
-        }
-    }
-}
-
-impl BudgetKey<'_> {
-    /// One key across all of a crawler's addresses. Unproved claims are another, and those of
-    /// search engines one per network, so that a faker cannot starve the real one.
-    pub fn crawler(name: &str, visit: &Visit) -> Self {
-        let apart = visit.identity != Identity::Verified && visit.agent.class.affects_ranking();
-        let near = visit.client.address.filter(|_| apart).map(networks::network_prefix);
-        let mut name = compact_str::CompactString::from(name);
-        match name.is_ascii() {
-            true => name.make_ascii_lowercase(),
-            false => name = name.to_lowercase(),
-        }
-        Self::Crawler { name, identity: visit.identity, near }
     }
 }

@@ -1,5 +1,11 @@
 //! What a rule can do to a request.
 
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::{HeaderValue, StatusCode};
+
+use crate::engine::net::Upstream;
 use crate::engine::text::named_enum;
 
 named_enum! {
@@ -24,7 +30,23 @@ named_enum! {
         Decoy = "decoy",
         /// Ask the browser to show that it is one, or take its answer.
         Challenge = "challenge",
+        /// Keep the site's response from the client. Only the [`Record`](crate::Record) of a
+        /// finished request can say so.
+        Withhold = "withhold",
     }
+}
+
+/// The keys of a rule that go with its action. Each action reads only its own.
+#[derive(Debug, Default)]
+pub struct ActionParams {
+    /// For `serve` and `redirect`.
+    pub status: Option<StatusCode>,
+    /// For `serve`: the content type and the body.
+    pub page: Option<(HeaderValue, Bytes)>,
+    /// For `redirect`. It may hold `{path}`.
+    pub to: String,
+    /// For `route`.
+    pub upstream: Option<Arc<Upstream>>,
 }
 
 named_enum! {

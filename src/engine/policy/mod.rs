@@ -7,8 +7,8 @@ mod rule;
 mod sanction;
 mod sites;
 
-pub use self::action::{Action, Emails};
-pub use self::conditions::{Condition, Purpose};
+pub use self::action::{Action, ActionParams, Emails};
+pub use self::conditions::Condition;
 pub use self::log::{Decisions, Format, Options};
 pub use self::rule::{Limit, Per, Rule};
 pub use self::sanction::{Kind, Sanction, Subject, Trap};

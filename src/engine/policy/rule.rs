@@ -6,15 +6,12 @@ use std::time::Duration;
 
 use http::{HeaderName, HeaderValue};
 
-use super::action::Emails;
+use super::action::{Action, ActionParams, Emails};
 use super::conditions::Condition;
-use super::sanction::{Kind, Sanction, Subject};
 use crate::engine::challenge::Strength;
-use crate::engine::decide::Outcome;
 use crate::engine::limit::Quota;
-use crate::engine::request::{Path, header_name};
+use crate::engine::request::header_name;
 use crate::engine::text::suggest;
-use crate::engine::visit::{Visit, navigation};
 
 #[derive(Debug)]
 pub struct Rule {
@@ -22,9 +19,10 @@ pub struct Rule {
     pub when: Vec<Condition>,
     pub unless: Vec<Condition>,
     pub limit: Option<Limit>,
-    pub action: Option<Outcome>,
-    /// `action = "challenge"`, which unlike the others does not end the rules once it is passed.
-    pub challenge: Option<Strength>,
+    pub action: Option<Action>,
+    pub params: Arc<ActionParams>,
+    /// Of the challenge, whether it is the action or what follows past the limit.
+    pub strength: Strength,
     pub ban: Option<Duration>,
     pub emails: Option<Emails>,
     pub robots_tag: Option<HeaderValue>,
@@ -37,8 +35,8 @@ pub struct Limit {
     pub quota: Quota,
     pub per: Per,
     pub shared: bool,
-    /// Past the limit, a challenge in place of a plain 429.
-    pub over: Option<Strength>,
+    /// Whether a request past it is challenged, in place of a plain 429.
+    pub challenges: bool,
     /// Names this rule's counters, alike across reloads.
     pub scope: u64,
     /// As written, for reasons: `30/m per ip`.
@@ -75,22 +73,8 @@ impl FromStr for Per {
 
 impl Rule {
     pub fn challenges(&self) -> bool {
-        self.challenge.is_some() || self.limit.as_ref().is_some_and(|limit| limit.over.is_some())
-    }
-
-    pub fn ban_for(&self, visit: &Visit) -> Option<Sanction> {
-        let span = self.ban.filter(|_| navigation::is_deliberate(visit))?;
-        Some(Sanction { subject: Subject::of(Kind::Ban, visit)?, span, rule: self.name.clone() })
-    }
-
-    /// Whether a decoy's links, which change only the query, would lead back to this rule.
-    pub fn covers_other_queries(&self, visit: &Visit) -> bool {
-        let link = Path::new(&format!("{}?page=a", visit.request.path()));
-        self.when.iter().all(|condition| match condition {
-            Condition::Paths(paths) => paths.catches(&link),
-            Condition::Disallowed(wanted) => visit.star_disallows(&link) == *wanted,
-            _ => true,
-        })
+        self.action == Some(Action::Challenge)
+            || self.limit.as_ref().is_some_and(|limit| limit.challenges)
     }
 
     pub fn describe_match(&self) -> String {
@@ -98,8 +82,10 @@ impl Rule {
             self.limit.as_ref().map(|limit| format!("charged to {}", limit.text)),
             self.emails.map(|emails| format!("emails: {emails}")),
             self.robots_tag.as_ref().map(|tag| format!("X-Robots-Tag: {tag:?}")),
-            self.action.as_ref().map(|action| action.action().to_string()),
-            self.challenge.map(|strength| format!("challenge ({strength})")),
+            self.action.map(|action| match action {
+                Action::Challenge => format!("challenge ({})", self.strength),
+                other => other.to_string(),
+            }),
         ];
         consequences
             .into_iter()

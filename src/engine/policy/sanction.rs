@@ -5,9 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::sites::Mode;
-use crate::engine::net::networks;
 use crate::engine::text::named_enum;
-use crate::engine::visit::Visit;
 
 named_enum! {
     Kind, "sanction" {
@@ -16,7 +14,7 @@ named_enum! {
     }
 }
 
-/// What an address is held to. What a site only observes is kept apart from what is enforced.
+/// A banned or marked address. What a site only observes is kept apart from what is enforced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 pub struct Subject {
     pub kind: Kind,
@@ -24,14 +22,7 @@ pub struct Subject {
     pub address: IpAddr,
 }
 
-impl Subject {
-    /// `None` for an address that many may share.
-    pub fn of(kind: Kind, visit: &Visit) -> Option<Self> {
-        let address = networks::host_prefix(visit.client.address.filter(|_| visit.client.public)?);
-        Some(Self { kind, mode: visit.site.mode, address })
-    }
-}
-
+/// A new ban or mark, with the rule that imposes it.
 #[derive(Clone, Debug)]
 pub struct Sanction {
     pub subject: Subject,

@@ -51,7 +51,7 @@ pub struct Directives {
 
 impl Directives {
     /// Reads `noindex, nofollow` or `gptbot: noindex, otherbot: nofollow`.
-    pub fn add_header(&mut self, line: &str, reader: &BoundCrawler) {
+    pub fn add_header(&mut self, line: &str, crawler: &BoundCrawler) {
         let line = line.to_ascii_lowercase();
         let mut scope = "robots";
         for mut item in line.split(',') {
@@ -61,30 +61,30 @@ impl Directives {
             {
                 (scope, item) = (name, rest);
             }
-            if reader.is_addressed(scope) {
-                self.add(item, reader);
+            if crawler.is_addressed(scope) {
+                self.add(item, crawler);
             }
         }
     }
 
-    pub fn add_meta(&mut self, name: &str, content: &str, reader: &BoundCrawler) {
+    pub fn add_meta(&mut self, name: &str, content: &str, crawler: &BoundCrawler) {
         let (name, content) = (name.trim().to_ascii_lowercase(), content.to_ascii_lowercase());
-        if name == "revisit-after" && reader.obeys_general_rules {
+        if name == "revisit-after" && crawler.obeys_general_rules {
             // A bare number means days here.
             let span =
                 time::parse_span(&format!("{content}d")).or_else(|| time::parse_span(&content));
             self.revisit_after = self
                 .revisit_after
                 .max(span.filter(|_| content.contains(|c: char| c.is_ascii_digit())));
-        } else if reader.is_addressed(&name) {
-            content.split(',').for_each(|item| self.add(item, reader));
+        } else if crawler.is_addressed(&name) {
+            content.split(',').for_each(|item| self.add(item, crawler));
         }
     }
 
-    fn add(&mut self, item: &str, reader: &BoundCrawler) {
+    fn add(&mut self, item: &str, crawler: &BoundCrawler) {
         // `max-image-preview: none` is not `none`.
         for word in item.split([' ', ';', '\t', '\n']).filter(|_| !item.contains(':')) {
-            let withheld = match (word, reader.class) {
+            let withheld = match (word, crawler.class) {
                 ("noindex", _) => Some("noindex"),
                 ("none", _) => Some("none"),
                 ("noarchive", Class::Archive | Class::Ai) => Some("noarchive"),

@@ -4,11 +4,11 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use super::Claimant;
 use crate::engine::agent::{Identity, Quirk};
 use crate::engine::published::PublishedList;
 use crate::engine::time::{DAY_SECONDS, Moment};
 use crate::engine::trace::Trace;
-use crate::engine::visit::Visit;
 
 /// An older list may lack the operator's newest addresses.
 const DISPROVES_FOR_SECONDS: u64 = 7 * DAY_SECONDS;
@@ -21,9 +21,9 @@ pub enum Reverse {
     Unknown(&'static str),
 }
 
-/// Ordered so that the greatest of several findings is their sum.
+/// What one method says of a claim. Ordered so that the greatest of several findings is their sum.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Finding {
+pub enum Finding {
     No,
     Unknown,
     Yes,
@@ -33,24 +33,11 @@ pub fn is_under(name: &str, suffix: &str) -> bool {
     name.strip_suffix(suffix).is_some_and(|head| head.is_empty() || head.ends_with('.'))
 }
 
-/// Judges by the lists at hand and by `reverse`.
-pub fn assess(
-    visit: &Visit,
-    reverse: impl FnOnce() -> Reverse,
-    now: Moment,
-    trace: &mut Trace,
-) -> Identity {
-    let (Some(entry), Some(address)) = (visit.agent.entry, visit.client.address) else {
-        return Identity::Unverified;
-    };
-    let mut finding =
-        entry.methods.ranges.iter().map(|list| by_list(list, address, now, trace)).max();
-    if finding != Some(Finding::Yes) && !entry.methods.dns.is_empty() {
-        finding = finding.max(Some(by_dns(&entry.methods.dns, &reverse(), trace)));
-    }
+/// The identity that the sum of the findings amounts to.
+pub fn identity(finding: Option<Finding>, claimant: &Claimant, trace: &mut Trace) -> Identity {
     match finding {
         Some(Finding::Yes) => Identity::Verified,
-        Some(Finding::No) => match excuse(visit) {
+        Some(Finding::No) => match excuse(claimant) {
             Some(excuse) => {
                 trace.note("disproof", || format!("does not count, since {excuse}"));
                 Identity::Unverified
@@ -61,39 +48,53 @@ pub fn assess(
     }
 }
 
-/// A forgotten setting must not lock the real crawler out.
-fn excuse(visit: &Visit) -> Option<&'static str> {
-    if !visit.client.public {
+/// Why disproof does not count here. A forgotten setting must not lock the real crawler out.
+fn excuse(claimant: &Claimant) -> Option<&'static str> {
+    if !claimant.client.public {
         Some("the address is not public")
-    } else if visit.policy.proxies.leaves_entries_unread(visit.client, visit.request.headers) {
+    } else if claimant.proxies.leaves_entries_unread(claimant.client, claimant.request.headers) {
         Some("forwarding entries were left unread")
     } else {
-        visit
-            .agent
+        claimant
+            .entry?
             .has(Quirk::RunsAnywhere)
             .then_some("this client also runs on people's own machines")
     }
 }
 
-fn by_list(list: &PublishedList, address: IpAddr, now: Moment, trace: &mut Trace) -> Finding {
+/// `None` if the operator publishes no list.
+pub fn by_lists(lists: &[Arc<PublishedList>], address: IpAddr, now: Moment) -> Option<Finding> {
+    lists.iter().map(|list| by_list(list, address, now).0).max()
+}
+
+pub fn trace_lists(lists: &[Arc<PublishedList>], address: IpAddr, now: Moment, trace: &mut Trace) {
+    for list in lists {
+        trace.note("ranges", || {
+            let failure = list.failure.load().as_deref().map(|failure| format!(" ({failure})"));
+            format!(
+                "{} {}{}",
+                list.label(),
+                by_list(list, address, now).1,
+                failure.unwrap_or_default()
+            )
+        });
+    }
+}
+
+fn by_list(list: &PublishedList, address: IpAddr, now: Moment) -> (Finding, &'static str) {
     let is_old =
         |fetched: Moment| now.seconds().saturating_sub(fetched.seconds()) > DISPROVES_FOR_SECONDS;
-    let (finding, says) = match list.snapshot.load().as_deref() {
+    match list.snapshot.load().as_deref() {
         None => (Finding::Unknown, "is not at hand"),
         Some(snapshot) if snapshot.lists(address) => (Finding::Yes, "lists the address"),
         Some(snapshot) if snapshot.fetched.is_some_and(is_old) => {
             (Finding::Unknown, "does not list the address, but is over a week old")
         }
         Some(_) => (Finding::No, "does not list the address"),
-    };
-    trace.note("ranges", || match list.failure.load().as_deref() {
-        Some(failure) => format!("{} {says} ({failure})", list.label()),
-        None => format!("{} {says}", list.label()),
-    });
-    finding
+    }
 }
 
-fn by_dns(suffixes: &[String], reverse: &Reverse, trace: &mut Trace) -> Finding {
+pub fn by_dns(suffixes: &[String], reverse: &Reverse, trace: &mut Trace) -> Finding {
     let names = match reverse {
         Reverse::Names(names) => names,
         Reverse::Unknown(why) => {

@@ -1,20 +1,19 @@
 //! Web Bot Auth: HTTP message signatures (RFC 9421) made with Ed25519.
 
 use http::HeaderName;
-use ring::signature;
 use sfv::{BareItem, Dictionary, InnerList, Item, ListEntry, ListSerializer, Parser};
 
+use super::Claimant;
 use crate::engine::agent::Entry;
 use crate::engine::published::{Content, PublishedList};
 use crate::engine::time::Moment;
-use crate::engine::visit::Visit;
 
 pub static SIGNATURE_INPUT: HeaderName = HeaderName::from_static("signature-input");
 const CLOCK_SKEW_SECONDS: i64 = 60;
 const MAX_COMPONENTS: usize = 32;
 
 /// A current signature that names a directory we know. It has yet to be checked against the keys.
-pub struct Claim<'a> {
+pub struct Signature<'a> {
     pub signer: &'a Entry,
     pub directory: &'a std::sync::Arc<PublishedList>,
     key_id: String,
@@ -22,10 +21,10 @@ pub struct Claim<'a> {
     signature: Vec<u8>,
 }
 
-impl<'a> Claim<'a> {
-    pub fn read(visit: &Visit<'a>, now: Moment) -> Result<Self, &'static str> {
-        let inputs =
-            dictionary(visit, SIGNATURE_INPUT.as_str()).ok_or("Signature-Input is unreadable")?;
+impl<'a> Signature<'a> {
+    pub fn read(claimant: &Claimant<'a>, now: Moment) -> Result<Self, &'static str> {
+        let inputs = dictionary(claimant, SIGNATURE_INPUT.as_str())
+            .ok_or("Signature-Input is unreadable")?;
         let tagged = inputs.iter().find_map(|(label, entry)| match entry {
             ListEntry::InnerList(input) if text(input, "tag") == Some("web-bot-auth") => {
                 Some((label, input))
@@ -34,16 +33,16 @@ impl<'a> Claim<'a> {
         });
         let (label, input) = tagged.ok_or("no signature is tagged web-bot-auth")?;
         check_terms(input, now)?;
-        let signature = match dictionary(visit, "signature").as_ref().and_then(|all| all.get(label))
-        {
-            Some(ListEntry::Item(Item { bare_item: BareItem::ByteSequence(bytes), .. })) => {
-                bytes.clone()
-            }
-            _ => return Err("Signature is missing or unreadable"),
-        };
-        let (signer, directory) = signer(visit, input)?;
+        let signature =
+            match dictionary(claimant, "signature").as_ref().and_then(|all| all.get(label)) {
+                Some(ListEntry::Item(Item {
+                    bare_item: BareItem::ByteSequence(bytes), ..
+                })) => bytes.clone(),
+                _ => return Err("Signature is missing or unreadable"),
+            };
+        let (signer, directory) = signer(claimant, input)?;
         let key_id = text(input, "keyid").ok_or("it names no key")?.to_owned();
-        let base = base(visit, input).ok_or("it covers something that the request lacks")?;
+        let base = base(claimant, input).ok_or("it covers something that the request lacks")?;
         Ok(Self { signer, directory, key_id, base, signature })
     }
 
@@ -54,7 +53,7 @@ impl<'a> Claim<'a> {
             return Err("its key directory is not at hand");
         };
         let key = keys.find(&self.key_id).ok_or("its key is not in the directory")?;
-        let key = signature::UnparsedPublicKey::new(&signature::ED25519, key);
+        let key = ring::signature::UnparsedPublicKey::new(&ring::signature::ED25519, key);
         key.verify(self.base.as_bytes(), &self.signature)
             .map_err(|_| "it does not match this request")
     }
@@ -80,19 +79,19 @@ fn check_terms(input: &InnerList, now: Moment) -> Result<(), &'static str> {
 
 /// The client chooses `Signature-Agent`, so it only ever selects among known directories.
 fn signer<'a>(
-    visit: &Visit<'a>,
+    claimant: &Claimant<'a>,
     input: &InnerList,
 ) -> Result<(&'a Entry, &'a std::sync::Arc<PublishedList>), &'static str> {
-    let claimed = visit.agent.entry;
+    let claimed = claimant.entry;
     let Some(covered) = component(input, "signature-agent") else {
         let own = claimed.and_then(|entry| Some((entry, &entry.methods.keys.first()?.1)));
         return own
             .ok_or("it covers no Signature-Agent, and the User-Agent has no known directory");
     };
-    let value = value(visit, covered).unwrap_or_default();
+    let value = value(claimant, covered).unwrap_or_default();
     let origin = value.split('"').nth(1).and_then(|url| url::Url::parse(url).ok());
     let origin = origin.ok_or("Signature-Agent is unreadable")?.origin().ascii_serialization();
-    let mut entries = claimed.into_iter().chain(visit.policy.catalogue.entries().iter().rev());
+    let mut entries = claimed.into_iter().chain(claimant.catalogue.entries().iter().rev());
     let known = entries.find_map(|entry| {
         Some((entry, &entry.methods.keys.iter().find(|(its, _)| *its == origin)?.1))
     });
@@ -102,17 +101,17 @@ fn signer<'a>(
 }
 
 /// The text that was signed (RFC 9421, section 2.5).
-fn base(visit: &Visit, input: &InnerList) -> Option<String> {
+fn base(claimant: &Claimant, input: &InnerList) -> Option<String> {
     let mut base = String::new();
     for item in Some(&input.items).filter(|items| items.len() <= MAX_COMPONENTS)? {
-        base += &format!("{}: {}\n", serialise(&item.clone().into())?, value(visit, item)?);
+        base += &format!("{}: {}\n", serialise(&item.clone().into())?, value(claimant, item)?);
     }
     Some(format!("{base}\"@signature-params\": {}", serialise(&input.clone().into())?))
 }
 
-fn value(visit: &Visit, item: &Item) -> Option<String> {
-    let request = &visit.request;
-    let (scheme, default_port) = if visit.https { ("https", ":443") } else { ("http", ":80") };
+fn value(claimant: &Claimant, item: &Item) -> Option<String> {
+    let request = &claimant.request;
+    let (scheme, default_port) = if claimant.https { ("https", ":443") } else { ("http", ":80") };
     let authority = request
         .authority
         .strip_suffix(default_port)
@@ -128,14 +127,14 @@ fn value(visit: &Visit, item: &Item) -> Option<String> {
         "@path" => request.path().to_owned(),
         "@query" => format!("?{}", request.target.split_once('?').map_or("", |(_, query)| query)),
         _ => match item.params.get("key") {
-            Some(key) => serialise(dictionary(visit, name)?.get(key.as_string()?.as_str())?)?,
-            None => field(visit, name)?,
+            Some(key) => serialise(dictionary(claimant, name)?.get(key.as_string()?.as_str())?)?,
+            None => field(claimant, name)?,
         },
     })
 }
 
-fn field(visit: &Visit, name: &str) -> Option<String> {
-    let lines = visit
+fn field(claimant: &Claimant, name: &str) -> Option<String> {
+    let lines = claimant
         .request
         .headers
         .get_all(name)
@@ -147,8 +146,8 @@ fn field(visit: &Visit, name: &str) -> Option<String> {
         .map(|lines| lines.join(", "))
 }
 
-fn dictionary(visit: &Visit, name: &str) -> Option<Dictionary> {
-    Parser::new(&field(visit, name)?).parse().ok()
+fn dictionary(claimant: &Claimant, name: &str) -> Option<Dictionary> {
+    Parser::new(&field(claimant, name)?).parse().ok()
 }
 
 fn serialise(entry: &ListEntry) -> Option<String> {

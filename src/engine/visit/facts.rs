@@ -6,15 +6,16 @@ use http::{HeaderName, header};
 
 use super::navigation;
 use crate::engine::agent::{Agent, Class, Identity, Methods};
-use crate::engine::limit::BudgetKey;
-use crate::engine::net::IpSet;
-use crate::engine::policy::{Policy, RobotsSource, Site};
+use crate::engine::net::{IpSet, networks};
+use crate::engine::policy::{Kind, Policy, RobotsSource, Rule, Sanction, Site, Subject};
 use crate::engine::request::{Client, Path, Request};
 use crate::engine::robots::Robots;
 use crate::engine::text::Words;
+use crate::engine::verify::Claimant;
 
 static X_API_KEY: HeaderName = HeaderName::from_static("x-api-key");
 
+/// A request, with all that is known of who is asking.
 #[derive(Debug)]
 pub struct Visit<'a> {
     pub policy: &'a Policy,
@@ -96,15 +97,27 @@ impl<'a> Visit<'a> {
         (!methods.is_empty() && self.identity != Identity::Verified).then_some(methods)
     }
 
-    /// Who has fetched what, as `Revisit-After` counts it.
-    pub fn page_and_crawler(&self) -> impl std::hash::Hash {
-        let holder = BudgetKey::crawler(self.agent.name.as_deref().unwrap_or_default(), self);
-        (
-            self.site.scope,
-            holder,
-            self.request.host().to_ascii_lowercase(),
-            self.path.spellings().last(),
-        )
+    pub fn claimant(&self) -> Claimant<'a> {
+        Claimant {
+            request: self.request,
+            client: self.client,
+            https: self.https,
+            entry: self.agent.entry,
+            catalogue: &self.policy.catalogue,
+            proxies: &self.policy.proxies,
+        }
+    }
+
+    /// The address as bans and marks know it; `None` for one that many may share.
+    pub fn subject(&self, kind: Kind) -> Option<Subject> {
+        let address = networks::host_prefix(self.client.address.filter(|_| self.client.public)?);
+        Some(Subject { kind, mode: self.site.mode, address })
+    }
+
+    /// The ban that breaking this rule brings.
+    pub fn ban_by(&self, rule: &Rule) -> Option<Sanction> {
+        let span = rule.ban.filter(|_| navigation::is_deliberate(self))?;
+        Some(Sanction { subject: self.subject(Kind::Ban)?, span, rule: rule.name.clone() })
     }
 
     pub fn describe_client(&self) -> String {

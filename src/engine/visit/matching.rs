@@ -2,11 +2,11 @@
 
 use http::Method;
 
-use super::facts::Visit;
+use super::Visit;
+use super::conditions::Purpose;
 use crate::engine::agent::Class;
-use crate::engine::decide::Outcome;
-use crate::engine::policy::{Condition, Purpose, Rule};
-use crate::engine::request::Known;
+use crate::engine::policy::{Action, Condition, Rule};
+use crate::engine::request::{Known, Path};
 
 /// What first stops the rule from matching, such as a condition's key.
 #[inline]
@@ -29,26 +29,36 @@ pub fn mismatch(rule: &Rule, visit: &Visit) -> Option<&'static str> {
     uncertain.then(|| *visit.uncertain.get_or_init(|| "the log does not say"))
 }
 
+/// Whether a decoy's links, which change only the query, would lead back to this rule.
+pub fn covers_other_queries(rule: &Rule, visit: &Visit) -> bool {
+    let link = Path::new(&format!("{}?page=a", visit.request.path()));
+    rule.when.iter().all(|condition| match condition {
+        Condition::Paths(paths) => paths.catches(&link),
+        Condition::Disallowed(wanted) => visit.star_disallows(&link) == *wanted,
+        _ => true,
+    })
+}
+
 /// Why the rule's action could not be carried out, whatever its conditions say.
 fn obstacle(rule: &Rule, visit: &Visit) -> Option<&'static str> {
-    match &rule.action {
-        Some(Outcome::Redirect(_, to)) if leads_here(to, visit.request.target) => {
+    match rule.action {
+        Some(Action::Redirect) if leads_here(&rule.params.to, visit.request.target) => {
             Some("it is the redirect's own target")
         }
         _ => (rule.challenges() && !can_challenge(rule, visit)).then_some("not a page load"),
     }
 }
 
-/// A crawler's name is no way round a challenge, but an unproved search engine may be the real
+/// Whether a challenge applies to this request. A crawler's name is no way round a challenge, but an unproved search engine may be the real
 /// one, so only a flood holds that back.
 fn can_challenge(rule: &Rule, visit: &Visit) -> bool {
-    let spared = rule.challenge.is_some() && visit.agent.class.affects_ranking();
+    let spared = rule.action == Some(Action::Challenge) && visit.agent.class.affects_ranking();
     visit.page_load
         || (visit.is_unproved_crawler() && visit.request.method == Method::GET && !spared)
 }
 
 fn lacks_proof(rule: &Rule, visit: &Visit) -> bool {
-    let grants_privilege = matches!(rule.action, Some(Outcome::Pass | Outcome::Route(_)));
+    let grants_privilege = matches!(rule.action, Some(Action::Allow | Action::Route));
     grants_privilege && visit.unproved_methods().is_some() && rule.when.iter().any(picks_by_name)
 }
 
@@ -70,7 +80,7 @@ fn may_be_excused(rule: &Rule, visit: &Visit) -> bool {
 }
 
 fn exempts(rule: &Rule) -> bool {
-    matches!(rule.action, Some(Outcome::Pass))
+    rule.action == Some(Action::Allow)
 }
 
 fn picks_by_name(condition: &Condition) -> bool {
@@ -82,7 +92,7 @@ fn fails(condition: &Condition, visit: &Visit, purpose: Purpose) -> bool {
     is_decidable(std::slice::from_ref(condition), visit) && !condition.holds(visit, purpose)
 }
 
-/// Only a log can leave a condition open.
+/// Whether the request says enough to tell. Only a log can leave a condition open.
 #[inline]
 fn is_decidable(conditions: &[Condition], visit: &Visit) -> bool {
     visit.request.known == Known::All || conditions.iter().all(|one| one.is_logged(&visit.request))

@@ -1,8 +1,10 @@
 //! One request as a policy sees it: who is asking for what, and which rules match.
 
+mod budgets;
+mod conditions;
 mod facts;
 mod matching;
 pub mod navigation;
 
 pub use self::facts::Visit;
-pub use self::matching::mismatch;
+pub use self::matching::{covers_other_queries, mismatch};

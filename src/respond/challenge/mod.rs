@@ -7,11 +7,10 @@ use http::{Response, StatusCode, header};
 
 use super::{HTML, PLAIN_TEXT, made, redirect, with_header};
 use crate::engine::challenge::{
-    self, Challenges, Grade, PARAMETER, PASS_COOKIE, PROBE_COOKIE, Step, Strength, TICKET_SECONDS,
-    Token,
+    Challenges, Exchange, Grade, PARAMETER, PASS_COOKIE, PROBE_COOKIE, Step, Strength,
+    TICKET_SECONDS, Token,
 };
-use crate::engine::request::{Request, X_ROBOTS_TAG};
-use crate::engine::time::Moment;
+use crate::engine::request::X_ROBOTS_TAG;
 
 const PAGE: &str = include_str!("page.html");
 const SCRIPT: &str = include_str!("solve.js");
@@ -25,21 +24,24 @@ static POLICY: LazyLock<String> = LazyLock::new(|| {
     )
 });
 
-pub struct Exchange<'a> {
-    pub challenges: &'a Challenges,
-    pub request: &'a Request<'a>,
-    pub https: bool,
-    pub now: Moment,
+pub fn answer(exchange: &Exchange, https: bool) -> Response<Body> {
+    Pages { exchange, challenges: &exchange.challenges, https }.answer()
 }
 
-impl Exchange<'_> {
-    pub fn answer(&self, step: Step) -> Response<Body> {
-        let asked_for = redirect::on_this_site(challenge::split_answer(self.request).0);
+struct Pages<'a> {
+    exchange: &'a Exchange,
+    challenges: &'a Challenges,
+    https: bool,
+}
+
+impl Pages<'_> {
+    fn answer(&self) -> Response<Body> {
+        let asked_for = redirect::on_this_site(&self.exchange.target);
         let again = format!(
             "<p><a href=\"{}\">Try again</a></p>",
             html_escape::encode_double_quoted_attribute(&asked_for)
         );
-        match step {
+        match self.exchange.step {
             Step::Ask(strength) => self.ask(strength, &asked_for),
             Step::Script => {
                 made(StatusCode::OK, header::HeaderValue::from_static("text/javascript"), SCRIPT)
@@ -53,7 +55,7 @@ impl Exchange<'_> {
                     asked_for,
                 );
                 let Some(pass) = pass else { return response };
-                let text = self.challenges.signer.sign(pass, self.request);
+                let text = self.challenges.signer.sign(pass, &self.exchange.audience);
                 self.with_cookie(
                     response,
                     PASS_COOKIE,
@@ -67,8 +69,8 @@ impl Exchange<'_> {
     fn ask(&self, strength: Strength, asked_for: &str) -> Response<Body> {
         let grade =
             if strength == Strength::Work { Grade::WorkTicket } else { Grade::CookieTicket };
-        let ticket = Token { grade, id: fastrand::u64(..), issued: self.now.seconds() };
-        let ticket = self.challenges.signer.sign(ticket, self.request);
+        let ticket = Token { grade, id: fastrand::u64(..), issued: self.exchange.now.seconds() };
+        let ticket = self.challenges.signer.sign(ticket, &self.exchange.audience);
         let next = format!(
             "{asked_for}{}{PARAMETER}{ticket}",
             if asked_for.contains('?') { '&' } else { '?' }

@@ -1,0 +1,130 @@
+//! What is to be done with a request, and why.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use compact_str::CompactString;
+use http::{HeaderValue, StatusCode};
+
+use crate::engine::challenge::{Audience, Exchange, Step, split_answer};
+use crate::engine::policy::{Action, ActionParams, Rule};
+use crate::engine::robots::{Line, Robots};
+use crate::engine::time::Moment;
+use crate::engine::visit::{Visit, covers_other_queries};
+
+/// An action, with its reason and what is needed to carry it out.
+#[derive(Clone, Debug)]
+pub struct Ruling {
+    pub action: Action,
+    pub reason: Reason,
+    /// Of the gate's own answer; `None` when the site answers.
+    pub status: Option<StatusCode>,
+    pub params: Option<Arc<ActionParams>>,
+    /// For `limit`: how long until the client may ask again.
+    pub wait: Duration,
+    pub challenge: Option<Arc<Exchange>>,
+    /// For `redirect` and `decoy`: the path and query that were asked for.
+    pub target: Box<str>,
+    /// For `decoy`: whether the page may link to more of its kind.
+    pub with_links: bool,
+}
+
+impl Ruling {
+    pub fn new(action: Action, status: Option<StatusCode>, reason: Reason) -> Self {
+        let (wait, target) = (Duration::ZERO, Box::default());
+        Self {
+            action,
+            reason,
+            status,
+            params: None,
+            wait,
+            challenge: None,
+            target,
+            with_links: false,
+        }
+    }
+
+    pub fn allow(reason: &'static str) -> Self {
+        Self::new(Action::Allow, None, Reason::Fixed(reason))
+    }
+
+    pub fn block(reason: Reason) -> Self {
+        Self::new(Action::Block, Some(StatusCode::FORBIDDEN), reason)
+    }
+
+    pub fn limit(wait: Duration, reason: Reason) -> Self {
+        Self { wait, ..Self::new(Action::Limit, Some(StatusCode::TOO_MANY_REQUESTS), reason) }
+    }
+
+    /// Allows a request for robots.txt, and answers it with the gate's own copy.
+    pub fn robots(robots: &Robots, reason: &'static str) -> Self {
+        let page = (HeaderValue::from_static("text/plain; charset=utf-8"), robots.source().clone());
+        let params = Arc::new(ActionParams { page: Some(page), ..ActionParams::default() });
+        Self { status: Some(StatusCode::OK), params: Some(params), ..Self::allow(reason) }
+    }
+
+    pub fn challenge(step: Step, visit: &Visit, now: Moment, reason: Reason) -> Self {
+        let status = match step {
+            Step::Script => StatusCode::OK,
+            Step::Admit(_) => StatusCode::SEE_OTHER,
+            _ => StatusCode::TOO_MANY_REQUESTS,
+        };
+        let exchange = Exchange {
+            step,
+            challenges: visit.policy.challenges.clone(),
+            target: split_answer(&visit.request).0.to_owned(),
+            audience: Audience::of(&visit.request),
+            now,
+        };
+        Self {
+            challenge: Some(exchange.into()),
+            ..Self::new(Action::Challenge, Some(status), reason)
+        }
+    }
+
+    /// The action of a rule that matches, other than a challenge.
+    pub fn of_rule(action: Action, rule: &Rule, visit: &Visit) -> Self {
+        let reason = Reason::Rule(rule.name.clone());
+        let ruling = match action {
+            Action::Block => return Self::block(reason),
+            Action::Decoy => Self {
+                with_links: covers_other_queries(rule, visit),
+                ..Self::new(action, Some(StatusCode::OK), reason)
+            },
+            _ => Self::new(action, rule.params.status, reason),
+        };
+        let needs_target = matches!(action, Action::Redirect | Action::Decoy);
+        let target = if needs_target { visit.request.target } else { "" };
+        Self { params: Some(rule.params.clone()), target: target.into(), ..ruling }
+    }
+}
+
+/// The rule, line or list entry that decided.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reason {
+    Fixed(&'static str),
+    Text(String),
+    /// A key of `[block]`, and its entry that matched.
+    Listed(&'static str, CompactString),
+    Rule(Arc<str>),
+    /// A rule, and its limit as written.
+    Limit(Arc<str>, Arc<str>),
+    Robots(Line),
+    /// The rule that imposed it.
+    Ban(Arc<str>),
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Fixed(text) => f.write_str(text),
+            Self::Text(text) => f.write_str(text),
+            Self::Listed(key, entry) => write!(f, "[block] {key}: {entry}"),
+            Self::Rule(name) => write!(f, "rule {name}"),
+            Self::Limit(name, limit) => write!(f, "rule {name}: over {limit}"),
+            Self::Ban(rule) => write!(f, "this address is banned by rule {rule}"),
+            Self::Robots(line) => write!(f, "robots.txt {line}"),
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! How one request ended.
+
+use std::time::Duration;
+
+use http::StatusCode;
+
+use crate::engine::challenge;
+use crate::engine::decide::{Ruling, Verdict};
+use crate::engine::visit::Visit;
+
+/// Clients' text is cut to this many bytes.
+const MAX_TEXT: usize = 1024;
+
+/// How one request ended. The gate makes exactly one for each, also for a cancelled one, and gives
+/// it to the statistics, the log and the [hook](crate::Builder::on_finish).
+#[derive(Clone, Debug)]
+pub struct Record {
+    pub(crate) verdict: Verdict,
+    /// Method, host, path and User-Agent, end to end, and where each ends.
+    texts: (Vec<u8>, [u16; 4]),
+    /// The site's scope.
+    pub(crate) site: u64,
+    pub(crate) catalogued: bool,
+    pub(crate) page_load: bool,
+    pub(crate) status: Option<StatusCode>,
+    pub(crate) bytes: u64,
+    pub(crate) site_time: Option<Duration>,
+    pub(crate) cancelled: bool,
+}
+
+impl Record {
+    /// The record as it stands if the client leaves now.
+    pub(crate) fn begin(visit: &Visit, with_query: bool) -> Self {
+        let request = &visit.request;
+        // A ticket is a credential.
+        let path = if with_query { challenge::split_answer(request).0 } else { request.path() };
+        let host = request.authority.rsplit('@').next().unwrap_or_default();
+        let method = request.method.as_str();
+        let parts = [method.as_bytes(), host.as_bytes(), path.as_bytes(), request.user_agent()]
+            .map(|text| &text[..text.len().min(MAX_TEXT)]);
+        let mut end = 0;
+        let ends = parts.map(|text| {
+            end += text.len() as u16;
+            end
+        });
+        Self {
+            verdict: Verdict::new(visit, Ruling::allow("the client left before the decision")),
+            texts: (parts.concat(), ends),
+            site: visit.site.scope,
+            catalogued: visit.agent.entry.is_some(),
+            page_load: visit.page_load,
+            status: None,
+            bytes: 0,
+            site_time: None,
+            cancelled: true,
+        }
+    }
+
+    pub(crate) fn decided(&mut self, visit: &Visit, verdict: &Verdict) {
+        self.verdict = verdict.clone();
+        (self.catalogued, self.page_load) = (visit.agent.entry.is_some(), visit.page_load);
+    }
+
+    fn text(&self, index: usize) -> String {
+        let (bytes, ends) = &self.texts;
+        let start = index.checked_sub(1).map_or(0, |before| ends[before]);
+        String::from_utf8_lossy(&bytes[start.into()..ends[index].into()]).into_owned()
+    }
+
+    /// Who asked, and the final action with its reason.
+    pub fn verdict(&self) -> &Verdict {
+        &self.verdict
+    }
+
+    /// The request's method. Like the other texts, it is cut to 1,024 bytes.
+    pub fn method(&self) -> String {
+        self.text(0)
+    }
+
+    /// The request's Host.
+    pub fn host(&self) -> String {
+        self.text(1)
+    }
+
+    /// The request's path, with its query only under `[log] queries`.
+    pub fn path(&self) -> String {
+        self.text(2)
+    }
+
+    /// The request's User-Agent.
+    pub fn user_agent(&self) -> String {
+        self.text(3)
+    }
+
+    /// The response's status; `None` if there was no response, or the gate did not see it.
+    pub fn status(&self) -> Option<StatusCode> {
+        self.status
+    }
+
+    /// The bytes of the response's body that were handed on.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    /// How long the site took to start its response, or had taken when the client left. `None`
+    /// if the site was not asked.
+    pub fn site_time(&self) -> Option<Duration> {
+        self.site_time
+    }
+
+    /// Whether the request ended before its whole response was handed on.
+    pub fn cancelled(&self) -> bool {
+        self.cancelled
+    }
+
+    /// Whether it only fetched a challenge's script or passed the challenge. The statistics and
+    /// the log leave those out, so that a challenge counts once.
+    pub fn is_follow_up(&self) -> bool {
+        self.verdict.ruling.challenge.as_ref().is_some_and(|exchange| exchange.step.is_follow_up())
+    }
+}

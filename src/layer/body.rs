@@ -1,0 +1,75 @@
+//! A response body that counts its bytes, and finishes the request when it ends or is dropped.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use axum::BoxError;
+use bytes::Bytes;
+use http::{Method, Response, StatusCode, header};
+use http_body::{Body, Frame, SizeHint};
+use pin_project_lite::pin_project;
+
+use crate::gate::Finisher;
+
+pub fn finish_at_end<B>(
+    response: Response<B>,
+    method: &Method,
+    mut finisher: Finisher,
+) -> Response<axum::body::Body>
+where
+    B: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+{
+    let (status, body) = (response.status(), response.body());
+    let is_empty = body.is_end_stream()
+        || method == Method::HEAD
+        || matches!(status, StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED);
+    finisher.update(|record| (record.status, record.cancelled) = (Some(status), !is_empty));
+    if is_empty {
+        return response.map(axum::body::Body::new);
+    }
+    let declared = || response.headers().get(header::CONTENT_LENGTH)?.to_str().ok()?.parse().ok();
+    let length = body.size_hint().exact().or_else(declared);
+    response.map(|body| axum::body::Body::new(Counted { body, length, finisher: Some(finisher) }))
+}
+
+pin_project! {
+    struct Counted<B> {
+        #[pin]
+        body: B,
+        // A server drops a body that has reached its declared length, without asking for its end.
+        length: Option<u64>,
+        finisher: Option<Finisher>,
+    }
+}
+
+impl<B: Body<Data = Bytes>> Body for Counted<B> {
+    type Data = Bytes;
+    type Error = B::Error;
+
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, B::Error>>> {
+        let mut this = self.project();
+        let frame = ready!(this.body.as_mut().poll_frame(context));
+        let mut has_ended = frame.is_none() || this.body.is_end_stream();
+        if let (Some(finisher), None | Some(Ok(_))) = (&mut this.finisher, &frame) {
+            let data = frame.iter().flatten().find_map(Frame::data_ref);
+            finisher.update(|record| {
+                record.bytes += data.map_or(0, Bytes::len) as u64;
+                has_ended |= Some(record.bytes) == *this.length;
+                record.cancelled = !has_ended;
+            });
+        }
+        this.finisher.take_if(|_| has_ended);
+        Poll::Ready(frame)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}
