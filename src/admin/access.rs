@@ -76,7 +76,7 @@ fn is_from_another_site(request: &request::Request) -> bool {
     fetched_elsewhere || text("origin").is_some_and(|origin| !is_ours(origin))
 }
 
-/// A proxy on this machine makes the whole world look local.
+/// Whether it comes directly from this machine. A proxy here would make everyone look local.
 fn is_local(request: &request::Request) -> bool {
     let proxied = [&X_FORWARDED_FOR, &X_REAL_IP, &header::FORWARDED]
         .iter()

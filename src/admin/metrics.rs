@@ -132,7 +132,7 @@ impl Collector for Scrape {
     }
 }
 
-/// Users name their own catalogue entries.
+/// Makes a name safe as a label, since users name their own catalogue entries.
 fn label_value(text: &str) -> String {
     text.replace(['\\', '"', '\n'], "_")
 }

@@ -18,7 +18,7 @@ use crate::events::stats::Stats;
 use crate::gate::Gate;
 use crate::respond::{self, HTML};
 
-/// The HTML report shares it.
+/// The style sheet, which the HTML report shares.
 pub const STYLE: &str = include_str!("style.css");
 const SCRIPT: &str = include_str!("dashboard.js");
 
@@ -74,7 +74,7 @@ async fn page() -> Response<Body> {
     )
 }
 
-/// A dead list server or Redis leaves the gate ready: taking it out would be the outage.
+/// `/readyz`. A dead list server or Redis leaves the gate ready: taking it out would be the outage.
 async fn ready(State(gate): State<Gate>) -> Response<Body> {
     let lists = &gate.config().policy.address_lists;
     gate.refresh(lists);
@@ -87,7 +87,7 @@ async fn ready(State(gate): State<Gate>) -> Response<Body> {
     }
 }
 
-/// Linting a large file takes a while.
+/// Each robots.txt with its lint, on a thread of its own since a large file takes a while.
 async fn robots(State(gate): State<Gate>) -> Response<Body> {
     json(&tokio::task::spawn_blocking(move || overview::robots(&gate)).await.unwrap_or_default())
 }

@@ -19,7 +19,7 @@ impl Trace {
     }
 }
 
-/// Apart, so that wording a step takes no room among the code that every request runs.
+/// Adds a step. It is not inlined, which keeps formatting out of the code that every request runs.
 #[cold]
 #[inline(never)]
 fn add<T: ToString>(steps: &mut Vec<Step>, step: &str, result: impl FnOnce() -> T) {

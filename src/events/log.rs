@@ -17,7 +17,7 @@ const BATCH: usize = 256;
 enum Message {
     Line(Box<Entry>),
     /// Dropped once all before it is written.
-    Mark(#[expect(dead_code, reason = "its drop is the signal")] mpsc::Sender<()>),
+    Flush(#[expect(dead_code, reason = "its drop is the signal")] mpsc::Sender<()>),
 }
 
 pub struct Sink(SyncSender<Message>);
@@ -32,14 +32,14 @@ impl Sink {
         Ok(Self(sender))
     }
 
-    pub fn offer(&self, entry: Entry) -> bool {
+    pub fn try_send(&self, entry: Entry) -> bool {
         self.0.try_send(Message::Line(Box::new(entry))).is_ok()
     }
 
     /// Waits briefly for the queue to empty.
     pub fn flush(&self) {
-        let (mark, written) = mpsc::channel();
-        let _ = self.0.try_send(Message::Mark(mark));
+        let (marker, written) = mpsc::channel();
+        let _ = self.0.try_send(Message::Flush(marker));
         let _ = written.recv_timeout(Duration::from_secs(1));
     }
 }
@@ -49,13 +49,13 @@ fn open(path: &Path) -> io::Result<File> {
 }
 
 fn write_all(queue: &Receiver<Message>, options: &Options) {
-    let complaints = Throttle::new(Duration::from_secs(60), 1);
+    let error_throttle = Throttle::new(Duration::from_secs(60), 1);
     while let Ok(first) = queue.recv() {
         let batch: Vec<_> = std::iter::once(first).chain(queue.try_iter().take(BATCH)).collect();
         let line = |message: &Message| match (message, options.format) {
             (Message::Line(entry), Format::Text) => entry.to_text() + "\n",
             (Message::Line(entry), Format::Json) => entry.to_json() + "\n",
-            (Message::Mark(_), _) => String::new(),
+            (Message::Flush(_), _) => String::new(),
         };
         let text: String = batch.iter().map(line).collect();
         // Opened anew for each batch, so that rotating the file needs no signal.
@@ -64,7 +64,7 @@ fn write_all(queue: &Receiver<Message>, options: &Options) {
             None => io::stderr().write_all(text.as_bytes()),
         };
         if let Err(error) = written
-            && complaints.admits(clock::now())
+            && error_throttle.admits(clock::now())
         {
             tracing::error!("decisions are being lost, since the log cannot be written: {error}");
         }

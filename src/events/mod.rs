@@ -105,7 +105,7 @@ impl Events {
         if traced {
             entry.trace();
         }
-        if sink.is_some_and(|sink| !sink.offer(entry)) {
+        if sink.is_some_and(|sink| !sink.try_send(entry)) {
             self.dropped.fetch_add(1, Relaxed);
         }
     }

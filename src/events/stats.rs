@@ -160,7 +160,7 @@ impl Stats {
         }
     }
 
-    /// The first request of each tick notes the totals, so no timer is needed.
+    /// Notes the totals at the first request of each tick, so that no timer is needed.
     fn advance(&self, now: Moment) {
         let tick = now.seconds() / TICK_SECONDS;
         if self.tick.load(Relaxed) < tick && self.tick.fetch_max(tick, Relaxed) < tick {

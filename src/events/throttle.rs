@@ -22,7 +22,7 @@ impl Throttle {
         Self { quota, refilled_at: AtomicU64::new(0) }
     }
 
-    /// A refusal writes nothing, so threads in a flood do not contend.
+    /// Whether one more may be logged now. A refusal writes nothing, so threads in a flood do not contend.
     pub fn admits(&self, now: Moment) -> bool {
         let taken = self.refilled_at.fetch_update(Relaxed, Relaxed, |until| {
             let mut until = Moment(until);

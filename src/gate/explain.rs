@@ -1,4 +1,4 @@
-//! "What would happen to this request?"
+//! Explaining what would happen to a request.
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
@@ -35,7 +35,7 @@ pub struct Explanation {
 }
 
 impl Gate {
-    /// Judges a request alone, on empty state, and leaves no mark.
+    /// Judges a request alone, on empty state, and records nothing.
     pub(crate) async fn explain(
         &self,
         asked: &ExplainRequest,

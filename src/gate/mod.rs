@@ -1,4 +1,4 @@
-//! The gate: runs the engine's steps, and does the waiting between them.
+//! The gate: runs the engine's steps with the waits between them, and applies edits.
 
 mod builder;
 mod decide;

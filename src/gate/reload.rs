@@ -9,7 +9,7 @@ use crate::config::{Config, Error};
 use crate::engine::policy::RobotsSource;
 use crate::engine::robots::TRUNCATED;
 
-/// An edit applies once two looks in a row have seen the same thing.
+/// How often files are polled. An edit applies once two polls in a row see the same thing.
 const POLL_INTERVAL: Duration = Duration::from_millis(400);
 
 impl Gate {
@@ -60,16 +60,16 @@ impl Gate {
 }
 
 pub(super) fn watch(shared: &Weak<Shared>) {
-    let mut last_look = None;
+    let mut last_poll = None;
     loop {
         thread::sleep(POLL_INTERVAL);
         let Some(gate) = shared.upgrade().map(Gate) else { return };
         let loaded = gate.0.watched.lock().clone();
-        let look = loaded.now();
-        if look != loaded && last_look.as_ref() == Some(&look) {
+        let current = loaded.now();
+        if current != loaded && last_poll.as_ref() == Some(&current) {
             let _ = gate.reload();
         }
-        last_look = Some(look);
+        last_poll = Some(current);
     }
 }
 

@@ -51,7 +51,7 @@ impl Gate {
         let (claimant, lists) = (visit.claimant(), &methods.ranges);
         let Some(address) = visit.client.address else { return Identity::Unverified };
         if may_wait {
-            lists.iter().for_each(|list| self.0.lists.refresh(list, *now));
+            self.refresh(lists);
         }
         let mut finding = verify::by_lists(lists, address, *now);
         if may_wait && finding != Some(Finding::Yes) && lists.iter().any(|list| list.is_pending()) {
@@ -85,7 +85,7 @@ impl Gate {
         }
     }
 
-    /// For dry runs, whose answers must not depend on how fast a list arrives.
+    /// Waits for the address lists. This is for dry runs, whose answers must not depend on how fast a list arrives.
     pub(crate) async fn await_address_lists(&self) {
         let lists = &self.config().policy.address_lists;
         self.refresh(lists);

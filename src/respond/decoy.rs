@@ -46,7 +46,7 @@ impl Writer {
     }
 }
 
-/// Links differ only in their query, so that the rule that chose this page matches them too.
+/// The decoy page for a URL. Links differ only in their query, so that the rule that chose this page matches them too.
 pub fn page(target: &str, with_links: bool) -> String {
     let mut writer = Writer(Rng::with_seed(scope(&[target])));
     let title = format!("The {}", writer.topic());

@@ -91,7 +91,7 @@ fn domain_length(text: &[u8]) -> Option<usize> {
     best
 }
 
-/// A link's target starts right after a quote or `=`, which `hotel:` and a label in prose do not.
+/// The contact link around this colon. Its target starts right after a quote or `=`, which `hotel:` and a label in prose do not.
 fn link(text: &[u8], colon: usize) -> Option<Range<usize>> {
     let ends_with = |scheme: &[u8]| {
         colon

@@ -16,7 +16,7 @@ pub fn charset(kind: &Mime) -> Option<&'static Encoding> {
     Encoding::for_label(kind.get_param(mime::CHARSET)?.as_str().as_bytes())
 }
 
-/// A range of the original would leak it, and a shared dictionary could not be decoded here.
+/// Makes the request one for a whole page. A range of the original would leak it, and a shared dictionary could not be decoded here.
 pub fn ask_for_whole_page(headers: &mut HeaderMap, markdown: bool) {
     remove_all(headers, |name| matches!(name, "range" | "if-range" | "available-dictionary"));
     if markdown {
@@ -56,7 +56,7 @@ pub fn describe_new_body(headers: &mut HeaderMap, markdown: bool, gzip: bool) {
     }
 }
 
-/// CDNs prefer their own headers to `Cache-Control`, so those go too.
+/// Keeps every cache from storing the response. CDNs prefer their own headers to `Cache-Control`, so those go too.
 pub fn forbid_caching(headers: &mut HeaderMap) {
     remove_all(headers, |name| {
         name.ends_with("cache-control")

@@ -18,9 +18,9 @@ const MAX_DEPTH: usize = 128;
 /// Bounds the memory of all conversions together.
 static PERMITS: Semaphore = Semaphore::const_new(4);
 
-const UNSEEN: [&str; 8] =
+const INVISIBLE: [&str; 8] =
     ["head", "script", "style", "template", "svg", "iframe", "canvas", "object"];
-/// Their end tags may be left out, so a count of tags says nothing of their depth.
+/// Elements whose end tags may be left out, so a count of tags says nothing of their depth.
 const SELF_ENDING: [&str; 11] =
     ["p", "li", "dd", "dt", "tr", "td", "th", "option", "a", "tbody", "thead"];
 
@@ -45,7 +45,7 @@ pub async fn convert(
 
 fn to_markdown(html: &[u8], charset: Option<&'static Encoding>) -> Result<String, Refusal> {
     let too_deep = || past_limit(&format!("nests elements more than {MAX_DEPTH} deep"));
-    let declared = survey(html).map_err(|_| too_deep())?;
+    let declared = prescan(html).map_err(|_| too_deep())?;
     let text = charset.or(declared).unwrap_or(encoding_rs::UTF_8).decode(html).0;
     let options = Options {
         bullet_list_marker: BulletListMarker::Dash,
@@ -57,11 +57,12 @@ fn to_markdown(html: &[u8], charset: Option<&'static Encoding>) -> Result<String
         ..Options::default()
     };
     let converter = htmd::HtmlToMarkdown::builder().options(options).scripting_enabled(false);
-    Ok(converter.skip_tags(UNSEEN.into()).build().convert(&*text).map_err(|_| too_deep())? + "\n")
+    Ok(converter.skip_tags(INVISIBLE.into()).build().convert(&*text).map_err(|_| too_deep())?
+        + "\n")
 }
 
 /// Finds the charset that the page declares. Fails on depth that would make parsing quadratic.
-fn survey(html: &[u8]) -> Result<Option<&'static Encoding>, lol_html::errors::RewritingError> {
+fn prescan(html: &[u8]) -> Result<Option<&'static Encoding>, lol_html::errors::RewritingError> {
     let (depth, mut charset) = (Rc::new(Cell::new(0)), None);
     let count = element!("*", |element| {
         if element.can_have_content() && !SELF_ENDING.contains(&element.tag_name().as_str()) {

@@ -81,7 +81,7 @@ pub fn obfuscator() -> Html {
     )
 }
 
-/// Only links and what people are shown: scripts and forms rely on the other attributes.
+/// Obfuscates links and the attributes that people are shown: scripts and forms rely on the other attributes.
 fn attributes(element: &mut Element) -> HandlerResult {
     let change = |attribute: &lol_html::html_content::Attribute| {
         let (name, old) = (attribute.name(), attribute.value());

@@ -31,7 +31,7 @@ pub struct Scrubber {
     units: Units,
 }
 
-/// No address or contact link reaches across one of these.
+/// Whether no address or contact link can reach across this byte.
 fn is_break(byte: &u8) -> bool {
     matches!(byte, b'<' | b'>' | b'\n' | b',' | b'{' | b'}')
 }

@@ -1,4 +1,4 @@
-//! Laying the trap: the line in robots.txt that warns of it, and the link that leads to it.
+//! The trap: the line in robots.txt that warns of it, and the link that leads to it.
 
 use axum::body::Body;
 use futures_util::StreamExt;
@@ -8,7 +8,7 @@ use super::stream::Chunks;
 use super::{Refusal, failed, headers};
 use crate::engine::robots::{MAX_BYTES, disallow_everywhere};
 
-/// Empty, hidden and out of the tab order, so that neither eyes nor screen readers meet it.
+/// Appends the link. It is empty, hidden and out of the tab order, so that no person meets it.
 pub fn with_link(page: Chunks, path: &str) -> Chunks {
     let link = format!(
         "<a href=\"{path}\" rel=\"nofollow\" hidden aria-hidden=\"true\" tabindex=\"-1\"></a>"

@@ -60,7 +60,7 @@ struct Log {
     ahead: Option<Record>,
 }
 
-/// Merges by time, since a shell's glob lists rotated files newest first.
+/// Several logs merged by time, since a shell's glob lists rotated files newest first.
 pub struct Logs {
     logs: Vec<Log>,
     unreadable: Unreadable,

@@ -86,7 +86,7 @@ pub struct Catalogue {
 }
 
 impl Catalogue {
-    /// Where two entries share a phrase, the later one has it.
+    /// Indexes the entries. Where two share a phrase, the later one has it.
     pub fn new(entries: Vec<Entry>) -> Self {
         let mut phrases = Phrases::default();
         for (entry, known) in entries.iter().enumerate() {
@@ -148,7 +148,7 @@ impl Catalogue {
             }
             let entry = &self.entries[phrase.entry];
             let library = entry.has(Quirk::Library);
-            // A service that mentions a crawler is that service; a kit outranks the library below it.
+            // A service that mentions a crawler is that service; a crawling library outranks the library below it.
             let class_first = entry.class.crawls() == library;
             best = best.max(Some((!library, !in_url, class_first, phrase.length, phrase.entry)));
         });
@@ -156,7 +156,7 @@ impl Catalogue {
     }
 }
 
-/// `FreshRSS (like Googlebot)` compares itself; it does not claim the name.
+/// Whether the word is only a comparison, as in `FreshRSS (like Googlebot)`, and so no claim.
 pub fn is_comparison(words: &Words, index: usize) -> bool {
     index.checked_sub(1).is_some_and(|previous| matches!(words.get(previous), b"like" | b"not"))
         || words.get(index + 1) == b"like" && words.after(index).starts_with(b"-")

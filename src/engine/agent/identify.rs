@@ -4,7 +4,7 @@ use compact_str::CompactString;
 
 use super::catalogue::{Catalogue, Entry, Quirk};
 use super::class::Class;
-use super::guess::{Guess, guess, is_namesake};
+use super::guess::{Guess, guess, is_app_or_device_name};
 use crate::engine::text::Words;
 
 #[derive(Clone, Debug)]
@@ -16,23 +16,23 @@ pub struct Agent<'p> {
 }
 
 impl<'p> Agent<'p> {
-    /// `words` are those of `text`.
+    /// Identifies the User-Agent `text`, given its `words`.
     pub fn identify(catalogue: &'p Catalogue, text: &[u8], words: &Words) -> Self {
         // An app or a phone may share a crawler's name, but hardly a harvester's.
         let entry = catalogue.find(words).filter(|entry| {
             let spared = entry.class.crawls() && entry.class != Class::Harvester;
-            !(spared && is_namesake(words, &entry.name))
+            !(spared && is_app_or_device_name(words, &entry.name))
         });
         if let Some(entry) = entry.filter(|entry| !entry.has(Quirk::Library)) {
             return Self::of(entry);
         }
         match (guess(words), entry) {
-            (Guess::Crawler { outright: false, .. }, Some(kit)) if kit.class.crawls() => {
-                Self::of(kit)
+            (Guess::Crawler { outright: false, .. }, Some(library)) if library.class.crawls() => {
+                Self::of(library)
             }
             (Guess::Crawler { name, .. }, _) => {
                 let name = CompactString::from_utf8_lossy(text.get(name).unwrap_or_default());
-                // A kit under its own name (`Screaming Spider`) stays that kit.
+                // A library under its own name (`Screaming Spider`) stays that library.
                 match entry.filter(|entry| entry.name.eq_ignore_ascii_case(&name)) {
                     Some(entry) => Self::of(entry),
                     None => Self { class: Class::Crawler, name: Some(name), entry: None },

@@ -9,13 +9,13 @@ use crate::engine::request::Request;
 use crate::engine::text::named_enum;
 use crate::engine::time::Moment;
 
-/// Answers come back to the URL that was asked for, with this as its last parameter. That reaches
+/// The last query parameter of an answer, which comes back to the URL that was asked for. That reaches
 /// the gate wherever the page did, and leaves no separate target to redirect to.
 pub const PARAMETER: &str = "crawlgate-pass=";
 /// Set by the challenge page. An answer without it comes from a browser that keeps no cookies.
 pub const PROBE_COOKIE: &str = "crawlgate_probe";
 pub const TICKET_SECONDS: u64 = 600;
-/// Short, so that a browser without JavaScript soon gets another try at a full pass.
+/// How long a provisional pass lasts. It is short, so that a browser without JavaScript soon gets another try at a full pass.
 const PROVISIONAL_SECONDS: u64 = TICKET_SECONDS + 300;
 
 named_enum! {

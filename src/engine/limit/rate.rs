@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::engine::time::{self, Moment, SECOND};
 
-/// Threads read the clock a little apart; a debt larger than that explains is a clock step.
+/// How far apart threads may read the clock. A debt beyond that means the clock was set back.
 const CLOCK_SLACK: u64 = 5 * SECOND;
 
 /// So many requests in so much time, as people write it: `30/m`, `100/15m`.

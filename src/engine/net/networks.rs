@@ -34,7 +34,7 @@ pub fn ranges(list: &str) -> impl Iterator<Item = IpNet> {
     list.split_whitespace().filter_map(|range| parse_range(range).ok())
 }
 
-/// False where the address is probably a proxy with many people behind it.
+/// Whether the address is one client's own, rather than private or a CDN's with many behind it.
 pub fn is_public(address: IpAddr) -> bool {
     !NOT_PUBLIC.contains(address)
 }

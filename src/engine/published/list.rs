@@ -32,7 +32,7 @@ pub struct Snapshot {
     pub fetched: Option<Moment>,
 }
 
-/// The engine only reads a list; whoever can do I/O fills it.
+/// A list of ranges or keys. The engine only reads it; whoever can do I/O fills it.
 #[derive(Debug)]
 pub struct PublishedList {
     /// The URL, or the file's name.

@@ -50,7 +50,7 @@ pub fn parse(bytes: &[u8], service: Option<&str>) -> Result<IpSet, Unreadable> {
     entries.collect()
 }
 
-/// Operators name their fields differently and change them, so every string that is a range counts.
+/// Collects every string that is a range, since operators name their fields differently.
 fn collect(value: &Value, service: Option<&str>, ranges: &mut Vec<IpNet>) {
     match value {
         Value::String(text) => ranges.extend(parse_range(text)),

@@ -45,12 +45,12 @@ impl PathSet {
         self.0.is_empty()
     }
 
-    /// For refusals: either spelling is enough.
+    /// Whether any spelling matches, which is enough for a refusal.
     pub fn catches(&self, path: &Path) -> bool {
         path.spellings().any(|spelling| self.0.best(spelling).is_some())
     }
 
-    /// For exemptions: both spellings must match, and the path cannot climb.
+    /// Whether every spelling matches and the path has no dot segments, as an exemption needs.
     pub fn exempts(&self, path: &Path) -> bool {
         path.spellings().all(|spelling| self.0.best(spelling).is_some()) && !path.has_dot_segments()
     }

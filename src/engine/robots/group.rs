@@ -115,7 +115,7 @@ impl<'r> Section<'r> {
         self.chosen.iter().map(|&index| &self.all[index])
     }
 
-    /// A refusal of either spelling holds. `/robots.txt` is always allowed.
+    /// The line that decides a path. A refusal of either spelling holds. `/robots.txt` is always allowed.
     pub fn ruling(self, path: &Path) -> Option<DecidingLine<'r>> {
         if *path.raw == *b"/robots.txt\n" {
             return None;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-/// No real client's name starts later; the cap bounds the work per request.
+/// How much of a User-Agent is read. No real client's name starts later, and the cap bounds the work per request.
 const MAX_BYTES: usize = 1024;
 const BLOCK: usize = 64;
 

@@ -10,7 +10,7 @@ use crate::engine::published::PublishedList;
 use crate::engine::time::{DAY_SECONDS, Moment};
 use crate::engine::trace::Trace;
 
-/// An older list may lack the operator's newest addresses.
+/// How long a list can disprove a claim. An older one may lack the operator's newest addresses.
 const DISPROVES_FOR_SECONDS: u64 = 7 * DAY_SECONDS;
 
 /// What DNS says of an address.

@@ -77,7 +77,7 @@ fn check_terms(input: &InnerList, now: Moment) -> Result<(), &'static str> {
     }
 }
 
-/// The client chooses `Signature-Agent`, so it only ever selects among known directories.
+/// The signer and its key directory. The client chooses `Signature-Agent`, so it only ever selects among known directories.
 fn signer<'a>(
     claimant: &Claimant<'a>,
     input: &InnerList,

@@ -77,7 +77,7 @@ pub fn is_deliberate(visit: &Visit) -> bool {
     }
 }
 
-/// The same URL does not count: a challenge page makes any link look like one of our own.
+/// Whether the Referer is another page of this site. The same URL does not count: a challenge page makes any link look like one of our own.
 fn is_other_page_here(referer: &[u8], request: &Request) -> bool {
     let referer = str::from_utf8(referer).ok().and_then(|url| Target::parse(url).ok());
     referer.is_some_and(|url| {
@@ -105,7 +105,7 @@ fn accepts_html(request: &Request) -> bool {
     list_items(request.headers, header::ACCEPT).any(|kind| kind.starts_with(b"text/html"))
 }
 
-/// Versions from which `Sec-Fetch-*` is sent. Safari gives its own as `Version`.
+/// Whether it names a version that sends `Sec-Fetch-*`. Safari gives its own as `Version`.
 fn claims_modern_browser(words: &Words) -> bool {
     words.iter().enumerate().any(|(index, word)| {
         let since = match word {

@@ -35,11 +35,11 @@ pub fn guess(words: &Words) -> Guess {
     if seen.is_some_and(|seen| seen & ENGINE != 0) && !words.has_url() {
         return Guess::Other(Class::Browser);
     }
-    Evidence::gather(words).weigh(words)
+    Evidence::gather(words).conclude(words)
 }
 
 /// Whether a crawler's `name` here belongs to an app or a phone model that happens to share it.
-pub fn is_namesake(words: &Words, name: &str) -> bool {
+pub fn is_app_or_device_name(words: &Words, name: &str) -> bool {
     let native = words.iter().any(|word| matches!(word, b"cfnetwork" | b"dalvik" | b"alamofire"));
     let is_model = |(index, word): (usize, &[u8])| {
         word.eq_ignore_ascii_case(name.as_bytes()) && names_device(words, index)
@@ -116,17 +116,17 @@ impl Evidence {
         if self.personal() || self.says(SERVICE) {
             return false;
         }
-        // A `CheckBot` runs an errand; an `SEO-CheckBot` goes through the whole site.
-        let errand =
+        // A `CheckBot` runs an task; an `SEO-CheckBot` goes through the whole site.
+        let task =
             (self.says(TASK) || self.links(TASK)) && !(self.says(BOT) && self.says(INDUSTRY));
-        let serves = errand || self.links(SERVICE);
+        let serves = task || self.links(SERVICE);
         // Toolbars put any word and URL into a browser's User-Agent, but never `compatible;`.
         let unattended = self.introduced.is_some() || self.contact && !self.says(ENGINE);
         let implied = self.links(CRAWLS | BOT) || self.says(INDUSTRY) && unattended;
         self.says(CRAWLS) || !serves && (self.says(BOT) || implied)
     }
 
-    fn weigh(&self, words: &Words) -> Guess {
+    fn conclude(&self, words: &Words) -> Guess {
         if let Some(index) = self.implying.filter(|_| self.crawls()) {
             let name = match self.declaring {
                 Some(index) => name::around(words, index),
@@ -148,13 +148,13 @@ impl Evidence {
     }
 }
 
-/// Not so in `like Googlebot`, in a phone's model or in the `.ai` of a company's name.
+/// Whether the word is about the sender. It is not in `like Googlebot`, in a phone's model or in the `.ai` of a company's name.
 fn describes_sender(words: &Words, index: usize) -> bool {
     let is_domain = words.get(index) == b"ai" && words.before(index).ends_with(b".");
     !(is_domain || is_comparison(words, index) || names_device(words, index))
 }
 
-/// `(compatible; Acme/1.0)`, but not `(compatible; MSIE 9.0)` or a TV's `NetCast Compatible`.
+/// Whether a robot's name follows: `(compatible; Acme/1.0)`, but not `(compatible; MSIE 9.0)` or a TV's `NetCast Compatible`.
 fn introduces_robot(words: &Words, index: usize) -> bool {
     let listed = matches!(words.after(index).first(), Some(b';' | b','))
         || words.before(index).ends_with(b"(");
@@ -169,7 +169,8 @@ fn is_contact(words: &Words, index: usize) -> bool {
         || words.before(index).ends_with(b"@") && word.iter().any(u8::is_ascii_alphabetic)
 }
 
-/// An address counts for the page or mailbox that it names: any site may be called `talkbot`.
+/// The signs of a word in a URL or an e-mail address. Only a page or mailbox counts, since any
+/// site may be called `talkbot`.
 fn linked_signs(words: &Words, index: usize, signs: Signs) -> Signs {
     let is_page = matches!(words.get(index), b"bots" | b"robots" | b"botinfo" | b"webmasters");
     let signs = if is_page { BOT } else { signs };
@@ -187,7 +188,7 @@ fn linked_signs(words: &Words, index: usize, signs: Signs) -> Signs {
     signs & (SERVICE | TASK | if named { BOT | CRAWLS } else { 0 })
 }
 
-/// Phone makers call their models anything, inside the brackets that name Android.
+/// Whether the word is in the brackets that name Android, where a phone's model can be anything.
 fn names_device(words: &Words, index: usize) -> bool {
     let before = words.before(index);
     let bracket = memchr::memrchr2(b'(', b')', before).filter(|&at| before[at] == b'(');
@@ -256,7 +257,7 @@ mod tests {
     }
 
     #[test]
-    fn apps_and_errands_are_tools() {
+    fn apps_and_tasks_are_tools() {
         let agents = [
             "",
             "Chirpbot/7 CFNetwork/1490.0.4 Darwin/23.2.0",
@@ -300,7 +301,7 @@ mod tests {
             ).unwrap()
         ) {
             let words = Words::new(&text);
-            is_namesake(&words, "bot");
+            is_app_or_device_name(&words, "bot");
             if let Guess::Crawler { name, .. } = guess(&words) {
                 prop_assert!(text.get(name).is_some_and(|name| !name.is_empty()));
             }

@@ -19,12 +19,12 @@ pub const COMPATIBLE: Signs = 1 << 4;
 pub const CRAWLS: Signs = 1 << 5;
 /// Says that it is a robot, as apps and services also do.
 pub const BOT: Signs = 1 << 6;
-/// A trade that crawls, which proves nothing alone.
+/// An industry that crawls, which proves nothing alone.
 pub const INDUSTRY: Signs = 1 << 7;
 pub const FEED: Signs = 1 << 8;
 pub const MONITOR: Signs = 1 << 9;
 pub const PREVIEW: Signs = 1 << 10;
-/// Some other errand that is run for a person.
+/// Some other task that is run for a person.
 pub const TASK: Signs = 1 << 11;
 /// Has a browser's engine but no window where a challenge could pass.
 pub const WINDOWLESS: Signs = 1 << 12;
