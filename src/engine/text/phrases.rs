@@ -1,4 +1,7 @@
 //! Tables of phrases to look for among a User-Agent's words.
+//!
+//! A Bloom filter over the words' sketches comes before each lookup. With plain hash maps in place
+//! of both, `replay` takes 7% more CPU, and a proxied request 1 to 2%.
 
 use std::ops::Range;
 
