@@ -2,7 +2,7 @@
 //!
 //! Each room uses only those to its right:
 //!
-//! `decide > visit > policy > challenge > limit > verify > robots > agent > request > published > net > text > trace > time`
+//! `decide > visit > policy > challenge > verify > robots > limit > agent > request > published > net > text > trace > time`
 
 pub mod agent;
 pub mod challenge;
