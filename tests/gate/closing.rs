@@ -1,7 +1,5 @@
 //! Connections that ask once and close.
 
-use std::time::Duration;
-
 use axum::extract::Path;
 use axum::{Router, routing};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -9,9 +7,12 @@ use tokio::net::TcpStream;
 
 use crate::support::*;
 
-/// Lets the gate find the socket empty, or fill it. The tests hold however long it really is.
-async fn pause() {
-    tokio::time::sleep(Duration::from_millis(100)).await;
+/// Serves one other client on each thread, in which time the gate finds a waiting socket empty, or
+/// fills it.
+async fn serve_others(gate: &Sidecar, length: usize) {
+    for _ in 0..2 {
+        assert!(ends(raw(gate.address, &last_request(length))).await.len() > length);
+    }
 }
 
 fn text_of(length: usize) -> String {
@@ -41,7 +42,7 @@ async fn a_request_is_answered_however_much_of_it_comes_with_the_connection() {
         let mut client = TcpStream::connect(gate.address).await.unwrap();
         let (start, end) = request.as_bytes().split_at(at_once);
         client.write_all(start).await.unwrap();
-        pause().await;
+        serve_others(&gate, 0).await;
         client.write_all(end).await.unwrap();
         assert_has(&rest_of(client).await, &["200 OK", "\r\n\r\nabcde"]);
     }
@@ -53,7 +54,7 @@ async fn an_answer_of_any_length_is_whole_before_the_end_even_if_read_late() {
     for length in [0, 1, 1500, 16_000, 17_000, 100_000, 12 << 20] {
         let mut client = TcpStream::connect(gate.address).await.unwrap();
         client.write_all(last_request(length).as_bytes()).await.unwrap();
-        pause().await;
+        serve_others(&gate, length).await;
         assert_has(&read_head(&mut client).await, &["200 OK"]);
         assert!(rest_of(client).await == text_of(length), "{length}");
     }

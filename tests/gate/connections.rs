@@ -1,7 +1,5 @@
 //! Connections that are shared, reused and full.
 
-use std::time::Duration;
-
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
@@ -44,17 +42,21 @@ async fn pipelined_answers_arrive_whole_and_in_order_through_a_full_socket() {
     const COUNT: usize = 1500;
     let seen = Seen::default();
     let filled = async |uri: http::Uri| format!("[{uri}]{}", "x".repeat(7000));
-    let gate = Sidecar::before(serve(seen.watch(axum::Router::new().fallback(filled))).await, "");
+    let site = seen.watch(axum::Router::new().fallback(filled));
+    let site = site.route("/unwatched", axum::routing::get(""));
+    let gate = Sidecar::before(serve(site).await, "threads = 1");
     let mut client = TcpStream::connect(gate.address).await.unwrap();
     let ask = |n| format!("DELETE /{n} HTTP/1.1\r\nHost: a\r\n\r\n");
     let (mut reading, mut writing) = client.split();
     let asks: String = (0..COUNT).map(ask).collect();
     let read_late = async {
-        // Until the gate has stopped for want of room.
+        // Until the gate has stopped for want of room: its one thread serves only others.
         let mut asked = 0;
         while asked == 0 || asked < seen.all().len() {
             asked = seen.all().len();
-            tokio::time::sleep(Duration::from_millis(300)).await;
+            for _ in 0..10 {
+                assert_eq!(get(CHROME, "/unwatched").via(gate.address).await.status, 200);
+            }
         }
         let (mut text, last) = (Vec::new(), format!("[/{}]{}", COUNT - 1, "x".repeat(7000)));
         while !text.ends_with(last.as_bytes()) {

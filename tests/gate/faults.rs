@@ -67,12 +67,13 @@ async fn ambiguous_framing_is_refused_and_never_forwarded() {
 async fn a_dead_origin_gives_502_and_a_slow_one_504_but_a_slow_upload_neither() {
     assert_eq!(get(CHROME, "/").via(Sidecar::before(free_address(), "").address).await.status, 502);
     let origin = site("").route("/hang", routing::any(std::future::pending::<()>));
-    let gate = Sidecar::before(serve(origin).await, "limits.upstream_time = '1500ms'");
+    let seen = Seen::default();
+    let gate = Sidecar::before(serve(seen.watch(origin)).await, "limits.upstream_time = '1500ms'");
+    let mut upload = sent(&gate, "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\na").await;
+    eventually("the upload has begun", async || seen.all().contains(&"/".to_owned())).await;
+    // The upload pauses while the limit runs out twice.
     assert_eq!(get(CHROME, "/hang").via(gate.address).await.status, 504);
     assert_eq!(get(CHROME, "/hang").method("PUT").body("x").via(gate.address).await.status, 504);
-
-    let mut upload = sent(&gate, "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\na").await;
-    tokio::time::sleep(Duration::from_millis(3300)).await;
     upload.write_all(b"b").await.unwrap();
     assert_has(&read_head(&mut upload).await, &["200 OK"]);
 }

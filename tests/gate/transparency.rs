@@ -190,7 +190,13 @@ async fn only_websockets_are_tunnelled_and_only_after_a_101() {
     let response = offer("/ws", "WebSocket").stream_via(gate.address).await;
     assert_eq!(response.status(), 101);
     let mut tunnel = TokioIo::new(hyper::upgrade::on(response).await.unwrap());
-    tokio::time::sleep(std::time::Duration::from_millis(400)).await;
+    // The tunnel outlasts later connections that are closed for being idle.
+    for _ in 0..3 {
+        assert_has(
+            &ends(raw(gate.address, "GET / HTTP/1.1\r\nHost: a\r\n\r\n")).await,
+            &["200 OK"],
+        );
+    }
     tunnel.write_u32(7).await.unwrap();
     assert_eq!(tunnel.read_u32().await.unwrap(), 7);
 
@@ -203,23 +209,21 @@ async fn only_websockets_are_tunnelled_and_only_after_a_101() {
 
 #[tokio::test]
 async fn events_stream_at_once_and_may_pause() {
-    let events = async || {
-        let tick = async |n: u64| {
-            tokio::time::sleep(std::time::Duration::from_millis(3500 * n)).await;
-            Ok::<_, Infallible>(format!("data: {n}\n\n"))
-        };
-        (
-            [("content-type", "text/event-stream")],
-            Body::from_stream(futures_util::StreamExt::then(
-                futures_util::stream::iter(0..2),
-                tick,
-            )),
-        )
-    };
+    let (listener, upstream) = listen().await;
     let limits = "[limits]\nupstream_time = '1500ms'\nbody_time = '1500ms'\nidle_time = '1500ms'";
-    let gate = Sidecar::before(serve(Router::new().fallback(events)).await, limits);
-    let mut body = get(CHROME, "/").stream_via(gate.address).await.into_body();
-    for expected in ["data: 0\n\n", "data: 1\n\n"] {
+    let gate = Sidecar::before(upstream, limits);
+    let ask = || get(CHROME, "/").method("DELETE");
+    let response = tokio::spawn(ask().stream_via(gate.address));
+    let mut origin = ends(listener.accept()).await.unwrap().0;
+    read_head(&mut origin).await;
+    origin.write_all(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n").await.unwrap();
+    let mut body = response.await.unwrap().into_body();
+    for (timeouts, expected) in [(0, "data: 0\n\n"), (2, "data: 1\n\n")] {
+        // The stream pauses while requests that the site never accepts run out of time.
+        for _ in 0..timeouts {
+            assert_eq!(ask().via(gate.address).await.status, 504);
+        }
+        origin.write_all(expected.as_bytes()).await.unwrap();
         assert_eq!(body.frame().await.unwrap().unwrap().into_data().unwrap(), expected);
     }
 }
