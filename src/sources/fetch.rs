@@ -88,7 +88,7 @@ where
     timed.map_err(|_| format!("no whole answer in {:?}", limits.time))?
 }
 
-async fn read(response: Response<Body>, most: usize) -> Result<Vec<u8>, String> {
+async fn read(response: Response<Body>, max_bytes: usize) -> Result<Vec<u8>, String> {
     let coding = response
         .headers()
         .get(header::CONTENT_ENCODING)
@@ -103,6 +103,10 @@ async fn read(response: Response<Body>, most: usize) -> Result<Vec<u8>, String> 
         Some(_) => return Err("the answer is compressed, which was not asked for".to_owned()),
     };
     let mut bytes = Vec::new();
-    reader.take(most as u64 + 1).read_to_end(&mut bytes).await.map_err(|error| describe(&error))?;
+    reader
+        .take(max_bytes as u64 + 1)
+        .read_to_end(&mut bytes)
+        .await
+        .map_err(|error| describe(&error))?;
     Ok(bytes)
 }
