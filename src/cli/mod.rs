@@ -20,7 +20,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::config::{Config, LoadOptions, RobotsOverride, Root};
 use crate::layer;
-use crate::server::forward::Forwarder;
+use crate::server::Forwarder;
 use crate::sources::robots::Origin;
 
 const DEFAULT_FILE: &str = "crawlgate.toml";

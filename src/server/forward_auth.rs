@@ -7,23 +7,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
-use futures_util::future::BoxFuture;
 use http::request::Parts;
 use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode, header};
 use parking_lot::Mutex;
 use quick_cache::sync::Cache;
 
-use super::forward::Forwarder;
-use super::handler::{Answer, Handler};
-use super::headers::{self, X_FORWARDED_HOST};
+use super::upstream::{CRAWLER, Forwarder, X_FORWARDED_HOST, add_verdict};
 use crate::config::settings::FrontProxy;
 use crate::engine::decide::Verdict;
 use crate::engine::policy::Action;
 use crate::engine::request;
 use crate::events::Throttle;
 use crate::gate::{Finisher, Gate};
-use crate::layer::view::ConnectionInfo;
-use crate::layer::{self, view};
+use crate::layer::{self, App, view};
 use crate::sources::robots::Origin;
 use crate::{clock, respond};
 
@@ -32,43 +28,27 @@ static NGINX_HEADERS: [HeaderName; 2] =
     [HeaderName::from_static("x-original-uri"), HeaderName::from_static("x-original-method")];
 static OTHER_HEADERS: [HeaderName; 2] =
     [HeaderName::from_static("x-forwarded-uri"), HeaderName::from_static("x-forwarded-method")];
-/// An answer waits for a millisecond or so, unless its client has left.
+/// The cap on parked answers. Each waits for a millisecond or so, unless its client has left.
 const MAX_PARKED: usize = 8192;
 
-#[derive(Clone)]
-pub struct ForwardAuth(Arc<Shared>);
-
-struct Shared {
+struct ForwardAuth {
     gate: Gate,
     front: FrontProxy,
     origin: Arc<Origin>,
     parked: Cache<u64, Arc<Mutex<Option<Response<Body>>>>>,
 }
 
+/// The service that answers a front proxy's questions.
+pub fn service(gate: &Gate, front: FrontProxy, forwarder: Forwarder) -> impl App + use<> {
+    let (origin, parked) = (layer::origin(forwarder), Cache::new(MAX_PARKED));
+    let auth = Arc::new(ForwardAuth { gate: gate.clone(), front, origin, parked });
+    tower::service_fn(move |request: Request<Body>| {
+        let (auth, parts) = (auth.clone(), request.into_parts().0);
+        Box::pin(async move { Ok(auth.answer(&parts).await.unwrap_or_else(misconfigured)) })
+    })
+}
+
 impl ForwardAuth {
-    pub fn new(gate: &Gate, front: FrontProxy, forwarder: Forwarder) -> Self {
-        Self(Arc::new(Shared {
-            gate: gate.clone(),
-            front,
-            origin: layer::origin(forwarder),
-            parked: Cache::new(MAX_PARKED),
-        }))
-    }
-}
-
-impl Handler for ForwardAuth {
-    type Future = BoxFuture<'static, Answer>;
-
-    fn handle(&self, mut request: Request<Body>, link: ConnectionInfo) -> Self::Future {
-        request.extensions_mut().insert(link);
-        let shared = self.0.clone();
-        Box::pin(async move {
-            Ok(shared.answer(&request.into_parts().0).await.unwrap_or_else(misconfigured))
-        })
-    }
-}
-
-impl Shared {
     async fn answer(&self, parts: &Parts) -> Result<Response<Body>, &'static str> {
         let asking = view::of(parts);
         if !self.gate.0.config.load().policy.proxies.trusts(asking.peer) {
@@ -129,7 +109,7 @@ impl Shared {
         refusal
     }
 
-    /// The ticket carries the status, so that even a lost answer never turns a 429 into a 403.
+    /// Takes a parked answer. The ticket carries the status, so a lost 429 never turns into a 403.
     fn collect(&self, ticket: Option<&str>) -> Response<Body> {
         let (status, id) = ticket.and_then(|ticket| ticket.split_once('.')).unwrap_or(("403", ""));
         let answer = id
@@ -150,12 +130,13 @@ fn admit(verdict: &Verdict) -> Response<Body> {
     let mut response = Response::new(Body::empty());
     *response.status_mut() = StatusCode::NO_CONTENT;
     // Sent even when empty, so that it replaces any copy of the client's.
-    response.headers_mut().insert(&headers::CRAWLER, HeaderValue::from_static(""));
-    headers::add_verdict(response.headers_mut(), verdict);
+    response.headers_mut().insert(&CRAWLER, HeaderValue::from_static(""));
+    add_verdict(response.headers_mut(), verdict);
     response
 }
 
-/// A 2xx would let the request through, and Traefik would resolve a relative Location against us.
+/// Makes an answer one that the proxy passes on. A 2xx would let the request through, and Traefik
+/// would resolve a relative Location against us.
 fn as_refusal(
     mut answer: Response<Body>,
     original: &request::Request,

@@ -1,4 +1,7 @@
-//! Accepting connections, and dealing them to the workers in turn.
+//! Accepting connections, and handing them to the workers in turn.
+//!
+//! mio accepts TCP connections, since tokio would register each with this thread's runtime, only for
+//! it to move to another. A request on a connection of its own would take 3% more CPU.
 
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -8,23 +11,37 @@ use std::{fs, io};
 
 use socket2::{Domain, SockAddr, Socket, TcpKeepalive, Type};
 use tokio::io::Interest;
-use tokio::net::{TcpStream, UnixListener};
+use tokio::net::{TcpStream, UnixListener, UnixStream};
 
-use super::connection::Door;
-use super::handler::Handler;
-use super::transport::Arrival;
 use super::workers::Workers;
 use crate::clock;
 use crate::config::settings::Listen;
 use crate::engine::request::Peer;
 use crate::events::Throttle;
+use crate::layer::App;
+use crate::server::downstream::Acceptor;
+use crate::server::io::Transport;
 
 const BACKLOG: i32 = 4096;
 const PAUSE_WHEN_FULL: Duration = Duration::from_millis(20);
 
+/// A socket that no runtime has registered, so that any worker can take it.
+enum Accepted {
+    Tcp(std::net::TcpStream),
+    Unix(std::os::unix::net::UnixStream),
+}
+
+impl Accepted {
+    fn register(self) -> io::Result<Transport> {
+        Ok(match self {
+            Self::Tcp(stream) => Transport::Tcp(TcpStream::from_std(stream)?),
+            Self::Unix(stream) => Transport::Other(Box::new(UnixStream::from_std(stream)?)),
+        })
+    }
+}
+
 pub enum Listener {
-    /// tokio's listener would register each connection with this thread's runtime. So mio accepts,
-    /// and tokio only watches a second handle on the socket, which it takes for a stream.
+    /// The listener, and a second handle on its socket, through which tokio waits for connections.
     Tcp(mio::net::TcpListener, TcpStream),
     Unix(UnixListener, PathBuf),
 }
@@ -54,50 +71,55 @@ impl Listener {
         }
     }
 
-    pub async fn serve<H: Handler>(self, door: Door<H>, workers: Arc<Workers>) {
-        let door = Arc::new(door);
+    pub async fn serve<S: App>(self, acceptor: Acceptor<S>, workers: Arc<Workers>) {
+        let acceptor = Arc::new(acceptor);
         tokio::select! {
-            () = self.accept_all(&door, &workers) => {}
-            () = door.occupancy.stopping() => {}
+            () = self.accept_all(&acceptor, &workers) => {}
+            () = acceptor.connections.stopping() => {}
         }
         if let Self::Unix(_, path) = &self {
             let _ = fs::remove_file(path);
         }
     }
 
-    async fn accept(&self) -> io::Result<(Arrival, Peer)> {
+    async fn accept(&self) -> io::Result<(Accepted, Peer)> {
         Ok(match self {
             Self::Unix(listener, _) => {
-                (Arrival::Unix(listener.accept().await?.0.into_std()?), Peer::Unix)
+                (Accepted::Unix(listener.accept().await?.0.into_std()?), Peer::Unix)
             }
             Self::Tcp(listener, watched) => {
                 let (stream, peer) =
                     watched.async_io(Interest::READABLE, || listener.accept()).await?;
-                (Arrival::Tcp(stream.into()), Peer::Ip(peer.ip()))
+                (Accepted::Tcp(stream.into()), Peer::Ip(peer.ip()))
             }
         })
     }
 
-    async fn accept_all<H: Handler>(&self, door: &Arc<Door<H>>, workers: &Workers) {
+    async fn accept_all<S: App>(&self, acceptor: &Arc<Acceptor<S>>, workers: &Workers) {
         static FAULTS: Throttle = Throttle::new(Duration::from_secs(10), 1);
         for worker in workers.0.iter().cycle() {
-            let accepted = match door.occupancy.seat() {
-                Some(seat) => self.accept().await.map(|(arrival, peer)| (arrival, peer, seat)),
+            let accepted = match acceptor.connections.try_acquire() {
+                Some(permit) => self.accept().await.map(|(socket, peer)| (socket, peer, permit)),
                 None => Err(io::Error::other("[limits] connections is reached")),
             };
             match accepted {
-                Ok((arrival, peer, seat)) => {
-                    drop(worker.spawn(door.clone().attend(arrival, peer, seat)))
+                Ok((socket, peer, permit)) => {
+                    let acceptor = acceptor.clone();
+                    worker.spawn(async move {
+                        if let Ok(transport) = socket.register() {
+                            acceptor.serve(transport, peer, permit).await;
+                        }
+                    });
                 }
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
-                // Out of seats or descriptors: newcomers wait in the backlog while room is made.
+                // Out of permits or descriptors: new connections wait in the backlog while others are closed.
                 Err(error) => {
                     if FAULTS.admits(clock::now()) {
                         tracing::warn!(
                             "cannot accept a connection ({error}); closing idle and slow ones"
                         );
                     }
-                    door.occupancy.make_room();
+                    acceptor.connections.evict_idle_and_slow();
                     tokio::time::sleep(PAUSE_WHEN_FULL).await;
                 }
             }

@@ -44,22 +44,22 @@ impl<B: Body<Data = Bytes> + Unpin> Body for Metered<B> {
     ) -> Poll<Option<Result<Frame<Bytes>, B::Error>>> {
         let this = self.get_mut();
         let polled = Pin::new(&mut this.body).poll_frame(context);
-        let mut phase = this.activity.lock();
+        let mut state = this.activity.lock();
         // A request waits for the client when it has nothing; a response, once it has handed over.
         let stalled = polled.is_pending() == (this.direction == Direction::FromClient);
-        phase.stalls = phase.stalls + u32::from(stalled) - u32::from(this.stalled);
+        state.stalls = state.stalls + u32::from(stalled) - u32::from(this.stalled);
         // A whole response is dropped at once, which notes the time.
         let is_over =
-            this.direction == Direction::ToClient && !phase.http2 && this.body.is_end_stream();
+            this.direction == Direction::ToClient && !state.http2 && this.body.is_end_stream();
         if !is_over && (polled.is_ready() || (stalled && !this.stalled)) {
-            phase.progressed = Instant::now();
+            state.progressed = Instant::now();
         }
         this.stalled = stalled;
         match &polled {
             Poll::Ready(Some(Ok(frame))) => {
-                phase.moved += frame.data_ref().map_or(0, Bytes::len) as u64
+                state.moved += frame.data_ref().map_or(0, Bytes::len) as u64
             }
-            Poll::Ready(Some(Err(_))) => phase.broken |= this.direction == Direction::ToClient,
+            Poll::Ready(Some(Err(_))) => state.broken |= this.direction == Direction::ToClient,
             _ => {}
         }
         polled
@@ -76,10 +76,10 @@ impl<B: Body<Data = Bytes> + Unpin> Body for Metered<B> {
 
 impl<B> Drop for Metered<B> {
     fn drop(&mut self) {
-        let mut phase = self.activity.lock();
-        phase.stalls -= u32::from(self.stalled);
+        let mut state = self.activity.lock();
+        state.stalls -= u32::from(self.stalled);
         if self.direction == Direction::ToClient {
-            phase.end_request();
+            state.end_request();
         }
     }
 }

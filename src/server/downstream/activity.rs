@@ -1,6 +1,6 @@
-//! What a client's connection is doing, from which follows how long it may go on doing it.
+//! The state of a client's connection, which sets its deadline.
 //!
-//! Requests only note the time here. One timer per connection looks now and then, which is cheaper
+//! Requests only note the time here. One timer per connection checks now and then, which is cheaper
 //! than a timer per read, and covers HTTP/2 and bodies, as hyper's header timeout does not.
 
 use std::time::{Duration, Instant};
@@ -9,15 +9,15 @@ use parking_lot::{Mutex, MutexGuard};
 
 use crate::config::settings::Limits;
 
-/// When room is short, a client gets this long, and must then move this many bytes a second.
+/// At the connection limit, a client gets this long, and must then move `MIN_RATE` bytes a second.
 const GRACE: Duration = Duration::from_secs(2);
-const SLOWEST_RATE: u64 = 1024;
+const MIN_RATE: u64 = 1024;
 
 #[derive(Debug)]
-pub struct Activity(Mutex<Phase>);
+pub struct Activity(Mutex<State>);
 
 #[derive(Debug)]
-pub struct Phase {
+pub struct State {
     pub in_flight: u32,
     /// Bodies that are waiting for the client to send or to read.
     pub stalls: u32,
@@ -33,16 +33,16 @@ pub struct Phase {
     pub unread_body: bool,
     /// A response ended early, so the connection must not end cleanly.
     pub broken: bool,
-    /// The site has been quiet for a while, so it is time to see whether the client is still there.
+    /// Whether to check that the client is still there, since the site has long been quiet.
     pub check_peer: bool,
     /// The next write, which starts a response, may wait for those of other connections.
-    pub may_post: bool,
+    pub may_queue: bool,
 }
 
 impl Activity {
     pub fn new() -> Self {
         let now = Instant::now();
-        Self(Mutex::new(Phase {
+        Self(Mutex::new(State {
             in_flight: 0,
             stalls: 0,
             progressed: now,
@@ -53,28 +53,28 @@ impl Activity {
             unread_body: false,
             broken: false,
             check_peer: false,
-            may_post: false,
+            may_queue: false,
         }))
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, Phase> {
+    pub fn lock(&self) -> MutexGuard<'_, State> {
         self.0.lock()
     }
 }
 
-impl Phase {
-    /// HTTP/2's pings are bytes too, so only HTTP/1's count.
-    pub fn read(&mut self, bytes: &[u8], most_head: usize) {
+impl State {
+    /// Notes the bytes of a head. Only HTTP/1's count, since HTTP/2's may be pings.
+    pub fn read(&mut self, bytes: &[u8], max_head: usize) {
         if self.in_flight == 0 && !self.http2 && !bytes.is_empty() {
             self.progressed = Instant::now();
             self.began.get_or_insert(self.progressed);
             self.head.extend_from_slice(
-                &bytes[..bytes.len().min(most_head.saturating_sub(self.head.len()))],
+                &bytes[..bytes.len().min(max_head.saturating_sub(self.head.len()))],
             );
         }
     }
 
-    /// The last write of a response follows `end_request` at once, unless it `was_blocked`.
+    /// Notes a write. The last of a response comes with `end_request`, unless it `was_blocked`.
     pub fn wrote(&mut self, was_blocked: bool) {
         if !self.http2 && (was_blocked || self.in_flight > 0) {
             self.progressed = Instant::now();
@@ -102,7 +102,7 @@ impl Phase {
     }
 
     /// The connection's deadline; `None` while it is the site's turn.
-    pub fn look(&mut self, limits: &Limits, quiet_for: Duration) -> Option<Instant> {
+    pub fn deadline(&mut self, limits: &Limits, quiet_for: Duration) -> Option<Instant> {
         self.check_peer = self.in_flight > 0
             && self.stalls == 0
             && !self.http2
@@ -114,11 +114,11 @@ impl Phase {
         }
     }
 
-    /// Whether the client holds a seat without using it.
-    pub fn is_dawdling(&self) -> bool {
+    /// Whether the client holds a permit without using it.
+    pub fn is_idle_or_slow(&self) -> bool {
         let age = self.began.unwrap_or(self.progressed).elapsed();
-        let crawling =
-            self.moved < SLOWEST_RATE * age.as_secs() || self.progressed.elapsed() > 5 * GRACE;
-        age > GRACE && (self.in_flight == 0 || (self.stalls > 0 && crawling))
+        let is_slow =
+            self.moved < MIN_RATE * age.as_secs() || self.progressed.elapsed() > 5 * GRACE;
+        age > GRACE && (self.in_flight == 0 || (self.stalls > 0 && is_slow))
     }
 }

@@ -1,5 +1,6 @@
 //! One client connection, from its first byte to its close.
 
+use std::cell::RefCell;
 use std::convert::Infallible;
 use std::io;
 use std::pin::pin;
@@ -17,37 +18,36 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio_rustls::TlsAcceptor;
 
 use super::activity::Activity;
-use super::handler::Handler;
+use super::limit::ConnectionLimit;
 use super::metered::Metered;
-use super::nudged::Nudged;
-use super::occupancy::Occupancy;
 use super::stream::Stream;
-use super::transport::{Arrival, Transport};
-use super::watchdog::{Call, watch};
-use super::{framing, proxy_protocol};
+use super::watchdog::{Close, watch};
+use super::{framing, proxy_protocol, tls};
 use crate::config::settings::Limits;
 use crate::engine::request::Peer;
 use crate::events::Throttle;
 use crate::gate::Gate;
+use crate::layer::App;
 use crate::layer::view::ConnectionInfo;
+use crate::server::io::Transport;
 use crate::{clock, respond};
 
 /// Bounds what one transfer buffers in each direction.
 const BUFFER_BYTES: usize = 72 << 10;
 
-/// How one listener treats its connections.
-pub struct Door<H> {
+/// Serves a listener's connections with a service, which must always be ready.
+pub struct Acceptor<S> {
     gate: Gate,
-    handler: H,
-    pub occupancy: Arc<Occupancy>,
+    service: S,
+    pub connections: Arc<ConnectionLimit>,
     limits: Limits,
     http: auto::Builder<TokioExecutor>,
     tls: Option<TlsAcceptor>,
     proxy_protocol: bool,
 }
 
-impl<H: Handler> Door<H> {
-    pub fn new(gate: &Gate, handler: H, occupancy: &Arc<Occupancy>) -> Self {
+impl<S: App> Acceptor<S> {
+    pub fn new(gate: &Gate, service: S, connections: &Arc<ConnectionLimit>) -> Self {
         let limits = gate.config().settings.limits;
         let header_bytes = limits.header_bytes as usize;
         let mut http = auto::Builder::new(TokioExecutor::new());
@@ -62,8 +62,8 @@ impl<H: Handler> Door<H> {
             .max_send_buf_size(BUFFER_BYTES);
         Self {
             gate: gate.clone(),
-            handler,
-            occupancy: occupancy.clone(),
+            service,
+            connections: connections.clone(),
             limits,
             http,
             tls: None,
@@ -71,44 +71,50 @@ impl<H: Handler> Door<H> {
         }
     }
 
-    pub fn with_tls(self, acceptor: TlsAcceptor) -> Self {
-        Self { tls: Some(acceptor), ..self }
+    pub fn with_tls(self) -> io::Result<Self> {
+        Ok(Self { tls: Some(tls::acceptor(&self.gate)?), ..self })
     }
 
-    pub fn behind_balancer(self, proxy_protocol: bool) -> Self {
+    pub fn with_proxy_protocol(self, proxy_protocol: bool) -> Self {
         Self { proxy_protocol, ..self }
     }
 
-    pub async fn attend(self: Arc<Self>, arrival: Arrival, peer: Peer, seat: OwnedSemaphorePermit) {
-        let (activity, mut calls) = (Arc::new(Activity::new()), self.occupancy.listen());
-        let Ok(mut transport) = arrival.settle() else { return };
-        let mut link = ConnectionInfo { peer, tls: self.tls.is_some() };
+    pub async fn serve(
+        self: Arc<Self>,
+        mut transport: Transport,
+        peer: Peer,
+        permit: OwnedSemaphorePermit,
+    ) {
+        let (activity, mut signals) = (Arc::new(Activity::new()), self.connections.subscribe());
+        let mut info = ConnectionInfo { peer, tls: self.tls.is_some() };
         if self.tls.is_some() || self.proxy_protocol {
-            (transport, link.peer) = tokio::select! {
-                greeted = Box::pin(self.greet(transport, peer)) => match greeted {
-                    Ok(greeted) => greeted,
+            (transport, info.peer) = tokio::select! {
+                done = Box::pin(self.handshake(transport, peer)) => match done {
+                    Ok(done) => done,
                     Err(_) => return,
                 },
-                _ = watch(&self.limits, &activity, &mut calls) => return,
+                _ = watch(&self.limits, &activity, &mut signals) => return,
             };
         }
-        let most_head = self.limits.header_bytes as usize + 1;
-        let stream = Stream::new(transport, activity.clone(), most_head, seat);
-        let (door, shared) = (self.clone(), activity.clone());
-        let service =
-            hyper::service::service_fn(move |request| door.answer(request, link, &shared));
+        let max_head = self.limits.header_bytes as usize + 1;
+        let stream = Stream::new(transport, activity.clone(), max_head, permit);
+        let (acceptor, shared) = (self.clone(), activity.clone());
+        // hyper calls through a shared reference, and tower through an exclusive one.
+        let inner = RefCell::new(self.service.clone());
+        let service = hyper::service::service_fn(move |request| {
+            acceptor.answer(&mut inner.borrow_mut(), request, info, &shared)
+        });
         let mut connection =
             pin!(self.http.serve_connection_with_upgrades(TokioIo::new(stream), service));
         loop {
-            let watchdog = pin!(watch(&self.limits, &activity, &mut calls));
             tokio::select! {
                 biased;
                 ended = connection.as_mut() => return ended.unwrap_or_else(|error| note_malformed(&*error)),
-                call = Nudged::new(watchdog) => match call {
-                    Call::Finish => connection.as_mut().graceful_shutdown(),
-                    Call::Close => {
-                        let mut phase = activity.lock();
-                        phase.broken |= phase.in_flight > 0;
+                close = watch(&self.limits, &activity, &mut signals) => match close {
+                    Close::Gracefully => connection.as_mut().graceful_shutdown(),
+                    Close::Now => {
+                        let mut state = activity.lock();
+                        state.broken |= state.in_flight > 0;
                         return;
                     }
                 },
@@ -117,14 +123,14 @@ impl<H: Handler> Door<H> {
     }
 
     /// What comes before HTTP: the PROXY header, then the TLS handshake.
-    async fn greet(
+    async fn handshake(
         &self,
         mut transport: Transport,
         mut peer: Peer,
     ) -> io::Result<(Transport, Peer)> {
         static FAULTS: Throttle = Throttle::new(Duration::from_secs(10), 1);
         if self.proxy_protocol && self.gate.config().policy.proxies.trusts(peer) {
-            let source = proxy_protocol::read_source(transport.watched()?).await.inspect_err(|error| {
+            let source = proxy_protocol::read_source(transport.stream()).await.inspect_err(|error| {
                 if error.kind() == io::ErrorKind::InvalidData && FAULTS.admits(clock::now()) {
                     tracing::warn!("a trusted proxy sent no PROXY header; turn it on there, or `proxy_protocol` off here");
                 }
@@ -132,25 +138,26 @@ impl<H: Handler> Door<H> {
             peer = source.map_or(peer, Peer::Ip);
         }
         if let Some(tls) = &self.tls {
-            transport = Transport::Other(Box::new(tls.accept(transport.boxed()?).await?));
+            transport = Transport::Other(Box::new(tls.accept(transport.boxed()).await?));
         }
         Ok((transport, peer))
     }
 
     fn answer(
         &self,
+        service: &mut S,
         request: Request<Incoming>,
-        link: ConnectionInfo,
+        info: ConnectionInfo,
         activity: &Arc<Activity>,
-    ) -> impl Future<Output = Result<Response<Metered<Body>>, Infallible>> + use<H> {
+    ) -> impl Future<Output = Result<Response<Metered<Body>>, Infallible>> + use<S> {
         let has_body = !request.body().is_end_stream();
         let fault = {
-            let mut phase = activity.lock();
-            let fault = framing::fault(&request, &phase.head, self.limits.header_bytes as usize);
-            (phase.http2, phase.unread_body) = (request.version() == Version::HTTP_2, has_body);
-            // After an upgrade, hyper is no longer there to see a posted message out.
-            phase.may_post = !phase.http2 && request.extensions().get::<OnUpgrade>().is_none();
-            phase.begin_request();
+            let mut state = activity.lock();
+            let fault = framing::fault(&request, &state.head, self.limits.header_bytes as usize);
+            (state.http2, state.unread_body) = (request.version() == Version::HTTP_2, has_body);
+            // After an upgrade, hyper is no longer there to flush a queued message.
+            state.may_queue = !state.http2 && request.extensions().get::<OnUpgrade>().is_none();
+            state.begin_request();
             fault
         };
         // Made now, so that the request also ends if the client leaves before the answer.
@@ -158,11 +165,12 @@ impl<H: Handler> Door<H> {
         let handled = match fault {
             Some(fault) => Err(fault),
             None => {
-                let request = request.map(|body| match has_body {
+                let mut request = request.map(|body| match has_body {
                     true => Body::new(Metered::request(body, activity.clone())),
                     false => Body::empty(),
                 });
-                Ok(self.handler.handle(request, link))
+                request.extensions_mut().insert(info);
+                Ok(service.call(request))
             }
         };
         async move {
@@ -184,7 +192,7 @@ impl<H: Handler> Door<H> {
     }
 }
 
-/// hyper has answered 400 or 431 by itself.
+/// Logs a request that hyper has itself answered with 400 or 431.
 fn note_malformed(error: &(dyn std::error::Error + 'static)) {
     static FAULTS: Throttle = Throttle::new(Duration::from_secs(10), 3);
     if error.downcast_ref().is_some_and(hyper::Error::is_parse) && FAULTS.admits(clock::now()) {

@@ -6,19 +6,19 @@ use http::{Method, Request, StatusCode, Version, header};
 pub fn fault<B>(
     request: &Request<B>,
     head: &[u8],
-    most_bytes: usize,
+    max_bytes: usize,
 ) -> Option<(StatusCode, &'static str)> {
     let bad = |text| Some((StatusCode::BAD_REQUEST, text));
     if request.method() == Method::CONNECT {
         return Some((StatusCode::METHOD_NOT_ALLOWED, "This server opens no tunnels."));
     }
     // A head that was read in few bytes needs no counting.
-    if head.is_empty() || head.len() > most_bytes {
+    if head.is_empty() || head.len() > max_bytes {
         let fields =
             request.headers().iter().map(|(name, value)| name.as_str().len() + value.len() + 4);
         if fields.sum::<usize>()
             + request.uri().path_and_query().map_or(0, |target| target.as_str().len())
-            > most_bytes
+            > max_bytes
         {
             return Some((
                 StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE,

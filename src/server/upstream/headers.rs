@@ -1,10 +1,10 @@
 //! The headers that a proxy must take out and put in.
 
+use compact_str::ToCompactString;
 use http::header::{self, Entry, HeaderMap, HeaderName, HeaderValue};
 use http::{Request, Uri, Version};
 use smallvec::SmallVec;
 
-use super::address_text::AddressText;
 use crate::engine::decide::Verdict;
 use crate::engine::net::Upstream;
 use crate::engine::request::{
@@ -31,7 +31,7 @@ pub fn strip(headers: &mut HeaderMap, also: impl Fn(&str) -> bool) {
 
 type Names = SmallVec<[HeaderName; 4]>;
 
-/// One pass over the names costs less than a lookup for each that might be there.
+/// The names to remove. One pass over them costs less than a lookup for each that might be there.
 fn unwanted(headers: &HeaderMap, also: impl Fn(&str) -> bool) -> Names {
     let mut unwanted = Names::new();
     for name in headers.keys() {
@@ -42,7 +42,7 @@ fn unwanted(headers: &HeaderMap, also: impl Fn(&str) -> bool) -> Names {
     unwanted
 }
 
-/// Also removes the headers that `Connection` names.
+/// Removes these headers, and those that `Connection` names.
 fn remove(headers: &mut HeaderMap, mut unwanted: Names) {
     if unwanted.is_empty() {
         return;
@@ -119,10 +119,10 @@ pub fn for_upstream<B>(request: &mut Request<B>, verdict: &Verdict, upstream: &U
     }
 
     headers.reserve(7);
-    let peer = forwarding.peer.map(AddressText::of);
-    join(headers, X_FORWARDED_FOR.clone(), b", ", peer.as_ref().map(AddressText::as_bytes));
+    let peer = forwarding.peer.map(|peer| peer.to_compact_string());
+    join(headers, X_FORWARDED_FOR.clone(), b", ", peer.as_deref().map(str::as_bytes));
     if let Some(Ok(client)) =
-        verdict.client.map(|client| HeaderValue::from_bytes(AddressText::of(client).as_bytes()))
+        verdict.client.map(|client| HeaderValue::from_str(&client.to_compact_string()))
     {
         headers.insert(&X_REAL_IP, client);
     }
@@ -135,14 +135,14 @@ pub fn for_upstream<B>(request: &mut Request<B>, verdict: &Verdict, upstream: &U
     add_verdict(headers, verdict);
 }
 
-/// Leaves only the path and query.
+/// Takes the authority out of a URI, leaving the path and query.
 fn take_authority(uri: &mut Uri) -> Option<HeaderValue> {
     let authority = HeaderValue::from_str(uri.authority()?.as_str()).ok();
     *uri = uri.path_and_query().cloned().map_or_else(Uri::default, Uri::from);
     authority
 }
 
-/// Some servers merge trailers into the headers.
+/// Removes what a client may not claim, since some servers merge trailers into the headers.
 pub fn clean_trailers(trailers: &mut HeaderMap) {
     strip(trailers, |name| is_verdict_header(name) || claims_origin(name, false));
 }

@@ -14,17 +14,13 @@ use http_body::{Body as _, Frame, SizeHint};
 use hyper::body::Incoming;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
-use tokio::task::coop;
 use tokio::time::Instant;
 
-use super::upstream::Connection;
+use super::connection::Connection;
 use super::{headers, pool};
 
 /// How long a body is held back for a site that may never say `100 Continue`.
 const CONTINUE_AFTER: Duration = Duration::from_secs(1);
-
-/// A download spends a unit of its task's turn on this many bytes, so that others get theirs.
-const BYTES_PER_UNIT: usize = 2048;
 
 /// Whose turn it is in an upload, so that a slow client is not taken for a slow site.
 #[derive(Clone, Copy, Debug)]
@@ -37,14 +33,14 @@ pub enum Turn {
 pub struct Upload {
     body: Body,
     turn: Arc<Mutex<Turn>>,
-    /// Reading the body tells the client to send it, so that waits until the site wants it.
-    go_ahead: Option<BoxFuture<'static, ()>>,
+    /// Ends when the site wants the body. Reading it earlier would tell the client to send it.
+    continue_signal: Option<BoxFuture<'static, ()>>,
 }
 
 impl Upload {
     pub fn attach(request: &mut Request<Body>) -> Arc<Mutex<Turn>> {
-        let go_ahead =
-            headers::lists(request.headers(), header::EXPECT, "100-continue").then(|| {
+        let continue_signal = headers::lists(request.headers(), header::EXPECT, "100-continue")
+            .then(|| {
                 let wanted = Arc::new(Notify::new());
                 let told = wanted.clone();
                 hyper::ext::on_informational(request, move |_| told.notify_one());
@@ -59,7 +55,7 @@ impl Upload {
         }
         let turn = Arc::new(Mutex::new(Turn::SiteSince(Instant::now())));
         let body = std::mem::take(request.body_mut());
-        *request.body_mut() = Body::new(Self { body, turn: turn.clone(), go_ahead });
+        *request.body_mut() = Body::new(Self { body, turn: turn.clone(), continue_signal });
         turn
     }
 }
@@ -72,9 +68,9 @@ impl http_body::Body for Upload {
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
-        if let Some(go_ahead) = &mut self.go_ahead {
-            ready!(go_ahead.as_mut().poll(context));
-            self.go_ahead = None;
+        if let Some(continue_signal) = &mut self.continue_signal {
+            ready!(continue_signal.as_mut().poll(context));
+            self.continue_signal = None;
         }
         let mut polled = Pin::new(&mut self.body).poll_frame(context);
         *self.turn.lock() = match &mut polled {
@@ -106,20 +102,20 @@ pub struct Download {
     body: Incoming,
     connection: Option<Connection>,
     /// How long the site may fall silent; `None` for streams that are meant to.
-    patience: Option<Duration>,
+    timeout: Option<Duration>,
     silent_since: Option<Instant>,
-    /// Held back for one poll, in which hyper sends what came before it.
+    /// An error, held back for one poll, in which hyper sends what came before it.
     fault: Option<hyper::Error>,
 }
 
 impl Download {
-    pub fn body(body: Incoming, connection: Connection, patience: Option<Duration>) -> Body {
+    pub fn body(body: Incoming, connection: Connection, timeout: Option<Duration>) -> Body {
         if body.is_end_stream() {
             pool::release(connection);
             return Body::empty();
         }
         let connection = Some(connection);
-        Body::new(Self { body, connection, patience, silent_since: None, fault: None })
+        Body::new(Self { body, connection, timeout, silent_since: None, fault: None })
     }
 }
 
@@ -136,11 +132,10 @@ impl http_body::Body for Download {
             return Poll::Ready(Some(Err(fault.into())));
         }
         let Some(connection) = &mut this.connection else { return Poll::Ready(None) };
-        let next = |context: &mut Context<'_>| Pin::new(&mut this.body).poll_frame(context);
-        let Poll::Ready(frame) = connection.driver.poll(context, next) else {
-            let Some(patience) = this.patience else { return Poll::Pending };
+        let Poll::Ready(frame) = Pin::new(&mut this.body).poll_frame(context) else {
+            let Some(timeout) = this.timeout else { return Poll::Pending };
             let since = *this.silent_since.get_or_insert_with(Instant::now);
-            ready!(connection.poll_deadline(since + patience, context));
+            ready!(connection.poll_deadline(since + timeout, context));
             return Poll::Ready(Some(Err("the site stopped sending".into())));
         };
         this.silent_since = None;
@@ -154,11 +149,6 @@ impl http_body::Body for Download {
         };
         if frame.is_none() || this.body.is_end_stream() {
             this.connection.take().into_iter().for_each(pool::release);
-        } else if let Some(data) = frame.as_ref().and_then(Frame::data_ref) {
-            for _ in 0..data.len() / BYTES_PER_UNIT {
-                let Poll::Ready(unit) = coop::poll_proceed(context) else { break };
-                unit.made_progress();
-            }
         }
         Poll::Ready(frame.map(Ok))
     }

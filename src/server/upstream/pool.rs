@@ -6,33 +6,32 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::upstream::Connection;
+use super::connection::Connection;
 use crate::engine::net::Upstream;
 
 const MAX_IDLE: usize = 256;
-/// After this a connection is not reused, so that a name's new address is found under steady load.
+/// How long a connection is reused, so that a name's new address is found under steady load.
 const LIFETIME: Duration = Duration::from_secs(30);
 
 thread_local! {
     static IDLE: RefCell<Vec<Connection>> = const { RefCell::new(Vec::new()) };
 }
 
-/// The most recently used one, which the origin is least likely to have closed.
+/// Takes the most recently used connection, which the origin is least likely to have closed.
 pub fn take(upstream: &Arc<Upstream>) -> Option<Connection> {
     let now = Instant::now();
     IDLE.with_borrow_mut(|idle| {
         let usable = |one: &Connection| one.is_ready() && one.upstream == *upstream;
         std::iter::from_fn(|| idle.iter().rposition(usable).map(|index| idle.remove(index)))
-            .find(|one| is_young(one, now))
+            .find(|one| is_fresh(one, now))
     })
 }
 
-/// For a connection whose response has just been read to its end.
-pub fn release(mut connection: Connection) {
+/// Returns a connection whose response has just been read to its end.
+pub fn release(connection: Connection) {
     if connection.is_closed() {
         return;
     }
-    connection.driver.give_back(!connection.is_ready());
     let _ = IDLE.try_with(|idle| {
         let mut idle = idle.borrow_mut();
         if idle.len() >= MAX_IDLE {
@@ -43,14 +42,14 @@ pub fn release(mut connection: Connection) {
 }
 
 /// Closes this thread's idle connections that are past their time, for as long as it runs.
-pub async fn retire_idle() {
+pub async fn close_expired() {
     loop {
         tokio::time::sleep(LIFETIME / 6).await;
         let now = Instant::now();
-        IDLE.with_borrow_mut(|idle| idle.retain(|one| is_young(one, now) && !one.is_closed()));
+        IDLE.with_borrow_mut(|idle| idle.retain(|one| is_fresh(one, now) && !one.is_closed()));
     }
 }
 
-fn is_young(connection: &Connection, now: Instant) -> bool {
+fn is_fresh(connection: &Connection, now: Instant) -> bool {
     now < connection.opened + LIFETIME
 }

@@ -11,7 +11,7 @@ use crate::{clock, respond};
 
 pub enum Fault {
     Site(String),
-    SiteTooSlow(&'static str),
+    Timeout(&'static str),
     Client,
 }
 
@@ -27,7 +27,7 @@ impl Fault {
                 );
             }
             Self::Site(cause) => (StatusCode::BAD_GATEWAY, cause.as_str()),
-            Self::SiteTooSlow(cause) => (StatusCode::GATEWAY_TIMEOUT, *cause),
+            Self::Timeout(cause) => (StatusCode::GATEWAY_TIMEOUT, *cause),
         };
         if FAULTS.admits(clock::now()) {
             tracing::error!("upstream {upstream}: {cause}");

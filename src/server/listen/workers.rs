@@ -7,6 +7,8 @@ use std::thread;
 
 use tokio::runtime::{Builder, Handle, Runtime};
 
+use crate::server::upstream;
+
 pub struct Workers(pub Vec<Handle>);
 
 pub fn runtime() -> io::Result<Runtime> {
@@ -23,7 +25,7 @@ impl Workers {
             let work = move || runtime.block_on(std::future::pending::<()>());
             thread::Builder::new().name(format!("crawlgate-{number}")).spawn(work)?;
         }
-        handles.iter().for_each(|worker| drop(worker.spawn(super::pool::retire_idle())));
+        handles.iter().for_each(|worker| drop(worker.spawn(upstream::close_expired())));
         Ok(Self(handles))
     }
 }

@@ -17,20 +17,19 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 use tower::Service;
 
+use super::connection::{Connection, Reply};
 use super::fault::Fault;
-use super::handler::{Answer, Handler};
 use super::relay::{Download, Turn, Upload};
-use super::upstream::{Connection, Reply};
 use super::{headers, pool, websocket};
 use crate::config::settings::Limits;
 use crate::engine::decide::Verdict;
 use crate::engine::net::Upstream;
-use crate::layer::GateService;
-use crate::layer::view::ConnectionInfo;
 use crate::respond;
 use crate::sources::describe;
 
-/// Sends each request to the upstream that its verdict names.
+type Answer = Result<Response<Body>, Infallible>;
+
+/// Sends each request to the upstream named by the [`Verdict`] in its extensions.
 #[derive(Clone, Copy, Debug)]
 pub struct Forwarder {
     connect_time: Duration,
@@ -69,40 +68,33 @@ impl Forwarder {
     fn forward(self, mut request: Request<Body>, verdict: Verdict) -> BoxFuture<'static, Answer> {
         let Some(exchange) = self.prepare(&mut request, verdict) else { return no_site() };
         let Some(mut connection) = pool::take(&exchange.upstream) else {
-            return exchange.afresh(request);
+            return exchange.on_new_connection(request);
         };
         // Sent at once, so that the future holds little more than the wait.
         let reply = connection.send(request);
         Box::pin(async move {
-            match exchange.in_time(&mut connection, pin!(reply)).await {
+            match exchange.await_reply(&mut connection, pin!(reply)).await {
                 Ok(Ok(response)) => Ok(exchange.relay(response, connection)),
                 Err(fault) => Ok(fault.answer(&exchange.upstream)),
                 // The origin may close an idle connection just as we write to it.
                 Ok(Err(mut error)) => {
-                    let again = match error.take_message().or_else(|| connection.spare.request()) {
-                        Some(request) => exchange.afresh(request),
+                    let retry = match error
+                        .take_message()
+                        .or_else(|| connection.sent_head.request())
+                    {
+                        Some(request) => exchange.on_new_connection(request),
                         None => {
                             return Ok(exchange.blame(error.error()).answer(&exchange.upstream));
                         }
                     };
                     drop((error, connection));
-                    again.await
+                    retry.await
                 }
             }
         })
     }
 }
 
-impl Handler for GateService<Forwarder> {
-    type Future = <Self as Service<Request<Body>>>::Future;
-
-    fn handle(&self, mut request: Request<Body>, link: ConnectionInfo) -> Self::Future {
-        request.extensions_mut().insert(link);
-        self.clone().call(request)
-    }
-}
-
-/// For the gate's own requests.
 impl Service<Request<Body>> for Forwarder {
     type Response = Response<Body>;
     type Error = Infallible;
@@ -124,17 +116,17 @@ fn no_site() -> BoxFuture<'static, Answer> {
 }
 
 impl Exchange {
-    /// On a new connection, and only once.
+    /// Sends the request on a new connection, with no retry.
     #[cold]
-    fn afresh(self, request: Request<Body>) -> BoxFuture<'static, Answer> {
+    fn on_new_connection(self, request: Request<Body>) -> BoxFuture<'static, Answer> {
         Box::pin(async move {
             let replied = async {
-                let too_slow = Fault::SiteTooSlow("no connection within [limits] connect_time");
+                let too_slow = Fault::Timeout("no connection within [limits] connect_time");
                 let opened = timeout(self.forwarder.connect_time, Connection::open(&self.upstream));
                 let opened = opened.await.map_err(|_| too_slow)?;
                 let mut connection = opened.map_err(|error| Fault::Site(describe(&error)))?;
                 let reply = pin!(connection.send(request));
-                let reply = self.in_time(&mut connection, reply).await?;
+                let reply = self.await_reply(&mut connection, reply).await?;
                 Ok((reply.map_err(|error| self.blame(error.error()))?, connection))
             };
             let replied: Result<_, Fault> = replied.await;
@@ -145,18 +137,16 @@ impl Exchange {
         })
     }
 
-    /// The site's time runs only while it is the site's turn. It starts at the first poll, for which
-    /// a pipelined request may wait long.
-    async fn in_time(
+    /// Waits for the response's head. The timeout runs only while it is the site's turn, and from
+    /// the first poll, for which a pipelined request may wait long.
+    async fn await_reply(
         &self,
         connection: &mut Connection,
         mut reply: Pin<&mut impl Future<Output = Reply>>,
     ) -> Result<Reply, Fault> {
         let mut since = Instant::now();
         poll_fn(|context| {
-            if let Poll::Ready(reply) =
-                connection.driver.poll(context, |cx| reply.as_mut().poll(cx))
-            {
+            if let Poll::Ready(reply) = reply.as_mut().poll(context) {
                 return Poll::Ready(Ok(reply));
             }
             loop {
@@ -165,7 +155,7 @@ impl Exchange {
                     Some(Turn::Client) => Instant::now(),
                     Some(Turn::SiteSince(later)) if later > since => later,
                     _ => {
-                        let fault = Fault::SiteTooSlow("no answer within [limits] upstream_time");
+                        let fault = Fault::Timeout("no answer within [limits] upstream_time");
                         return Poll::Ready(Err(fault));
                     }
                 };
@@ -196,8 +186,8 @@ impl Exchange {
         *response.version_mut() = Version::HTTP_11;
         let kind = response.headers().get(header::CONTENT_TYPE);
         let is_events = kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
-        let patience = (!is_events).then_some(self.forwarder.upstream_time);
-        response.map(|body| Download::body(body, connection, patience))
+        let timeout = (!is_events).then_some(self.forwarder.upstream_time);
+        response.map(|body| Download::body(body, connection, timeout))
     }
 
     #[cold]

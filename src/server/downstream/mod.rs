@@ -1,0 +1,14 @@
+//! The client's side of the proxy: serving HTTP on a connection, within the limits on time and size.
+
+mod acceptor;
+mod activity;
+mod framing;
+mod limit;
+mod metered;
+mod proxy_protocol;
+mod stream;
+mod tls;
+mod watchdog;
+
+pub use self::acceptor::Acceptor;
+pub use self::limit::ConnectionLimit;

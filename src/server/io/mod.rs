@@ -1,0 +1,7 @@
+//! Sockets and batched writing, below HTTP, for both sides of the proxy.
+
+mod batch;
+mod transport;
+
+pub use self::batch::BatchedWriter;
+pub use self::transport::Transport;

@@ -1,0 +1,14 @@
+//! The site's side of the proxy: a service that forwards requests over pooled connections.
+
+mod connection;
+mod fault;
+mod forward;
+mod headers;
+mod pool;
+mod relay;
+mod sent_head;
+mod websocket;
+
+pub use self::forward::Forwarder;
+pub use self::headers::{CRAWLER, X_FORWARDED_HOST, add_verdict};
+pub use self::pool::close_expired;
