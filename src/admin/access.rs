@@ -7,7 +7,7 @@ use base64::Engine;
 use http::{Method, StatusCode, header};
 use ring::digest::{SHA256, digest};
 
-use crate::config::access::Access;
+use crate::config::Access;
 use crate::engine::request::{self, Peer, X_FORWARDED_FOR, X_REAL_IP};
 use crate::gate::Gate;
 use crate::layer::view;

@@ -8,7 +8,7 @@ use super::head::Request;
 use crate::engine::text::Wildcards;
 
 /// `Name`, or `Name: text` for a header that contains the text, without case and with `*`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct HeaderPattern {
     pub name: HeaderName,
     value: Wildcards<()>,
@@ -39,7 +39,7 @@ pub fn header_name(text: &str) -> Result<HeaderName, String> {
 }
 
 /// `name` or `name=value`, with `*` in the name.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct CookiePattern {
     /// Ends in `=`, which no name holds.
     name: Wildcards<()>,
@@ -72,7 +72,7 @@ impl CookiePattern {
 }
 
 /// A method in any case.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct MethodName(pub Method);
 
 impl FromStr for MethodName {

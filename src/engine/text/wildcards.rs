@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 const FEW: usize = 4;
 
 /// Finds the greatest value among the patterns that match the start of a text.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Wildcards<T> {
     /// Sorted, so a text's prefixes are its predecessor or that one's own prefixes.
     prefixes: Vec<Prefix>,
@@ -22,14 +22,14 @@ pub struct Wildcards<T> {
     nodes: Vec<Node<T>>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Prefix {
     text: Box<[u8]>,
     node: usize,
     shorter: Option<usize>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Node<T> {
     value: Option<T>,
     pieces: Vec<(Box<[u8]>, usize)>,

@@ -3,23 +3,21 @@
 use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroUsize};
 
-use http::{HeaderName, HeaderValue};
-use serde::{Deserialize, Serialize};
+use http::HeaderName;
+use serde::Deserialize;
 use toml::Spanned;
 
-use super::actions::{Over, RuleAction};
-use super::proxies::Trusted;
-use super::settings::{FrontProxy, Listen};
-use super::trap::TrapPath;
-use super::value::{Headers, NameServer, Range, Span, Text, WebOrigin, WebUrl};
-use crate::engine::agent::{AgentPattern, Class, Identity, Quirk};
-use crate::engine::challenge::Strength;
+use super::listen::Listen;
+use super::rule::RuleTable;
+use super::text::{List, Located, Text};
+use super::values::{FrontProxy, NameServer, Range, Span, TrapPath, Trusted, WebOrigin, WebUrl};
+use crate::engine::agent::{AgentPattern, Class, Quirk};
 use crate::engine::limit::Rate;
 use crate::engine::net::{Asn, Country, HostPattern, Upstream};
-use crate::engine::policy::{Decisions, Emails, Format, Mode, Per};
-use crate::engine::request::{CookiePattern, MethodName, PathPattern};
+use crate::engine::policy::{Decisions, Format, Mode};
+use crate::engine::request::PathPattern;
 
-/// Typed below a `[table]` by mistake, these would land in that table.
+/// The keys outside any table, for a hint when one is typed below a `[table]`.
 pub const TOP_LEVEL_KEYS: &[&str] = &[
     "proxy_protocol",
     "client_header",
@@ -31,12 +29,9 @@ pub const TOP_LEVEL_KEYS: &[&str] = &[
     "offline",
     "threads",
 ];
-/// What an included file may hold: the things that add up.
+/// What an included file may hold: the keys whose values add up.
 pub const INCLUDABLE_KEYS: &[&str] =
     &["site", "include", "trusted_proxies", "allow", "block", "rule", "crawlers"];
-
-pub type List<T> = Vec<Text<T>>;
-pub type Located = Spanned<Text<String>>;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -216,55 +211,3 @@ pub struct CrawlerTable {
     pub keys: Option<List<WebOrigin>>,
     pub verify_as: Option<Located>,
 }
-
-/// Declares a table that holds the conditions, between some keys of its own. Serde's `flatten`
-/// would do the same, but cannot refuse unknown keys.
-macro_rules! with_conditions {
-    ($name:ident { $($before:ident: $b:ty,)* } .. { $($after:ident: $a:ty,)* }) => {
-        #[derive(Deserialize, Serialize)]
-        #[serde(deny_unknown_fields)]
-        pub struct $name {
-            $(pub $before: $b,)*
-            pub classes: Option<List<Class>>,
-            pub crawlers: Option<List<String>>,
-            pub agents: Option<List<AgentPattern>>,
-            pub ips: Option<List<Range>>,
-            pub identity: Option<List<Identity>>,
-            pub asns: Option<List<Asn>>,
-            pub countries: Option<List<Country>>,
-            pub public: Option<bool>,
-            pub hosts: Option<List<HostPattern>>,
-            pub methods: Option<List<MethodName>>,
-            pub paths: Option<List<PathPattern>>,
-            pub disallowed: Option<bool>,
-            pub headers: Option<Headers>,
-            pub cookies: Option<List<CookiePattern>>,
-            $(pub $after: $a,)*
-        }
-    };
-}
-
-with_conditions!(ConditionsTable {}..{});
-
-with_conditions!(RuleTable {
-    name: Option<Text<String>>,
-    enabled: Option<bool>,
-} .. {
-    unless: Option<ConditionsTable>,
-    limit: Option<Text<Rate>>,
-    burst: Option<NonZeroU32>,
-    per: Option<Text<Per>>,
-    shared: Option<bool>,
-    over: Option<Text<Over>>,
-    action: Option<Text<RuleAction>>,
-    strength: Option<Text<Strength>>,
-    ban: Option<Text<Span>>,
-    file: Option<Text<String>>,
-    text: Option<String>,
-    status: Option<u16>,
-    content_type: Option<Text<HeaderValue>>,
-    to: Option<Text<String>>,
-    upstream: Option<Text<Upstream>>,
-    emails: Option<Text<Emails>>,
-    robots_tag: Option<Text<HeaderValue>>,
-});

@@ -2,10 +2,9 @@
 
 use std::fmt;
 
-use super::files::Source;
-use super::settings::{Listen, Settings};
-use super::value::values;
-use super::{Error, Watched};
+use super::settings::Settings;
+use crate::config::input::{Source, Watched, secret};
+use crate::config::schema::{Error, Listen, values};
 use crate::engine::net::HostPattern;
 
 /// Who may use the dashboard. Unlike the settings, it follows edits.
@@ -21,11 +20,7 @@ impl fmt::Debug for Access {
 }
 
 impl Access {
-    pub(super) fn new(
-        main: &Source,
-        settings: &Settings,
-        watched: &mut Watched,
-    ) -> Result<Self, Error> {
+    pub fn new(main: &Source, settings: &Settings, watched: &mut Watched) -> Result<Self, Error> {
         let table = &main.keys.admin;
         let token = match (&table.token, &table.token_file) {
             (Some(_), Some(file)) => {
@@ -34,11 +29,11 @@ impl Access {
                 );
             }
             (Some(token), None) => Some(
-                super::secret::checked(token.get_ref().text.clone())
+                secret::checked(token.get_ref().text.clone())
                     .map_err(|fault| Error::new(format!("[admin] token: {fault}")))?,
             ),
             (None, file) => {
-                file.as_ref().map(|file| super::secret::read(main, file, watched)).transpose()?
+                file.as_ref().map(|file| secret::read(main, file, watched)).transpose()?
             }
         };
         let exposed =

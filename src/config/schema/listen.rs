@@ -25,7 +25,8 @@ impl FromStr for Listen {
 }
 
 impl Listen {
-    pub(super) fn within(self, folder: &Path) -> Self {
+    /// Resolves a relative socket path against `folder`.
+    pub fn within(self, folder: &Path) -> Self {
         match self {
             Self::Unix(path) => Self::Unix(folder.join(path)),
             tcp => tcp,

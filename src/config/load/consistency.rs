@@ -1,12 +1,11 @@
-//! Settings that are valid apart, but with which no server could run.
+//! Settings that are valid one by one, but not together.
 
-use super::files::Source;
-use super::settings::Listen;
-use super::{Error, Role};
+use crate::config::input::{Role, Source};
+use crate::config::schema::{Error, Listen};
 use crate::engine::net::Upstream;
 use crate::engine::policy::{RobotsSource, Site, Sites};
 
-/// Whether the servers that the configuration asks for would have what they need.
+/// Checks that each listener has what it needs.
 pub fn check(sources: &[Source], sites: &Sites, role: Role) -> Result<(), Error> {
     let main = &sources[0];
     let trusts_nobody = sources.iter().all(|source| source.keys.trusted_proxies.is_empty());

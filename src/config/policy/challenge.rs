@@ -4,40 +4,37 @@ use std::num::NonZeroU32;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use super::files::Source;
-use super::schema::Located;
-use super::value::value;
-use super::{Error, Watched};
+use crate::config::input::{Source, Watched, secret};
+use crate::config::schema::{Error, Located, value};
 use crate::engine::challenge::{Challenges, Signer};
-use crate::engine::limit::Quota;
+use crate::engine::limit::{Quota, Rate};
 
 const HOUR: Duration = Duration::from_secs(3_600);
 
 /// About 130,000 hashes: a fraction of a second, even on a phone.
 const DIFFICULTY: u32 = 17;
-const HARDEST: u32 = 24;
+const MAX_DIFFICULTY: u32 = 24;
 
-/// One per process, so that reloads keep passes valid.
+/// The default secret. One per process, so that reloads keep passes valid.
 static RANDOM_SECRET: LazyLock<Option<[u8; 32]>> = LazyLock::new(|| {
     ring::rand::generate(&ring::rand::SystemRandom::new()).ok().map(ring::rand::Random::expose)
 });
 
-pub fn challenges(main: &Source, watched: &mut Watched) -> Result<Challenges, Error> {
+pub fn compile(main: &Source, watched: &mut Watched) -> Result<Challenges, Error> {
     let table = &main.keys.challenge;
     let signer = match &table.secret_file {
-        Some(file) => Signer::new(super::secret::read(main, file, watched)?.as_bytes()),
+        Some(file) => Signer::new(secret::read(main, file, watched)?.as_bytes()),
         None => Signer::new(&RANDOM_SECRET.ok_or_else(|| {
             Error::new("the system gives no random numbers\nset [challenge] secret_file")
         })?),
     };
     if let Some(bits) =
-        table.difficulty.as_ref().filter(|bits| !(1..=HARDEST).contains(bits.get_ref()))
+        table.difficulty.as_ref().filter(|bits| !(1..=MAX_DIFFICULTY).contains(bits.get_ref()))
     {
-        return Err(main.error(bits.span(), format!("`difficulty` is in bits, from 1 to {HARDEST}\neach one doubles the time; the default is {DIFFICULTY}")));
+        return Err(main.error(bits.span(), format!("`difficulty` is in bits, from 1 to {MAX_DIFFICULTY}\neach one doubles the time; the default is {DIFFICULTY}")));
     }
     let quota = |rate, default_seconds, burst: Option<NonZeroU32>, default_burst| {
-        let interval = value(rate)
-            .map_or(Duration::from_secs(default_seconds), crate::engine::limit::Rate::interval);
+        let interval = value(rate).map_or(Duration::from_secs(default_seconds), Rate::interval);
         Quota::new(interval, burst.map_or(default_burst, NonZeroU32::get))
     };
     Ok(Challenges {

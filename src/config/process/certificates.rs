@@ -6,10 +6,8 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
 
-use super::files::Source;
-use super::schema::Located;
-use super::value::values;
-use super::{Error, Watched};
+use crate::config::input::{Source, Watched};
+use crate::config::schema::{Error, Located, values};
 use crate::engine::net::Hosts;
 
 #[derive(Debug, Default)]
@@ -19,7 +17,7 @@ pub struct Certificates {
 }
 
 impl Certificates {
-    pub(super) fn load(sources: &[Source], watched: &mut Watched) -> Result<Self, Error> {
+    pub fn load(sources: &[Source], watched: &mut Watched) -> Result<Self, Error> {
         let main = &sources[0];
         let pair = main
             .keys

@@ -1,12 +1,12 @@
 //! Secrets that the configuration names.
 
-use super::files::Source;
-use super::schema::Located;
-use super::{Error, Watched};
+use super::source::Source;
+use super::watch::Watched;
+use crate::config::schema::{Error, Located};
 
 const MIN_BYTES: usize = 16;
 
-/// Trimmed, so that copies with and without a final newline agree.
+/// Reads a secret, trimmed so that a final newline makes no difference.
 pub fn read(source: &Source, file: &Located, watched: &mut Watched) -> Result<String, Error> {
     checked(source.read_text(file, watched)?.trim().to_owned())
         .map_err(|fault| source.error(file.span(), fault))

@@ -1,24 +1,13 @@
-//! Turning "a file or a URL" into a list.
+//! Lists of addresses or keys, from a file or a URL.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
-use parking_lot::Mutex;
-
-use super::files::Source;
-use super::schema::Located;
-use super::value::WebUrl;
-use super::{Error, Watched};
+use crate::config::input::{ListRegistry, Source, Watched};
+use crate::config::schema::{Error, Located, WebUrl};
 use crate::engine::published::{Format, PublishedList};
 
-/// ListFetcher by URL. It outlives reloads, so that what was fetched stays.
-#[derive(Clone, Debug, Default)]
-pub struct Registry(Arc<Mutex<ByUrl>>);
-
-type ByUrl = HashMap<(String, Format), Weak<PublishedList>>;
-
 pub struct Loader<'a> {
-    pub registry: &'a Registry,
+    pub registry: &'a ListRegistry,
     pub watched: &'a mut Watched,
     pub offline: bool,
     pub isolated: bool,
@@ -59,18 +48,18 @@ impl Loader<'_> {
                 name.parse::<WebUrl>().map_err(|message| source.error(written.span(), message))?;
             return Ok(self.remote(&url.0, format));
         }
-        let content = format.read(&source.read(written, self.watched)?).map_err(|wrong| {
-            Error::new(wrong.message).at_line(
+        let content = format.read(&source.read(written, self.watched)?).map_err(|fault| {
+            Error::new(fault.message).at_line(
                 &source.path(written).display().to_string(),
-                wrong.line,
-                &wrong.text,
+                fault.line,
+                &fault.text,
             )
         })?;
         Ok(Arc::new(PublishedList::local(name, format, content)))
     }
 
-    /// As `named`, for evidence: an empty file would make every real crawler an impostor.
-    pub fn evidence(
+    /// As `named`, but not empty: an empty file would make every real crawler an impostor.
+    pub fn for_verification(
         &mut self,
         source: &Source,
         written: &Located,

@@ -1,22 +1,19 @@
-//! Settings that are valid, but hardly what their author had in mind.
+//! Settings that are valid, but probably mistakes.
 
 use ipnet::IpNet;
 
-use super::Error;
-use super::files::Source;
-use super::proxies::Trusted;
-use super::schema::RuleTable;
-use super::value::{value, values};
+use crate::config::input::Source;
+use crate::config::schema::{Error, RuleTable, Trusted, value, values};
 use crate::engine::agent::{AgentList, AgentPattern, Catalogue, Class, Identity};
 use crate::engine::net::networks;
 use crate::engine::policy::Action;
 use crate::engine::text::Words;
 
-/// A name that matches this would turn away most people.
+/// The words of common browsers. A name that matches would block most people.
 const BROWSER: &str = "Mozilla/5.0 (Windows NT 10.0; Linux; Android; iPhone; Macintosh) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/141 Firefox/140 Mobile Safari/537.36";
 /// What search engines send besides their names.
 const SEARCH_ENGINE: &str = "compatible; +http://www.google.com/bot.html +http://www.bing.com/";
-/// A shorter prefix is more likely a slip than a plan.
+/// A shorter prefix is probably a typo.
 const MIN_PREFIX: u8 = 8;
 
 pub fn collect(sources: &[Source], catalogue: &Catalogue) -> Vec<Error> {
@@ -26,8 +23,8 @@ pub fn collect(sources: &[Source], catalogue: &Catalogue) -> Vec<Error> {
         for agent in &keys.block.agents {
             let name = &agent.get_ref().text;
             warnings.extend(
-                overreach(name)
-                    .or_else(|| misnomer(name, catalogue))
+                too_broad(name)
+                    .or_else(|| mistyped(name, catalogue))
                     .map(|message| source.error(agent.span(), message)),
             );
         }
@@ -63,16 +60,16 @@ fn too_wide(range: IpNet) -> Option<String> {
     })
 }
 
-fn overreach(name: &str) -> Option<String> {
+fn too_broad(name: &str) -> Option<String> {
     let list = AgentList::from_iter([AgentPattern(name.to_owned())]);
-    let victims = [(BROWSER, "ordinary browsers"), (SEARCH_ENGINE, "search engines")];
-    let (_, who) = victims
+    let samples = [(BROWSER, "ordinary browsers"), (SEARCH_ENGINE, "search engines")];
+    let (_, who) = samples
         .into_iter()
         .find(|(agent, _)| list.find(&Words::new(agent.as_bytes())).is_some())?;
     Some(format!("`{name}` blocks {who}\nuse a word that only the bot sends"))
 }
 
-fn misnomer(name: &str, catalogue: &Catalogue) -> Option<String> {
+fn mistyped(name: &str, catalogue: &Catalogue) -> Option<String> {
     if name.contains(',') && !name.contains('(') {
         return Some(format!("`{name}` is read as one name\ngive each name quotes of its own"));
     }
@@ -89,7 +86,7 @@ fn misnomer(name: &str, catalogue: &Catalogue) -> Option<String> {
 
 fn of_rule(rule: &RuleTable, catalogue: &Catalogue) -> Vec<String> {
     let mut messages: Vec<_> =
-        rule.agents.iter().flatten().filter_map(|name| misnomer(&name.text, catalogue)).collect();
+        rule.agents.iter().flatten().filter_map(|name| mistyped(&name.text, catalogue)).collect();
     for name in values(rule.crawlers.iter().flatten()).filter(|name| name != "*") {
         let is_operator = catalogue.named(&name).is_none()
             && catalogue.entries().iter().any(|entry| entry.operator.as_ref() == Some(&name));
@@ -99,7 +96,7 @@ fn of_rule(rule: &RuleTable, catalogue: &Catalogue) -> Vec<String> {
             )
         };
         messages.extend(
-            misnomer(&name, catalogue)
+            mistyped(&name, catalogue)
                 .or_else(|| (is_operator || name.contains(['*', '/'])).then(no_name)),
         );
     }
@@ -120,7 +117,7 @@ fn of_rule(rule: &RuleTable, catalogue: &Catalogue) -> Vec<String> {
         messages.push("every browser is `unverified`, so this rule blocks people\nadd `classes` or `crawlers`".to_owned());
     }
     if action == Some(Action::Block) {
-        messages.extend(rule.agents.iter().flatten().filter_map(|name| overreach(&name.text)));
+        messages.extend(rule.agents.iter().flatten().filter_map(|name| too_broad(&name.text)));
         messages.extend(values(rule.ips.iter().flatten()).filter_map(|range| too_wide(range.0)));
     }
     if action == Some(Action::Allow)
@@ -135,7 +132,7 @@ fn of_rule(rule: &RuleTable, catalogue: &Catalogue) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn a_wide_range_is_no_slip_if_it_is_all_private() {
+    fn a_wide_range_is_no_mistake_if_it_is_all_private() {
         for (range, warns) in [("fc00::/7", false), ("fc00::/6", true), ("0.0.0.0/7", true)] {
             assert_eq!(super::too_wide(range.parse().unwrap()).is_some(), warns, "{range}");
         }

@@ -1,10 +1,8 @@
 //! `[allow]` and `[block]`, added up over all files.
 
-use super::Error;
-use super::files::Source;
 use super::published::Loader;
-use super::schema::{File, List};
-use super::value::{Range, values};
+use crate::config::input::Source;
+use crate::config::schema::{Error, File, List, Range, values};
 use crate::engine::net::IpSet;
 use crate::engine::policy::{Allow, Block};
 use crate::engine::published::Format;
@@ -26,12 +24,12 @@ pub fn block(sources: &[Source], loader: &mut Loader) -> Result<Block, Error> {
             lists.push(loader.named(source, name, Format::Ranges)?);
         }
         let table = &source.keys.block;
-        let by_place = table
+        let geo_key = table
             .asns
             .first()
             .map(|asn| asn.span())
             .or(table.countries.first().map(|country| country.span()));
-        if let Some(span) = by_place.filter(|_| sources[0].keys.geo.databases.is_empty()) {
+        if let Some(span) = geo_key.filter(|_| sources[0].keys.geo.databases.is_empty()) {
             return Err(source.error(span, format!("[block] {NEEDS_DATABASE}")));
         }
     }

@@ -5,42 +5,14 @@ use std::sync::Arc;
 
 use http::{HeaderValue, StatusCode};
 
-use super::files::unreadable;
-use super::schema::RuleTable;
-use super::value::value;
-use super::{Role, Watched};
+use crate::config::input::{Role, Watched, unreadable};
+use crate::config::schema::{RuleTable, value};
 use crate::engine::policy::{Action, ActionParams};
-use crate::engine::text::{named_enum, suggest};
 
-/// An action that a rule may name.
-#[derive(Clone, Copy, PartialEq)]
-pub struct RuleAction(pub Action);
-
-impl std::str::FromStr for RuleAction {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let allowed = |action: &Action| !matches!(action, Action::Limit | Action::Withhold);
-        text.parse().ok().filter(allowed).map(Self).ok_or_else(|| {
-            let names: Vec<_> =
-                Action::ALL.iter().copied().filter(allowed).map(Action::as_str).collect();
-            format!("unknown action `{text}`\n{}", suggest::choices(text, &names))
-        })
-    }
-}
-
-named_enum! {
-    /// What a request past a rule's limit gets.
-    Over, "answer past a limit" {
-        Limit = "limit",
-        Challenge = "challenge",
-    }
-}
-
-/// Served files are held in memory.
+/// The largest file that a rule may serve, since it is kept in memory.
 const MAX_FILE_BYTES: usize = 16 << 20;
 
-/// Errors continue the sentence "rule NAME ...". Relative files start at `folder`.
+/// Compiles the action. Errors continue the sentence "rule NAME ...". Relative files start at `folder`.
 pub fn compile(
     table: &RuleTable,
     role: Role,
@@ -49,7 +21,7 @@ pub fn compile(
 ) -> Result<(Option<Action>, ActionParams), String> {
     let named = value(&table.action).map(|action| action.0);
     check_keys(table, named)?;
-    // A ban with no limit to break is for the request itself.
+    // Without a limit, `ban` applies to the first match, which is then blocked.
     let banning = (table.ban.is_some() && table.limit.is_none()).then_some(Action::Block);
     let action = named.or(banning);
     let params = match action {
@@ -77,7 +49,7 @@ pub fn compile(
 }
 
 fn check_keys(table: &RuleTable, action: Option<Action>) -> Result<(), String> {
-    let owned: [(&str, bool, &[Action]); 6] = [
+    let keys: [(&str, bool, &[Action]); 6] = [
         ("file", table.file.is_some(), &[Action::Serve]),
         ("text", table.text.is_some(), &[Action::Serve]),
         ("content_type", table.content_type.is_some(), &[Action::Serve]),
@@ -85,12 +57,12 @@ fn check_keys(table: &RuleTable, action: Option<Action>) -> Result<(), String> {
         ("to", table.to.is_some(), &[Action::Redirect]),
         ("upstream", table.upstream.is_some(), &[Action::Route]),
     ];
-    match owned.iter().find(|(_, is_set, owners)| {
-        *is_set && !action.is_some_and(|action| owners.contains(&action))
+    match keys.iter().find(|(_, is_set, actions)| {
+        *is_set && !action.is_some_and(|action| actions.contains(&action))
     }) {
-        Some((key, _, owners)) => Err(format!(
+        Some((key, _, actions)) => Err(format!(
             "has `{key}`, which its action does not use\nset action = \"{}\", or remove the key",
-            owners[0]
+            actions[0]
         )),
         None => Ok(()),
     }

@@ -1,12 +1,8 @@
 //! The built-in catalogue, with the user's additions and changes.
 
-use std::path::Path;
-
-use super::Error;
-use super::files::Source;
 use super::published::Loader;
-use super::schema::{CrawlerTable, Located};
-use super::value::{value, values};
+use crate::config::input::Source;
+use crate::config::schema::{CrawlerTable, Error, Located, value, values};
 use crate::engine::agent::{Catalogue, Entry, Methods};
 use crate::engine::published::Format;
 use crate::engine::text::suggest;
@@ -14,9 +10,9 @@ use crate::engine::text::suggest;
 const KEY_DIRECTORY: &str = "/.well-known/http-message-signatures-directory";
 
 pub fn compile(sources: &[Source], loader: &mut Loader) -> Result<Catalogue, Error> {
-    let text = include_str!("../../config/crawlers.toml").to_owned();
-    let built_in = Source::parse("crawlers.toml", Path::new(""), text)?;
-    let (mut entries, mut sharers) = (Vec::<Entry>::new(), Vec::new());
+    let built_in =
+        Source::built_in("crawlers.toml", include_str!("../../../config/crawlers.toml"))?;
+    let (mut entries, mut verified_as) = (Vec::<Entry>::new(), Vec::new());
     for source in std::iter::once(&built_in).chain(sources) {
         let is_built_in = std::ptr::eq(source, &built_in);
         for (name, table) in &source.keys.crawlers {
@@ -31,18 +27,19 @@ pub fn compile(sources: &[Source], loader: &mut Loader) -> Result<Catalogue, Err
                     return Err(source.error(table.span(), message));
                 }
             };
-            let mut entry = changed(entry, table.get_ref());
+            let mut entry = merged(entry, table.get_ref());
             set_methods(&mut entry.methods, table.get_ref(), source, loader, is_built_in)?;
-            sharers.extend(table.get_ref().verify_as.as_ref().map(|other| (name, source, other)));
+            verified_as
+                .extend(table.get_ref().verify_as.as_ref().map(|other| (name, source, other)));
             entries.push(entry);
         }
     }
-    replace_feeds(&mut entries, &sources[0], loader)?;
-    // The user's choices come first, and so win.
-    for (name, source, other) in sharers.into_iter().rev() {
+    replace_lists(&mut entries, &sources[0], loader)?;
+    // `verify_as` fills only what is empty, so going backwards lets the user's files win.
+    for (name, source, other) in verified_as.into_iter().rev() {
         let shared =
-            entries[existing(&entries, &other.get_ref().text, source, other)?].methods.clone();
-        let index = existing(&entries, name, source, other)?;
+            entries[require(&entries, &other.get_ref().text, source, other)?].methods.clone();
+        let index = require(&entries, name, source, other)?;
         let own = &mut entries[index].methods;
         if own.ranges.is_empty() {
             own.ranges = shared.ranges;
@@ -54,8 +51,8 @@ pub fn compile(sources: &[Source], loader: &mut Loader) -> Result<Catalogue, Err
     Ok(Catalogue::new(entries))
 }
 
-/// Only the keys that the table sets change.
-fn changed(entry: Entry, table: &CrawlerTable) -> Entry {
+/// The entry, with the keys that the table sets.
+fn merged(entry: Entry, table: &CrawlerTable) -> Entry {
     let tokens = table
         .tokens
         .as_ref()
@@ -80,7 +77,7 @@ fn set_methods(
     if let Some(lists) = &table.ranges {
         let list = |list: &Located| match is_built_in {
             true => Ok(loader.built_in(&list.get_ref().text, Format::Ranges)),
-            false => loader.evidence(source, list, Format::Ranges),
+            false => loader.for_verification(source, list, Format::Ranges),
         };
         methods.ranges = lists.iter().map(list).collect::<Result<_, _>>()?;
     }
@@ -106,21 +103,22 @@ fn set_methods(
     Ok(())
 }
 
-/// `[verify.ranges]` and `[verify.keys]`: a file or URL in place of the catalogue's.
-fn replace_feeds(entries: &mut [Entry], main: &Source, loader: &mut Loader) -> Result<(), Error> {
+/// `[verify.ranges]` and `[verify.keys]`: a file or URL in written of the catalogue's.
+fn replace_lists(entries: &mut [Entry], main: &Source, loader: &mut Loader) -> Result<(), Error> {
     for (name, list) in &main.keys.verify.ranges {
-        let index = existing(entries, name, main, list)?;
-        entries[index].methods.ranges = vec![loader.evidence(main, list, Format::Ranges)?];
+        let index = require(entries, name, main, list)?;
+        entries[index].methods.ranges =
+            vec![loader.for_verification(main, list, Format::Ranges)?];
     }
     for (name, keys) in &main.keys.verify.keys {
-        let directories = &mut entries[existing(entries, name, main, keys)?].methods.keys;
+        let directories = &mut entries[require(entries, name, main, keys)?].methods.keys;
         let Some((_, list)) = directories.first_mut() else {
             let message = format!(
                 "`{name}` has no key directory to replace\nadd keys = [\"https://...\"] to its [crawlers] entry"
             );
             return Err(main.error(keys.span(), message));
         };
-        *list = loader.evidence(main, keys, Format::Keys)?;
+        *list = loader.for_verification(main, keys, Format::Keys)?;
     }
     Ok(())
 }
@@ -129,11 +127,11 @@ fn position(entries: &[Entry], name: &str) -> Option<usize> {
     entries.iter().position(|entry| entry.name.eq_ignore_ascii_case(name))
 }
 
-fn existing(
+fn require(
     entries: &[Entry],
     name: &str,
     source: &Source,
-    place: &Located,
+    written: &Located,
 ) -> Result<usize, Error> {
     position(entries, name).ok_or_else(|| {
         let help = match suggest::closest(name, entries.iter().map(|entry| entry.name.as_str())) {
@@ -142,6 +140,6 @@ fn existing(
                 "`crawlgate crawlers` lists the names; add your own under [crawlers]".to_owned()
             }
         };
-        source.error(place.span(), format!("`{name}` is not in the catalogue\n{help}"))
+        source.error(written.span(), format!("`{name}` is not in the catalogue\n{help}"))
     })
 }

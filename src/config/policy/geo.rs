@@ -1,7 +1,7 @@
 //! `[geo]`
 
-use super::files::Source;
-use super::{Error, Watched};
+use crate::config::input::{Source, Watched};
+use crate::config::schema::Error;
 use crate::engine::net::Geo;
 
 pub fn compile(main: &Source, watched: &mut Watched) -> Result<Geo, Error> {

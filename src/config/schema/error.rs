@@ -68,7 +68,7 @@ impl Error {
         let message = match &quoted[..] {
             [key, known @ ..] if message.starts_with("unknown field") => {
                 let help = match suggest::closest(key, known.iter().copied()) {
-                    None if super::schema::TOP_LEVEL_KEYS.contains(key) => {
+                    None if super::file::TOP_LEVEL_KEYS.contains(key) => {
                         "move it above the first [table]".to_owned()
                     }
                     _ => suggest::choices(key, known),

@@ -1,27 +1,15 @@
-//! The settings that are about the process rather than about decisions.
+//! The settings that are read once, at the start.
 
 use std::fmt;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::time::Duration;
 
-use super::files::Source;
-pub use super::listen::Listen;
-use super::schema::LimitsTable;
-use super::value::{Span, Text, value, values};
-use super::{Error, LoadOptions, Watched};
+use crate::config::input::{LoadOptions, Source, Watched};
+use crate::config::schema::{Error, LimitsTable, Span, Text, value, values};
+pub use crate::config::schema::{FrontProxy, Listen};
 use crate::engine::limit::Quota;
 use crate::engine::policy::{Decisions, log};
-use crate::engine::text::named_enum;
-
-named_enum! {
-    /// The server that asks the forward-auth listener.
-    FrontProxy, "proxy" {
-        Nginx = "nginx",
-        Caddy = "caddy",
-        Traefik = "traefik",
-    }
-}
 
 /// `[limits]`
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -127,7 +115,7 @@ fn log_options(main: &Source) -> log::Options {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub listen: Listen,
-    /// Where TLS is spoken, if anywhere. It may be `listen` itself.
+    /// The TLS listener, if any. It may be `listen` itself.
     pub tls_listen: Option<Listen>,
     pub forward_auth: Option<(Listen, FrontProxy)>,
     pub proxy_protocol: bool,
@@ -142,16 +130,12 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub(super) fn new(
-        load_options: &LoadOptions,
-        main: &Source,
-        watched: &mut Watched,
-    ) -> Result<Self, Error> {
+    pub fn new(options: &LoadOptions, main: &Source, watched: &mut Watched) -> Result<Self, Error> {
         let file = &main.keys;
         let address = |written: Option<&Text<Listen>>| {
-            values(written).next().map(|listen| listen.within(&main.folder))
+            written.map(|listen| listen.value.clone().within(&main.folder))
         };
-        let listen = load_options.listen.clone().or(address(file.listen.as_ref()));
+        let listen = options.listen.clone().or(address(file.listen.as_ref()));
         let listen = listen.unwrap_or(Listen::Tcp((Ipv4Addr::LOCALHOST, 8080).into()));
         let forward_auth = file.forward_auth.as_ref().map(toml::Spanned::get_ref);
         Ok(Self {
@@ -160,18 +144,18 @@ impl Settings {
                 .as_ref()
                 .map(|tls| address(tls.listen.as_ref()).unwrap_or(listen.clone())),
             forward_auth: forward_auth
-                .and_then(|table| address(Some(&table.listen)).zip(values([&table.proxy]).next())),
+                .and_then(|table| address(Some(&table.listen)).zip(Some(table.proxy.value))),
             listen,
             proxy_protocol: file.proxy_protocol,
             threads: file.threads,
             limits: Limits::new(&file.limits),
-            offline: load_options.offline || load_options.isolated || file.offline,
-            isolated: load_options.isolated,
+            offline: options.offline || options.isolated || file.offline,
+            isolated: options.isolated,
             admin: address(file.admin.listen.as_ref().map(toml::Spanned::get_ref)),
             log: log_options(main),
             dns: values(&file.verify.dns)
                 .map(|server| server.0)
-                .filter(|_| !load_options.isolated)
+                .filter(|_| !options.isolated)
                 .collect(),
             redis: Redis::new(main, watched)?,
         })

@@ -1,0 +1,10 @@
+//! What a configuration is made from: parsed files, the watch on them, and the caller's options.
+
+mod options;
+pub mod secret;
+mod source;
+mod watch;
+
+pub use self::options::{ListRegistry, LoadOptions, RobotsOverride, Role, Root};
+pub use self::source::{Source, unreadable};
+pub use self::watch::Watched;

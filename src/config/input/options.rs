@@ -1,0 +1,63 @@
+//! What the command line or the builder adds to the files.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use crate::config::schema::Listen;
+use crate::engine::net::Upstream;
+use crate::engine::policy::Mode;
+use crate::engine::published::{Format, PublishedList};
+
+/// Where a configuration comes from.
+#[derive(Clone, Debug)]
+pub enum Root {
+    File(PathBuf),
+    Text(String),
+}
+
+#[derive(Clone, Debug)]
+pub enum RobotsOverride {
+    File(PathBuf),
+    Text(String),
+    Url(String),
+}
+
+/// What the configuration is loaded for, which decides what it must and may hold.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Role {
+    /// A command that only looks at the policy.
+    #[default]
+    Inspection,
+    Layer,
+    Proxy,
+}
+
+/// A configuration, and what the command line or the builder overrides in it. Kept for reloads.
+#[derive(Clone, Debug, Default)]
+pub struct LoadOptions {
+    pub role: Role,
+    pub root: Root,
+    pub robots: Option<RobotsOverride>,
+    pub mode: Option<Mode>,
+    pub upstream: Option<Upstream>,
+    pub listen: Option<Listen>,
+    pub offline: bool,
+    /// No network at all, not even to servers that the configuration names.
+    pub isolated: bool,
+    pub lists: ListRegistry,
+}
+
+impl Default for Root {
+    fn default() -> Self {
+        Self::Text(String::new())
+    }
+}
+
+/// Published lists by URL. It outlives reloads, so that what was fetched stays.
+#[derive(Clone, Debug, Default)]
+pub struct ListRegistry(pub Arc<Mutex<ByUrl>>);
+
+type ByUrl = HashMap<(String, Format), Weak<PublishedList>>;

@@ -1,0 +1,70 @@
+//! One configuration file, and reading the files that it names.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use serde::de::IgnoredAny;
+use toml::Spanned;
+
+use super::watch::Watched;
+use crate::config::schema::{Error, File, INCLUDABLE_KEYS, Located};
+
+/// One parsed file.
+pub struct Source {
+    pub name: String,
+    pub folder: PathBuf,
+    text: String,
+    pub keys: File,
+}
+
+impl Source {
+    pub fn parse(name: &str, folder: &Path, text: String) -> Result<Self, Error> {
+        let keys = toml::from_str(&text).map_err(|error| Error::from_toml(&error, name, &text))?;
+        Ok(Self { name: name.to_owned(), folder: folder.to_owned(), text, keys })
+    }
+
+    /// A file that is compiled into the program.
+    pub fn built_in(name: &str, text: &str) -> Result<Self, Error> {
+        Self::parse(name, Path::new(""), text.to_owned())
+    }
+
+    pub fn error(&self, span: Range<usize>, message: impl Into<String>) -> Error {
+        Error::new(message).at(&self.name, &self.text, span)
+    }
+
+    /// A path that this file names. A relative one starts at its folder.
+    pub fn path(&self, written: &Located) -> PathBuf {
+        self.folder.join(&written.get_ref().text)
+    }
+
+    /// Reads a file that this one names.
+    pub fn read(&self, written: &Located, watched: &mut Watched) -> Result<Vec<u8>, Error> {
+        let path = self.path(written);
+        watched.read(&path).map_err(|error| self.error(written.span(), unreadable(&path, &error)))
+    }
+
+    pub fn read_text(&self, written: &Located, watched: &mut Watched) -> Result<String, Error> {
+        Ok(encoding_rs::UTF_8.decode(&self.read(written, watched)?).0.into_owned())
+    }
+
+    pub fn check_includable(&self) -> Result<(), Error> {
+        let keys: BTreeMap<Spanned<String>, IgnoredAny> =
+            toml::from_str(&self.text).unwrap_or_default();
+        match keys.keys().find(|key| !INCLUDABLE_KEYS.contains(&key.get_ref().as_str())) {
+            Some(key) => Err(self.error(
+                key.span(),
+                format!("`{key}` cannot be set in an included file\nmove it to the main configuration file"),
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The message for a named file that cannot be read.
+pub fn unreadable(path: &Path, error: &std::io::Error) -> String {
+    format!(
+        "cannot read {}: {error}\ncheck the name; a relative path starts at the file that holds it",
+        path.display()
+    )
+}

@@ -1,0 +1,57 @@
+//! Compiling the tables that decisions depend on into a `Policy`, with a file for each table.
+
+mod catalogue;
+mod challenge;
+mod geo;
+mod lists;
+mod proxies;
+mod published;
+mod rules;
+mod sites;
+mod trap;
+
+use std::sync::Arc;
+
+use super::input::{LoadOptions, Source, Watched};
+use super::process::settings::Settings;
+use super::schema::Error;
+use crate::engine::policy::Policy;
+
+/// The policy, and its rules as TOML.
+pub fn compile(
+    options: &LoadOptions,
+    settings: &Settings,
+    sources: &[Source],
+    watched: &mut Watched,
+) -> Result<(Policy, String), Error> {
+    let main = &sources[0];
+    let geo = geo::compile(main, watched)?;
+    let Settings { offline, isolated, .. } = *settings;
+    let loader = &mut published::Loader { registry: &options.lists, watched, offline, isolated };
+    let catalogue = catalogue::compile(sources, loader)?;
+    let (proxies, block) = (proxies::compile(sources, loader), lists::block(sources, loader)?);
+    let lists = block.lists.iter().chain(&proxies.published);
+
+    let trap = trap::compile(main);
+    let mut compiler = sites::Compiler {
+        options,
+        watched,
+        trap: trap.as_ref().map(|trap| &*trap.path),
+        has_geo: !geo.0.is_empty(),
+        listing: String::new(),
+    };
+    let (sites, listing) = (compiler.compile(sources)?, compiler.listing);
+
+    let policy = Policy {
+        address_lists: lists.filter(|list| list.name.contains("://")).cloned().collect(),
+        challenges: Arc::new(challenge::compile(main, watched)?),
+        allow: lists::allow(sources),
+        proxies,
+        geo,
+        trap,
+        block,
+        sites,
+        catalogue,
+    };
+    Ok((policy, listing))
+}

@@ -1,0 +1,98 @@
+//! From a merged table to a rule, refusing keys that contradict each other.
+
+use std::num::NonZeroU32;
+
+use super::actions;
+use super::merge::{MergedRule, Stage};
+use crate::config::input::{Role, Watched};
+use crate::config::schema::{ConditionsTable, Error, Over, value};
+use crate::engine::challenge::Strength;
+use crate::engine::limit::{Quota, scope};
+use crate::engine::policy::{Action, Condition, Limit, Per, Rule};
+use crate::engine::text::suggest;
+
+impl MergedRule<'_> {
+    /// `None` for a rule that is turned off. `all` is for suggesting a name.
+    pub fn compile(
+        &self,
+        site: &str,
+        all: &[Self],
+        role: Role,
+        watched: &mut Watched,
+    ) -> Result<Option<Rule>, Error> {
+        let table = &self.table;
+        let when = table.conditions();
+        let unless = table.unless.as_ref().map(ConditionsTable::conditions).unwrap_or_default();
+        let (action, params) = actions::compile(table, role, self.folder, watched)
+            .map_err(|fault| self.error(&fault))?;
+        let rule = Rule {
+            name: self.name.as_str().into(),
+            selective: !when.iter().chain(&unless).all(Condition::is_about_url),
+            when,
+            unless,
+            limit: self.limit(site),
+            action,
+            params: params.into(),
+            strength: value(&table.strength).unwrap_or(Strength::Cookie),
+            ban: value(&table.ban).map(|span| span.0),
+            emails: value(&table.emails),
+            robots_tag: value(&table.robots_tag),
+        };
+        if rule.limit.is_none()
+            && rule.action.is_none()
+            && rule.emails.is_none()
+            && rule.robots_tag.is_none()
+        {
+            let others =
+                all.iter().map(|other| other.name.as_str()).filter(|name| *name != self.name);
+            return Err(self.error(&match suggest::closest(&self.name, others) {
+                Some(name) => format!("does nothing\ndid you mean to change the rule `{name}`?"),
+                None => "does nothing\ngive it an `action`, a `limit`, `emails` or `robots_tag`"
+                    .to_owned(),
+            }));
+        }
+        if rule.limit.is_none()
+            && (table.burst.is_some() || table.per.is_some() || table.over.is_some())
+        {
+            return Err(self.error(
+                "has `burst`, `per` or `over` but no `limit`\nadd one, such as limit = \"30/m\"",
+            ));
+        }
+        if rule.limit.is_some() && rule.action == Some(Action::Block) {
+            return Err(self.error(
+                "would block even within its limit\ndrop `action`: requests over a limit get 429",
+            ));
+        }
+        if table.strength.is_some() && !rule.challenges() {
+            return Err(self.error("has a `strength` but no challenge\nadd action = \"challenge\" or over = \"challenge\""));
+        }
+        if self.stage == Stage::Flood && rule.challenges() {
+            return Err(self.error("cannot challenge, since it counts every request\nadd a rule of your own with over = \"challenge\""));
+        }
+        if table.shared == Some(true)
+            && (self.stage == Stage::Flood
+                || rule.limit.as_ref().is_none_or(|limit| limit.challenges))
+        {
+            return Err(self.error("cannot be shared\nonly a plain `limit` can; `flood` and challenges count per instance, so that browsers never wait"));
+        }
+        let counts_others = |limit: &Limit| limit.per != Per::Ip || limit.challenges;
+        if rule.ban.is_some() && rule.limit.as_ref().is_some_and(counts_others) {
+            return Err(self.error("could ban an address for others' requests\nuse `ban` with a plain limit per \"ip\""));
+        }
+        Ok(Some(rule).filter(|_| table.enabled != Some(false)))
+    }
+
+    fn limit(&self, site: &str) -> Option<Limit> {
+        let table = &self.table;
+        let (written, rate) = (&table.limit.as_ref()?.text, value(&table.limit)?);
+        let per = table.per.as_ref().map_or("ip", |per| &per.text);
+        Some(Limit {
+            quota: Quota::new(rate.interval(), table.burst.map_or(rate.count, NonZeroU32::get)),
+            per: value(&table.per).unwrap_or(Per::Ip),
+            challenges: value(&table.over) == Some(Over::Challenge),
+            shared: table.shared == Some(true),
+            scope: scope(&[site, &self.name]),
+            text: format!("{written} per {per}").into(),
+        })
+    }
+}

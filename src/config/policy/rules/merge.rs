@@ -1,0 +1,117 @@
+//! Merging the user's rules into the built-in ones.
+
+use std::ops::Range;
+use std::path::Path;
+
+use toml::{Spanned, Table};
+
+use crate::config::input::Source;
+use crate::config::schema::{Error, RuleTable, value};
+
+/// Where in a decision a rule runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    Flood,
+    /// A `[[site]]`'s own rules, which are more specific than the shared ones.
+    SiteOwn,
+    Own,
+    BeforeRobots,
+    AfterRobots,
+}
+
+/// A rule's keys, merged, and the place of the last table that set any.
+#[derive(Clone)]
+pub struct MergedRule<'s> {
+    pub name: String,
+    pub stage: Stage,
+    pub(super) table: RuleTable,
+    /// The same keys as text, in the order that `check` prints them.
+    listing: Table,
+    source: &'s Source,
+    span: Range<usize>,
+    /// Where a relative `file` starts.
+    pub(super) folder: &'s Path,
+}
+
+pub fn built_in() -> Result<Source, Error> {
+    Source::built_in("built-in rules", include_str!("../../../../config/rules.toml"))
+}
+
+/// The rules of all sites: the built-in ones, merged with those at the top level of each file.
+pub fn top_level<'s>(
+    built_in: &'s Source,
+    sources: &'s [Source],
+) -> Result<Vec<MergedRule<'s>>, Error> {
+    let tables = |source: &'s Source| source.keys.rule.iter().map(move |table| (source, table));
+    let mut rules = Vec::new();
+    merge(&mut rules, tables(built_in), Stage::Own)?;
+    for rule in &mut rules {
+        rule.stage = match rule.name.as_str() {
+            "flood" => Stage::Flood,
+            "harvesters" | "impostors" => Stage::BeforeRobots,
+            _ => Stage::AfterRobots,
+        };
+    }
+    merge(&mut rules, sources.iter().flat_map(tables), Stage::Own)?;
+    Ok(rules)
+}
+
+/// Adds rules. One named like an existing rule changes only the keys it sets, and keeps that place.
+pub fn merge<'s>(
+    rules: &mut Vec<MergedRule<'s>>,
+    tables: impl Iterator<Item = (&'s Source, &'s Spanned<RuleTable>)>,
+    stage: Stage,
+) -> Result<(), Error> {
+    let mut names = Vec::new();
+    for (source, table) in tables {
+        let span = table.span();
+        let table = table.get_ref().clone();
+        let listing = Table::try_from(&table)
+            .map_err(|error| source.error(span.clone(), error.to_string()))?;
+        let name = value(&table.name).filter(|name| !name.is_empty());
+        let name = name.ok_or_else(|| {
+            source.error(
+                span.clone(),
+                "this rule has no name\nadd name = \"...\"; logs and refusals cite it",
+            )
+        })?;
+        if names.contains(&name) {
+            return Err(source
+                .error(span, format!("two rules are named `{name}`\nrename one, or merge them")));
+        }
+        names.push(name.clone());
+        match rules.iter_mut().find(|rule| rule.name == name) {
+            Some(rule) => {
+                if table.file.is_some() {
+                    rule.folder = &source.folder;
+                }
+                rule.table.merge(table);
+                rule.listing.extend(listing);
+                (rule.source, rule.span) = (source, span);
+            }
+            None => rules.push(MergedRule {
+                name,
+                stage,
+                table,
+                listing,
+                source,
+                span,
+                folder: &source.folder,
+            }),
+        }
+    }
+    rules.sort_by_key(|rule| rule.stage);
+    Ok(())
+}
+
+impl MergedRule<'_> {
+    pub fn error(&self, message: &str) -> Error {
+        self.source.error(self.span.clone(), format!("rule `{}` {message}", self.name))
+    }
+
+    pub fn to_toml(&self) -> String {
+        self.listing.iter().fold("[[rule]]\n".to_owned(), |text, (key, value)| {
+            text + &format!("{key} = {value}\n")
+        })
+    }
+}

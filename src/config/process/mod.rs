@@ -1,0 +1,10 @@
+//! What concerns the process rather than its decisions: listeners, limits, TLS and the dashboard.
+
+mod access;
+#[cfg(feature = "cli")]
+mod certificates;
+pub mod settings;
+
+pub use self::access::Access;
+#[cfg(feature = "cli")]
+pub use self::certificates::Certificates;

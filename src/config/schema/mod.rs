@@ -1,0 +1,15 @@
+//! What a configuration file may hold: its keys, the types of their values, and its errors.
+
+mod error;
+mod file;
+mod listen;
+mod rule;
+mod text;
+mod values;
+
+pub use self::error::Error;
+pub use self::file::{CrawlerTable, File, INCLUDABLE_KEYS, LimitsTable, RobotsTable, SiteTable};
+pub use self::listen::Listen;
+pub use self::rule::{ConditionsTable, Over, RuleTable};
+pub use self::text::{List, Located, Text, value, values};
+pub use self::values::{FrontProxy, Range, Span, Trusted, WebUrl};
