@@ -149,7 +149,7 @@ async fn every_way_of_being_slow_has_a_limit() {
 }
 
 #[tokio::test]
-async fn slow_clients_cannot_starve_others_of_seats_or_descriptors() {
+async fn slow_clients_cannot_starve_others_of_connections_or_descriptors() {
     let upstream = serve(site("")).await;
     for (shell, limit) in [("", "connections = 20"), ("ulimit -n 64;", "")] {
         let folder = Folder::with(&[(
