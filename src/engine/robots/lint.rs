@@ -45,11 +45,11 @@ impl Robots {
     }
 
     pub(crate) fn lint(&self, catalogue: &Catalogue) -> Vec<Note> {
-        if super::file::is_html(&self.source()) {
+        if super::file::is_html(self.source()) {
             let message = "this is an HTML page, not a robots.txt; have the site answer /robots.txt with plain text";
             return vec![Note { line: 1, message: message.to_owned() }];
         }
-        let lines = parse::lines(&self.source());
+        let lines = parse::lines(self.source());
         let directives = parse::directives(&lines);
         let mut notes = Vec::new();
         let mut note = |line: u32, message: Option<String>| {
