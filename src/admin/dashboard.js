@@ -109,7 +109,7 @@ function drawTraffic(data) {
   const tiles = [
     [count(all), "requests"],
     [`${Math.round((100 * total("classes", "browser")) / (all || 1))}%`, "from browsers"],
-    [count(total("actions", "block", "limit")), observing ? "would be refused" : "refused"],
+    [count(total("actions", "block", "limit", "withhold")), observing ? "would be refused" : "refused"],
     [count(total("actions", "challenge")), observing ? "would be challenged" : "challenged"],
   ];
   $("tiles").replaceChildren(...tiles.map(([value, label]) => element("div", "tile", element("b", "", value), element("span", "", label))));

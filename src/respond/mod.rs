@@ -16,7 +16,7 @@ use crate::engine::time::seconds_up;
 
 pub const PLAIN_TEXT: HeaderValue = HeaderValue::from_static("text/plain; charset=utf-8");
 pub const HTML: HeaderValue = HeaderValue::from_static("text/html; charset=utf-8");
-pub const NO_STORE: HeaderValue = HeaderValue::from_static("no-store");
+const NO_STORE: HeaderValue = HeaderValue::from_static("no-store");
 
 impl Verdict {
     /// The gate's own answer, for callers of [`Gate::decide`](crate::Gate::decide). `None` where

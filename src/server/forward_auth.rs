@@ -84,18 +84,21 @@ impl ForwardAuth {
         };
         let mut finisher = Finisher::new(&self.gate);
         let verdict = finisher.judge(original, Some(&self.origin)).await;
-        let answer = if routed_here { respond::answer(&verdict) } else { verdict.response() };
+        let answer = if routed_here {
+            let text = "The gate serves robots.txt only from [robots] file.";
+            respond::answer(&verdict)
+                .or_else(|| Some(respond::plain(StatusCode::BAD_GATEWAY, text)))
+        } else if is_nginx {
+            verdict.response()
+        } else {
+            let refusal = verdict.response().filter(|_| verdict.action() != Action::Allow);
+            refusal.map(|answer| as_refusal(answer, &original, verdict.forwarding.https))
+        };
         finisher.finish(original.method, answer.as_ref());
         Ok(match answer {
-            None if routed_here => respond::plain(
-                StatusCode::BAD_GATEWAY,
-                "The gate serves robots.txt only from [robots] file.",
-            ),
             None => admit(&verdict),
-            Some(answer) if routed_here => answer,
-            Some(answer) if is_nginx => self.park(answer),
-            Some(_) if verdict.action() == Action::Allow => admit(&verdict),
-            Some(answer) => as_refusal(answer, &original, verdict.forwarding.https),
+            Some(answer) if is_nginx && !routed_here => self.park(answer),
+            Some(answer) => answer,
         })
     }
 

@@ -31,7 +31,7 @@ pub enum Reach {
 pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin + 'static {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin + 'static> Duplex for T {}
 
-/// Resolves the name each time, so that a server may change its address.
+/// Connects, resolving the name each time, so that a server may change its address.
 pub async fn tcp(host: &str, port: u16, reach: Reach) -> io::Result<TcpStream> {
     let mut addresses: Vec<_> = lookup_host((bare(host), port)).await?.collect();
     addresses.retain(|address| reach == Reach::Anywhere || !networks::is_private(address.ip()));
@@ -67,12 +67,12 @@ pub async fn open(host: &str, port: u16, tls: bool, reach: Reach) -> io::Result<
     }
 }
 
-/// Without the brackets of an IPv6 address.
+/// The host without the brackets of an IPv6 address.
 fn bare(host: &str) -> &str {
     host.trim_matches(['[', ']'])
 }
 
-/// The future does the connection's reading and writing.
+/// Starts HTTP/1 on a stream. The returned future does its reading and writing.
 pub async fn handshake(
     stream: impl Duplex,
 ) -> io::Result<(SendRequest<Body>, impl Future<Output = hyper::Result<()>> + Send)> {

@@ -78,7 +78,10 @@ async fn one_second(gate: &Gate, random: &mut Rng, now: Moment) {
             };
             gate.judge(request, &mut context).await;
             // Counted, but not logged.
-            record.inspect(|record| gate.stats().count(record, now));
+            if let Some(record) = &mut record {
+                record.cancelled = false;
+                gate.stats().count(record, now);
+            }
         }
     }
 }

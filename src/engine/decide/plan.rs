@@ -1,4 +1,4 @@
-//! A plan: the budgets to charge, in order, and what holds if they all pay.
+//! A plan: the budgets to charge, in order, and the ruling if none is exhausted.
 
 use std::time::Duration;
 

@@ -65,7 +65,7 @@ impl<'a> Judge<'a, '_> {
     }
 }
 
-/// Stylesheets, scripts and fonts, which a crawler needs in order to render the page it paid for.
+/// Stylesheets, scripts and fonts, which a crawler needs in order to render a page that it was given.
 fn is_render_asset(visit: &Visit) -> bool {
     let extension = visit.request.path().rsplit_once('.').map_or("", |(_, extension)| extension);
     UNCHARGED_EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(extension))

@@ -24,7 +24,7 @@ impl<'a> Judge<'a, '_> {
             }
             let ruling = match rule.action {
                 None => continue,
-                // Unlike the other actions, it does not end the rules once it is passed.
+                // A visitor who has passed it goes on to the next rule.
                 Some(Action::Challenge) => {
                     match self.challenge(rule.strength, Reason::Rule(rule.name.clone())) {
                         Some(challenge) => challenge,

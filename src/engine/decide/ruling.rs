@@ -18,7 +18,7 @@ use crate::engine::visit::{Visit, covers_other_queries};
 pub struct Ruling {
     pub action: Action,
     pub reason: Reason,
-    /// Of the gate's own answer; `None` when the site answers.
+    /// The status of the gate's own answer; `None` when the site answers.
     pub status: Option<StatusCode>,
     pub params: Option<Arc<ActionParams>>,
     /// For `limit`: how long until the client may ask again.

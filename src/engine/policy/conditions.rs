@@ -4,7 +4,7 @@ use crate::engine::agent::{AgentList, Class, Identity};
 use crate::engine::net::{Asn, Country, HostPattern, IpSet};
 use crate::engine::request::{CookiePattern, HeaderPattern, MethodName, PathSet};
 
-/// A list means any of its entries.
+/// One key of a rule or of its `unless`. A list means any of its entries.
 #[derive(Debug)]
 pub enum Condition {
     Classes(Vec<Class>),

@@ -21,7 +21,7 @@ pub struct Rule {
     pub limit: Option<Limit>,
     pub action: Option<Action>,
     pub params: Arc<ActionParams>,
-    /// Of the challenge, whether it is the action or what follows past the limit.
+    /// The strength of its challenge, whether that is the action or follows past the limit.
     pub strength: Strength,
     pub ban: Option<Duration>,
     pub emails: Option<Emails>,
@@ -39,7 +39,7 @@ pub struct Limit {
     pub challenges: bool,
     /// Names this rule's counters, alike across reloads.
     pub scope: u64,
-    /// As written, for reasons: `30/m per ip`.
+    /// The limit as written, for reasons: `30/m per ip`.
     pub text: Arc<str>,
 }
 

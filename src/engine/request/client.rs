@@ -11,7 +11,7 @@ use crate::engine::published::PublishedList;
 pub static X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 pub static X_FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
 pub static X_REAL_IP: HeaderName = HeaderName::from_static("x-real-ip");
-pub static CF_CONNECTING_IP: HeaderName = HeaderName::from_static("cf-connecting-ip");
+static CF_CONNECTING_IP: HeaderName = HeaderName::from_static("cf-connecting-ip");
 
 /// The other end of the connection.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -8,8 +8,7 @@ use bytes::Bytes;
 use foldhash::HashMap;
 
 use super::amend::disallow_everywhere;
-use super::group::Group;
-use super::group::Section;
+use super::group::{Group, Section};
 use super::{names, parse};
 use crate::engine::agent::{Agent, Class, Quirk};
 use crate::engine::request::Path;

@@ -21,7 +21,7 @@ pub enum Reverse {
     Unknown(&'static str),
 }
 
-/// What one method says of a claim. Ordered so that the greatest of several findings is their sum.
+/// What one method says of a claim. Of several findings, the greatest counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Finding {
     No,
@@ -33,7 +33,7 @@ pub fn is_under(name: &str, suffix: &str) -> bool {
     name.strip_suffix(suffix).is_some_and(|head| head.is_empty() || head.ends_with('.'))
 }
 
-/// The identity that the sum of the findings amounts to.
+/// The identity that follows from the greatest finding.
 pub fn identity(finding: Option<Finding>, claimant: &Claimant, trace: &mut Trace) -> Identity {
     match finding {
         Some(Finding::Yes) => Identity::Verified,

@@ -49,8 +49,8 @@ fn obstacle(rule: &Rule, visit: &Visit) -> Option<&'static str> {
     }
 }
 
-/// Whether a challenge applies to this request. A crawler's name is no way round a challenge, but an unproved search engine may be the real
-/// one, so only a flood holds that back.
+/// Whether a challenge applies to this request. A crawler's name is no way round one, but an
+/// unproved search engine may be the real one, so it is challenged only past a limit.
 fn can_challenge(rule: &Rule, visit: &Visit) -> bool {
     let spared = rule.action == Some(Action::Challenge) && visit.agent.class.affects_ranking();
     visit.page_load
@@ -65,7 +65,7 @@ fn lacks_proof(rule: &Rule, visit: &Visit) -> bool {
 /// Whether `unless` holds, as far as can be told.
 fn may_be_excused(rule: &Rule, visit: &Visit) -> bool {
     let purpose = if exempts(rule) { Purpose::Restriction } else { Purpose::Exemption };
-    // Being excused from what a browser must bear is a privilege too.
+    // An exemption from a rule that applies to browsers is a privilege too.
     let lacks_proof = |condition: &Condition| {
         let spares_browsers =
             matches!(condition, Condition::Classes(classes) if classes.contains(&Class::Browser));

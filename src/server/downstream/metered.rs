@@ -28,7 +28,7 @@ impl<B> Metered<B> {
         Self { body, activity, direction: Direction::FromClient, stalled: false }
     }
 
-    /// Ends a request in flight when it is dropped.
+    /// A response body, which ends its request when it is dropped.
     pub fn response(body: B, activity: Arc<Activity>) -> Self {
         Self { body, activity, direction: Direction::ToClient, stalled: false }
     }

@@ -1,9 +1,8 @@
 //! One single-threaded runtime per core. A connection stays on its thread, with that thread's
 //! upstream connections, so forwarding a request wakes no other thread and takes no shared lock.
 
-use std::io;
 use std::num::NonZeroUsize;
-use std::thread;
+use std::{io, thread};
 
 use tokio::runtime::{Builder, Handle, Runtime};
 

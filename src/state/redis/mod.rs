@@ -80,6 +80,7 @@ impl Redis {
     /// Whether the request is admitted, and the budget's debt then. `None` if Redis cannot say.
     async fn take_remote(&self, budget: &Budget<'_>) -> Option<(bool, Duration)> {
         let mut connection = MultiplexedConnection::clone(self.connection.load().as_ref()?);
+        // These names are part of the stored format.
         let pool = if budget.pool == Pool::Bounded { "named" } else { "chosen" };
         // Hashed, since a key may be an API key.
         let member = ring::digest::digest(&ring::digest::SHA256, &budget.stable_name());
