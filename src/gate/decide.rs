@@ -95,11 +95,11 @@ impl Gate {
                     (Err(missing), Some(timeout)) => {
                         Box::pin(await_robots(&missing, timeout, &mut context.trace)).await;
                         now = context.now();
-                        self.0.robots.arrived(&missing)
+                        self.0.robots.lookup(&visit, context.origin).ok()
                     }
                     (found, _) => found.ok(),
                 };
-                visit.robots = fetched.as_deref();
+                visit.robots = fetched.as_ref().and_then(|found| found.robots());
             }
             let mut plan = decide::judge(&visit, effects, now, &mut context.trace);
             charge(&mut plan, &visit, state, now).await;

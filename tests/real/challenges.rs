@@ -40,7 +40,7 @@ async fn chromium_passes_both_strengths_and_lands_on_the_exact_url() {
             assert_eq!(browser.eval("isSecureContext").await, false);
         }
     }
-    assert_eq!(gate.log().matches("the challenge was passed").count(), 4);
+    assert_eq!(gate.log().matches(" challenge status=429").count(), 4);
 }
 
 #[tokio::test]

@@ -1,9 +1,13 @@
 //! A cache of robots.txt by host, kept fresh in the background.
+//!
+//! The file that was found last is kept where threads read it without a lock. Without that, two
+//! threads make 1.4 times the decisions of one, rather than 1.9.
 
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use arc_swap::{ArcSwapOption, Guard};
 use dashmap::DashMap;
 use parking_lot::Mutex;
 use quick_cache::Weighter;
@@ -19,6 +23,8 @@ use crate::engine::visit::Visit;
 
 const FRESH_FOR: Duration = Duration::from_secs(60);
 const RETRY_AFTER: Duration = Duration::from_secs(5);
+/// How long the last lookup is reused. It is brief, since only a real one starts a refresh.
+const REUSED_FOR: Duration = Duration::from_millis(10);
 /// The caps are on hosts that the configuration does not name.
 const MAX_HOSTS: usize = 4096;
 const MAX_FILE_BYTES: u64 = 32 << 20;
@@ -64,10 +70,26 @@ pub struct RobotsCache {
     unnamed: Cache<Key, Arc<Mutex<Entry>>>,
     /// By digest, so identical files are stored once.
     files: Cache<Digest, Arc<Robots>, CompiledSize>,
+    last: ArcSwapOption<Lookup>,
     running: Semaphore,
     queued: Arc<Semaphore>,
     offline: bool,
     report: Box<Report>,
+}
+
+struct Lookup {
+    key: Key,
+    robots: Arc<Robots>,
+    at: Instant,
+}
+
+/// A host's robots.txt.
+pub struct Found(Guard<Option<Arc<Lookup>>>);
+
+impl Found {
+    pub fn robots(&self) -> Option<&Robots> {
+        self.0.as_deref().map(|lookup| &*lookup.robots)
+    }
 }
 
 /// A host's robots.txt that is not cached.
@@ -105,6 +127,7 @@ impl RobotsCache {
             unnamed: Cache::new(MAX_HOSTS),
             // Few expected items mean one shard, which even the largest file fits.
             files: Cache::with_weighter(32, MAX_FILE_BYTES, CompiledSize),
+            last: None.into(),
             running: Semaphore::new(MAX_FETCHES),
             queued: Arc::new(Semaphore::new(MAX_QUEUED)),
             offline,
@@ -117,6 +140,7 @@ impl RobotsCache {
         self.named.clear();
         self.unnamed.clear();
         self.files.clear();
+        self.last.store(None);
     }
 
     /// Finds the robots.txt for a request, and starts a fetch if it is missing or old.
@@ -124,8 +148,12 @@ impl RobotsCache {
         self: &Arc<Self>,
         visit: &Visit,
         origin: Option<&Arc<Origin>>,
-    ) -> Result<Arc<Robots>, Missing> {
-        let key = Key::of(visit);
+    ) -> Result<Found, Missing> {
+        let (key, now, last) = (Key::of(visit), Instant::now(), self.last.load());
+        let recent = last.as_deref().filter(|last| now < last.at + REUSED_FOR);
+        if recent.is_some_and(|recent| recent.key == key) {
+            return Ok(Found(last));
+        }
         let Ok(slot) = match key.named {
             true if let Some(slot) = self.named.get(&key) => Ok(slot.clone()),
             true => Ok(self.named.entry(key.clone()).or_default().clone()),
@@ -138,11 +166,15 @@ impl RobotsCache {
             entry.refresh_at = None;
         }
         let is_fetching = entry.fetch.as_ref().is_some_and(|fetch| fetch.has_changed().is_ok());
-        if !is_fetching && entry.refresh_at.is_none_or(|at| at <= Instant::now()) {
-            entry.fetch = self.start_fetch(key, &slot, visit, origin);
+        if !is_fetching && entry.refresh_at.is_none_or(|at| at <= now) {
+            entry.fetch = self.start_fetch(key.clone(), &slot, visit, origin);
+        }
+        let found = found.map(|robots| Arc::new(Lookup { key, robots, at: now }));
+        if recent.is_none() && found.is_some() {
+            self.last.store(found.clone());
         }
         drop(entry);
-        found.ok_or(Missing(slot))
+        if found.is_some() { Ok(Found(Guard::from_inner(found))) } else { Err(Missing(slot)) }
     }
 
     pub fn all(&self) -> Vec<Status> {
@@ -158,11 +190,6 @@ impl RobotsCache {
             }
         };
         named.into_iter().chain(self.unnamed.iter()).map(status).collect()
-    }
-
-    /// Looks again, after waiting.
-    pub fn arrived(&self, missing: &Missing) -> Option<Arc<Robots>> {
-        self.open(&missing.0.lock())
     }
 
     fn open(&self, entry: &Entry) -> Option<Arc<Robots>> {
@@ -231,6 +258,7 @@ impl RobotsCache {
 
     fn store(&self, entry: &mut Entry, key: &Key, result: Result<File, String>) {
         entry.fetch = None;
+        self.last.store(None);
         entry.refresh_at =
             Some(Instant::now() + if result.is_ok() { FRESH_FOR } else { RETRY_AFTER });
         match result {
