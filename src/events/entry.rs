@@ -41,11 +41,12 @@ pub fn timestamp(moment: Moment) -> jiff::Timestamp {
 impl Entry {
     pub fn new(record: &Record, now: Moment) -> Self {
         let verdict = &record.verdict;
+        let would_be = verdict.status().filter(|_| !verdict.enforced());
         Self {
             time: timestamp(now),
             action: verdict.action().as_str(),
             enforced: verdict.enforced(),
-            status: verdict.status().or(record.status).map(|status| status.as_u16()),
+            status: would_be.or(record.status).map(|status| status.as_u16()),
             client: verdict.client,
             class: verdict.class,
             crawler: verdict.crawler().map(str::to_owned),

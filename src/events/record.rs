@@ -116,6 +116,7 @@ impl Record {
     /// Whether it only fetched a challenge's script or passed the challenge. The statistics and
     /// the log leave those out, so that a challenge counts once.
     pub fn is_follow_up(&self) -> bool {
-        self.verdict.ruling.challenge.as_ref().is_some_and(|exchange| exchange.step.is_follow_up())
+        let exchange = self.verdict.ruling.challenge.as_ref().filter(|_| self.verdict.enforced());
+        exchange.is_some_and(|exchange| exchange.step.is_follow_up())
     }
 }

@@ -14,8 +14,7 @@ use crate::engine::trace::Trace;
 use crate::engine::verify::SIGNATURE_INPUT;
 use crate::engine::visit::Visit;
 use crate::events::Record;
-use crate::sources::robots::Missing;
-use crate::sources::robots::Origin;
+use crate::sources::robots::{Missing, Origin};
 use crate::state::State;
 
 /// How long a request waits for the first copy of robots.txt. A health check cannot wait long.
@@ -82,8 +81,8 @@ impl Gate {
 
         // Verify. A request that is decided already is worth no wait; what is cached still labels it.
         if let Some(methods) = visit.unproved_methods() {
-            let may_wait = ruling.is_none();
-            visit.identity = self.verify(&visit, methods, may_wait, &mut now, context).await;
+            visit.identity =
+                self.verify(&visit, methods, ruling.is_none(), &mut now, context).await;
         }
         context.trace.note("identity", || visit.identity);
 

@@ -25,8 +25,7 @@ use crate::engine::time::Moment;
 use crate::events::{Events, Throttle};
 use crate::sources::dns::Dns;
 use crate::sources::lists::ListFetcher;
-use crate::sources::robots::Origin;
-use crate::sources::robots::RobotsCache;
+use crate::sources::robots::{Origin, RobotsCache};
 use crate::state::State;
 
 /// A policy and its counters. Clones share both.

@@ -40,24 +40,25 @@ impl Gate {
     }
 
     /// Checks a crawler's name against its operator's lists, and then DNS if they do not prove it.
+    /// Unless it `looks_up`, it goes by what is cached.
     pub(super) async fn verify(
         &self,
         visit: &Visit<'_>,
         methods: &Methods,
-        mut may_wait: bool,
+        mut looks_up: bool,
         now: &mut Moment,
         context: &mut DecisionContext<'_>,
     ) -> Identity {
         let (claimant, lists) = (visit.claimant(), &methods.ranges);
         let Some(address) = visit.client.address else { return Identity::Unverified };
-        if may_wait {
+        if looks_up {
             self.refresh(lists);
         }
         let mut finding = verify::by_lists(lists, address, *now);
-        if may_wait && finding != Some(Finding::Yes) && lists.iter().any(|list| list.is_pending()) {
+        if looks_up && finding != Some(Finding::Yes) && lists.iter().any(|list| list.is_pending()) {
             let started = tokio::time::Instant::now();
             Box::pin(self.await_lists(lists, context)).await;
-            may_wait = context.dry_run.is_some() || started.elapsed() < LIST_TIMEOUT;
+            looks_up = context.dry_run.is_some() || started.elapsed() < LIST_TIMEOUT;
             *now = context.now();
             finding = verify::by_lists(lists, address, *now);
         }
@@ -66,7 +67,7 @@ impl Gate {
             let not_public = Reverse::Unknown("the address is not public");
             let mut reverse =
                 if visit.client.public { self.0.dns.cached(address) } else { Some(not_public) };
-            if reverse.is_none() && may_wait {
+            if reverse.is_none() && looks_up {
                 Box::pin(self.0.dns.look_up(address, claimant.catalogue.dns_suffixes())).await;
                 (*now, reverse) = (context.now(), self.0.dns.cached(address));
             }

@@ -20,15 +20,15 @@ where
     B: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
 {
     let (status, body) = (response.status(), response.body());
-    let is_empty = body.is_end_stream()
+    let declared = || response.headers().get(header::CONTENT_LENGTH)?.to_str().ok()?.parse().ok();
+    let length = body.size_hint().exact().or_else(declared);
+    let is_empty = length == Some(0)
         || method == Method::HEAD
         || matches!(status, StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED);
     finisher.update(|record| (record.status, record.cancelled) = (Some(status), !is_empty));
     if is_empty {
         return response.map(axum::body::Body::new);
     }
-    let declared = || response.headers().get(header::CONTENT_LENGTH)?.to_str().ok()?.parse().ok();
-    let length = body.size_hint().exact().or_else(declared);
     response.map(|body| axum::body::Body::new(Counted { body, length, finisher: Some(finisher) }))
 }
 

@@ -17,8 +17,6 @@ const FEW: usize = 4;
 pub struct Wildcards<T> {
     /// Sorted, so a text's prefixes are its predecessor or that one's own prefixes.
     prefixes: Vec<Prefix>,
-    /// Each prefix's first bytes as a number. They settle most searches within a few cache lines.
-    heads: Vec<u128>,
     nodes: Vec<Node<T>>,
 }
 
@@ -55,13 +53,13 @@ impl<T: Copy + Ord> Wildcards<T> {
                 nodes[node].value = nodes[node].value.max(Some(value));
             }
         }
-        let mut set = Self { prefixes: Vec::new(), heads: Vec::new(), nodes };
+        let mut set = Self { prefixes: Vec::new(), nodes };
         for ((parent, piece), node) in edges {
             match parent {
                 Some(parent) => set.nodes[parent].pieces.push((piece.into(), node)),
                 None => {
                     let shorter = set.longest_prefix(&piece, set.prefixes.len());
-                    set.heads.push(head(&piece));
+
                     set.prefixes.push(Prefix { text: piece.into(), node, shorter });
                 }
             }
@@ -79,7 +77,8 @@ impl<T: Copy + Ord> Wildcards<T> {
 
     pub fn best(&self, text: &[u8]) -> Option<T> {
         let mut reached = SmallVec::<[(usize, usize); 8]>::new();
-        let mut next = self.longest_prefix(text, self.prefixes_up_to(text));
+        let sorted_before = self.prefixes.partition_point(|prefix| *prefix.text <= *text);
+        let mut next = self.longest_prefix(text, sorted_before);
         while let Some(prefix) = next.map(|index| &self.prefixes[index]) {
             reached.push((prefix.node, prefix.text.len()));
             next = prefix.shorter;
@@ -104,29 +103,10 @@ impl<T: Copy + Ord> Wildcards<T> {
         best
     }
 
-    /// How many prefixes sort no later than the text.
-    fn prefixes_up_to(&self, text: &[u8]) -> usize {
-        let own = head(text);
-        let lower = self.heads.partition_point(|&head| head < own);
-        match self.heads.get(lower) == Some(&own) {
-            true => lower + self.prefixes[lower..].partition_point(|prefix| *prefix.text <= *text),
-            false => lower,
-        }
-    }
-
     fn longest_prefix(&self, text: &[u8], before: usize) -> Option<usize> {
         std::iter::successors(before.checked_sub(1), |&index| self.prefixes[index].shorter)
             .find(|&index| text.starts_with(&self.prefixes[index].text))
     }
-}
-
-fn head(text: &[u8]) -> u128 {
-    if let Some(&bytes) = text.first_chunk() {
-        return u128::from_be_bytes(bytes);
-    }
-    let mut bytes = [0; 16];
-    bytes[..text.len()].copy_from_slice(text);
-    u128::from_be_bytes(bytes)
 }
 
 #[cfg(test)]
