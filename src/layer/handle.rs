@@ -5,10 +5,12 @@ use std::sync::Arc;
 use axum::BoxError;
 use axum::body::Body;
 use bytes::Bytes;
+use http::request::Parts;
 use http::{Method, Request, Response};
 use tower::Service;
 
 use super::{body, view};
+use crate::engine::challenge::Provenance;
 use crate::engine::decide::{Reason, Ruling};
 use crate::engine::policy::Action;
 use crate::engine::request::{is_verdict_header, remove_all};
@@ -30,24 +32,45 @@ where
     let mut finisher = Finisher::new(gate);
     let (mut parts, upload) = request.into_parts();
     let method = parts.method.clone();
+    let carried = Provenance::is_carried(&parts.headers).then(|| restore(&mut parts)).flatten();
     let mut verdict = finisher.judge(view::of(&parts), origin.as_ref()).await;
-    if let Some(response) = verdict.response() {
-        finisher.finish(&method, Some(&response));
-        return Ok(response);
+    let https = verdict.forwarding.https;
+
+    let mut response = match verdict.enforced().then(|| respond::answer(&verdict, true)).flatten() {
+        Some(response) => {
+            finisher.finish(&method, Some(&response));
+            response
+        }
+        None => {
+            let effects = verdict.effects.take().filter(|_| verdict.enforced());
+            let job = effects.map(|effects| Job::prepare(effects, &mut parts));
+            remove_all(&mut parts.headers, is_verdict_header);
+            parts.extensions.insert(verdict);
+            finisher.site_asked();
+            let response = site.call(Request::from_parts(parts, upload)).await?;
+            finisher.site_answered();
+            match job {
+                None => body::finish_at_end(response, &method, finisher),
+                Some(job) => {
+                    Box::pin(rewrite(job, response.map(Body::new), &method, finisher)).await
+                }
+            }
+        }
+    };
+    if let Some(carried) = carried {
+        respond::pass_carrier_on(&mut response, carried.0, &carried.1, https);
     }
+    Ok(response)
+}
 
-    let effects = verdict.effects.take().filter(|_| verdict.enforced());
-    let job = effects.map(|effects| Job::prepare(effects, &mut parts));
-    remove_all(&mut parts.headers, is_verdict_header);
-    parts.extensions.insert(verdict);
-    finisher.site_asked();
-    let response = site.call(Request::from_parts(parts, upload)).await?;
-    finisher.site_answered();
-
-    Ok(match job {
-        None => body::finish_at_end(response, &method, finisher),
-        Some(job) => Box::pin(rewrite(job, response.map(Body::new), &method, finisher)).await,
-    })
+/// Undoes what a challenge did to the request's headers. Gives the carrier, and the request's URL.
+#[cold]
+fn restore(parts: &mut Parts) -> Option<Box<((String, Provenance), String)>> {
+    let request = view::of(parts);
+    let carrier = Provenance::carried(&request)?;
+    let url = format!("http://{}{}", request.authority, request.target);
+    carrier.1.restore(&mut parts.headers);
+    Some(Box::new((carrier, url)))
 }
 
 async fn rewrite(

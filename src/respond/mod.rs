@@ -9,6 +9,7 @@ use std::fmt::Write;
 use axum::body::Body;
 use http::{HeaderName, HeaderValue, Response, StatusCode, header};
 
+pub use self::challenge::pass_carrier_on;
 use crate::engine::decide::{Reason, Verdict};
 use crate::engine::policy::Action;
 use crate::engine::request::X_ROBOTS_TAG;
@@ -22,12 +23,13 @@ impl Verdict {
     /// The gate's own answer, for callers of [`Gate::decide`](crate::Gate::decide). `None` where
     /// the site is to answer, which in observe mode is always.
     pub fn response(&self) -> Option<Response<Body>> {
-        self.enforced().then(|| answer(self))?
+        self.enforced().then(|| answer(self, false))?
     }
 }
 
 /// The answer that a verdict calls for, whatever the mode. `None` where the site answers.
-pub fn answer(verdict: &Verdict) -> Option<Response<Body>> {
+/// `restores` says whether the caller puts a challenged request's provenance back.
+pub fn answer(verdict: &Verdict, restores: bool) -> Option<Response<Body>> {
     let (ruling, status) = (&verdict.ruling, verdict.status()?);
     let params = ruling.params.as_deref();
     let mut response = match ruling.action {
@@ -37,7 +39,7 @@ pub fn answer(verdict: &Verdict) -> Option<Response<Body>> {
             made(status, content_type, body)
         }
         Action::Challenge => {
-            challenge::answer(ruling.challenge.as_ref()?, verdict.forwarding.https)
+            challenge::answer(ruling.challenge.as_ref()?, verdict.forwarding.https, restores)
         }
         Action::Decoy => {
             let page = made(status, HTML, decoy::page(&ruling.target, ruling.with_links));

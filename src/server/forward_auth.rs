@@ -86,7 +86,7 @@ impl ForwardAuth {
         let verdict = finisher.judge(original, Some(&self.origin)).await;
         let answer = if routed_here {
             let text = "The gate serves robots.txt only from [robots] file.";
-            respond::answer(&verdict)
+            respond::answer(&verdict, false)
                 .or_else(|| Some(respond::plain(StatusCode::BAD_GATEWAY, text)))
         } else if is_nginx {
             verdict.response()

@@ -53,7 +53,7 @@ async fn only_page_loads_are_challenged() {
         load().method("HEAD"),
         load().with("sec-fetch-dest", "iframe"),
         load().with("sec-fetch-dest", "style"),
-        load().with("sec-fetch-dest", "empty"),
+        load().with("sec-fetch-dest", "empty").with("sec-fetch-mode", "cors"),
         over_https(bare(CHROME)).with("upgrade", "websocket"),
         over_https(bare(&CHROME.replace("141", "49"))),
         bare(CHROME).with("accept", "*/*"),
@@ -64,6 +64,8 @@ async fn only_page_loads_are_challenged() {
     }
     for challenged in [
         load(),
+        // Passed on by a service worker.
+        load().with("sec-fetch-dest", "empty"),
         bare("Lynx/2.9.0").with("accept", "text/html, text/plain"),
         over_https(bare(CHROME)),
     ] {
@@ -221,4 +223,42 @@ async fn passes_expire_and_are_shared_through_a_secret_file() {
         &after(11, &challenge.answer().request.uri().to_string(), challenge.cookie()),
         &["wrong or too old"],
     );
+}
+
+/// All the cookies that a reply sets and does not remove.
+fn jar(reply: &Reply) -> String {
+    let lines = reply.headers.get_all("set-cookie").into_iter().map(|line| line.to_str().unwrap());
+    let kept = lines.filter(|line| !line.contains("Max-Age=0"));
+    kept.map(|line| line.split(';').next().unwrap()).collect::<Vec<_>>().join("; ")
+}
+
+#[tokio::test]
+async fn a_challenge_does_not_make_another_sites_request_look_like_the_sites_own() {
+    let app = guarded(ALWAYS, 1);
+    let from = |ask: Ask, site, referer, cookies: &str| {
+        ask.with("sec-fetch-site", site).with("referer", referer).with("cookie", cookies)
+    };
+    let from_our_page = |ask, after: &Reply| {
+        let cookies = format!("lax=1; strict=1; {}", jar(after));
+        from(ask, "same-origin", "http://site.example/a?b", &cookies)
+    };
+    let challenge =
+        from(page_load("/a?b"), "cross-site", "https://other.example/", "lax=1").to(&app).await;
+    let admitted = from_our_page(challenge.answer(), &challenge).to(&app).await;
+    assert_eq!(admitted.header("location"), "/a?b");
+    let seen = from_our_page(page_load("/a?b"), &admitted).to(&app).await;
+    assert_has(
+        &seen.text,
+        &["site: cross-site", "referer: https://other.example/\n", "cookie: lax=1; "],
+    );
+    assert!(!seen.text.contains("strict") && seen.header("set-cookie").contains("Max-Age=0"));
+    assert_has(
+        &from_our_page(page_load("/elsewhere"), &admitted).to(&app).await.text,
+        &["strict=1"],
+    );
+
+    // An answer that another site made for itself, and hands to a victim, raises no trust.
+    let own = from(page_load("/a?b"), "same-origin", "http://site.example/", "").to(&app).await;
+    let forged = from(own.answer(), "cross-site", "https://other.example/", &jar(&challenge));
+    assert!(!jar(&forged.to(&app).await).contains("crawlgate_from"));
 }

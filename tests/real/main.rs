@@ -11,4 +11,5 @@ mod dns;
 mod forward_auth;
 mod harvest;
 mod programs;
+mod provenance;
 mod state;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::pass::{Audience, Grade, Invalid, Signer, Token};
+use super::provenance::Provenance;
 use crate::engine::limit::Quota;
 use crate::engine::request::Request;
 use crate::engine::text::named_enum;
@@ -12,6 +13,8 @@ use crate::engine::time::Moment;
 /// The last query parameter of an answer, which comes back to the URL that was asked for. That reaches
 /// the gate wherever the page did, and leaves no separate target to redirect to.
 pub const PARAMETER: &str = "crawlgate-pass=";
+/// Comes before that, with the challenged request's provenance.
+pub const PROVENANCE_PARAMETER: &str = "crawlgate-from=";
 /// Set by the challenge page. An answer without it comes from a browser that keeps no cookies.
 pub const PROBE_COOKIE: &str = "crawlgate_probe";
 pub const TICKET_SECONDS: u64 = 600;
@@ -46,6 +49,12 @@ pub struct Exchange {
     /// The URL that the visitor asked for.
     pub target: String,
     pub audience: Audience,
+    /// Of the request that was challenged.
+    pub provenance: Provenance,
+    /// Whether this request may come from a challenge's page, and so hide that provenance.
+    pub from_page: bool,
+    /// Whether, besides, another site may have started the navigation.
+    pub is_foreign: bool,
     pub now: Moment,
 }
 
@@ -59,6 +68,22 @@ pub enum Step {
     Admit(Option<Token>),
     NoCookies,
     Failed,
+}
+
+impl Exchange {
+    pub fn new(step: Step, challenges: &Arc<Challenges>, request: &Request, now: Moment) -> Self {
+        let challenged = Provenance::of_challenged(request);
+        Self {
+            step,
+            challenges: challenges.clone(),
+            target: split_answer(request).0.to_owned(),
+            audience: Audience::of(request),
+            from_page: challenged.is_some(),
+            is_foreign: challenged.as_ref().is_some_and(|first| first.is_foreign(request)),
+            provenance: challenged.unwrap_or_else(|| Provenance::of(request)),
+            now,
+        }
+    }
 }
 
 impl Step {
@@ -85,13 +110,24 @@ impl Challenges {
     }
 }
 
-/// The target without the gate's parameter, and that parameter's value.
+/// The target without the gate's parameters, and the answer that it carries.
 pub fn split_answer<'a>(request: &Request<'a>) -> (&'a str, Option<&'a str>) {
-    let target = request.target;
+    match split_last(request.target, PARAMETER) {
+        (rest, Some(answer)) => (split_last(rest, PROVENANCE_PARAMETER).0, Some(answer)),
+        unchanged => unchanged,
+    }
+}
+
+pub fn split_provenance<'a>(answer: &Request<'a>) -> Option<&'a str> {
+    split_last(split_last(answer.target, PARAMETER).0, PROVENANCE_PARAMETER).1
+}
+
+/// Takes off the last query parameter, if it is this one.
+fn split_last<'a>(target: &'a str, parameter: &str) -> (&'a str, Option<&'a str>) {
     let start = memchr::memchr(b'?', target.as_bytes())
         .map(|query| target[query..].rfind('&').map_or(query, |at| query + at));
-    match start.and_then(|start| Some((start, target[start + 1..].strip_prefix(PARAMETER)?))) {
-        Some((start, answer)) => (&target[..start], Some(answer)),
+    match start.and_then(|start| Some((start, target[start + 1..].strip_prefix(parameter)?))) {
+        Some((start, value)) => (&target[..start], Some(value)),
         None => (target, None),
     }
 }

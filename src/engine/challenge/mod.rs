@@ -2,8 +2,11 @@
 
 mod exchange;
 mod pass;
+mod provenance;
 
 pub use self::exchange::{
-    Challenges, Exchange, PARAMETER, PROBE_COOKIE, Step, Strength, TICKET_SECONDS, split_answer,
+    Challenges, Exchange, PARAMETER, PROBE_COOKIE, PROVENANCE_PARAMETER, Step, Strength,
+    TICKET_SECONDS, split_answer,
 };
-pub use self::pass::{Audience, Grade, Invalid, PASS_COOKIE, Signer, Token, has_proof_of_work};
+pub use self::pass::{Grade, Invalid, PASS_COOKIE, Signer, Token, has_proof_of_work};
+pub use self::provenance::{CARRIER_SECONDS, Provenance};

@@ -47,6 +47,7 @@ impl Judge<'_, '_> {
             visit.request.cookies().any(|(name, _)| name == PROBE_COOKIE.as_bytes());
         let (step, reason) = match earned {
             _ if answer == "script" => (Step::Script, "the challenge's script"),
+            _ if answer == "again" => (Step::Admit(None), "the visitor tries a challenge again"),
             None => (Step::Failed, "the answer to a challenge is wrong or too old"),
             Some(pass) if held >= Some(pass.grade) => {
                 (Step::Admit(None), "the challenge was passed before")

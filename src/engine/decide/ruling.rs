@@ -7,7 +7,7 @@ use std::time::Duration;
 use compact_str::CompactString;
 use http::{HeaderValue, StatusCode};
 
-use crate::engine::challenge::{Audience, Exchange, Step, split_answer};
+use crate::engine::challenge::{Exchange, Step};
 use crate::engine::policy::{Action, ActionParams, Rule};
 use crate::engine::robots::{Line, Robots};
 use crate::engine::time::Moment;
@@ -70,13 +70,7 @@ impl Ruling {
             Step::Admit(_) => StatusCode::SEE_OTHER,
             _ => StatusCode::TOO_MANY_REQUESTS,
         };
-        let exchange = Exchange {
-            step,
-            challenges: visit.policy.challenges.clone(),
-            target: split_answer(&visit.request).0.to_owned(),
-            audience: Audience::of(&visit.request),
-            now,
-        };
+        let exchange = Exchange::new(step, &visit.policy.challenges, &visit.request, now);
         Self {
             challenge: Some(exchange.into()),
             ..Self::new(Action::Challenge, Some(status), reason)

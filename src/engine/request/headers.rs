@@ -2,6 +2,9 @@
 
 use http::{HeaderMap, HeaderName};
 
+pub static FETCH_DEST: HeaderName = HeaderName::from_static("sec-fetch-dest");
+pub static FETCH_MODE: HeaderName = HeaderName::from_static("sec-fetch-mode");
+pub static FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
 pub static X_ROBOTS_TAG: HeaderName = HeaderName::from_static("x-robots-tag");
 
 /// Removes every header whose name is `unwanted`, in one pass where there is none.

@@ -4,12 +4,11 @@ use http::{HeaderName, Method, header};
 
 use super::facts::Visit;
 use crate::engine::agent::{Class, Quirk};
-use crate::engine::request::{Known, Request, Target, list_items};
+use crate::engine::request::{
+    FETCH_DEST, FETCH_MODE, FETCH_SITE, Known, Request, Target, list_items,
+};
 use crate::engine::text::Words;
 
-static FETCH_DEST: HeaderName = HeaderName::from_static("sec-fetch-dest");
-static FETCH_MODE: HeaderName = HeaderName::from_static("sec-fetch-mode");
-static FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
 static REQUESTED_WITH: HeaderName = HeaderName::from_static("x-requested-with");
 
 /// A browser's top-level GET: the only request whose answer a person sees as a page.
@@ -88,9 +87,12 @@ fn is_other_page_here(referer: &[u8], request: &Request) -> bool {
 
 /// What `Sec-Fetch-*` says, if it is there.
 fn declared_top_level(request: &Request) -> Option<bool> {
+    let navigates = request.header(&FETCH_MODE).map(|mode| mode == b"navigate");
     match request.header(&FETCH_DEST) {
+        // A service worker that passes a page load on leaves it no destination.
+        Some(b"empty") => Some(navigates == Some(true)),
         Some(destination) => Some(destination == b"document"),
-        None => request.header(&FETCH_MODE).map(|mode| mode == b"navigate"),
+        None => navigates,
     }
 }
 

@@ -3,12 +3,13 @@
 use std::sync::LazyLock;
 
 use axum::body::Body;
-use http::{Response, StatusCode, header};
+use http::{HeaderValue, Response, StatusCode, header};
+use url::{Position, Url};
 
-use super::{HTML, PLAIN_TEXT, made, redirect, with_header};
+use super::{HTML, NO_STORE, PLAIN_TEXT, made, redirect, with_header};
 use crate::engine::challenge::{
-    Challenges, Exchange, Grade, PARAMETER, PASS_COOKIE, PROBE_COOKIE, Step, Strength,
-    TICKET_SECONDS, Token,
+    CARRIER_SECONDS, Challenges, Exchange, Grade, PARAMETER, PASS_COOKIE, PROBE_COOKIE,
+    PROVENANCE_PARAMETER, Provenance, Step, Strength, TICKET_SECONDS, Token,
 };
 use crate::engine::request::X_ROBOTS_TAG;
 
@@ -24,8 +25,61 @@ static POLICY: LazyLock<String> = LazyLock::new(|| {
     )
 });
 
-pub fn answer(exchange: &Exchange, https: bool) -> Response<Body> {
-    Pages { exchange, challenges: &exchange.challenges, https }.answer()
+/// `restores` says whether the gate will be able to restore the next request's provenance.
+pub fn answer(exchange: &Exchange, https: bool, restores: bool) -> Response<Body> {
+    let pages = Pages { exchange, challenges: &exchange.challenges, https };
+    let again = || link(&pages.answer_url("again"), "Try again");
+    match exchange.step {
+        Step::Ask(strength) => pages.ask(strength),
+        Step::Script => made(StatusCode::OK, HeaderValue::from_static("text/javascript"), SCRIPT),
+        Step::NoCookies => pages.page("no-cookies", include_str!("no-cookies.html"), &again()),
+        Step::Failed => pages.page("failed", include_str!("failed.html"), &again()),
+        Step::Admit(pass) => pages.admit(pass, restores),
+    }
+}
+
+/// Uses up the carrier that a request came with. A redirect hands its provenance on, since the
+/// browser goes on as if from the challenge's page.
+pub fn pass_carrier_on(
+    response: &mut Response<Body>,
+    (name, mut provenance): (String, Provenance),
+    url: &str,
+    https: bool,
+) {
+    let next = || {
+        let (url, location) = (Url::parse(url).ok()?, response.headers().get(header::LOCATION)?);
+        let next = url.join(str::from_utf8(location.as_bytes()).ok()?).ok()?;
+        (next.host() == url.host() && response.status().is_redirection()).then_some(next)
+    };
+    if let Some(next) = next() {
+        provenance.allow_cookies_set_by(response.headers());
+        set_carrier(
+            response,
+            &provenance,
+            &next[Position::BeforePath..Position::AfterQuery],
+            https,
+        );
+        response.headers_mut().insert(header::CACHE_CONTROL, NO_STORE);
+    }
+    set_cookie(response, &name, "", 0, https);
+}
+
+fn set_carrier(response: &mut Response<Body>, provenance: &Provenance, target: &str, https: bool) {
+    let (name, value) = provenance.carrier(target, fastrand::u32(..));
+    set_cookie(response, &name, &value, CARRIER_SECONDS, https);
+}
+
+fn set_cookie(response: &mut Response<Body>, name: &str, value: &str, seconds: u64, https: bool) {
+    let secure = if https { "; Secure" } else { "" };
+    let line = format!("{name}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");
+    if let Ok(line) = line.try_into() {
+        response.headers_mut().append(header::SET_COOKIE, line);
+    }
+}
+
+fn link(url: &str, text: &str) -> String {
+    let url = html_escape::encode_double_quoted_attribute(url);
+    format!("<p><a id=\"crawlgate\" href=\"{url}\">{text}</a></p>")
 }
 
 struct Pages<'a> {
@@ -35,52 +89,43 @@ struct Pages<'a> {
 }
 
 impl Pages<'_> {
-    fn answer(&self) -> Response<Body> {
-        let asked_for = redirect::on_this_site(&self.exchange.target);
-        let again = format!(
-            "<p><a href=\"{}\">Try again</a></p>",
-            html_escape::encode_double_quoted_attribute(&asked_for)
-        );
-        match self.exchange.step {
-            Step::Ask(strength) => self.ask(strength, &asked_for),
-            Step::Script => {
-                made(StatusCode::OK, header::HeaderValue::from_static("text/javascript"), SCRIPT)
-            }
-            Step::NoCookies => self.page("no-cookies", include_str!("no-cookies.html"), &again),
-            Step::Failed => self.page("failed", include_str!("failed.html"), &again),
-            Step::Admit(pass) => {
-                let response = with_header(
-                    made(StatusCode::SEE_OTHER, PLAIN_TEXT, ""),
-                    header::LOCATION,
-                    asked_for,
-                );
-                let Some(pass) = pass else { return response };
-                let text = self.challenges.signer.sign(pass, &self.exchange.audience);
-                self.with_cookie(
-                    response,
-                    PASS_COOKIE,
-                    &text,
-                    self.challenges.seconds_valid(pass.grade),
-                )
-            }
-        }
+    fn answer_url(&self, answer: &str) -> String {
+        let url = redirect::on_this_site(&self.exchange.target);
+        let provenance = self.exchange.provenance.for_url();
+        let provenance = provenance.map(|text| format!("{PROVENANCE_PARAMETER}{text}&"));
+        let separator = if url.contains('?') { '&' } else { '?' };
+        format!("{url}{separator}{}{PARAMETER}{answer}", provenance.unwrap_or_default())
     }
 
-    fn ask(&self, strength: Strength, asked_for: &str) -> Response<Body> {
+    fn admit(&self, pass: Option<Token>, restores: bool) -> Response<Body> {
+        let Exchange { target, provenance, audience, .. } = self.exchange;
+        let url = redirect::on_this_site(target);
+        let mut response = if self.exchange.is_foreign && !restores {
+            // Only the visitor's own click may make another site's request look like this one's.
+            let controls = format!("{}<script data-wait>{SCRIPT}</script>", link(&url, "Continue"));
+            self.page("confirm", include_str!("confirm.html"), &controls)
+        } else {
+            with_header(made(StatusCode::SEE_OTHER, PLAIN_TEXT, ""), header::LOCATION, url)
+        };
+        if let Some(pass) = pass {
+            let text = self.challenges.signer.sign(pass, audience);
+            let seconds = self.challenges.seconds_valid(pass.grade);
+            set_cookie(&mut response, PASS_COOKIE, &text, seconds, self.https);
+        }
+        if self.exchange.from_page && restores {
+            set_carrier(&mut response, provenance, target, self.https);
+        }
+        response
+    }
+
+    fn ask(&self, strength: Strength) -> Response<Body> {
         let grade =
             if strength == Strength::Work { Grade::WorkTicket } else { Grade::CookieTicket };
         let ticket = Token { grade, id: fastrand::u64(..), issued: self.exchange.now.seconds() };
-        let ticket = self.challenges.signer.sign(ticket, &self.exchange.audience);
-        let next = format!(
-            "{asked_for}{}{PARAMETER}{ticket}",
-            if asked_for.contains('?') { '&' } else { '?' }
-        );
-        let link = html_escape::encode_double_quoted_attribute(&next);
-        let response = match strength {
+        let next = self.answer_url(&self.challenges.signer.sign(ticket, &self.exchange.audience));
+        let mut response = match strength {
             Strength::Cookie => {
-                let controls = format!(
-                    "<p><a id=\"crawlgate\" href=\"{link}\">Continue</a></p><script>{SCRIPT}</script>"
-                );
+                let controls = format!("{}<script>{SCRIPT}</script>", link(&next, "Continue"));
                 with_header(
                     self.page("cookie", include_str!("cookie.html"), &controls),
                     header::REFRESH,
@@ -88,6 +133,7 @@ impl Pages<'_> {
                 )
             }
             Strength::Work => {
+                let link = html_escape::encode_double_quoted_attribute(&next);
                 // The second copy of the script is for a proxy in front that forbids inline ones.
                 let controls = format!(
                     "<progress id=\"crawlgate\" aria-label=\"Checking\" data-next=\"{link}\" data-bits=\"{}\" hidden></progress>\
@@ -97,7 +143,9 @@ impl Pages<'_> {
                 self.page("work", include_str!("work.html"), &controls)
             }
         };
-        self.with_cookie(response, PROBE_COOKIE, "1", TICKET_SECONDS)
+        let probe = self.exchange.provenance.for_probe(&self.exchange.target);
+        set_cookie(&mut response, PROBE_COOKIE, &probe, TICKET_SECONDS, self.https);
+        response
     }
 
     fn page(&self, state: &str, message: &str, controls: &str) -> Response<Body> {
@@ -118,21 +166,6 @@ impl Pages<'_> {
             with_header(response, X_ROBOTS_TAG.clone(), "noindex"),
             header::RETRY_AFTER,
             "30",
-        )
-    }
-
-    fn with_cookie(
-        &self,
-        response: Response<Body>,
-        name: &str,
-        value: &str,
-        seconds: u64,
-    ) -> Response<Body> {
-        let secure = if self.https { "; Secure" } else { "" };
-        with_header(
-            response,
-            header::SET_COOKIE,
-            format!("{name}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}"),
         )
     }
 }

@@ -4,7 +4,10 @@
   if (control.dataset.started) return;
   control.dataset.started = "yes";
   const next = control.dataset.next;
-  if (!next) return location.replace(control.getAttribute("href") + location.hash);
+  if (!next) {
+    const url = control.getAttribute("href") + location.hash;
+    return document.currentScript?.hasAttribute("data-wait") ? control.setAttribute("href", url) : location.replace(url);
+  }
   control.hidden = false;
 
   // SHA-256 by hand, since browsers offer theirs only over HTTPS.

@@ -1,0 +1,205 @@
+//! Where a navigation came from, kept across a challenge.
+//!
+//! A challenge page leads back to the site as the site's own page, so the browser then sends
+//! `Sec-Fetch-Site: same-origin`, our Referer and its `SameSite=Strict` cookies. That would undo a
+//! site's defence against forged requests. So the first request's provenance travels in the answer's
+//! URL, then in a short-lived cookie, and is put back before the site sees the request.
+//!
+//! It needs no signature, since it can only take trust away. The Referer is the exception, and so
+//! travels in cookies alone, which another site cannot set.
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
+use http::{HeaderMap, HeaderName, HeaderValue, Method, header};
+use percent_encoding::percent_decode_str;
+
+use super::exchange::{PROBE_COOKIE, split_answer, split_provenance};
+use crate::engine::limit::scope;
+use crate::engine::request::{FETCH_MODE, FETCH_SITE, Request, Target};
+
+/// Starts the names of the cookies that carry a provenance to the next request for one URL.
+const CARRIER: &str = "crawlgate_from_";
+pub const CARRIER_SECONDS: u64 = 60;
+const MAX_COOKIES: usize = 128;
+const MAX_REFERER: usize = 1024;
+/// The values of `Sec-Fetch-Site`, by their codes. The first stands for none at all.
+const SITES: [&str; 5] = ["", "same-origin", "none", "same-site", "cross-site"];
+const BY_USER: u8 = 0x80;
+
+static FETCH_USER: HeaderName = HeaderName::from_static("sec-fetch-user");
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Provenance {
+    site: &'static str,
+    by_user: bool,
+    /// Hashes of the names of the cookies that were sent, where others may have been withheld.
+    cookies: Vec<[u8; 4]>,
+    referer: Vec<u8>,
+}
+
+impl Provenance {
+    /// That of the request as it was sent.
+    pub fn of(request: &Request) -> Self {
+        let known = |site| SITES.into_iter().find(|known| known.as_bytes() == site);
+        let site =
+            request.header(&FETCH_SITE).map_or("", |site| known(site).unwrap_or("cross-site"));
+        let referer = request.header(&header::REFERER).unwrap_or_default();
+        let mut provenance = Self {
+            site,
+            by_user: request.headers.contains_key(&FETCH_USER),
+            cookies: Vec::new(),
+            referer: referer[..referer.len().min(MAX_REFERER)].to_vec(),
+        };
+        if provenance.withholds_cookies() {
+            let names = request.cookies().map(|(name, _)| name).filter(|name| !is_ours(name));
+            provenance.cookies = names.take(MAX_COOKIES).map(name_hash).collect();
+        }
+        provenance
+    }
+
+    /// That of the request which was challenged, if this one may come from the challenge's page.
+    pub fn of_challenged(answer: &Request) -> Option<Self> {
+        let (target, Some(_)) = split_answer(answer) else { return None };
+        may_be_from_own_page(answer).then(|| {
+            let written = split_provenance(answer).unwrap_or_default();
+            let mut provenance = Self::decode(written.as_bytes()).unwrap_or_default();
+            // Another site may have written the URL, so it cannot vouch for an absent cookie.
+            let sent: Vec<_> = answer.cookies().map(|(name, _)| name_hash(name)).collect();
+            provenance.cookies.retain(|name| sent.contains(name));
+            let probe = answer.cookies().find(|(name, _)| *name == PROBE_COOKIE.as_bytes());
+            let referer = probe.and_then(|(_, value)| value.strip_prefix(tag(target).as_bytes()));
+            provenance.referer =
+                referer.and_then(|text| BASE64.decode(text).ok()).unwrap_or_default();
+            provenance
+        })
+    }
+
+    /// Whether another site may have started the navigation that `answer` continues.
+    pub fn is_foreign(&self, answer: &Request) -> bool {
+        let referer = str::from_utf8(&self.referer).ok().and_then(|url| Target::parse(url).ok());
+        match self.site {
+            "same-origin" | "none" => false,
+            // A browser that sends one of these headers sends all, so this is none.
+            "" if answer.headers.contains_key(&FETCH_MODE) => false,
+            "" => !referer.is_some_and(|url| url.authority.eq_ignore_ascii_case(answer.authority)),
+            _ => true,
+        }
+    }
+
+    /// The part that goes in the answer's URL; `None` if there is nothing to say.
+    pub fn for_url(&self) -> Option<String> {
+        let part = Self { referer: Vec::new(), ..self.clone() };
+        (part != Self::default()).then(|| part.encode())
+    }
+
+    /// The value of the probe cookie, which keeps the Referer for this target.
+    pub fn for_probe(&self, target: &str) -> String {
+        tag(target) + &BASE64.encode(&self.referer)
+    }
+
+    /// The name and value of a cookie that applies it to the next request for this target. Each
+    /// navigation gets its own, so that one window cannot use up another's.
+    pub fn carrier(&self, target: &str, id: u32) -> (String, String) {
+        (format!("{CARRIER}{}{id:x}", tag(target)), self.encode())
+    }
+
+    /// Whether the headers hold any carrier. It is cheap, since every request asks.
+    pub fn is_carried(headers: &HeaderMap) -> bool {
+        let mut lines = headers.get_all(header::COOKIE).into_iter();
+        lines.any(|line| memchr::memmem::find(line.as_bytes(), CARRIER.as_bytes()).is_some())
+    }
+
+    /// The name of a carrier for this request, and its provenance. Of several navigations to one
+    /// URL, the most foreign stands for all, and its carrier is the last to be used up.
+    pub fn carried(request: &Request) -> Option<(String, Self)> {
+        let start = format!("{CARRIER}{}", tag(request.target));
+        let carriers = request.cookies().filter(|(name, _)| name.starts_with(start.as_bytes()));
+        let mut carriers: Vec<_> = carriers
+            .filter_map(|(name, value)| Some((str::from_utf8(name).ok()?, Self::decode(value)?)))
+            .collect();
+        carriers.sort_by_key(|(_, one)| (one.withholds_cookies(), one.code() & !BY_USER));
+        let name = carriers.first()?.0.to_owned();
+        let applies = request.method == Method::GET && may_be_from_own_page(request);
+        carriers.pop().filter(|_| applies).map(|(_, provenance)| (name, provenance))
+    }
+
+    /// Makes a request's headers say what those of the challenged one did.
+    pub fn restore(&self, headers: &mut HeaderMap) {
+        if headers.remove(&FETCH_SITE).is_some() {
+            let site = if self.site.is_empty() { "cross-site" } else { self.site };
+            headers.insert(&FETCH_SITE, HeaderValue::from_static(site));
+            headers.remove(&FETCH_USER);
+            headers
+                .extend(self.by_user.then(|| (FETCH_USER.clone(), HeaderValue::from_static("?1"))));
+        }
+        let was_sent = |pair: &&[u8]| {
+            let name = pair.split(|&byte| byte == b'=').next().unwrap_or_default().trim_ascii();
+            let is_sent = || !self.withholds_cookies() || self.cookies.contains(&name_hash(name));
+            !name.starts_with(CARRIER.as_bytes()) && (is_ours(name) || is_sent())
+        };
+        let lines = headers.get_all(header::COOKIE).into_iter();
+        let pairs = lines.flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
+        let cookies =
+            pairs.map(<[u8]>::trim_ascii).filter(was_sent).collect::<Vec<_>>().join(&b"; "[..]);
+        for (name, value) in [(header::COOKIE, &cookies), (header::REFERER, &self.referer)] {
+            headers.remove(&name);
+            let value = HeaderValue::from_bytes(value).ok().filter(|value| !value.is_empty());
+            headers.extend(value.map(|value| (name, value)));
+        }
+    }
+
+    /// Lets through what a redirect has just set, as a browser would, unless it is `SameSite=Strict`.
+    pub fn allow_cookies_set_by(&mut self, response: &HeaderMap) {
+        for line in response.get_all(header::SET_COOKIE) {
+            let line = String::from_utf8_lossy(line.as_bytes());
+            let is_strict = line.to_ascii_lowercase().replace(' ', "").contains(";samesite=strict");
+            if !is_strict && self.cookies.len() < MAX_COOKIES {
+                self.cookies
+                    .extend(line.split('=').next().map(|name| name_hash(name.trim().as_bytes())));
+            }
+        }
+    }
+
+    fn withholds_cookies(&self) -> bool {
+        matches!(self.site, "" | "cross-site")
+    }
+
+    fn code(&self) -> u8 {
+        let site = SITES.iter().position(|site| *site == self.site).unwrap_or_default();
+        site as u8 | if self.by_user { BY_USER } else { 0 }
+    }
+
+    fn encode(&self) -> String {
+        let head = [self.code(), self.cookies.len() as u8];
+        BASE64.encode([&head, self.cookies.as_flattened(), &self.referer].concat())
+    }
+
+    fn decode(text: &[u8]) -> Option<Self> {
+        let bytes = BASE64.decode(text).ok()?;
+        let (&[code, count], rest) = bytes.split_first_chunk()?;
+        let (cookies, referer) = rest.split_at_checked(4 * usize::from(count))?;
+        Some(Self {
+            site: SITES.get(usize::from(code & !BY_USER))?,
+            by_user: code & BY_USER != 0,
+            cookies: cookies.as_chunks().0.to_vec(),
+            referer: referer.to_vec(),
+        })
+    }
+}
+
+fn may_be_from_own_page(request: &Request) -> bool {
+    request.header(&FETCH_SITE).is_none_or(|site| site == b"same-origin")
+}
+
+fn is_ours(cookie: &[u8]) -> bool {
+    cookie.starts_with(b"crawlgate_")
+}
+
+fn name_hash(name: &[u8]) -> [u8; 4] {
+    (scope(&[&String::from_utf8_lossy(name)]) as u32).to_be_bytes()
+}
+
+/// Stands for a target, however a browser escapes it.
+fn tag(target: &str) -> String {
+    format!("{:08x}", scope(&[&percent_decode_str(target).decode_utf8_lossy()]) as u32)
+}
