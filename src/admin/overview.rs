@@ -61,8 +61,11 @@ fn sources(gate: &Gate) -> Vec<Value> {
         ),
     }];
     for copy in gate.0.robots.all().iter().filter(|copy| copy.failure.is_some()).take(MAX_FILES) {
-        let effect =
-            if copy.robots.is_some() { "the last good copy stays" } else { "nothing is enforced" };
+        let effect = if copy.robots.is_some() {
+            "the last good copy stays"
+        } else {
+            "the site's copy stands in, if it has one"
+        };
         sources.push(source(
             &format!("robots.txt {}", copy.host),
             "failing",

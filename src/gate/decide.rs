@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Gate;
 use crate::clock;
 use crate::engine::agent::Class;
-use crate::engine::decide::{self, Effects, Plan, Reason, Ruling, Verdict};
+use crate::engine::decide::{self, Effects, PageCharge, Plan, Reason, Ruling, Verdict};
 use crate::engine::policy::Kind;
 use crate::engine::request::Request;
 use crate::engine::time::Moment;
@@ -94,11 +94,12 @@ impl Gate {
                     (Err(missing), Some(timeout)) => {
                         Box::pin(await_robots(&missing, timeout, &mut context.trace)).await;
                         now = context.now();
-                        self.0.robots.lookup(&visit, context.origin).ok()
+                        self.0.robots.lookup(&visit, context.origin)
                     }
-                    (found, _) => found.ok(),
-                };
-                visit.robots = fetched.as_ref().and_then(|found| found.robots());
+                    (found, _) => found,
+                }
+                .unwrap_or_else(|missing| missing.site_copy);
+                visit.robots = fetched.robots();
             }
             let mut plan = decide::judge(&visit, effects, now, &mut context.trace);
             charge(&mut plan, &visit, state, now).await;
@@ -117,6 +118,16 @@ impl Gate {
         verdict.effects = effects;
         verdict
     }
+
+    /// Charges for an asset that turned out to be a page. Gives the refusal if it came too soon.
+    pub(crate) async fn charge_page(&self, charge: &PageCharge) -> Option<Ruling> {
+        for budget in &charge.budgets {
+            if let Err(wait) = self.0.state.take(budget, clock::now()).await {
+                return Some(Ruling::limit(wait, Reason::Robots(charge.line.clone())));
+            }
+        }
+        None
+    }
 }
 
 async fn charge(plan: &mut Plan<'_>, visit: &Visit<'_>, state: &State, now: Moment) {
@@ -131,7 +142,7 @@ async fn charge(plan: &mut Plan<'_>, visit: &Visit<'_>, state: &State, now: Mome
 
 async fn await_robots(missing: &Missing, timeout: Duration, trace: &mut Trace) {
     missing.first_attempt(timeout).await;
-    if let Some(failure) = missing.failure() {
+    if let Some(failure) = &missing.failure {
         trace.note("fetch", || format!("cannot get robots.txt: {failure}"));
     }
 }

@@ -77,8 +77,13 @@ async fn rewrite(
     job: Job,
     response: Response<Body>,
     method: &Method,
-    mut finisher: Finisher,
+    finisher: Finisher,
 ) -> Response<Body> {
+    if let Some(charge) = job.page_charge(&response)
+        && let Some(ruling) = finisher.gate.charge_page(charge).await
+    {
+        return refuse(respond::too_soon(&ruling), ruling, method, finisher);
+    }
     match job.apply(response).await {
         Ok((response, revisit)) => {
             if let Some((key, span)) = revisit.filter(|_| method == Method::GET) {
@@ -89,9 +94,19 @@ async fn rewrite(
         Err(Refusal { status, reason }) => {
             let response = respond::withheld(status, &reason);
             let ruling = Ruling::new(Action::Withhold, Some(status), Reason::Text(reason));
-            finisher.update(|record| record.verdict.ruling = ruling);
-            finisher.finish(method, Some(&response));
-            response
+            refuse(response, ruling, method, finisher)
         }
     }
+}
+
+/// Ends with the gate's answer in place of the site's.
+fn refuse(
+    response: Response<Body>,
+    ruling: Ruling,
+    method: &Method,
+    mut finisher: Finisher,
+) -> Response<Body> {
+    finisher.update(|record| record.verdict.ruling = ruling);
+    finisher.finish(method, Some(&response));
+    response
 }

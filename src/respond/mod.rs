@@ -10,7 +10,7 @@ use axum::body::Body;
 use http::{HeaderName, HeaderValue, Response, StatusCode, header};
 
 pub use self::challenge::pass_carrier_on;
-use crate::engine::decide::{Reason, Verdict};
+use crate::engine::decide::{Reason, Ruling, Verdict};
 use crate::engine::policy::Action;
 use crate::engine::request::X_ROBOTS_TAG;
 use crate::engine::time::seconds_up;
@@ -49,18 +49,23 @@ pub fn answer(verdict: &Verdict, restores: bool) -> Option<Response<Body>> {
             let location = redirect::location(&params?.to, &ruling.target);
             with_header(made(status, PLAIN_TEXT, ""), header::LOCATION, location)
         }
-        Action::Block => made(status, PLAIN_TEXT, refusal(verdict, "This request is not allowed.")),
-        Action::Withhold => withheld(status, &ruling.reason),
-        Action::Limit => {
-            let seconds = seconds_up(ruling.wait);
-            let text = refusal(verdict, format_args!("Too soon. Try again in {seconds} s."));
-            with_header(made(status, PLAIN_TEXT, text), header::RETRY_AFTER, seconds)
+        Action::Block if ruling.reason == Reason::MalformedHost => {
+            with_header(plain(status, "The Host is malformed."), header::CONNECTION, "close")
         }
+        Action::Block => made(status, PLAIN_TEXT, refusal(ruling, "This request is not allowed.")),
+        Action::Withhold => withheld(status, &ruling.reason),
+        Action::Limit => too_soon(ruling),
     };
     for tag in verdict.effects.iter().flat_map(|effects| &effects.robots_tags) {
         response.headers_mut().append(&X_ROBOTS_TAG, tag.clone());
     }
     Some(response)
+}
+
+pub fn too_soon(ruling: &Ruling) -> Response<Body> {
+    let seconds = seconds_up(ruling.wait);
+    let text = refusal(ruling, format_args!("Too soon. Try again in {seconds} s."));
+    with_header(made(StatusCode::TOO_MANY_REQUESTS, PLAIN_TEXT, text), header::RETRY_AFTER, seconds)
 }
 
 /// What a Content-Security-Policy calls this inline script or style.
@@ -103,10 +108,10 @@ pub fn withheld(status: StatusCode, reason: impl std::fmt::Display) -> Response<
 }
 
 /// The text of a refusal, which tells a crawler's operator what rule was broken.
-fn refusal(verdict: &Verdict, headline: impl std::fmt::Display) -> String {
+fn refusal(ruling: &Ruling, headline: impl std::fmt::Display) -> String {
     let mut text = String::with_capacity(192);
-    let _ = write!(text, "{headline}\nReason: {}\n", verdict.ruling.reason);
-    if matches!(verdict.ruling.reason, Reason::Robots(_)) {
+    let _ = write!(text, "{headline}\nReason: {}\n", ruling.reason);
+    if matches!(ruling.reason, Reason::Robots(_)) {
         text.push_str("This site enforces its /robots.txt.\n");
     }
     text

@@ -22,7 +22,7 @@ use mime::Mime;
 
 use self::scrub::Scrubber;
 use self::stream::{Chunks, Filter};
-use crate::engine::decide::{Effects, TrapEdit};
+use crate::engine::decide::{Effects, PageCharge, TrapEdit};
 use crate::engine::policy::Emails;
 use crate::engine::request::X_ROBOTS_TAG;
 use crate::engine::robots::Directives;
@@ -62,6 +62,15 @@ impl Job {
             headers::ask_for_whole_page(&mut request.headers, job.effects.markdown);
         }
         job
+    }
+
+    /// What is due because the site has answered with a page. An error page is none.
+    pub fn page_charge(&self, response: &Response<Body>) -> Option<&PageCharge> {
+        let charge =
+            self.effects.page_charge.as_ref().filter(|_| response.status().is_success())?;
+        let kind = headers::content_type(response.headers())?;
+        // The parts of `byteranges` may be of any type.
+        matches!(kind.subtype().as_str(), "html" | "xhtml" | "byteranges").then_some(charge)
     }
 
     pub async fn apply(

@@ -7,6 +7,7 @@ mod actions;
 mod admin;
 mod architecture;
 mod challenges;
+mod choices;
 mod closing;
 mod commands;
 mod configuration;

@@ -113,21 +113,31 @@ async fn the_site_is_asked_with_the_visitors_host_and_nothing_else_of_theirs() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_failure_keeps_the_last_copy_and_a_404_lifts_it() {
+async fn a_failure_keeps_the_last_copy_and_a_401_403_or_404_lifts_it() {
     let (status, seen) = (Arc::new(AtomicU16::new(503)), Seen::default());
     let current = status.clone();
     let robots =
         async move || (StatusCode::from_u16(current.load(Ordering::SeqCst)).unwrap(), PRIVATE);
     let app = gate("")
         .wrap(seen.watch(Router::new().route("/robots.txt", routing::get(robots))).fallback(echo));
-    for (answer, expected) in [(503, 200), (200, 403), (500, 403), (403, 403), (404, 200)] {
+    for (answer, expected) in [
+        (503, 200),
+        (200, 403),
+        (500, 403),
+        (429, 403),
+        (403, 200),
+        (200, 403),
+        (401, 200),
+        (200, 403),
+        (404, 200),
+    ] {
         status.store(answer, Ordering::SeqCst);
         tokio::time::sleep(Duration::from_secs(61)).await;
         get(GPTBOT, "/private/a").to(&app).await;
         tokio::time::sleep(Duration::from_secs(1)).await;
         assert_eq!(get(GPTBOT, "/private/a").to(&app).await.status, expected, "after {answer}");
     }
-    assert_eq!(seen.all().len(), 5);
+    assert_eq!(seen.all().len(), 9);
 }
 
 #[tokio::test(start_paused = true)]

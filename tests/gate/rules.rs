@@ -99,7 +99,7 @@ async fn built_in_rules_can_be_changed_or_turned_off() {
     );
 
     let app = gated("[[rule]]\nname = 'crawler-pace'\nlimit = '1/h'", "");
-    for (agent, status) in [(GPTBOT, 200), (GPTBOT, 429), (GOOGLEBOT, 200), (GOOGLEBOT, 200)] {
+    for (agent, status) in [(GPTBOT, 200), (GPTBOT, 429), (GOOGLEBOT, 200), (GOOGLEBOT, 429)] {
         assert_eq!(get(agent, "/").to(&app).await.status, status);
     }
 }

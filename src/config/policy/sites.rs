@@ -113,6 +113,7 @@ impl Compiler<'_> {
                 return Err(written.error(lists::NEEDS_DATABASE));
             }
             site.rules_read_robots |= rule.asks("disallowed") && !rule.challenges();
+            site.after_robots.extend(written.pace_for_claims(&site.name));
             match written.stage {
                 Stage::Flood => site.flood = Some(rule),
                 Stage::SiteOwn | Stage::Own => site.own_rules.push(rule),

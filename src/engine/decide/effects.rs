@@ -2,8 +2,9 @@
 
 use http::HeaderValue;
 
+use crate::engine::limit::Budget;
 use crate::engine::policy::Emails;
-use crate::engine::robots::BoundCrawler;
+use crate::engine::robots::{BoundCrawler, Line};
 
 /// A change that the trap needs in a response. Each holds the trap's path.
 #[derive(Clone, Debug)]
@@ -14,10 +15,18 @@ pub enum TrapEdit {
     Link(std::sync::Arc<str>),
 }
 
+/// The pace that a request was spared for naming an asset. It is due if the answer is a page.
+#[derive(Clone, Debug)]
+pub struct PageCharge {
+    pub budgets: Vec<Budget<'static>>,
+    pub line: Line,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Effects {
     pub emails: Option<Emails>,
     pub markdown: bool,
+    pub page_charge: Option<PageCharge>,
     pub trap: Option<TrapEdit>,
     pub robots_tags: Vec<HeaderValue>,
     /// Set where the page's own robots rules bind this client.

@@ -47,6 +47,12 @@ impl<'a> Plan<'a> {
         let address = visit.client.address.filter(|_| visit.client.public);
         let share = address.and_then(|address| budget.share_of(address));
         self.charges.extend(share.map(|share| (share, cause)));
+        self.charge_with_network(budget, visit, cause);
+    }
+
+    /// Charges the network first, so that invented names do not even fill the table.
+    pub fn charge_with_network(&mut self, budget: Budget<'a>, visit: &Visit, cause: Cause<'a>) {
+        self.charges.extend(visit.network_budget(&budget).map(|network| (network, cause)));
         self.charge(budget, cause);
     }
 

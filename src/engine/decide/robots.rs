@@ -3,6 +3,7 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
+use super::effects::PageCharge;
 use super::plan::Cause;
 use super::steps::Judge;
 use super::{Reason, Ruling};
@@ -19,15 +20,17 @@ impl<'a> Judge<'a, '_> {
     pub(super) fn robots(&mut self) -> ControlFlow<Ruling> {
         let visit = self.visit;
         let section = visit.robots.map(|robots| robots.for_agent(&visit.agent, &visit.words));
-        let Some(section) = section.filter(|section| !section.is_empty() && visit.request.reads())
-        else {
+        let Some(section) = section.filter(|section| !section.is_empty()) else {
             self.trace.note("robots.txt", || match section {
-                _ if !visit.request.reads() => "binds only GET and HEAD",
                 None if visit.agent.class.crawls() => "no copy, so nothing is enforced",
                 _ => "no group binds this client",
             });
             return Continue(());
         };
+        if !visit.request.reads() {
+            self.trace.note("robots.txt", || "its paths and hours bind only GET and HEAD");
+            return if visit.agent.class.crawls() { self.pace(section) } else { Continue(()) };
+        }
         let ruling = section.ruling(&visit.path);
         self.trace.note("robots.txt", || {
             let line =
@@ -46,27 +49,41 @@ impl<'a> Judge<'a, '_> {
         let (visit, agent) = (self.visit, &self.visit.agent);
         // A forgotten line for `*` must not cost the site its ranking.
         let lenient = section.name.is_none() && agent.class.affects_ranking();
-        if let Some((wait, line)) = section.closed_for(self.now).filter(|_| !lenient) {
+        if let Some((wait, line)) =
+            section.closed_for(self.now).filter(|_| !lenient && visit.request.reads())
+        {
             return Break(Ruling::limit(wait, Reason::Robots(line.clone())));
         }
         let Some((interval, line)) = section.interval(self.now) else { return Continue(()) };
-        if (lenient && agent.has(Quirk::IgnoresDelay)) || is_render_asset(visit) {
+        if lenient && agent.has(Quirk::IgnoresDelay) {
             self.trace.note("pace", || format!("{line} does not apply to this request"));
             return Continue(());
         }
         let interval = if lenient { interval.min(MAX_STAR_DELAY) } else { interval };
-        self.trace.note("pace", || format!("{line}; one request in {interval:?}"));
         // A catalogued crawler goes by that name; another by the name that binds it.
         let catalogued = agent.entry.map(|entry| entry.name.as_str());
         let name = catalogued.or(section.name).or(agent.name.as_deref()).unwrap_or_default();
         let quota = Quota::new(interval, visit.site.robots_burst);
-        self.plan.charge(visit.crawler_budget(visit.site.scope, name, quota), Cause::Robots(line));
+        let own = visit.crawler_budget(visit.site.scope, name, quota);
+        // A name that robots.txt lists is not the client's invention.
+        let network = visit.network_budget(&own).filter(|_| section.name.is_none());
+        let budgets = network.into_iter().chain([own]);
+        if names_render_asset(visit) {
+            self.trace
+                .note("pace", || format!("{line} applies only if this turns out to be a page"));
+            self.plan.effects().page_charge =
+                Some(PageCharge { budgets: budgets.collect(), line: line.clone() });
+        } else {
+            self.trace.note("pace", || format!("{line}; one request in {interval:?}"));
+            budgets.for_each(|budget| self.plan.charge(budget, Cause::Robots(line)));
+        }
         Continue(())
     }
 }
 
 /// Stylesheets, scripts and fonts, which a crawler needs in order to render a page that it was given.
-fn is_render_asset(visit: &Visit) -> bool {
+fn names_render_asset(visit: &Visit) -> bool {
     let extension = visit.request.path().rsplit_once('.').map_or("", |(_, extension)| extension);
-    UNCHARGED_EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(extension))
+    visit.request.reads()
+        && UNCHARGED_EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(extension))
 }

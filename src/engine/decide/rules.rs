@@ -69,7 +69,7 @@ impl<'a> Judge<'a, '_> {
             return self.trace.note(&rule.name, || "not counted, since the address is unknown");
         };
         if !limit.challenges {
-            return self.plan.charge(budget, Cause::Rule(rule, limit, None));
+            return self.plan.charge_with_network(budget, visit, Cause::Rule(rule, limit, None));
         }
         match self.use_pass(if strength == Strength::Work { Grade::Work } else { Grade::Cookie }) {
             Ok(()) => return,

@@ -53,6 +53,10 @@ impl Ruling {
         Self::new(Action::Block, Some(StatusCode::FORBIDDEN), reason)
     }
 
+    pub fn malformed_host() -> Self {
+        Self::new(Action::Block, Some(StatusCode::BAD_REQUEST), Reason::MalformedHost)
+    }
+
     pub fn limit(wait: Duration, reason: Reason) -> Self {
         Self { wait, ..Self::new(Action::Limit, Some(StatusCode::TOO_MANY_REQUESTS), reason) }
     }
@@ -107,6 +111,7 @@ pub enum Reason {
     Robots(Line),
     /// The rule that imposed it.
     Ban(Arc<str>),
+    MalformedHost,
 }
 
 impl fmt::Display for Reason {
@@ -118,6 +123,7 @@ impl fmt::Display for Reason {
             Self::Rule(name) => write!(f, "rule {name}"),
             Self::Limit(name, limit) => write!(f, "rule {name}: over {limit}"),
             Self::Ban(rule) => write!(f, "this address is banned by rule {rule}"),
+            Self::MalformedHost => f.write_str("the Host is malformed"),
             Self::Robots(line) => write!(f, "robots.txt {line}"),
         }
     }

@@ -22,8 +22,13 @@ pub struct Judge<'a, 't> {
     pub pass_charged: bool,
 }
 
-/// `[allow]`, then `flood`.
+/// The Host's form, `[allow]`, then `flood`.
 pub fn admit<'a>(visit: &'a Visit, now: Moment, trace: &mut Trace) -> Plan<'a> {
+    if visit.request.has_malformed_host() {
+        let mut plan = Plan::default();
+        plan.ruling = Some(Ruling::malformed_host());
+        return plan;
+    }
     let entry = lists::allowed(visit);
     trace.note("[allow]", || entry.unwrap_or("no entry matches"));
     let mut judge = Judge { visit, now, trace, plan: Plan::default(), pass_charged: false };
@@ -40,8 +45,7 @@ pub fn screen(visit: &Visit, ban: Option<Arc<str>>, trace: &mut Trace) -> Option
     if visit.asks_for_robots() {
         return Some(allow(visit, "/robots.txt is open to all"));
     }
-    let acme = |spelling: &[u8]| spelling.starts_with(b"/.well-known/acme-challenge/");
-    if visit.request.reads() && visit.path.spellings().all(acme) && !visit.path.has_dot_segments() {
+    if visit.request.reads() && is_acme_challenge(visit.request.target) {
         return Some(Ruling::allow("ACME challenges are open to all"));
     }
     let listed = lists::blocked(visit).or_else(|| ban.map(Reason::Ban));
@@ -65,6 +69,13 @@ pub fn judge<'a>(
         Continue(()) => judge.page_rules(),
     }
     judge.plan
+}
+
+/// Only a bare base64url token (RFC 8555), since many apps answer anything else there with a page.
+fn is_acme_challenge(target: &str) -> bool {
+    let in_token = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_');
+    let token = target.strip_prefix("/.well-known/acme-challenge/");
+    token.is_some_and(|token| !token.is_empty() && token.bytes().all(in_token))
 }
 
 /// The gate answers for robots.txt itself where it has the file.

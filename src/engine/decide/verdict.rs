@@ -7,7 +7,7 @@ use std::sync::Arc;
 use compact_str::CompactString;
 use http::StatusCode;
 
-use super::{Effects, Ruling};
+use super::{Effects, Reason, Ruling};
 use crate::engine::agent::{Class, Identity};
 use crate::engine::net::Upstream;
 use crate::engine::policy::{Action, Mode};
@@ -45,6 +45,12 @@ impl Verdict {
         let routed = ruling.params.as_ref().filter(|_| visit.site.mode == Mode::Enforce);
         let upstream = routed.and_then(|params| params.upstream.as_ref());
         let upstream = upstream.or(visit.site.upstream.as_ref()).cloned();
+        // A malformed Host names no site, so it must not pick one that only observes.
+        let mode = if matches!(ruling.reason, Reason::MalformedHost) {
+            Mode::Enforce
+        } else {
+            visit.site.mode
+        };
         Self {
             uncertain: visit.uncertain.get().is_some()
                 || (visit.request.known != Known::All && ruling.action == Action::Challenge),
@@ -53,7 +59,7 @@ impl Verdict {
             identity: visit.identity,
             client: visit.client.address,
             ruling,
-            mode: visit.site.mode,
+            mode,
             effects: None,
             forwarding: Forwarding {
                 upstream,

@@ -23,10 +23,16 @@ pub enum Pool {
 pub enum BudgetKey<'a> {
     Site,
     Address(IpAddr),
-    Crawler { name: compact_str::CompactString, identity: Identity, network: Option<IpAddr> },
+    Crawler {
+        name: compact_str::CompactString,
+        identity: Identity,
+        network: Option<IpAddr>,
+    },
     Header(&'a [u8]),
     Pass(u64),
     NewPasses,
+    /// A /24 or /48.
+    Network(IpAddr),
 }
 
 #[derive(Clone, Debug)]
@@ -54,6 +60,7 @@ impl<'a> Budget<'a> {
             BudgetKey::Pass(id) => format!("pass {id}").into_bytes(),
             BudgetKey::Header(value) => [b"header ", *value].concat(),
             BudgetKey::Address(client) => format!("address {client}").into_bytes(),
+            BudgetKey::Network(network) => format!("network {network}").into_bytes(),
             BudgetKey::Crawler { name, identity, network } => {
                 let network = network.map(|network| network.to_string()).unwrap_or_default();
                 format!("crawler {identity} {network} {name}").into_bytes()

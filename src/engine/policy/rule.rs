@@ -50,6 +50,8 @@ pub enum Per {
     Crawler,
     Site,
     Header(HeaderName),
+    /// A /24 or /48. Only built-in pacing uses it.
+    Network,
 }
 
 impl FromStr for Per {

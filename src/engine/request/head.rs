@@ -1,5 +1,7 @@
 //! A request as the engine sees it.
 
+use std::net::Ipv6Addr;
+
 use http::{HeaderMap, HeaderName, Method, header};
 
 use super::client::Peer;
@@ -41,6 +43,17 @@ impl<'a> Request<'a> {
         host.trim_end_matches('.')
     }
 
+    /// Whether servers could disagree on which host is meant. No Host at all is no fault.
+    pub fn has_malformed_host(&self) -> bool {
+        let mut lines = self.headers.get_all(header::HOST).into_iter();
+        // A Host line that is no text leaves the authority empty. One that differs was overridden.
+        let bad_lines = lines.next().is_some_and(|first| match first == self.authority {
+            true => lines.next().is_some(),
+            false => self.authority.is_empty(),
+        });
+        bad_lines || !(self.authority.is_empty() || is_authority(self.authority))
+    }
+
     pub fn header(&self, name: &HeaderName) -> Option<&'a [u8]> {
         self.headers.get(name).map(|value| value.as_bytes())
     }
@@ -72,4 +85,22 @@ impl<'a> Request<'a> {
     pub fn reads(&self) -> bool {
         matches!(*self.method, Method::GET | Method::HEAD)
     }
+}
+
+/// A name or an address, and perhaps a port.
+fn is_authority(text: &str) -> bool {
+    let after_host = match text.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+        Some((address, rest)) if address.parse::<Ipv6Addr>().is_ok() => rest.as_bytes(),
+        _ => {
+            let in_name =
+                |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.' | b'_');
+            match text.bytes().take_while(in_name).count() {
+                0 => return false,
+                length => &text.as_bytes()[length..],
+            }
+        }
+    };
+    after_host
+        .split_first()
+        .is_none_or(|(&colon, port)| colon == b':' && port.iter().all(u8::is_ascii_digit))
 }

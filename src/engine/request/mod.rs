@@ -7,6 +7,7 @@ mod headers;
 mod matchers;
 mod path;
 mod pattern;
+mod readings;
 mod target;
 
 pub use self::client::{Client, Peer, Proxies, X_FORWARDED_FOR, X_FORWARDED_PROTO, X_REAL_IP};

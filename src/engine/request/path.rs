@@ -1,7 +1,9 @@
 //! The spellings of a path: as sent, and as a server may understand it.
 
-use percent_encoding::percent_decode;
+use percent_encoding::{percent_decode, percent_encode_byte};
 use smallvec::SmallVec;
+
+use super::readings::{NGINX, READINGS, Reading, is_ambiguous};
 
 /// Ends every spelling, so that a pattern's `$` is one more literal byte. No spelling holds it
 /// elsewhere, because control characters are escaped.
@@ -13,8 +15,8 @@ pub type Spelling = SmallVec<[u8; 128]>;
 pub struct Path {
     /// The target with its escapes in canonical form.
     pub raw: Spelling,
-    /// The target without dot segments, doubled slashes and escaped separators, if that differs.
-    pub normal: Option<Spelling>,
+    /// What common servers make of the target, where that differs.
+    pub readings: Vec<Spelling>,
 }
 
 impl Path {
@@ -22,22 +24,72 @@ impl Path {
         if is_plain(target.as_bytes()) {
             let mut raw = Spelling::from_slice(target.as_bytes());
             raw.push(END);
-            return Self { raw, normal: None };
+            return Self { raw, readings: Vec::new() };
         }
-        Self::of_unusual(target)
+        Self::of_unusual(target, |_| true)
+    }
+
+    /// With only the readings that keep all of its text, as the aliases of a pattern must.
+    pub fn of_pattern(pattern: &str) -> Self {
+        Self::of_unusual(pattern, |reading| !reading.drops_text())
     }
 
     #[inline(never)]
-    fn of_unusual(target: &str) -> Self {
+    fn of_unusual(target: &str, wanted: fn(&Reading) -> bool) -> Self {
         let mut raw = Spelling::new();
         push_canonical(&mut raw, target.as_bytes());
         raw.push(END);
-        let normal = normalise(target).filter(|normal| *normal != raw);
-        Self { raw, normal }
+        let mut path = Self { raw, readings: Vec::new() };
+        path.read(target, wanted);
+        if let Some((before_fragment, _)) = target.split_once('#') {
+            path.read(before_fragment, wanted);
+        }
+        path
+    }
+
+    fn read(&mut self, target: &str, wanted: fn(&Reading) -> bool) {
+        let (path, query) = target.as_bytes().split_at(target.find('?').unwrap_or(target.len()));
+        if !is_ambiguous(path) {
+            return self.add(path, query);
+        }
+        let mut seen = Vec::new();
+        for resolved in READINGS.into_iter().filter(wanted).map(|reading| reading.resolve(path)) {
+            if !seen.contains(&resolved) {
+                self.add(&resolved, query);
+                // One server may hand its result to another, or to the file system.
+                self.add(&NGINX.resolve(&resolved), query);
+                seen.push(resolved);
+            }
+        }
+    }
+
+    /// Adds a resolved path, decoded but for what would change its structure.
+    fn add(&mut self, path: &[u8], query: &[u8]) {
+        let mut spelling = Spelling::new();
+        for (index, segment) in path.split(|&byte| byte == b'/').enumerate() {
+            spelling.extend((index > 0).then_some(b'/'));
+            for byte in percent_decode(segment) {
+                if KINDS[usize::from(byte)] & RESPELLED != 0 || b"/?#".contains(&byte) {
+                    spelling.extend_from_slice(percent_encode_byte(byte).as_bytes());
+                } else {
+                    spelling.push(byte);
+                }
+            }
+        }
+        push_canonical(&mut spelling, query);
+        spelling.push(END);
+        if spelling != self.raw && !self.readings.contains(&spelling) {
+            self.readings.push(spelling);
+        }
+    }
+
+    /// One spelling to stand for all that name the same page.
+    pub fn normal(&self) -> &[u8] {
+        self.readings.first().unwrap_or(&self.raw)
     }
 
     pub fn spellings(&self) -> impl Iterator<Item = &[u8]> {
-        std::iter::once(&self.raw).chain(&self.normal).map(|spelling| &spelling[..])
+        std::iter::once(&self.raw).chain(&self.readings).map(|spelling| &spelling[..])
     }
 
     /// Whether any server could read a `.` or `..` segment here, however often it decodes.
@@ -97,7 +149,7 @@ pub fn push_canonical(out: &mut Spelling, mut text: &[u8]) {
         if byte.is_ascii_alphanumeric() || b"-._~*$".contains(&byte) {
             out.push(byte);
         } else {
-            out.extend_from_slice(percent_encoding::percent_encode_byte(byte).as_bytes());
+            out.extend_from_slice(percent_encode_byte(byte).as_bytes());
         }
         text = &rest[if escaped.is_some() { 3 } else { 1 }..];
     }
@@ -105,11 +157,11 @@ pub fn push_canonical(out: &mut Spelling, mut text: &[u8]) {
 
 /// Whether the target has only one spelling, its own.
 fn is_plain(target: &[u8]) -> bool {
-    let (mut seen, mut telling) = (0, RESPELLED);
+    let (mut seen, mut telling) = (0, RESPELLED | CUTS);
     for &byte in target {
         let kind = KINDS[usize::from(byte)];
         seen |= kind & telling;
-        telling = kind >> 1 | RESPELLED;
+        telling = kind >> 1 | RESPELLED | CUTS;
     }
     seen == 0
 }
@@ -117,6 +169,8 @@ fn is_plain(target: &[u8]) -> bool {
 const RESPELLED: u8 = 1;
 const ODD_AFTER_SLASH: u8 = 2;
 const SLASH: u8 = ODD_AFTER_SLASH << 1;
+/// Some servers drop what follows.
+const CUTS: u8 = 16;
 
 static KINDS: [u8; 256] = {
     let mut table = [RESPELLED; 256];
@@ -126,6 +180,7 @@ static KINDS: [u8; 256] = {
             b'%' | b'"' | b'<' | b'>' | b'\\' | b'^' | b'`' | b'{' | b'|' | b'}' => RESPELLED,
             b'/' => SLASH | ODD_AFTER_SLASH,
             b'.' => ODD_AFTER_SLASH,
+            b';' | b'#' => CUTS,
             _ => 0,
         };
         byte += 1;
@@ -135,43 +190,6 @@ static KINDS: [u8; 256] = {
 
 fn is_escape(text: &[u8]) -> bool {
     matches!(text, [b'%', high, low, ..] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit())
-}
-
-/// `None` where the path is plainly normal already.
-fn normalise(target: &str) -> Option<Spelling> {
-    let (path, query) = target.as_bytes().split_at(target.find('?').unwrap_or(target.len()));
-    let unusual = |pair: &[u8]| matches!(pair, [b'/', b'/' | b'.'] | [_, b'%' | b'\\']);
-    if !path.windows(2).any(unusual) {
-        return None;
-    }
-    let decoded: Vec<u8> = percent_decode(path).collect();
-    let mut segments = Vec::new();
-    let mut is_folder = true;
-    for segment in decoded.split(|byte| matches!(byte, b'/' | b'\\')) {
-        is_folder = matches!(segment, b"" | b"." | b"..");
-        if segment == b".." {
-            segments.pop();
-        } else if !is_folder {
-            segments.push(segment);
-        }
-    }
-    let mut normal = Spelling::new();
-    for segment in segments {
-        normal.push(b'/');
-        for &byte in segment {
-            match byte {
-                b'?' => normal.extend_from_slice(b"%3F"),
-                b'#' => normal.extend_from_slice(b"%23"),
-                _ => push_canonical(&mut normal, &[byte]),
-            }
-        }
-    }
-    if is_folder {
-        normal.push(b'/');
-    }
-    push_canonical(&mut normal, query);
-    normal.push(END);
-    Some(normal)
 }
 
 #[cfg(test)]
@@ -191,7 +209,7 @@ mod tests {
 
     #[test]
     fn the_normal_spelling_is_what_a_server_would_open() {
-        assert_eq!(spellings("//a/./b/%2e%2e/c%2fd/?q"), ["//a/./b/../c%2Fd/?q", "/a/c/d/?q"]);
+        assert_eq!(spellings("//a/./b/%2e%2e/c%2fd/?q")[..2], ["//a/./b/../c%2Fd/?q", "/a/c/d/?q"]);
         assert_eq!(spellings("/../.."), ["/../..", "/"]);
     }
 
@@ -199,8 +217,8 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn the_short_way_gives_the_same_spellings(target in "/[a/.?%2e\\\\ é]{0,6}") {
-            assert!(Path::new(&target).spellings().eq(Path::of_unusual(&target).spellings()));
+        fn the_short_way_gives_the_same_spellings(target in "/[a/.?%2e;#\\\\ é]{0,6}") {
+            assert!(Path::new(&target).spellings().eq(Path::of_unusual(&target, |_| true).spellings()));
         }
     }
 

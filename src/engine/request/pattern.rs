@@ -37,8 +37,9 @@ impl FromStr for PathPattern {
     }
 }
 
+/// Patterns, each with whether it spells out a `;`.
 #[derive(Debug)]
-pub struct PathSet(Wildcards<()>);
+pub struct PathSet(Wildcards<bool>);
 
 impl PathSet {
     pub fn is_empty(&self) -> bool {
@@ -50,14 +51,21 @@ impl PathSet {
         path.spellings().any(|spelling| self.0.best(spelling).is_some())
     }
 
-    /// Whether every spelling matches and the path has no dot segments, as an exemption needs.
+    /// Whether every spelling matches and the path has no dot segments, as an exemption needs. A
+    /// pattern with `;` shows that the site keeps parameters, so the spelling as sent is enough.
     pub fn exempts(&self, path: &Path) -> bool {
-        path.spellings().all(|spelling| self.0.best(spelling).is_some()) && !path.has_dot_segments()
+        let matches = |spelling: &Spelling| self.0.best(spelling).is_some();
+        self.0
+            .best(&path.raw)
+            .is_some_and(|parameters| parameters || path.readings.iter().all(matches))
+            && !path.has_dot_segments()
     }
 }
 
 impl FromIterator<PathPattern> for PathSet {
     fn from_iter<I: IntoIterator<Item = PathPattern>>(patterns: I) -> Self {
-        Self(Wildcards::new(patterns.into_iter().map(|pattern| (pieces(&pattern.0), ()))))
+        Self(Wildcards::new(
+            patterns.into_iter().map(|pattern| (pieces(&pattern.0), pattern.0.contains(';'))),
+        ))
     }
 }

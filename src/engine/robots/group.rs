@@ -44,10 +44,11 @@ impl Group {
                 } else {
                     patterns.push(ranked(&rule.value));
                     // What is allowed with `%2F` or `//` must not be refused for its other spelling.
-                    if let Some(normal) = allows
-                        .then(|| Path::new(&rule.value))
+                    let path = allows.then(|| Path::of_pattern(&rule.value));
+                    for normal in path
+                        .into_iter()
                         .filter(|path| !path.has_dot_segments())
-                        .and_then(|path| path.normal)
+                        .flat_map(|path| path.readings)
                     {
                         patterns.push((
                             pieces(String::from_utf8_lossy(&normal).trim_end()),
@@ -115,7 +116,7 @@ impl<'r> Section<'r> {
         self.chosen.iter().map(|&index| &self.all[index])
     }
 
-    /// The line that decides a path. A refusal of either spelling holds. `/robots.txt` is always allowed.
+    /// The line that decides a path. A refusal of any spelling holds. `/robots.txt` is always allowed.
     pub fn ruling(self, path: &Path) -> Option<DecidingLine<'r>> {
         if *path.raw == *b"/robots.txt\n" {
             return None;
@@ -125,7 +126,16 @@ impl<'r> Section<'r> {
             let (rank, group) = ranked.max_by_key(|(rank, _)| *rank)?;
             Some(DecidingLine { allows: rank.allows, line: &group.lines[rank.line.0 as usize] })
         };
-        path.spellings().filter_map(decide).min_by_key(|ruling| ruling.allows)
+        let as_sent = decide(&path.raw[..]);
+        // An `Allow` with `;` shows that the site keeps parameters.
+        let keeps_parameters = |ruling: &DecidingLine| {
+            ruling.allows && ruling.line.text.contains(';') && !path.has_dot_segments()
+        };
+        if path.readings.is_empty() || as_sent.as_ref().is_some_and(keeps_parameters) {
+            return as_sent;
+        }
+        let readings = path.spellings().skip(1).filter_map(decide);
+        as_sent.into_iter().chain(readings).min_by_key(|ruling| ruling.allows)
     }
 
     pub fn refusal(self, path: &Path) -> Option<&'r Line> {

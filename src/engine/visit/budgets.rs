@@ -14,6 +14,7 @@ impl<'a> Visit<'a> {
     pub fn budget(&self, limit: &Limit) -> Option<Budget<'a>> {
         let key = match (&limit.per, &self.agent.name) {
             (Per::Site, _) => BudgetKey::Site,
+            (Per::Network, _) => BudgetKey::Network(networks::network_prefix(self.client.address?)),
             (Per::Crawler, Some(name)) => {
                 let budget = self.crawler_budget(limit.scope, name, limit.quota);
                 return Some(Budget { shared: limit.shared, ..budget });
@@ -31,7 +32,7 @@ impl<'a> Visit<'a> {
         Some(Budget { scope: limit.scope, key, quota: limit.quota, pool, shared: limit.shared })
     }
 
-    pub fn crawler_budget(&self, scope: u64, name: &str, quota: Quota) -> Budget<'a> {
+    pub fn crawler_budget(&self, scope: u64, name: &str, quota: Quota) -> Budget<'static> {
         let key = self.crawler_key(name);
         let is_bounded =
             self.agent.entry.is_some() && matches!(key, BudgetKey::Crawler { network: None, .. });
@@ -39,16 +40,27 @@ impl<'a> Visit<'a> {
         Budget { scope, key, quota, pool, shared: true }
     }
 
+    /// The same quota for all uncatalogued names in the client's network, since a client can invent
+    /// a new name for each request. `None` unless `budget` goes by such a name.
+    pub fn network_budget(&self, budget: &Budget) -> Option<Budget<'static>> {
+        let &Budget { key: BudgetKey::Crawler { .. }, scope, quota, pool, shared } = budget else {
+            return None;
+        };
+        let address = self.client.address.filter(|_| self.agent.entry.is_none())?;
+        let key = BudgetKey::Network(networks::network_prefix(address));
+        Some(Budget { scope, key, quota, pool, shared })
+    }
+
     /// Who has fetched what, as `Revisit-After` counts it.
     pub fn page_and_crawler(&self) -> impl std::hash::Hash {
         let crawler = self.crawler_key(self.agent.name.as_deref().unwrap_or_default());
         let host = self.request.host().to_ascii_lowercase();
-        (self.site.scope, crawler, host, self.path.spellings().last())
+        (self.site.scope, crawler, host, self.path.normal())
     }
 
     /// One key across all of a crawler's addresses. Unproved claims get another, and those of
     /// search engines one per network, so that a faker cannot starve the real one.
-    fn crawler_key(&self, name: &str) -> BudgetKey<'a> {
+    fn crawler_key(&self, name: &str) -> BudgetKey<'static> {
         let by_network = self.identity != Identity::Verified && self.agent.class.affects_ranking();
         let network = self.client.address.filter(|_| by_network).map(networks::network_prefix);
         let name = CompactString::from_str_to_lowercase(name);

@@ -160,6 +160,7 @@ impl<'a> Visit<'a> {
     pub fn needs_robots(&self) -> bool {
         self.site.rules_read_robots
             || self.page_load
+            || self.agent.class.crawls()
             || (self.agent.class != Class::Browser && self.request.reads())
     }
 }

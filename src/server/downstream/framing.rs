@@ -26,16 +26,12 @@ pub fn fault<B>(
             ));
         }
     }
-    let mut hosts = request.headers().get_all(header::HOST).into_iter();
-    let in_host = |byte: &u8| byte.is_ascii_alphanumeric() || b"-._:[]".contains(byte);
-    let authority = request.uri().authority().map(|authority| authority.as_str().as_bytes());
-    match authority.or(hosts.next().map(|host| host.as_bytes())) {
-        None if request.version() == Version::HTTP_11 => return bad("The request has no Host."),
-        Some(host) if !host.iter().all(in_host) => return bad("The Host is malformed."),
-        _ if authority.is_none() && hosts.next().is_some() => {
-            return bad("The request has two Hosts.");
-        }
-        _ => {}
+    // The engine judges the Host's form.
+    if request.version() == Version::HTTP_11
+        && request.uri().authority().is_none()
+        && !request.headers().contains_key(header::HOST)
+    {
+        return bad("The request has no Host.");
     }
     if !request.uri().path().starts_with('/')
         && (request.method() != Method::OPTIONS || request.uri() != "*")

@@ -4,6 +4,7 @@
 //! threads make 1.4 times the decisions of one, rather than 1.9.
 
 use std::convert::Infallible;
+use std::ops::DerefMut;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,6 +19,8 @@ use tokio::time::Instant;
 
 use super::download::{Download, Origin, download};
 use super::key::Key;
+use super::site::{Demand, SiteState};
+use crate::engine::agent::Identity;
 use crate::engine::robots::{Robots, TRUNCATED, is_html};
 use crate::engine::visit::Visit;
 
@@ -68,6 +71,8 @@ pub type Report = dyn Fn(&str, &str) + Send + Sync;
 pub struct RobotsCache {
     named: DashMap<Key, Arc<Mutex<Entry>>, foldhash::fast::RandomState>,
     unnamed: Cache<Key, Arc<Mutex<Entry>>>,
+    /// By the site's scope.
+    sites: DashMap<u64, SiteState, foldhash::fast::RandomState>,
     /// By digest, so identical files are stored once.
     files: Cache<Digest, Arc<Robots>, CompiledSize>,
     last: ArcSwapOption<Lookup>,
@@ -93,7 +98,13 @@ impl Found {
 }
 
 /// A host's robots.txt that is not cached.
-pub struct Missing(Arc<Mutex<Entry>>);
+pub struct Missing {
+    /// What to judge by meanwhile.
+    pub site_copy: Found,
+    pub failure: Option<String>,
+    /// A fetch that is worth waiting for.
+    fetch: Option<watch::Receiver<()>>,
+}
 
 /// An entry as the dashboard lists it.
 pub struct Status {
@@ -104,17 +115,9 @@ pub struct Status {
 }
 
 impl Missing {
-    pub fn failure(&self) -> Option<String> {
-        self.0.lock().failure.clone()
-    }
-
     /// Waits for the first fetch, if it is under way.
     pub async fn first_attempt(&self, timeout: Duration) {
-        let first_fetch = {
-            let entry = self.0.lock();
-            entry.fetch.clone().filter(|_| entry.refresh_at.is_none())
-        };
-        if let Some(mut fetch) = first_fetch {
+        if let Some(mut fetch) = self.fetch.clone() {
             let _ = tokio::time::timeout(timeout, fetch.changed()).await;
         }
     }
@@ -124,6 +127,7 @@ impl RobotsCache {
     pub fn new(offline: bool, report: Box<Report>) -> Arc<Self> {
         Arc::new(Self {
             named: DashMap::default(),
+            sites: DashMap::default(),
             unnamed: Cache::new(MAX_HOSTS),
             // Few expected items mean one shard, which even the largest file fits.
             files: Cache::with_weighter(32, MAX_FILE_BYTES, CompiledSize),
@@ -139,6 +143,7 @@ impl RobotsCache {
     pub fn forget(&self) {
         self.named.clear();
         self.unnamed.clear();
+        self.sites.clear();
         self.files.clear();
         self.last.store(None);
     }
@@ -154,10 +159,19 @@ impl RobotsCache {
         if recent.is_some_and(|recent| recent.key == key) {
             return Ok(Found(last));
         }
-        let Ok(slot) = match key.named {
-            true if let Some(slot) = self.named.get(&key) => Ok(slot.clone()),
-            true => Ok(self.named.entry(key.clone()).or_default().clone()),
-            false => self.unnamed.get_or_insert_with(&key, || Ok::<_, Infallible>(Arc::default())),
+        let known = match key.named {
+            true => self.named.get(&key).map(|slot| slot.clone()),
+            false => self.unnamed.get(&key),
+        };
+        let is_new = known.is_none();
+        let Ok(slot) = match known {
+            Some(slot) => Ok(slot),
+            None if key.named => Ok(self.named.entry(key.clone()).or_default().clone()),
+            // A host gets an entry only with a fetch, so that invented ones evict no others.
+            None if !self.may_fetch(&key, visit, Demand::NewHost) => {
+                return Err(self.missing(key, visit, None));
+            }
+            None => self.unnamed.get_or_insert_with(&key, || Ok::<_, Infallible>(Arc::default())),
         };
         let mut entry = slot.lock();
         let found = self.open(&entry);
@@ -166,15 +180,44 @@ impl RobotsCache {
             entry.refresh_at = None;
         }
         let is_fetching = entry.fetch.as_ref().is_some_and(|fetch| fetch.has_changed().is_ok());
-        if !is_fetching && entry.refresh_at.is_none_or(|at| at <= now) {
+        if !is_fetching
+            && entry.refresh_at.is_none_or(|at| at <= now)
+            && (is_new || self.may_fetch(&key, visit, Demand::Refresh))
+        {
             entry.fetch = self.start_fetch(key.clone(), &slot, visit, origin);
         }
-        let found = found.map(|robots| Arc::new(Lookup { key, robots, at: now }));
-        if recent.is_none() && found.is_some() {
+        let Some(robots) = found else { return Err(self.missing(key, visit, Some(&entry))) };
+        let found = Some(Arc::new(Lookup { key, robots, at: now }));
+        if recent.is_none() {
             self.last.store(found.clone());
         }
-        drop(entry);
-        if found.is_some() { Ok(Found(Guard::from_inner(found))) } else { Err(Missing(slot)) }
+        Ok(Found(Guard::from_inner(found)))
+    }
+
+    fn site(&self, key: &Key) -> impl DerefMut<Target = SiteState> {
+        self.sites.entry(key.site).or_insert_with(SiteState::new)
+    }
+
+    fn may_fetch(&self, key: &Key, visit: &Visit, demand: Demand) -> bool {
+        let demand = if is_search_engine(visit) { Demand::SearchEngine } else { demand };
+        self.site(key).may_fetch(key, demand)
+    }
+
+    #[cold]
+    fn missing(&self, key: Key, visit: &Visit, entry: Option<&Entry>) -> Missing {
+        let (copy, latest_fetch) = {
+            let site = self.site(&key);
+            (site.copy(), site.latest_fetch.clone())
+        };
+        let fetch = match entry {
+            Some(entry) => entry.fetch.clone().filter(|_| entry.refresh_at.is_none()),
+            None => latest_fetch.filter(|_| copy.is_none()),
+        };
+        // Another host's rules must not cost this one its ranking.
+        let copy = copy.filter(|_| !is_search_engine(visit));
+        let copy = copy.map(|robots| Arc::new(Lookup { key, robots, at: Instant::now() }));
+        let failure = entry.and_then(|entry| entry.failure.clone());
+        Missing { site_copy: Found(Guard::from_inner(copy)), failure, fetch }
     }
 
     pub fn all(&self) -> Vec<Status> {
@@ -213,6 +256,7 @@ impl RobotsCache {
         let download = download(visit, origin, self.offline);
         let trap = visit.policy.trap.as_ref().map(|trap| trap.path.clone());
         let (cache, slot, (done, fetch)) = (self.clone(), slot.clone(), watch::channel(()));
+        self.site(&key).latest_fetch = Some(fetch.clone());
         runtime.spawn(async move {
             let _permit = if queued.is_some() { Some(cache.running.acquire().await) } else { None };
             let result = cache.fetch(download, trap, &key).await;
@@ -232,10 +276,10 @@ impl RobotsCache {
         let bytes = tokio::spawn(download?).await.map_err(|error| error.to_string())??;
         let digest =
             digest::digest(&digest::SHA256, &bytes).as_ref().try_into().unwrap_or_default();
+        let (is_page, is_empty) = (is_html(&bytes), bytes.is_empty());
         let robots = match self.files.get(&digest) {
             Some(robots) => robots,
             None => {
-                let is_page = is_html(&bytes);
                 let robots = tokio::task::spawn_blocking(move || {
                     Robots::as_served(bytes.into(), trap.as_deref())
                 })
@@ -253,6 +297,7 @@ impl RobotsCache {
                 robots
             }
         };
+        self.site(key).fetched(key, (!is_page && !is_empty).then(|| robots.clone()));
         Ok(if key.named { File::Pinned(robots) } else { File::Evictable(digest) })
     }
 
@@ -267,6 +312,8 @@ impl RobotsCache {
                 if entry.failure.as_ref() != Some(&failure) {
                     let effect = if entry.file.is_some() {
                         "the last good copy stays"
+                    } else if self.site(key).copy().is_some() {
+                        "the site's copy stands in"
                     } else {
                         "nothing in it is enforced"
                     };
@@ -279,4 +326,8 @@ impl RobotsCache {
             }
         }
     }
+}
+
+fn is_search_engine(visit: &Visit) -> bool {
+    visit.identity == Identity::Verified && visit.agent.class.affects_ranking()
 }

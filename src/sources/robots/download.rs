@@ -102,7 +102,11 @@ fn from_site(origin: Arc<Origin>, visit: &Visit) -> Result<Download, String> {
 
 fn contents(fetched: Fetched) -> Result<Vec<u8>, String> {
     match fetched.status {
-        StatusCode::NOT_FOUND | StatusCode::GONE => Ok(Vec::new()),
+        // RFC 9309, 2.3.1.3. Other 4xx answers tend to be passing, or about our request.
+        StatusCode::UNAUTHORIZED
+        | StatusCode::FORBIDDEN
+        | StatusCode::NOT_FOUND
+        | StatusCode::GONE => Ok(Vec::new()),
         status if status.is_success() => Ok(fetched.body),
         status => Err(format!("the answer was {status}")),
     }

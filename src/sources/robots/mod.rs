@@ -3,6 +3,7 @@
 mod cache;
 mod download;
 mod key;
+mod site;
 
 pub use self::cache::{Missing, RobotsCache};
 pub use self::download::{Origin, download};

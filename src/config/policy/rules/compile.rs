@@ -1,11 +1,13 @@
 //! From a merged table to a rule, refusing keys that contradict each other.
 
 use std::num::NonZeroU32;
+use std::sync::Arc;
 
 use super::actions;
 use super::merge::{MergedRule, Stage};
 use crate::config::input::{Role, Watched};
 use crate::config::schema::{ConditionsTable, Error, Over, value};
+use crate::engine::agent::{Class, Identity};
 use crate::engine::challenge::Strength;
 use crate::engine::limit::{Quota, scope};
 use crate::engine::policy::{Action, Condition, Limit, Per, Rule};
@@ -80,6 +82,49 @@ impl MergedRule<'_> {
             return Err(self.error("could ban an address for others' requests\nuse `ban` with a plain limit per \"ip\""));
         }
         Ok(Some(rule).filter(|_| table.enabled != Some(false)))
+    }
+
+    /// For `crawler-pace`, its limit alone for unverified `search` and `ads` claims, per network.
+    /// It is a rule apart, so that no change to `crawler-pace` reaches a verified search engine or
+    /// does more than slow an unverified one.
+    pub fn pace_for_claims(&self, site: &str) -> Option<Rule> {
+        let table = &self.table;
+        if self.name != "crawler-pace" || table.enabled == Some(false) {
+            return None;
+        }
+        let mut when = table.conditions();
+        // A rule that no longer covers unknown crawlers is meant for certain ones only.
+        let classes = when.iter_mut().find_map(|condition| match condition {
+            Condition::Classes(classes) if classes.contains(&Class::Crawler) => Some(classes),
+            _ => None,
+        })?;
+        *classes = [Class::Search, Class::Ads]
+            .into_iter()
+            .filter(|class| !classes.contains(class))
+            .collect();
+        when.push(Condition::Identity(vec![Identity::Unverified, Identity::Impostor]));
+        when.push(Condition::Public(true));
+        let limit = Limit {
+            per: Per::Network,
+            challenges: false,
+            scope: scope(&[site, &self.name, "claims"]),
+            text: format!("{} per network, for an unverified name", table.limit.as_ref()?.text)
+                .into(),
+            ..self.limit(site)?
+        };
+        Some(Rule {
+            name: self.name.as_str().into(),
+            when,
+            unless: table.unless.as_ref().map(ConditionsTable::conditions).unwrap_or_default(),
+            limit: Some(limit),
+            action: None,
+            params: Arc::default(),
+            strength: Strength::Cookie,
+            ban: None,
+            emails: None,
+            robots_tag: None,
+            selective: true,
+        })
     }
 
     fn limit(&self, site: &str) -> Option<Limit> {
