@@ -13,6 +13,8 @@ use crate::engine::policy::{Format, Options};
 
 const QUEUE: usize = 4096;
 const BATCH: usize = 256;
+/// How long a log that cannot be written may hold up the exit.
+const FLUSH_TIME: Duration = Duration::from_secs(3);
 
 enum Message {
     Line(Box<Entry>),
@@ -36,11 +38,12 @@ impl Sink {
         self.0.try_send(Message::Line(Box::new(entry))).is_ok()
     }
 
-    /// Waits briefly for the queue to empty.
+    /// Waits until all that is queued is written, for up to `FLUSH_TIME`.
     pub fn flush(&self) {
-        let (marker, written) = mpsc::channel();
-        let _ = self.0.try_send(Message::Flush(marker));
-        let _ = written.recv_timeout(Duration::from_secs(1));
+        let ((marker, written), queue) = (mpsc::channel(), self.0.clone());
+        // A full queue blocks its sender, with no timeout.
+        let _ = std::thread::Builder::new().spawn(move || drop(queue.send(Message::Flush(marker))));
+        let _ = written.recv_timeout(FLUSH_TIME);
     }
 }
 
@@ -68,5 +71,22 @@ fn write_all(queue: &Receiver<Message>, options: &Options) {
         {
             tracing::error!("decisions are being lost, since the log cannot be written: {error}");
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flush_waits_for_a_full_queue() {
+        // Without room, the queue is full for as long as nobody receives.
+        let (sender, queue) = mpsc::sync_channel(0);
+        let flushing = std::thread::spawn(move || Sink(sender).flush());
+        let marker = std::iter::repeat_with(|| queue.try_recv())
+            .find(|received| !matches!(received, Err(mpsc::TryRecvError::Empty)));
+        assert!(matches!(marker, Some(Ok(Message::Flush(_)))));
+        drop(marker);
+        flushing.join().unwrap();
     }
 }

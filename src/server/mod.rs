@@ -19,21 +19,24 @@ pub use self::upstream::Forwarder;
 use crate::config::settings::Listen;
 use crate::gate::Gate;
 
+/// The admin listener's own room, so that a full gate still answers its health check.
+const ADMIN_CONNECTIONS: usize = 32;
+
 /// Serves until SIGTERM or SIGINT. `ready` gets a line for each listener, once all are bound.
 pub fn run(gate: &Gate, ready: impl FnOnce(&str)) -> Result<()> {
     let settings = gate.config().settings.clone();
-    // A proxied request takes two descriptors, and the usual soft limit is 1,024.
-    let _ = rlimit::increase_nofile_limit(u64::MAX);
     let runtime = listen::runtime()?;
     let workers = Arc::new(Workers::start(&runtime, settings.threads)?);
+    let descriptors = forwarding_descriptors(workers.handles.len())?;
     let result = runtime.block_on(async {
         let (mut hangup, mut terminate, mut interrupt) = (
             signal(SignalKind::hangup())?,
             signal(SignalKind::terminate())?,
             signal(SignalKind::interrupt())?,
         );
-        let connections = Arc::new(ConnectionLimit::new(settings.limits.connections));
-        ready(&start_listeners(gate, &workers, &connections)?);
+        let connections = Arc::new(ConnectionLimit::new(settings.limits.connections, descriptors));
+        let admin = Arc::new(ConnectionLimit::new(ADMIN_CONNECTIONS, usize::MAX));
+        ready(&start_listeners(gate, &workers, &connections, &admin)?);
         gate.refresh(&gate.config().policy.address_lists);
         loop {
             let gate = gate.clone();
@@ -47,21 +50,33 @@ pub fn run(gate: &Gate, ready: impl FnOnce(&str)) -> Result<()> {
             "stopping; requests in flight get up to {:?}",
             settings.limits.shutdown_time
         );
+        let drained = async { tokio::join!(connections.drain(), admin.drain()) };
         tokio::select! {
-            _ = tokio::time::timeout(settings.limits.shutdown_time, connections.drain()) => {}
+            _ = tokio::time::timeout(settings.limits.shutdown_time, drained) => {}
             _ = interrupt.recv() => {}
         }
         Ok(())
     });
-    runtime.shutdown_background();
+    workers.stop(runtime);
     gate.0.events.sink.get().inspect(|sink| sink.flush());
     result
+}
+
+/// Raises the limit on descriptors, and returns how many are left for clients and their requests.
+fn forwarding_descriptors(threads: usize) -> Result<usize> {
+    let limit =
+        rlimit::increase_nofile_limit(u64::MAX).or_else(|_| rlimit::Resource::NOFILE.get_soft())?;
+    let limit = usize::try_from(limit).unwrap_or(usize::MAX);
+    // For the admin listener, the runtimes, and the gate's own files and lookups.
+    let usable = limit - (ADMIN_CONNECTIONS + 4 * threads + 48).min(limit / 2);
+    Ok(usable - threads * upstream::limit_idle(usable / 8 / threads))
 }
 
 fn start_listeners(
     gate: &Gate,
     workers: &Arc<Workers>,
     connections: &Arc<ConnectionLimit>,
+    admin: &Arc<ConnectionLimit>,
 ) -> Result<String> {
     let config = gate.config();
     let (settings, forwarder) = (&config.settings, Forwarder::new(&config.settings.limits));
@@ -78,7 +93,7 @@ fn start_listeners(
         tokio::spawn(bind("forward-auth", address)?.serve(acceptor, workers.clone()));
     }
     if let Some(address) = &settings.admin {
-        let acceptor = Acceptor::new(gate, gate.dashboard(), connections);
+        let acceptor = Acceptor::new(gate, gate.dashboard(), admin);
         tokio::spawn(bind("dashboard", address)?.serve(acceptor, workers.clone()));
     }
     if config.policy.has_upstream() {

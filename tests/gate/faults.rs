@@ -64,6 +64,42 @@ async fn ambiguous_framing_is_refused_and_never_forwarded() {
 }
 
 #[tokio::test]
+async fn a_length_beside_chunks_is_refused_wherever_it_stands_in_a_pipeline() {
+    let seen = Seen::default();
+    let gate = Sidecar::before(serve(seen.watch(site(""))).await, "");
+    let chunked = "Host: a\r\nTransfer-Encoding: chunked\r\n";
+    let both = format!("POST /both HTTP/1.1\r\n{chunked}Content-Length: 5\r\n\r\n0\r\n\r\n");
+    let sound = format!("POST / HTTP/1.1\r\n{chunked}\r\n0\r\n\r\n");
+    // Bodies that look like heads are neither refused nor mistaken for the next head.
+    let long = sound.repeat(3000);
+    for before in [
+        "DELETE / HTTP/1.1\r\nHost: a\r\n\r\n".to_owned(),
+        "\r\nDELETE / HTTP/1.1\nHost: a\n\n".to_owned(),
+        format!("PUT / HTTP/1.1\r\nHost: a\r\nContent-Length: {}\r\n\r\n{long}", long.len()),
+        format!(
+            "PUT / HTTP/1.1\r\n{chunked}\r\n{:X};a=b\r\n{both}\r\n0\r\nX: y\r\n\r\n",
+            both.len()
+        ),
+    ] {
+        let text = format!("{before}{before}{sound}{before}{both}");
+        for late in [0, 10, 40, both.len()] {
+            // The end of the last request comes in a read of its own.
+            let (start, end) = text.split_at(text.len() - late);
+            let mut client = sent(&gate, start).await;
+            for _ in 0..4 {
+                let head = ends(read_head(&mut client)).await;
+                assert_has(&head, &["200 OK"]);
+                let length = head.split("content-length: ").nth(1).unwrap().lines().next();
+                client.read_exact(&mut vec![0; length.unwrap().parse().unwrap()]).await.unwrap();
+            }
+            client.write_all(end.as_bytes()).await.unwrap();
+            assert_has(&ends(read_head(&mut client)).await, &["400 Bad Request"]);
+        }
+    }
+    assert!(!seen.all().contains(&"/both".to_owned()));
+}
+
+#[tokio::test]
 async fn a_dead_origin_gives_502_and_a_slow_one_504_but_a_slow_upload_neither() {
     assert_eq!(get(CHROME, "/").via(Sidecar::before(free_address(), "").address).await.status, 502);
     let origin = site("").route("/hang", routing::any(std::future::pending::<()>));

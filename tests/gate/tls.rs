@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rcgen::CertifiedKey;
 use rustls::pki_types::ServerName;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
@@ -92,4 +93,17 @@ async fn an_https_upstream_is_used_only_with_a_certificate_that_checks_out() {
             status
         );
     }
+}
+
+#[tokio::test]
+async fn a_cut_response_ends_in_a_reset() {
+    let origin = scripted(&["HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n4\r\nhalf\r\n"]);
+    let tls = format!("[tls]\nlisten = '{}'\ncert = 'a.crt'\nkey = 'a.key'", free_address());
+    let folder = Folder::with(&[("crawlgate.toml", &Sidecar::config(origin.await.0, &tls))]);
+    let pair = issue(&folder, "a");
+    let gate = Sidecar::serve(folder);
+    let mut client = connect(&gate, "a", &pair, &[]).await.unwrap();
+    client.write_all(b"POST / HTTP/1.0\r\n\r\n").await.unwrap();
+    let ended = ends(client.read_to_end(&mut Vec::new())).await;
+    assert_eq!(ended.unwrap_err().kind(), std::io::ErrorKind::ConnectionReset);
 }

@@ -8,21 +8,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
-use http::{HeaderValue, Request, Response, Version, header};
+use futures_util::future::BoxFuture;
+use http::{HeaderValue, Request, Response, StatusCode, Version, header};
 use http_body::Body as _;
 use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
-use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::rt::TokioIo;
 use hyper_util::server::conn::auto;
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::Semaphore;
 use tokio_rustls::TlsAcceptor;
 
 use super::activity::Activity;
-use super::limit::ConnectionLimit;
+use super::limit::{ConnectionLimit, Permit};
 use super::metered::Metered;
 use super::stream::Stream;
 use super::watchdog::{Close, watch};
-use super::{framing, proxy_protocol, tls};
+use super::{framing, http2, proxy_protocol, tls};
 use crate::config::settings::Limits;
 use crate::engine::request::Peer;
 use crate::events::Throttle;
@@ -41,7 +42,7 @@ pub struct Acceptor<S> {
     service: S,
     pub connections: Arc<ConnectionLimit>,
     limits: Limits,
-    http: auto::Builder<TokioExecutor>,
+    http: auto::Builder<http2::Executor>,
     tls: Option<TlsAcceptor>,
     proxy_protocol: bool,
 }
@@ -50,16 +51,15 @@ impl<S: App> Acceptor<S> {
     pub fn new(gate: &Gate, service: S, connections: &Arc<ConnectionLimit>) -> Self {
         let limits = gate.config().settings.limits;
         let header_bytes = limits.header_bytes as usize;
-        let mut http = auto::Builder::new(TokioExecutor::new());
+        let mut http = auto::Builder::new(http2::Executor { body_time: limits.body_time });
         // A client may close its half once it has asked. One that has left is found by `watch`.
         http.http1()
             .half_close(true)
             .header_read_timeout(None)
             .max_buf_size(BUFFER_BYTES.max(header_bytes));
-        http.http2()
-            .max_header_list_size(limits.header_bytes)
-            .max_concurrent_streams(128)
-            .max_send_buf_size(BUFFER_BYTES);
+        http2::configure(
+            http.http2().max_header_list_size(limits.header_bytes).max_send_buf_size(BUFFER_BYTES),
+        );
         Self {
             gate: gate.clone(),
             service,
@@ -79,12 +79,7 @@ impl<S: App> Acceptor<S> {
         Self { proxy_protocol, ..self }
     }
 
-    pub async fn serve(
-        self: Arc<Self>,
-        mut transport: Transport,
-        peer: Peer,
-        permit: OwnedSemaphorePermit,
-    ) {
+    pub async fn serve(self: Arc<Self>, mut transport: Transport, peer: Peer, permit: Permit) {
         let (activity, mut signals) = (Arc::new(Activity::new()), self.connections.subscribe());
         let mut info = ConnectionInfo { peer, tls: self.tls.is_some() };
         if self.tls.is_some() || self.proxy_protocol {
@@ -96,8 +91,7 @@ impl<S: App> Acceptor<S> {
                 _ = watch(&self.limits, &activity, &mut signals) => return,
             };
         }
-        let max_head = self.limits.header_bytes as usize + 1;
-        let stream = Stream::new(transport, activity.clone(), max_head, permit);
+        let stream = Stream::new(transport, activity.clone(), permit);
         let (acceptor, shared) = (self.clone(), activity.clone());
         // hyper calls through a shared reference, and tower through an exclusive one.
         let inner = RefCell::new(self.service.clone());
@@ -106,17 +100,15 @@ impl<S: App> Acceptor<S> {
         });
         let mut connection =
             pin!(self.http.serve_connection_with_upgrades(TokioIo::new(stream), service));
+        // Dropped before the connection, also when the server drops this task.
+        let _cut = MarkCut(&activity);
         loop {
             tokio::select! {
                 biased;
                 ended = connection.as_mut() => return ended.unwrap_or_else(|error| note_malformed(&*error)),
                 close = watch(&self.limits, &activity, &mut signals) => match close {
                     Close::Gracefully => connection.as_mut().graceful_shutdown(),
-                    Close::Now => {
-                        let mut state = activity.lock();
-                        state.broken |= state.in_flight > 0;
-                        return;
-                    }
+                    Close::Now => return,
                 },
             }
         }
@@ -138,7 +130,10 @@ impl<S: App> Acceptor<S> {
             peer = source.map_or(peer, Peer::Ip);
         }
         if let Some(tls) = &self.tls {
-            transport = Transport::Other(Box::new(tls.accept(transport.boxed()).await?));
+            transport = match transport {
+                Transport::Tcp(stream) => Transport::Tls(Box::new(tls.accept(stream).await?)),
+                other => Transport::Other(Box::new(tls.accept(other.boxed()).await?)),
+            };
         }
         Ok((transport, peer))
     }
@@ -153,7 +148,9 @@ impl<S: App> Acceptor<S> {
         let has_body = !request.body().is_end_stream();
         let fault = {
             let mut state = activity.lock();
-            let fault = framing::fault(&request, &state.head, self.limits.header_bytes as usize);
+            let head = state.heads.current(has_body);
+            let fault = framing::fault(&request, head, self.limits.header_bytes as usize);
+            state.heads.begin_request(request.body().size_hint().exact());
             (state.http2, state.unread_body) = (request.version() == Version::HTTP_2, has_body);
             // After an upgrade, hyper is no longer there to flush a queued message.
             state.may_queue = !state.http2 && request.extensions().get::<OnUpgrade>().is_none();
@@ -162,6 +159,7 @@ impl<S: App> Acceptor<S> {
         };
         // Made now, so that the request also ends if the client leaves before the answer.
         let mut reply = Metered::response(Body::empty(), activity.clone());
+        let stream = (request.version() == Version::HTTP_2).then(|| self.open_stream(activity));
         let handled = match fault {
             Some(fault) => Err(fault),
             None => {
@@ -169,11 +167,21 @@ impl<S: App> Acceptor<S> {
                     true => Body::new(Metered::request(body, activity.clone())),
                     false => Body::empty(),
                 });
+                if let Some((stream, _)) = stream.as_ref().filter(|_| has_body) {
+                    request = request.map(|body| Body::new(Metered::request(body, stream.clone())));
+                }
                 request.extensions_mut().insert(info);
                 Ok(service.call(request))
             }
         };
         async move {
+            let stream = match stream {
+                Some((stream, admitted)) => {
+                    admitted.await;
+                    Some(stream)
+                }
+                None => None,
+            };
             let response = match handled {
                 Ok(response) => response.await?,
                 Err((status, text)) => {
@@ -184,11 +192,37 @@ impl<S: App> Acceptor<S> {
                     response
                 }
             };
+            if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+                reply.activity.lock().heads.stop();
+            }
             Ok(response.map(|body| {
-                reply.body = body;
+                reply.body = match stream {
+                    Some(stream) => Body::new(Metered::response(body, stream)),
+                    None => body,
+                };
                 reply
             }))
         }
+    }
+
+    /// An HTTP/2 stream's own activity, and the wait before it may be forwarded.
+    fn open_stream(&self, connection: &Activity) -> (Arc<Activity>, BoxFuture<'static, ()>) {
+        let stream = Arc::new(Activity::new());
+        stream.lock().http2 = true;
+        stream.lock().begin_request();
+        let own =
+            connection.lock().descriptor.get_or_insert_with(|| Semaphore::new(1).into()).clone();
+        (stream.clone(), Box::pin(http2::admit(stream, own, self.connections.clone())))
+    }
+}
+
+/// Marks a connection as broken if it is dropped with a request in flight.
+struct MarkCut<'a>(&'a Activity);
+
+impl Drop for MarkCut<'_> {
+    fn drop(&mut self) {
+        let mut state = self.0.lock();
+        state.broken |= state.in_flight > 0;
     }
 }
 

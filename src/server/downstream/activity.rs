@@ -1,12 +1,15 @@
-//! The state of a client's connection, which sets its deadline.
+//! The state of a client's connection or HTTP/2 stream, which sets its deadline.
 //!
 //! Requests only note the time here. One timer per connection checks now and then, which is cheaper
 //! than a timer per read, and covers HTTP/2 and bodies, as hyper's header timeout does not.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::Semaphore;
 
+use super::heads::Heads;
 use crate::config::settings::Limits;
 
 /// At the connection limit, a client gets this long, and must then move `MIN_RATE` bytes a second.
@@ -26,9 +29,12 @@ pub struct State {
     began: Option<Instant>,
     /// Body bytes since then.
     pub moved: u64,
-    /// The start of an HTTP/1 request, as sent.
-    pub head: Vec<u8>,
+    pub heads: Heads,
+    /// Whether `progressed` is the time of reading the next request's head.
+    has_read: bool,
     pub http2: bool,
+    /// The connection's own descriptor to forward with, which its HTTP/2 streams take in turn.
+    pub descriptor: Option<Arc<Semaphore>>,
     /// The client may still be sending a body that nobody reads.
     pub unread_body: bool,
     /// A response ended early, so the connection must not end cleanly.
@@ -48,7 +54,9 @@ impl Activity {
             progressed: now,
             began: Some(now),
             moved: 0,
-            head: Vec::new(),
+            heads: Heads::default(),
+            has_read: false,
+            descriptor: None,
             http2: false,
             unread_body: false,
             broken: false,
@@ -64,13 +72,12 @@ impl Activity {
 
 impl State {
     /// Notes the bytes of a head. Only HTTP/1's count, since HTTP/2's may be pings.
-    pub fn read(&mut self, bytes: &[u8], max_head: usize) {
+    pub fn read(&mut self, bytes: &[u8]) {
+        self.heads.read(bytes);
         if self.in_flight == 0 && !self.http2 && !bytes.is_empty() {
             self.progressed = Instant::now();
             self.began.get_or_insert(self.progressed);
-            self.head.extend_from_slice(
-                &bytes[..bytes.len().min(max_head.saturating_sub(self.head.len()))],
-            );
+            self.has_read = true;
         }
     }
 
@@ -83,15 +90,13 @@ impl State {
 
     pub fn begin_request(&mut self) {
         // Otherwise `read` has just noted the time.
-        if self.head.is_empty() || self.http2 {
+        if !std::mem::take(&mut self.has_read) || self.http2 {
             self.progressed = Instant::now();
         }
         if self.in_flight == 0 {
             (self.began, self.moved) = (Some(self.progressed), 0);
         }
         self.in_flight += 1;
-        self.head.clear();
-        self.head.shrink_to(1024);
     }
 
     pub fn end_request(&mut self) {
@@ -110,8 +115,15 @@ impl State {
         match (self.in_flight, self.began) {
             (0, Some(began)) => Some(began + limits.header_time),
             (0, None) => Some(self.progressed + limits.idle_time),
-            _ => (self.stalls > 0).then(|| self.progressed + limits.body_time),
+            // Each stream has a deadline of its own.
+            _ if self.http2 => None,
+            _ => self.stalled_since().map(|since| since + limits.body_time),
         }
+    }
+
+    /// Since when a body has been waiting for the client.
+    pub fn stalled_since(&self) -> Option<Instant> {
+        (self.stalls > 0).then_some(self.progressed)
     }
 
     /// Whether the client holds a permit without using it.

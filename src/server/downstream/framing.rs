@@ -2,7 +2,7 @@
 
 use http::{Method, Request, StatusCode, Version, header};
 
-/// `head` is the start of the request as sent, where that is known.
+/// `head` holds an HTTP/1 request's head as sent, and starts with it if the request has a body.
 pub fn fault<B>(
     request: &Request<B>,
     head: &[u8],

@@ -1,32 +1,59 @@
-//! The cap on open connections, and the signals that go out to all of them.
+//! The caps on open connections and descriptors, and the signals that go out to all connections.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore, watch};
 
 use crate::clock;
 use crate::events::Throttle;
 
+const EVICTION_INTERVAL: Duration = Duration::from_millis(250);
+
+/// A connection's place, and two descriptors: its own, and one to forward with.
+pub struct Permit {
+    _place: OwnedSemaphorePermit,
+    _descriptors: OwnedSemaphorePermit,
+}
+
 pub struct ConnectionLimit {
-    permits: Arc<Semaphore>,
+    places: Arc<Semaphore>,
+    descriptors: Arc<Semaphore>,
     /// True once the server is stopping. Sent again while false to close idle and slow connections.
     signals: watch::Sender<bool>,
     evictions: Throttle,
 }
 
 impl ConnectionLimit {
-    pub fn new(permits: usize) -> Self {
-        let permits = Arc::new(Semaphore::new(permits.min(Semaphore::MAX_PERMITS)));
+    pub fn new(connections: usize, descriptors: usize) -> Self {
+        let semaphore = |count: usize| Arc::new(Semaphore::new(count.min(Semaphore::MAX_PERMITS)));
         Self {
-            permits,
+            places: semaphore(connections),
+            descriptors: semaphore(descriptors),
             signals: watch::Sender::new(false),
-            evictions: Throttle::new(Duration::from_millis(250), 1),
+            evictions: Throttle::new(EVICTION_INTERVAL, 1),
         }
     }
 
-    pub fn try_acquire(&self) -> Option<OwnedSemaphorePermit> {
-        self.permits.clone().try_acquire_owned().ok()
+    /// The error says what has run out.
+    pub fn try_acquire(&self) -> Result<Permit, &'static str> {
+        let place = self.places.clone().try_acquire_owned();
+        let descriptors = self.descriptors.clone().try_acquire_many_owned(2);
+        Ok(Permit {
+            _place: place.map_err(|_| "[limits] connections is reached")?,
+            _descriptors: descriptors.map_err(|_| "the limit on open files is reached")?,
+        })
+    }
+
+    /// Waits for one more descriptor, and makes room meanwhile.
+    pub async fn spare_descriptor(&self) -> Result<OwnedSemaphorePermit, AcquireError> {
+        let mut permit = std::pin::pin!(self.descriptors.clone().acquire_owned());
+        loop {
+            match tokio::time::timeout(EVICTION_INTERVAL, &mut permit).await {
+                Ok(permit) => return permit,
+                Err(_) => self.evict_idle_and_slow(),
+            }
+        }
     }
 
     /// Receives the signals. `drain` waits until every receiver is dropped.

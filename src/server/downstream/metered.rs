@@ -18,7 +18,7 @@ enum Direction {
 
 pub struct Metered<B> {
     pub body: B,
-    activity: Arc<Activity>,
+    pub activity: Arc<Activity>,
     direction: Direction,
     stalled: bool,
 }

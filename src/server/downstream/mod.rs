@@ -3,6 +3,8 @@
 mod acceptor;
 mod activity;
 mod framing;
+mod heads;
+mod http2;
 mod limit;
 mod metered;
 mod proxy_protocol;

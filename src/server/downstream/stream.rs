@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Sleep;
 
 use super::activity::Activity;
+use super::limit::Permit;
 use crate::server::io::{BatchedWriter, Transport};
 
 /// How long an unread body is discarded before closing. Closing on unread bytes resets the
@@ -26,31 +26,27 @@ const READ_AHEAD_BYTES: usize = 2048;
 pub struct Stream {
     writer: BatchedWriter,
     activity: Arc<Activity>,
-    max_head: usize,
     /// Read before hyper asked for it.
     buffered: Bytes,
     is_new: bool,
     /// Whether the last write had to wait for the client.
     was_blocked: bool,
+    /// Whether the last flush or shutdown had to.
+    has_unsent: bool,
     lingering: Option<Pin<Box<Sleep>>>,
-    _permit: OwnedSemaphorePermit,
+    _permit: Permit,
 }
 
 impl Stream {
-    pub fn new(
-        transport: Transport,
-        activity: Arc<Activity>,
-        max_head: usize,
-        _permit: OwnedSemaphorePermit,
-    ) -> Self {
+    pub fn new(transport: Transport, activity: Arc<Activity>, _permit: Permit) -> Self {
         Self {
             writer: BatchedWriter::new(transport),
             buffered: Bytes::new(),
             lingering: None,
             activity,
-            max_head,
             is_new: true,
             was_blocked: false,
+            has_unsent: false,
             _permit,
         }
     }
@@ -96,7 +92,7 @@ impl AsyncRead for Stream {
         if buffer.filled().len() == before {
             ready!(self.writer.poll_drain(context))?;
         }
-        self.activity.lock().read(&buffer.filled()[before..], self.max_head);
+        self.activity.lock().read(&buffer.filled()[before..]);
         Poll::Ready(Ok(()))
     }
 }
@@ -134,20 +130,29 @@ impl AsyncWrite for Stream {
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         self.check_peer(context)?;
-        self.writer.poll_flush(context)
+        let flushed = self.writer.poll_flush(context);
+        self.has_unsent = flushed.is_pending();
+        flushed
     }
 
     fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         let this = self.get_mut();
         if this.lingering.is_none() {
-            ready!(this.writer.poll_shutdown(context))?;
-            if !this.activity.lock().unread_body {
-                return Poll::Ready(Ok(()));
-            }
+            let shut = this.writer.poll_shutdown(context);
+            this.has_unsent = shut.is_pending();
+            ready!(shut)?;
+            let state = this.activity.lock();
+            let time = match (state.http2, state.unread_body) {
+                // It acknowledges data for as long as it reads. The watchdog ends the wait.
+                (true, _) => Duration::MAX,
+                (_, true) => LINGER,
+                _ => return Poll::Ready(Ok(())),
+            };
+            this.lingering = Some(Box::pin(tokio::time::sleep(time)));
         }
-        let lingering = this.lingering.get_or_insert_with(|| Box::pin(tokio::time::sleep(LINGER)));
         let mut scrap = [0; 8192];
-        while lingering.as_mut().poll(context).is_pending() {
+        while this.lingering.as_mut().is_some_and(|timer| timer.as_mut().poll(context).is_pending())
+        {
             let mut scrap = ReadBuf::new(&mut scrap);
             if ready!(this.writer.poll_read(context, &mut scrap)).is_err()
                 || scrap.filled().is_empty()
@@ -162,7 +167,7 @@ impl AsyncWrite for Stream {
 impl Drop for Stream {
     /// To an HTTP/1.0 client a clean close means "that was all", so a broken response resets.
     fn drop(&mut self) {
-        if self.activity.lock().broken {
+        if self.was_blocked || self.has_unsent || self.activity.lock().broken {
             self.writer.reset_on_close();
         }
     }

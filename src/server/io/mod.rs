@@ -2,6 +2,8 @@
 
 mod batch;
 mod transport;
+mod unix;
 
 pub use self::batch::BatchedWriter;
 pub use self::transport::Transport;
+pub use self::unix::UnixClient;

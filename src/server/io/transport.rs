@@ -10,11 +10,14 @@ use std::time::Duration;
 
 use socket2::SockRef;
 use tokio::net::TcpStream;
+use tokio_rustls::server::TlsStream;
 
 use crate::sources::connect::Duplex;
 
 pub enum Transport {
     Tcp(TcpStream),
+    /// A client's TLS over TCP.
+    Tls(Box<TlsStream<TcpStream>>),
     Other(Box<dyn Duplex>),
 }
 
@@ -22,6 +25,7 @@ impl Transport {
     pub fn stream(&mut self) -> Pin<&mut dyn Duplex> {
         match self {
             Self::Tcp(stream) => Pin::new(stream),
+            Self::Tls(stream) => Pin::new(&mut **stream),
             Self::Other(stream) => Pin::new(&mut **stream),
         }
     }
@@ -29,6 +33,7 @@ impl Transport {
     pub fn boxed(self) -> Box<dyn Duplex> {
         match self {
             Self::Tcp(stream) => Box::new(stream),
+            Self::Tls(stream) => stream,
             Self::Other(stream) => stream,
         }
     }
@@ -63,8 +68,11 @@ impl Transport {
 
     /// Makes a TCP socket send a reset when it is dropped.
     pub fn reset_on_close(&self) {
-        if let Self::Tcp(stream) = self {
-            let _ = SockRef::from(stream).set_linger(Some(Duration::ZERO));
-        }
+        let stream = match self {
+            Self::Tcp(stream) => stream,
+            Self::Tls(stream) => stream.get_ref().0,
+            Self::Other(_) => return,
+        };
+        let _ = SockRef::from(stream).set_linger(Some(Duration::ZERO));
     }
 }

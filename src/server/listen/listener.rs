@@ -20,7 +20,7 @@ use crate::engine::request::Peer;
 use crate::events::Throttle;
 use crate::layer::App;
 use crate::server::downstream::Acceptor;
-use crate::server::io::Transport;
+use crate::server::io::{Transport, UnixClient};
 
 const BACKLOG: i32 = 4096;
 const PAUSE_WHEN_FULL: Duration = Duration::from_millis(20);
@@ -35,7 +35,9 @@ impl Accepted {
     fn register(self) -> io::Result<Transport> {
         Ok(match self {
             Self::Tcp(stream) => Transport::Tcp(TcpStream::from_std(stream)?),
-            Self::Unix(stream) => Transport::Other(Box::new(UnixStream::from_std(stream)?)),
+            Self::Unix(stream) => {
+                Transport::Other(Box::new(UnixClient::new(UnixStream::from_std(stream)?)))
+            }
         })
     }
 }
@@ -97,10 +99,10 @@ impl Listener {
 
     async fn accept_all<S: App>(&self, acceptor: &Arc<Acceptor<S>>, workers: &Workers) {
         static FAULTS: Throttle = Throttle::new(Duration::from_secs(10), 1);
-        for worker in workers.0.iter().cycle() {
+        for worker in workers.handles.iter().cycle() {
             let accepted = match acceptor.connections.try_acquire() {
-                Some(permit) => self.accept().await.map(|(socket, peer)| (socket, peer, permit)),
-                None => Err(io::Error::other("[limits] connections is reached")),
+                Ok(permit) => self.accept().await.map(|(socket, peer)| (socket, peer, permit)),
+                Err(reason) => Err(io::Error::other(reason)),
             };
             match accepted {
                 Ok((socket, peer, permit)) => {

@@ -4,11 +4,16 @@
 use std::num::NonZeroUsize;
 use std::{io, thread};
 
+use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::sync::oneshot;
 
 use crate::server::upstream;
 
-pub struct Workers(pub Vec<Handle>);
+pub struct Workers {
+    pub handles: Vec<Handle>,
+    threads: Mutex<Vec<(oneshot::Sender<()>, thread::JoinHandle<()>)>>,
+}
 
 pub fn runtime() -> io::Result<Runtime> {
     Builder::new_current_thread().enable_all().max_blocking_threads(32).build()
@@ -18,13 +23,29 @@ impl Workers {
     pub fn start(first: &Runtime, count: Option<NonZeroUsize>) -> io::Result<Self> {
         let count = count.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
         let mut handles = vec![first.handle().clone()];
+        let mut threads = Vec::new();
         for number in 1..count {
             let runtime = runtime()?;
             handles.push(runtime.handle().clone());
-            let work = move || runtime.block_on(std::future::pending::<()>());
-            thread::Builder::new().name(format!("crawlgate-{number}")).spawn(work)?;
+            let (stop, stopped) = oneshot::channel();
+            let work = move || {
+                let _ = runtime.block_on(stopped);
+                runtime.shutdown_background();
+            };
+            threads.push((
+                stop,
+                thread::Builder::new().name(format!("crawlgate-{number}")).spawn(work)?,
+            ));
         }
         handles.iter().for_each(|worker| drop(worker.spawn(upstream::close_expired())));
-        Ok(Self(handles))
+        Ok(Self { handles, threads: Mutex::new(threads) })
+    }
+
+    /// Drops every task, which resets the responses in flight and makes their records.
+    pub fn stop(&self, first: Runtime) {
+        let (stops, threads): (Vec<_>, Vec<_>) = self.threads.lock().drain(..).unzip();
+        drop(stops);
+        first.shutdown_background();
+        threads.into_iter().for_each(|thread| drop(thread.join()));
     }
 }

@@ -11,4 +11,4 @@ mod websocket;
 
 pub use self::forward::Forwarder;
 pub use self::headers::{CRAWLER, X_FORWARDED_HOST, add_verdict};
-pub use self::pool::close_expired;
+pub use self::pool::{close_expired, limit_idle};

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -9,12 +10,18 @@ use tokio::time::Instant;
 use super::connection::Connection;
 use crate::engine::net::Upstream;
 
-const MAX_IDLE: usize = 256;
+static MAX_IDLE: AtomicUsize = AtomicUsize::new(256);
 /// How long a connection is reused, so that a name's new address is found under steady load.
 const LIFETIME: Duration = Duration::from_secs(30);
 
 thread_local! {
     static IDLE: RefCell<Vec<Connection>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Lowers the number of connections that each thread keeps, and returns the number in force.
+pub fn limit_idle(max: usize) -> usize {
+    MAX_IDLE.fetch_min(max.max(1), Ordering::Relaxed);
+    MAX_IDLE.load(Ordering::Relaxed)
 }
 
 /// Takes the most recently used connection, which the origin is least likely to have closed.
@@ -34,7 +41,7 @@ pub fn release(connection: Connection) {
     }
     let _ = IDLE.try_with(|idle| {
         let mut idle = idle.borrow_mut();
-        if idle.len() >= MAX_IDLE {
+        if idle.len() >= MAX_IDLE.load(Ordering::Relaxed) {
             idle.remove(0);
         }
         idle.push(connection);
