@@ -1,6 +1,6 @@
 //! Gathering the evidence for who is asking.
 
-use std::slice;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,6 +8,7 @@ use super::{DecisionContext, Gate};
 use crate::engine::agent::{Agent, Identity, Methods};
 use crate::engine::published::PublishedList;
 use crate::engine::time::Moment;
+use crate::engine::trace::Trace;
 use crate::engine::verify::{self, Finding, Reverse, Signature};
 use crate::engine::visit::Visit;
 
@@ -22,20 +23,21 @@ impl Gate {
         visit: &mut Visit<'_>,
         context: &mut DecisionContext<'_>,
     ) {
-        let signer = match Signature::read(&visit.claimant(), context.now()) {
-            Ok(signature) => {
-                self.await_lists(slice::from_ref(signature.directory), context).await;
-                signature.verify().map(|()| signature.signer)
+        let signatures = Signature::read_all(&visit.claimant(), context.now());
+        let directories: Vec<_> =
+            signatures.iter().flatten().map(|signature| signature.directory.clone()).collect();
+        self.await_lists(&directories, context).await;
+        for signature in signatures {
+            let signer = signature.and_then(|signature| signature.verify(context.now()));
+            context.trace.note("signature", || match signer {
+                Ok(signer) => format!("made by {}", signer.name),
+                Err(fault) => format!("proves nothing: {fault}"),
+            });
+            if let Ok(signer) = signer {
+                (visit.agent, visit.identity, visit.page_load) =
+                    (Agent::of(signer), Identity::Verified, false);
+                return;
             }
-            Err(fault) => Err(fault),
-        };
-        context.trace.note("signature", || match signer {
-            Ok(signer) => format!("made by {}", signer.name),
-            Err(fault) => format!("proves nothing: {fault}"),
-        });
-        if let Ok(signer) = signer {
-            (visit.agent, visit.identity, visit.page_load) =
-                (Agent::of(signer), Identity::Verified, false);
         }
     }
 
@@ -63,6 +65,8 @@ impl Gate {
             finding = verify::by_lists(lists, address, *now);
         }
         verify::trace_lists(lists, address, *now, &mut context.trace);
+        finding =
+            finding.and_then(|found| found.counted(methods.ranges_only_prove, &mut context.trace));
         if finding != Some(Finding::Yes) && !methods.dns.is_empty() {
             let not_public = Reverse::Unknown("the address is not public");
             let mut reverse =
@@ -72,9 +76,33 @@ impl Gate {
                 (*now, reverse) = (context.now(), self.0.dns.cached(address));
             }
             let reverse = reverse.unwrap_or(Reverse::Unknown("no answer yet"));
-            finding = finding.max(Some(verify::by_dns(&methods.dns, &reverse, &mut context.trace)));
+            let by_dns = verify::by_dns(&methods.dns, &reverse, &mut context.trace);
+            finding = finding.max(by_dns.counted(methods.dns_only_proves, &mut context.trace));
         }
-        verify::identity(finding, &claimant, &mut context.trace)
+        let identity = verify::identity(finding, &claimant, &mut context.trace);
+        if identity == Identity::Impostor
+            && let Some(all) = claimant.entry.and_then(|e| claimant.catalogue.operators_methods(e))
+        {
+            if looks_up {
+                Box::pin(self.await_lists(&all.ranges, context)).await;
+                *now = context.now();
+            }
+            if self.may_be_operators(address, all) {
+                context.trace.note(
+                    "disproof",
+                    || "does not count, since the address may be another of its operator's",
+                );
+                return Identity::Unverified;
+            }
+        }
+        identity
+    }
+
+    /// Operators move clients between their lists, and not always the lists first.
+    fn may_be_operators(&self, address: IpAddr, all: &Methods) -> bool {
+        let by_dns = |reverse| verify::by_dns(&all.dns, &reverse, &mut Trace::default());
+        all.ranges.iter().any(|list| list.lists(address) || list.is_pending())
+            || self.0.dns.cached(address).map(by_dns) == Some(Finding::Yes)
     }
 
     /// Starts any fetches that are due, and waits only for first copies.

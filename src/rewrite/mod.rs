@@ -22,9 +22,9 @@ use mime::Mime;
 
 use self::scrub::Scrubber;
 use self::stream::{Chunks, Filter};
-use crate::engine::decide::{Effects, PageCharge, TrapEdit};
+use crate::engine::decide::{Effects, PageCharge, Reason, TrapEdit};
 use crate::engine::policy::Emails;
-use crate::engine::request::X_ROBOTS_TAG;
+use crate::engine::request::{X_ROBOTS_TAG, is_fediverse_type};
 use crate::engine::robots::Directives;
 
 /// Why the client does not get the page.
@@ -92,6 +92,14 @@ impl Job {
         let effects = &self.effects;
         if let Some(TrapEdit::Warning(path)) = &effects.trap {
             return trap::amend_robots(response, path).await;
+        }
+        if let Some(line) = &effects.unless_fediverse
+            && response.status().is_success()
+            && !(response.headers().get(http::header::CONTENT_TYPE))
+                .is_some_and(|kind| is_fediverse_type(kind.as_bytes()))
+        {
+            let reason = Reason::Robots(line.clone()).to_string();
+            return Err(Refusal { status: StatusCode::FORBIDDEN, reason });
         }
         for tag in &effects.robots_tags {
             response.headers_mut().append(&X_ROBOTS_TAG, tag.clone());

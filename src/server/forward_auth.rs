@@ -14,7 +14,7 @@ use quick_cache::sync::Cache;
 
 use super::upstream::{CRAWLER, Forwarder, X_FORWARDED_HOST, add_verdict};
 use crate::config::settings::FrontProxy;
-use crate::engine::decide::Verdict;
+use crate::engine::decide::{Reason, Ruling, Verdict};
 use crate::engine::policy::Action;
 use crate::engine::request;
 use crate::events::Throttle;
@@ -85,7 +85,14 @@ impl ForwardAuth {
             }
         };
         let mut finisher = Finisher::new(&self.gate);
-        let verdict = finisher.judge(original, Some(&self.origin)).await;
+        let mut verdict = finisher.judge(original, Some(&self.origin)).await;
+        // The site's answer is never seen here, so an exception that depends on it cannot be made.
+        if verdict.status().is_none()
+            && let Some(line) = verdict.effects.as_mut().and_then(|e| e.unless_fediverse.take())
+        {
+            verdict.ruling = Ruling::block(Reason::Robots(line));
+            finisher.update(|record| record.verdict.ruling = verdict.ruling.clone());
+        }
         let answer = if routed_here {
             let text = "The gate serves robots.txt only from [robots] file.";
             respond::answer(&verdict, false)

@@ -12,7 +12,7 @@ fn map(fields: &[(&str, Vec<u8>)]) -> Vec<u8> {
 }
 
 /// A MaxMind-format database that knows only 203.0.0.0/8.
-fn database() -> Vec<u8> {
+fn database(enterprise: bool) -> Vec<u8> {
     let (nodes, mut file) = (8, Vec::new());
     for bit in 0..nodes {
         let mut records = [[0, 0, nodes]; 2];
@@ -20,8 +20,9 @@ fn database() -> Vec<u8> {
         file.extend(records.concat());
     }
     file.extend([0; 16]);
+    let asn = ("autonomous_system_number", vec![0xc2, 0xfb, 0xf0]);
     file.extend(map(&[
-        ("autonomous_system_number", vec![0xc2, 0xfb, 0xf0]),
+        if enterprise { ("traits", map(&[asn])) } else { asn },
         ("country", map(&[("iso_code", text("CZ"))])),
     ]));
     file.extend(b"\xab\xcd\xefMaxMind.com");
@@ -42,7 +43,7 @@ fn database() -> Vec<u8> {
 #[tokio::test]
 async fn lists_and_rules_can_name_networks_and_countries() {
     let folder = Folder::with(&[]);
-    folder.write("geo.mmdb", database());
+    folder.write("geo.mmdb", database(false));
     for config in [
         "block.asns = [64496]",
         "block.countries = ['cz']",
@@ -56,4 +57,12 @@ async fn lists_and_rules_can_name_networks_and_countries() {
         let error = crawlgate::Gate::builder().toml(config).build().unwrap_err();
         assert_has(&error.to_string(), &["no database"]);
     }
+}
+
+#[tokio::test]
+async fn enterprise_files_keep_the_network_under_traits() {
+    let folder = Folder::with(&[]);
+    folder.write("geo.mmdb", database(true));
+    let config = format!("geo.databases = [{:?}]\nblock.asns = [64496]", folder.path("geo.mmdb"));
+    assert_eq!(get(CHROME, "/").to(&gated(&config, "")).await.status, 403);
 }

@@ -77,3 +77,18 @@ async fn layer_proxy_forward_auth_explain_and_replay_decide_alike() {
         );
     }
 }
+
+#[tokio::test]
+async fn forward_auth_sees_no_answer_so_accept_frees_no_crawler() {
+    let config = Sidecar::config(serve(site("")).await, POLICY);
+    let files =
+        [("crawlgate.toml", &*config), ("robots.txt", PRIVATE), ("gptbot.txt", "192.0.2.1")];
+    let gate = Sidecar::serve(Folder::with(&files));
+    let ask = get("ForumBot/1", "/auth")
+        .with("accept", "application/activity+json")
+        .with("x-forwarded-uri", "/private/a")
+        .with("x-forwarded-method", "GET");
+    let reply = ask.via(announced(&gate.folder, "forward-auth on ").unwrap()).await;
+    assert_eq!(reply.status, 403);
+    assert_has(&reply.text, &["Disallow: /private/"]);
+}

@@ -70,3 +70,43 @@ async fn a_signature_identifies_an_agent_under_a_browsers_name() {
     let blocking = gated(&format!("block.classes = ['assistant']\n{config}"), "");
     assert_eq!(signed(&known, -5, 300).to(&blocking).await.status, 403);
 }
+
+/// Whether a request verifies whose second signature covers `q`, with these fields added to the key.
+async fn verifies(target: &str, key_fields: &str) -> bool {
+    let ((key, jwk), now) = (key(), jiff::Timestamp::now().as_second());
+    let id = URL_SAFE_NO_PAD.encode(ring::digest::digest(&ring::digest::SHA256, jwk.as_bytes()));
+    let keys = format!(r#"{{"keys": [{{{key_fields}, {}]}}"#, &jwk[1..]);
+    let folder = Folder::with(&[("keys.json", &keys)]);
+    let config = format!("verify.keys.Google-Agent = {:?}", folder.path("keys.json"));
+    let who = async |verdict: crawlgate::Verdict| verdict.identity().to_string();
+    let app = gate(&config).wrap(Router::new().fallback(who));
+    let input = format!(
+        r#"("@authority" "@query-param";name="q" "signature-agent");created={now};expires={};keyid="{id}";tag="web-bot-auth""#,
+        now + 300
+    );
+    let agents = r#"a="https://other.example", b="https://agent.bot.goog""#;
+    let base = format!(
+        "\"@authority\": site.example\n\"@query-param\";name=\"q\": a%20b%2B\n\"signature-agent\": {agents}\n\"@signature-params\": {input}"
+    );
+    let signature = STANDARD.encode(key.sign(base.as_bytes()));
+    let ask = get(CHROME, target)
+        .with("signature-agent", agents)
+        .with("signature-input", &format!("a={input}, b={input}"))
+        .with("signature", &format!("a=:AAAA:, b=:{signature}:"));
+    ask.to(&app).await.text == "verified"
+}
+
+#[tokio::test]
+async fn a_later_signature_may_cover_a_query_parameter() {
+    assert!(verifies("/?x=1&q=a+b%2b", r#""kid": "short""#).await);
+    for other in ["/?q=a", "/?q=a+b%2b&q=c", "/"] {
+        assert!(!verifies(other, r#""kid": "short""#).await, "{other}");
+    }
+}
+
+#[tokio::test]
+async fn a_key_proves_nothing_once_it_has_expired() {
+    let now = jiff::Timestamp::now().as_second();
+    assert!(verifies("/?q=a+b%2b", &format!(r#""exp": {}"#, now + 300)).await);
+    assert!(!verifies("/?q=a+b%2b", &format!(r#""exp": {}"#, now - 300)).await);
+}

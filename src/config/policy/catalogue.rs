@@ -3,7 +3,7 @@
 use super::published::Loader;
 use crate::config::input::Source;
 use crate::config::schema::{CrawlerTable, Error, Located, value, values};
-use crate::engine::agent::{Catalogue, Entry, Methods};
+use crate::engine::agent::{Catalogue, Entry, Evidence, Methods};
 use crate::engine::published::Format;
 use crate::engine::text::suggest;
 
@@ -42,10 +42,10 @@ pub fn compile(sources: &[Source], loader: &mut Loader) -> Result<Catalogue, Err
         let index = require(&entries, name, source, other)?;
         let own = &mut entries[index].methods;
         if own.ranges.is_empty() {
-            own.ranges = shared.ranges;
+            (own.ranges, own.ranges_only_prove) = (shared.ranges, shared.ranges_only_prove);
         }
         if own.dns.is_empty() {
-            own.dns = shared.dns;
+            (own.dns, own.dns_only_proves) = (shared.dns, shared.dns_only_proves);
         }
     }
     Ok(Catalogue::new(entries))
@@ -74,6 +74,13 @@ fn set_methods(
     loader: &mut Loader,
     is_built_in: bool,
 ) -> Result<(), Error> {
+    // What a table names is first-hand, unless the table says otherwise.
+    methods.ranges_only_prove &= table.ranges.is_none();
+    methods.dns_only_proves &= table.dns.is_none();
+    if let Some(kinds) = &table.second_hand {
+        methods.ranges_only_prove = values(kinds).any(|kind| kind == Evidence::Ranges);
+        methods.dns_only_proves = values(kinds).any(|kind| kind == Evidence::Dns);
+    }
     if let Some(lists) = &table.ranges {
         let list = |list: &Located| match is_built_in {
             true => Ok(loader.built_in(&list.get_ref().text, Format::Ranges)),
@@ -103,12 +110,13 @@ fn set_methods(
     Ok(())
 }
 
-/// `[verify.ranges]` and `[verify.keys]`: a file or URL in written of the catalogue's.
+/// `[verify.ranges]` and `[verify.keys]`: a file or URL in place of the catalogue's.
 fn replace_lists(entries: &mut [Entry], main: &Source, loader: &mut Loader) -> Result<(), Error> {
     for (name, list) in &main.keys.verify.ranges {
         let index = require(entries, name, main, list)?;
-        entries[index].methods.ranges =
-            vec![loader.for_verification(main, list, Format::Ranges)?];
+        let methods = &mut entries[index].methods;
+        methods.ranges = vec![loader.for_verification(main, list, Format::Ranges)?];
+        methods.ranges_only_prove = false;
     }
     for (name, keys) in &main.keys.verify.keys {
         let directories = &mut entries[require(entries, name, main, keys)?].methods.keys;

@@ -11,7 +11,7 @@ use super::listen::Listen;
 use super::rule::RuleTable;
 use super::text::{List, Located, Text};
 use super::values::{FrontProxy, NameServer, Range, Span, TrapPath, Trusted, WebOrigin, WebUrl};
-use crate::engine::agent::{AgentPattern, Class, Quirk};
+use crate::engine::agent::{AgentPattern, Class, Evidence, Quirk};
 use crate::engine::limit::Rate;
 use crate::engine::net::{Asn, Country, HostPattern, Upstream};
 use crate::engine::policy::{Decisions, Format, Mode};
@@ -210,4 +210,5 @@ pub struct CrawlerTable {
     pub dns: Option<List<String>>,
     pub keys: Option<List<WebOrigin>>,
     pub verify_as: Option<Located>,
+    pub second_hand: Option<List<Evidence>>,
 }

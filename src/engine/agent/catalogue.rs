@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use compact_str::CompactString;
+use foldhash::HashMap;
 
 use super::class::Class;
 use crate::engine::published::PublishedList;
@@ -19,6 +20,14 @@ named_enum! {
     }
 }
 
+named_enum! {
+    /// A way to check an address.
+    Evidence, "method" {
+        Ranges = "ranges",
+        Dns = "dns",
+    }
+}
+
 /// How an operator lets sites check its crawler.
 #[derive(Clone, Debug, Default)]
 pub struct Methods {
@@ -27,6 +36,9 @@ pub struct Methods {
     pub dns: Vec<String>,
     /// Web Bot Auth directories, each with the origin that requests name it by.
     pub keys: Vec<(String, Arc<PublishedList>)>,
+    /// Whether the method is known only second-hand, and so never disproves a name.
+    pub ranges_only_prove: bool,
+    pub dns_only_proves: bool,
 }
 
 impl Methods {
@@ -83,6 +95,8 @@ pub struct Catalogue {
     entries: Vec<Entry>,
     phrases: Phrases<Phrase>,
     dns_suffixes: Arc<[String]>,
+    /// The lists and suffixes of all of an operator's clients.
+    operators: HashMap<String, Methods>,
 }
 
 impl Catalogue {
@@ -97,7 +111,13 @@ impl Catalogue {
         }
         let suffixes: BTreeSet<_> =
             entries.iter().flat_map(|entry| &entry.methods.dns).cloned().collect();
-        Self { entries, phrases, dns_suffixes: suffixes.into_iter().collect() }
+        let operators = by_operator(&entries);
+        Self { entries, phrases, dns_suffixes: suffixes.into_iter().collect(), operators }
+    }
+
+    /// The ways to tell an address of the entry's operator, whichever of its clients uses it.
+    pub fn operators_methods(&self, entry: &Entry) -> Option<&Methods> {
+        self.operators.get(entry.operator.as_ref()?)
     }
 
     pub fn dns_suffixes(&self) -> &Arc<[String]> {
@@ -156,8 +176,40 @@ impl Catalogue {
     }
 }
 
+fn by_operator(entries: &[Entry]) -> HashMap<String, Methods> {
+    let mut operators = HashMap::<String, Methods>::default();
+    for entry in entries.iter().filter(|entry| !entry.methods.is_empty()) {
+        let Some(operator) = &entry.operator else { continue };
+        let all = operators.entry(operator.clone()).or_default();
+        for list in &entry.methods.ranges {
+            if !all.ranges.iter().any(|known| Arc::ptr_eq(known, list)) {
+                all.ranges.push(list.clone());
+            }
+        }
+        all.dns.extend_from_slice(&entry.methods.dns);
+        all.dns.sort();
+        all.dns.dedup();
+    }
+    operators
+}
+
 /// Whether the word is only a comparison, as in `FreshRSS (like Googlebot)`, and so no claim.
 pub fn is_comparison(words: &Words, index: usize) -> bool {
-    index.checked_sub(1).is_some_and(|previous| matches!(words.get(previous), b"like" | b"not"))
-        || words.get(index + 1) == b"like" && words.after(index).starts_with(b"-")
+    let back = |steps| index.checked_sub(steps).map_or(&[][..], |at| words.get(at));
+    let introduced = match back(1) {
+        b"like" | b"not" => true,
+        // The rest may also end a name or a URL, so only a space may follow them.
+        _ if words.span(index).start != words.span(index.saturating_sub(1)).end + 1 => false,
+        _ if !words.before(index).ends_with(b" ") || words.in_url(index - 1) => false,
+        b"following" | b"follows" | b"obeys" | b"obeying" | b"respects" | b"mimics"
+        | b"mimicking" | b"emulates" | b"emulating" | b"imitating" | b"unlike" | b"as" => true,
+        b"with" => back(2) == b"compatible",
+        b"to" => matches!(back(2), b"similar" | b"compatible" | b"equivalent"),
+        b"on" => matches!(back(2), b"based" | b"modeled" | b"modelled"),
+        b"by" => back(2) == b"inspired",
+        _ => false,
+    };
+    introduced
+        || matches!(words.get(index + 1), b"like" | b"compatible" | b"style")
+            && words.after(index).starts_with(b"-")
 }

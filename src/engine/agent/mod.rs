@@ -6,8 +6,8 @@ mod guess;
 mod identify;
 mod list;
 
-pub use self::catalogue::{Catalogue, Entry, Methods, Quirk, is_comparison};
+pub use self::catalogue::{Catalogue, Entry, Evidence, Methods, Quirk, is_comparison};
 pub use self::class::{Class, Identity};
-pub use self::guess::is_generic;
+pub use self::guess::{is_generic, is_own_name};
 pub use self::identify::Agent;
 pub use self::list::{AgentList, AgentPattern};

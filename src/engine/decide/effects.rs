@@ -31,6 +31,8 @@ pub struct Effects {
     pub robots_tags: Vec<HeaderValue>,
     /// Set where the page's own robots rules bind this client.
     pub bound_crawler: Option<BoundCrawler>,
+    /// The line that refuses this request, unless the site answers with a fediverse document.
+    pub unless_fediverse: Option<Line>,
     /// Whether other clients get another response, so that no cache may keep this one.
     pub selective_headers: bool,
     /// The same, but only if the response is a page.

@@ -3,6 +3,7 @@
 use compact_str::ToCompactString;
 
 use super::Reason;
+use crate::engine::net::networks;
 use crate::engine::visit::Visit;
 
 /// The key that lets the request through.
@@ -26,7 +27,10 @@ pub fn blocked(visit: &Visit) -> Option<Reason> {
     if block.ips.contains(address) {
         return Some(Reason::Listed("ips", address.to_compact_string()));
     }
-    if let Some(list) = block.lists.iter().find(|list| list.lists(address)) {
+    // Lists made for firewalls hold the private ranges, which here are the site's own network.
+    if let Some(list) = block.lists.iter().find(|list| list.lists(address))
+        && !networks::is_private(address)
+    {
         return Some(Reason::Listed("ip_files", list.public_name().into()));
     }
     let geo = &visit.policy.geo;

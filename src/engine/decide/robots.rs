@@ -38,6 +38,12 @@ impl<'a> Judge<'a, '_> {
             format!("group `{}`, {line}", section.name.unwrap_or("*"))
         });
         match ruling {
+            // The client chooses `Accept`, so the site's answer has the last word.
+            Some(ruling) if !ruling.allows && section.name.is_none() && visit.may_federate() => {
+                self.trace.note("fediverse", || "only a fediverse document will be served");
+                self.plan.effects().unless_fediverse = Some(ruling.line.clone());
+                self.pace(section)
+            }
             Some(ruling) if !ruling.allows => {
                 Break(Ruling::block(Reason::Robots(ruling.line.clone())))
             }

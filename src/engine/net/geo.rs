@@ -57,8 +57,9 @@ impl Geo {
     pub fn asn(&self, address: IpAddr) -> Option<Asn> {
         self.0.iter().find_map(|database| {
             let record = database.lookup(address).ok()?;
-            let number =
-                record.decode_path(&[Key("autonomous_system_number")]).ok().flatten().map(Asn);
+            let key = || Key("autonomous_system_number");
+            let paths = [&[key()][..], &[Key("traits"), key()]];
+            let number = paths.iter().find_map(|path| record.decode_path(path).ok()?).map(Asn);
             number.or_else(|| record.decode_path::<&str>(&[Key("asn")]).ok()??.parse().ok())
         })
     }

@@ -4,9 +4,20 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use ring::digest;
 
-/// A directory's keys, by their JWK thumbprints.
+use crate::engine::time::Moment;
+
+/// A directory's keys.
 #[derive(Debug)]
-pub struct Keys(Vec<(String, Vec<u8>)>);
+pub struct Keys(Vec<Key>);
+
+#[derive(Debug)]
+struct Key {
+    /// Computed here, since `kid` may be any name.
+    thumbprint: String,
+    public: Vec<u8>,
+    /// In seconds since 1970.
+    expires: Option<f64>,
+}
 
 impl Keys {
     pub fn parse(bytes: &[u8]) -> Result<Self, serde_json::Error> {
@@ -20,16 +31,20 @@ impl Keys {
         let read = |key: &serde_json::Value| {
             let x = key["x"].as_str()?;
             let canonical = format!(r#"{{"crv":"Ed25519","kty":"OKP","x":"{x}"}}"#);
-            Some((
-                BASE64.encode(digest::digest(&digest::SHA256, canonical.as_bytes())),
-                BASE64.decode(x).ok()?,
-            ))
+            Some(Key {
+                thumbprint: BASE64.encode(digest::digest(&digest::SHA256, canonical.as_bytes())),
+                public: BASE64.decode(x).ok()?,
+                expires: key["exp"].as_f64(),
+            })
         };
         Ok(Self(keys.filter_map(read).collect()))
     }
 
-    pub fn find(&self, thumbprint: &str) -> Option<&[u8]> {
-        self.0.iter().find(|(id, _)| id == thumbprint).map(|(_, key)| &key[..])
+    /// The key with this JWK thumbprint, unless it has expired.
+    pub fn find(&self, thumbprint: &str, now: Moment) -> Option<&[u8]> {
+        let is_current = |key: &&Key| key.expires.is_none_or(|end| (now.seconds() as f64) < end);
+        let key = self.0.iter().filter(is_current).find(|key| key.thumbprint == thumbprint)?;
+        Some(&key.public)
     }
 
     pub fn len(&self) -> usize {

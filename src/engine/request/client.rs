@@ -12,6 +12,8 @@ pub static X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-fo
 pub static X_FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
 pub static X_REAL_IP: HeaderName = HeaderName::from_static("x-real-ip");
 static CF_CONNECTING_IP: HeaderName = HeaderName::from_static("cf-connecting-ip");
+/// What the proxies that run beside a site call themselves in `Via`.
+const LOCAL_PROXIES: [&str; 2] = ["crawlgate", "caddy"];
 
 /// The other end of the connection.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -85,6 +87,25 @@ impl Proxies {
         [&X_FORWARDED_FOR, &header::FORWARDED, &X_REAL_IP, &CF_CONNECTING_IP, &self.header]
             .into_iter()
             .any(|name| headers.contains_key(name))
+    }
+
+    /// Whether `Via` names a proxy beyond the trusted ones, so that the client's address may be its.
+    /// A trusted proxy's own entry must not count, or nobody behind it could be an impostor.
+    pub fn has_unknown_via(&self, client: Client, peer: Peer, headers: &HeaderMap) -> bool {
+        let hops = super::list_items(headers, header::VIA).filter(|hop| !hop.is_empty());
+        if !client.peer_trusted {
+            return hops.count() > 0;
+        }
+        let is_local = |hop: &[u8]| {
+            let name = hop.split(u8::is_ascii_whitespace).nth(1).unwrap_or_default();
+            LOCAL_PROXIES.iter().any(|local| name.eq_ignore_ascii_case(local.as_bytes()))
+        };
+        // Each trusted edge accounts for one entry, whatever it calls itself.
+        let edges = std::iter::once(peer.address())
+            .chain(entries(headers, &self.header).take_while(|&entry| entry != client.address))
+            .flatten()
+            .filter(|&address| !networks::is_private(address));
+        hops.filter(|hop| !is_local(hop)).count() > edges.count()
     }
 
     /// The scheme that a trusted proxy reports, if it does.

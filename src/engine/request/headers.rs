@@ -21,6 +21,14 @@ pub fn is_verdict_header(name: &str) -> bool {
     name.starts_with("crawlgate")
 }
 
+/// Whether a media type, with any parameters, is ActivityPub's or WebFinger's.
+pub fn is_fediverse_type(kind: &[u8]) -> bool {
+    let essence = kind.split(|&byte| byte == b';').next().unwrap_or_default().trim_ascii();
+    ["application/activity+json", "application/ld+json", "application/jrd+json"]
+        .iter()
+        .any(|known| essence.eq_ignore_ascii_case(known.as_bytes()))
+}
+
 /// The items of a comma-separated header, over all its lines.
 pub fn list_items(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
     let lines = headers.get_all(name).into_iter();

@@ -13,7 +13,8 @@ mod target;
 pub use self::client::{Client, Peer, Proxies, X_FORWARDED_FOR, X_FORWARDED_PROTO, X_REAL_IP};
 pub use self::head::{Known, Request};
 pub use self::headers::{
-    FETCH_DEST, FETCH_MODE, FETCH_SITE, X_ROBOTS_TAG, is_verdict_header, list_items, remove_all,
+    FETCH_DEST, FETCH_MODE, FETCH_SITE, X_ROBOTS_TAG, is_fediverse_type, is_verdict_header,
+    list_items, remove_all,
 };
 pub use self::matchers::{CookiePattern, HeaderPattern, MethodName, header_name};
 pub use self::path::{END, Path, Spelling, names_asset, push_canonical};

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use super::amend::disallow_everywhere;
 use super::group::{Group, Section};
 use super::{names, parse};
-use crate::engine::agent::{Agent, Class, Quirk};
+use crate::engine::agent::{Agent, Class, Quirk, is_comparison, is_own_name};
 use crate::engine::request::Path;
 use crate::engine::text::{Phrases, Words};
 
@@ -149,7 +149,9 @@ impl Robots {
         let mut longest: Option<&String> = None;
         self.phrases.find(words, |hit| {
             let start = hit.words.start;
-            let counts = !words.in_url(start) && !crate::engine::agent::is_comparison(words, start);
+            let counts = !words.in_url(start)
+                && !is_comparison(words, start)
+                && is_own_name(words, hit.words.clone());
             if counts && longest.is_none_or(|name| name.len() < hit.value.len()) {
                 longest = Some(hit.value);
             }

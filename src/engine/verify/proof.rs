@@ -29,6 +29,18 @@ pub enum Finding {
     Yes,
 }
 
+impl Finding {
+    /// The finding as it counts: a method that only proves has no say when it fails to.
+    pub fn counted(self, only_proves: bool, trace: &mut Trace) -> Option<Self> {
+        if only_proves && self == Self::No {
+            trace
+                .note("disproof", || "does not count, since this method is known only second-hand");
+            return None;
+        }
+        Some(self)
+    }
+}
+
 pub fn is_under(name: &str, suffix: &str) -> bool {
     name.strip_suffix(suffix).is_some_and(|head| head.is_empty() || head.ends_with('.'))
 }
@@ -54,6 +66,12 @@ fn excuse(claimant: &Claimant) -> Option<&'static str> {
         Some("the address is not public")
     } else if claimant.proxies.leaves_entries_unread(claimant.client, claimant.request.headers) {
         Some("forwarding entries were left unread")
+    } else if claimant.proxies.has_unknown_via(
+        claimant.client,
+        claimant.request.peer,
+        claimant.request.headers,
+    ) {
+        Some("Via names a proxy that is not trusted")
     } else {
         claimant
             .entry?

@@ -2,6 +2,7 @@
 
 use http::HeaderName;
 use sfv::{BareItem, Dictionary, InnerList, Item, ListEntry, ListSerializer, Parser};
+use url::form_urlencoded;
 
 use super::Claimant;
 use crate::engine::agent::Entry;
@@ -11,10 +12,11 @@ use crate::engine::time::Moment;
 pub static SIGNATURE_INPUT: HeaderName = HeaderName::from_static("signature-input");
 const CLOCK_SKEW_SECONDS: i64 = 60;
 const MAX_COMPONENTS: usize = 32;
+const MAX_SIGNATURES: usize = 8;
 
 /// A current signature that names a directory we know. It has yet to be checked against the keys.
 pub struct Signature<'a> {
-    pub signer: &'a Entry,
+    signer: &'a Entry,
     pub directory: &'a std::sync::Arc<PublishedList>,
     key_id: String,
     base: String,
@@ -22,39 +24,55 @@ pub struct Signature<'a> {
 }
 
 impl<'a> Signature<'a> {
-    pub fn read(claimant: &Claimant<'a>, now: Moment) -> Result<Self, &'static str> {
-        let inputs = dictionary(claimant, SIGNATURE_INPUT.as_str())
-            .ok_or("Signature-Input is unreadable")?;
-        let tagged = inputs.iter().find_map(|(label, entry)| match entry {
+    /// Each signature that is tagged `web-bot-auth`, or why it can prove nothing.
+    pub fn read_all(claimant: &Claimant<'a>, now: Moment) -> Vec<Result<Self, &'static str>> {
+        let Some(inputs) = dictionary(claimant, SIGNATURE_INPUT.as_str()) else {
+            return vec![Err("Signature-Input is unreadable")];
+        };
+        let signatures = dictionary(claimant, "signature").unwrap_or_default();
+        let tagged = inputs.iter().filter_map(|(label, entry)| match entry {
             ListEntry::InnerList(input) if text(input, "tag") == Some("web-bot-auth") => {
-                Some((label, input))
+                Some(Self::read(claimant, label.as_str(), input, &signatures, now))
             }
             _ => None,
         });
-        let (label, input) = tagged.ok_or("no signature is tagged web-bot-auth")?;
+        let all: Vec<_> = tagged.take(MAX_SIGNATURES).collect();
+        if all.is_empty() { vec![Err("no signature is tagged web-bot-auth")] } else { all }
+    }
+
+    fn read(
+        claimant: &Claimant<'a>,
+        label: &str,
+        input: &InnerList,
+        signatures: &Dictionary,
+        now: Moment,
+    ) -> Result<Self, &'static str> {
         check_terms(input, now)?;
-        let signature =
-            match dictionary(claimant, "signature").as_ref().and_then(|all| all.get(label)) {
-                Some(ListEntry::Item(Item {
-                    bare_item: BareItem::ByteSequence(bytes), ..
-                })) => bytes.clone(),
-                _ => return Err("Signature is missing or unreadable"),
-            };
-        let (signer, directory) = signer(claimant, input)?;
+        let signature = match signatures.get(label) {
+            Some(ListEntry::Item(Item { bare_item: BareItem::ByteSequence(bytes), .. })) => {
+                bytes.clone()
+            }
+            _ => return Err("Signature is missing or unreadable"),
+        };
+        let (signer, directory) = signer(claimant, label, input)?;
         let key_id = text(input, "keyid").ok_or("it names no key")?.to_owned();
         let base = base(claimant, input).ok_or("it covers something that the request lacks")?;
         Ok(Self { signer, directory, key_id, base, signature })
     }
 
-    pub fn verify(&self) -> Result<(), &'static str> {
+    /// The signer, if the signature is its.
+    pub fn verify(&self, now: Moment) -> Result<&'a Entry, &'static str> {
         let snapshot = self.directory.snapshot.load();
         let Some(Content::Keys(keys)) = snapshot.as_deref().map(|snapshot| &snapshot.content)
         else {
             return Err("its key directory is not at hand");
         };
-        let key = keys.find(&self.key_id).ok_or("its key is not in the directory")?;
+        let key = keys
+            .find(&self.key_id, now)
+            .ok_or("its key is not in the directory, or has expired")?;
         let key = ring::signature::UnparsedPublicKey::new(&ring::signature::ED25519, key);
         key.verify(self.base.as_bytes(), &self.signature)
+            .map(|()| self.signer)
             .map_err(|_| "it does not match this request")
     }
 }
@@ -80,6 +98,7 @@ fn check_terms(input: &InnerList, now: Moment) -> Result<(), &'static str> {
 /// The signer and its key directory. The client chooses `Signature-Agent`, so it only ever selects among known directories.
 fn signer<'a>(
     claimant: &Claimant<'a>,
+    label: &str,
     input: &InnerList,
 ) -> Result<(&'a Entry, &'a std::sync::Arc<PublishedList>), &'static str> {
     let claimed = claimant.entry;
@@ -88,7 +107,16 @@ fn signer<'a>(
         return own
             .ok_or("it covers no Signature-Agent, and the User-Agent has no known directory");
     };
-    let value = value(claimant, covered).unwrap_or_default();
+    // Of several members that it covers, its own is the one under its label.
+    let is_agent = |item: &&Item| item.bare_item == covered.bare_item;
+    let covers_own = input.items.iter().filter(is_agent).any(|item| {
+        item.params
+            .get("key")
+            .is_none_or(|key| key.as_string().is_some_and(|k| k.as_str() == label))
+    });
+    let own = || serialise(dictionary(claimant, "signature-agent")?.get(label)?);
+    let value = covers_own.then(own).flatten().or_else(|| value(claimant, covered));
+    let value = value.unwrap_or_default();
     let origin = value.split('"').nth(1).and_then(|url| url::Url::parse(url).ok());
     let origin = origin.ok_or("Signature-Agent is unreadable")?.origin().ascii_serialization();
     let mut entries = claimed.into_iter().chain(claimant.catalogue.entries().iter().rev());
@@ -126,11 +154,25 @@ fn value(claimant: &Claimant, item: &Item) -> Option<String> {
         "@request-target" => request.target.to_owned(),
         "@path" => request.path().to_owned(),
         "@query" => format!("?{}", request.target.split_once('?').map_or("", |(_, query)| query)),
+        "@query-param" => {
+            query_parameter(request.target, item.params.get("name")?.as_string()?.as_str())?
+        }
         _ => match item.params.get("key") {
             Some(key) => serialise(dictionary(claimant, name)?.get(key.as_string()?.as_str())?)?,
             None => field(claimant, name)?,
         },
     })
+}
+
+/// The value, encoded anew as `name` is. A repeated parameter has none (RFC 9421, section 2.2.8).
+fn query_parameter(target: &str, name: &str) -> Option<String> {
+    let encode = |text: &str| {
+        form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
+    };
+    let pairs = form_urlencoded::parse(target.split_once('?')?.1.as_bytes());
+    let mut named = pairs.filter(|(its, _)| encode(its) == name);
+    let (_, value) = named.next()?;
+    named.next().is_none().then(|| encode(&value))
 }
 
 fn field(claimant: &Claimant, name: &str) -> Option<String> {

@@ -8,7 +8,7 @@ use super::navigation;
 use crate::engine::agent::{Agent, Class, Identity, Methods};
 use crate::engine::net::{IpSet, networks};
 use crate::engine::policy::{Kind, Policy, RobotsSource, Rule, Sanction, Site, Subject};
-use crate::engine::request::{Client, Path, Request};
+use crate::engine::request::{Client, Path, Request, is_fediverse_type, list_items};
 use crate::engine::robots::Robots;
 use crate::engine::text::Words;
 use crate::engine::verify::Claimant;
@@ -149,6 +149,13 @@ impl<'a> Visit<'a> {
 
     pub fn is_unproved_crawler(&self) -> bool {
         self.agent.class.crawls() && self.identity != Identity::Verified
+    }
+
+    /// Whether it may be a fediverse server fetching a post or a profile. Some call themselves bots.
+    pub fn may_federate(&self) -> bool {
+        self.agent.class == Class::Crawler
+            && self.agent.entry.is_none()
+            && list_items(self.request.headers, header::ACCEPT).any(is_fediverse_type)
     }
 
     pub fn asks_for_robots(&self) -> bool {

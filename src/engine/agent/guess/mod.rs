@@ -5,6 +5,7 @@ mod signs;
 
 use std::ops::Range;
 
+pub use self::name::is_own_name;
 pub use self::signs::is_generic;
 use self::signs::{
     APP, BOT, COMPATIBLE, CRAWLS, DESKTOP, DEVICE, ENGINE, FEED, INDUSTRY, MONITOR, PREVIEW, Signs,

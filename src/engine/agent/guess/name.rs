@@ -1,8 +1,8 @@
-//! The name under which an uncatalogued crawler is logged and paced.
+//! The name under which an uncatalogued client is logged, paced and bound.
 
 use std::ops::Range;
 
-use super::signs::is_generic;
+use super::signs::{self, BOT, CRAWLS, is_generic};
 use crate::engine::text::Words;
 
 /// A crawler's own name is cut to this many bytes.
@@ -10,7 +10,7 @@ const MAX_BYTES: usize = 48;
 
 /// The product name that holds the word: `Acme-Spider`, or `Acme Web Spider` for a bare `Spider`.
 pub fn around(words: &Words, index: usize) -> Range<usize> {
-    let bare = matches!(words.get(index), b"bot" | b"robot" | b"spider" | b"crawler" | b"scraper");
+    let bare = is_bare(words.get(index));
     let joined = |&left: &usize| match separator(words, left) {
         Some(b'-' | b'_' | b'.') => true,
         gap => bare && gap == Some(b' '),
@@ -27,6 +27,34 @@ pub fn product(words: &Words, from: usize, fallback: usize) -> Range<usize> {
     let first = (from..words.len()).find(names).unwrap_or(fallback);
     let joined = |&left: &usize| matches!(separator(words, left), Some(b'-' | b'_' | b'.'));
     cut(words, first, first + (first..first + 3).take_while(joined).count())
+}
+
+/// Whether these words name the client. A phrase or a robot's name does wherever it stands. A plain
+/// word may be an everyday one, so it must be a whole product name: `Code/1.0` or `Code Spider`,
+/// but not `QR Code Reader` or `vs-code-plugin`.
+pub fn is_own_name(words: &Words, span: Range<usize>) -> bool {
+    let index = span.start;
+    if span.len() > 1 || signs::of(words.get(index)) & (BOT | CRAWLS) != 0 {
+        return true;
+    }
+    let is_version =
+        |at| matches!(words.get(at), [b'v', b'0'..=b'9', ..]) || words.before(at).ends_with(b"/");
+    let goes_on = |left, other| match separator(words, left) {
+        Some(b'-' | b'_' | b'.') => !is_version(other),
+        Some(b' ') => {
+            !is_version(other) && !words.in_url(other) && words.get(other) != b"compatible"
+        }
+        _ => false,
+    };
+    let ends = !goes_on(index, index + 1)
+        || is_bare(words.get(index + 1))
+        || words.get(index + 1) == b"web" && is_bare(words.get(index + 2));
+    ends && index.checked_sub(1).is_none_or(|previous| !goes_on(previous, previous))
+}
+
+/// Whether the word says only that the client is a robot.
+fn is_bare(word: &[u8]) -> bool {
+    matches!(word, b"bot" | b"robot" | b"spider" | b"crawler" | b"scraper")
 }
 
 /// The one byte between this word and the next, unless either is a version number.
