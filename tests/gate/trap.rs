@@ -28,7 +28,7 @@ async fn every_group_warns_of_the_trap_and_pages_link_to_it() {
     let reply = page_load("/").to(&app).await;
     assert!(reply.text.starts_with("<p>hi<a href=\"/old-index/\""));
     assert_eq!(reply.header("cache-control"), "public, max-age=60");
-    assert_eq!(page_load("/").with("sec-fetch-dest", "empty").to(&app).await.text, "<p>hi");
+    assert_eq!(page_load("/").with("sec-fetch-dest", "iframe").to(&app).await.text, "<p>hi");
 }
 
 #[tokio::test]
