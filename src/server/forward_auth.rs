@@ -68,7 +68,7 @@ impl ForwardAuth {
         let [target, method] = if is_nginx { &NGINX_HEADERS } else { &OTHER_HEADERS };
         let authority = text(&X_FORWARDED_HOST).filter(|_| !is_nginx).unwrap_or(asking.authority);
         // Each proxy of a chain may add one.
-        let authority = authority.rsplit(", ").next().unwrap_or(authority);
+        let authority = authority.rsplit(',').next().unwrap_or(authority).trim_ascii();
         let routed_here = asking.path() == "/robots.txt";
         let original_method;
         let original = match text(target).zip(text(method)) {

@@ -84,6 +84,11 @@ async fn a_malformed_host_gets_400_however_the_gate_runs() {
             assert_eq!(statuses, expected, "{host}");
         }
     }
+    for chain in ["a.example, b.example", "a.example,b.example"] {
+        let question =
+            get(CURL, "/auth").with("x-forwarded-uri", "/").with("x-forwarded-method", "GET");
+        assert_eq!(question.with("x-forwarded-host", chain).via(auth).await.status, 204, "{chain}");
+    }
     let (mut twice, mut no_text) = (get(CURL, "/"), get(CURL, "/"));
     twice.request.headers_mut().append("host", HeaderValue::from_static("b.example"));
     no_text.request.headers_mut().insert("host", HeaderValue::from_bytes(b"a:\xff").unwrap());
@@ -122,6 +127,15 @@ async fn a_pattern_that_spells_out_parameters_allows_just_those() {
     let by_list = gated("allow.paths = ['/a;v=1']\nblock.classes = ['ai']", "");
     assert_eq!(statuses(&by_robots, asks()).await, [200, 403, 403]);
     assert_eq!(statuses(&by_list, asks()).await, [200, 403, 403]);
+}
+
+#[tokio::test]
+async fn an_allowed_parameter_opens_no_other_spelling_of_a_refused_path() {
+    let app = gated("", "User-agent: *\nDisallow: /private/\nAllow: /*;v=1");
+    let paths =
+        ["/a;v=1", "/private/a;v=1", "//private/a;v=1", "/private%2fa;v=1", "/private\\a;v=1"];
+    let asks = paths.map(|path| get(GPTBOT, path));
+    assert_eq!(statuses(&app, asks).await, [200, 403, 403, 403, 403]);
 }
 
 #[tokio::test]

@@ -127,15 +127,19 @@ impl<'r> Section<'r> {
             Some(DecidingLine { allows: rank.allows, line: &group.lines[rank.line.0 as usize] })
         };
         let as_sent = decide(&path.raw[..]);
-        // An `Allow` with `;` shows that the site keeps parameters.
-        let keeps_parameters = |ruling: &DecidingLine| {
-            ruling.allows && ruling.line.text.contains(';') && !path.has_dot_segments()
-        };
-        if path.readings.is_empty() || as_sent.as_ref().is_some_and(keeps_parameters) {
+        if path.readings.is_empty() {
             return as_sent;
         }
-        let readings = path.spellings().skip(1).filter_map(decide);
-        as_sent.into_iter().chain(readings).min_by_key(|ruling| ruling.allows)
+        // An `Allow` with `;` shows that the site keeps parameters, so readings that drop them are void.
+        let keeps_parameters = as_sent.is_some_and(|ruling| {
+            ruling.allows && ruling.line.text.contains(';') && !path.has_dot_segments()
+        });
+        let parameters = |spelling: &[u8]| memchr::memchr_iter(b';', spelling).count();
+        let readings = path
+            .spellings()
+            .skip(1)
+            .filter(|reading| !keeps_parameters || parameters(reading) >= parameters(&path.raw));
+        as_sent.into_iter().chain(readings.filter_map(decide)).min_by_key(|ruling| ruling.allows)
     }
 
     pub fn refusal(self, path: &Path) -> Option<&'r Line> {
