@@ -30,12 +30,15 @@ impl<'p> Agent<'p> {
             (Guess::Crawler { outright: false, .. }, Some(library)) if library.class.crawls() => {
                 Self::of(library)
             }
-            (Guess::Crawler { name, .. }, _) => {
-                let name = CompactString::from_utf8_lossy(text.get(name).unwrap_or_default());
-                // A library under its own name (`Screaming Spider`) stays that library.
+            (Guess::Crawler { name, mailbox, .. }, _) => {
+                let at = |span| CompactString::from_utf8_lossy(text.get(span).unwrap_or_default());
+                let crawler = |name| Self { class: Class::Crawler, name: Some(name), entry: None };
+                let name = at(name);
+                // A library under its own name (`Screaming Spider`) stays that library, unless its
+                // mailbox names the robot that uses it.
                 match entry.filter(|entry| entry.name.eq_ignore_ascii_case(&name)) {
-                    Some(entry) => Self::of(entry),
-                    None => Self { class: Class::Crawler, name: Some(name), entry: None },
+                    Some(entry) => mailbox.map(at).map_or_else(|| Self::of(entry), crawler),
+                    None => crawler(name),
                 }
             }
             (Guess::Other(Class::Browser), Some(entry)) if !entry.class.crawls() => {
@@ -109,6 +112,9 @@ mod tests {
         for (text, class, name) in [
             ("httplib/1.0", Class::Tool, Some("httplib")),
             ("AcmeBot/1.0 httplib/1.0", Class::Crawler, Some("AcmeBot")),
+            ("httplib/1.0 (wrenbot7@mail.example)", Class::Crawler, Some("wrenbot7")),
+            ("httplib/1.0 (ada@talkbot.example)", Class::Tool, Some("httplib")),
+            ("httplib/1.0 (bot@wren.example)", Class::Tool, Some("httplib")),
             ("AcmeFeeds/1.0 httplib/1.0", Class::Feed, None),
             ("Lynx/2.9 httplib/1.0", Class::Browser, None),
             ("Mozilla/5.0 AppleWebKit/537.36 jsdom/24.0", Class::Tool, Some("jsdom")),

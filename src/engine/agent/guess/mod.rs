@@ -9,7 +9,7 @@ pub use self::name::is_own_name;
 pub use self::signs::is_generic;
 use self::signs::{
     APP, BOT, COMPATIBLE, CRAWLS, DESKTOP, DEVICE, ENGINE, FEED, INDUSTRY, MONITOR, PREVIEW, Signs,
-    TASK, WINDOWLESS,
+    TASK, UPTIME, WINDOWLESS,
 };
 use super::catalogue::is_comparison;
 use super::class::Class;
@@ -24,6 +24,8 @@ pub enum Guess {
         name: Range<usize>,
         /// The name itself says so, rather than the words around it.
         outright: bool,
+        /// A robot's name in its mailbox, as in `acmebot@mail.example`.
+        mailbox: Option<Range<usize>>,
     },
     Other(Class),
 }
@@ -61,6 +63,10 @@ struct Evidence {
     declaring: Option<usize>,
     /// The first word that only implies it.
     implying: Option<usize>,
+    /// The first word of a mailbox that is a robot's name.
+    mailbox: Option<usize>,
+    /// An industry is named ahead of a browser's User-Agent, where no toolbar writes.
+    leads_with_industry: bool,
 }
 
 impl Evidence {
@@ -72,12 +78,20 @@ impl Evidence {
                 found.contact |= is_contact(words, index);
                 signs = linked_signs(words, index, signs);
                 found.linked |= signs;
+                if signs & (CRAWLS | BOT) != 0
+                    && in_mailbox(words, index)
+                    && !is_generic(words.get(index))
+                {
+                    found.mailbox.get_or_insert(index);
+                }
             } else {
                 let telling = CRAWLS | BOT | INDUSTRY | SERVICE | TASK;
                 if signs & telling != 0 && !describes_sender(words, index) {
                     continue;
                 }
                 found.said |= signs;
+                found.leads_with_industry |=
+                    signs & INDUSTRY != 0 && !found.says(ENGINE) && words.get(0) != b"mozilla";
                 if signs == COMPATIBLE && introduces_robot(words, index) {
                     found.introduced.get_or_insert(index + 1);
                 } else if signs & (CRAWLS | BOT) != 0 {
@@ -114,15 +128,20 @@ impl Evidence {
     }
 
     fn crawls(&self) -> bool {
-        if self.personal() || self.says(SERVICE) {
+        if self.personal() || self.says(FEED | PREVIEW) {
             return false;
         }
-        // A `CheckBot` runs an task; an `SEO-CheckBot` goes through the whole site.
+        // Watching the press or prices takes a crawl, unlike watching whether a site is up.
+        if self.says(MONITOR) {
+            return self.says(BOT) && self.links(CRAWLS) && !self.says(UPTIME);
+        }
+        // A `CheckBot` runs a task; an `SEO-CheckBot` goes through the whole site.
         let task =
             (self.says(TASK) || self.links(TASK)) && !(self.says(BOT) && self.says(INDUSTRY));
-        let serves = task || self.links(SERVICE);
+        let serves = task && !self.links(CRAWLS) || self.links(SERVICE);
         // Toolbars put any word and URL into a browser's User-Agent, but never `compatible;`.
-        let unattended = self.introduced.is_some() || self.contact && !self.says(ENGINE);
+        let unattended = self.introduced.is_some()
+            || self.contact && (self.leads_with_industry || !self.says(ENGINE));
         let implied = self.links(CRAWLS | BOT) || self.says(INDUSTRY) && unattended;
         self.says(CRAWLS) || !serves && (self.says(BOT) || implied)
     }
@@ -133,7 +152,8 @@ impl Evidence {
                 Some(index) => name::around(words, index),
                 None => name::product(words, self.introduced.unwrap_or(0), index),
             };
-            return Guess::Crawler { name, outright: self.declaring.is_some() };
+            let mailbox = self.mailbox.map(|index| name::around(words, index));
+            return Guess::Crawler { name, outright: self.declaring.is_some(), mailbox };
         }
         let robot = self.automated() || self.declaring.is_some() && !self.personal();
         // A monitor that drives a browser could not pass a challenge; a podcast app's user can.
@@ -184,9 +204,15 @@ fn linked_signs(words: &Words, index: usize, signs: Signs) -> Signs {
         text[host..].contains(&b'/')
     });
     let named = in_path
-        || words.after(index).starts_with(b"@")
+        || in_mailbox(words, index)
         || matches!(words.get(index), b"crawler" | b"spider" | b"robot");
     signs & (SERVICE | TASK | if named { BOT | CRAWLS } else { 0 })
+}
+
+/// Whether the word is before the `@` of an e-mail address, with at most a `+tag` between.
+fn in_mailbox(words: &Words, index: usize) -> bool {
+    let after = words.after(index);
+    after.starts_with(b"@") || after.starts_with(b"+") && words.after(index + 1).starts_with(b"@")
 }
 
 /// Whether the word is in the brackets that name Android, where a phone's model can be anything.
@@ -230,6 +256,9 @@ mod tests {
             ("Mozilla/5.0 (compatible; WrenSearch/2.0)", "WrenSearch"),
             ("Wren/2.0 (research project; ada@uni.example)", "Wren"),
             ("seo-check-bot/1", "seo-check-bot"),
+            ("PriceMonitorBot/3 (+https://wren.example/spider)", "PriceMonitorBot"),
+            ("Wren/2.0 (spelling check; spiders+words@wren.example)", "Wren"),
+            ("Wren-Survey/2 (https://uni.example/) Mozilla/5.0 (X11) ~", "Wren-Survey"),
         ] {
             let agent = agent.replace('~', CHROME);
             match guess(&Words::new(agent.as_bytes())) {
@@ -266,6 +295,7 @@ mod tests {
             "MowerBot/3.1 okhttp/4.12.0",
             "RenameBot/5.0 (Windows 11)",
             "LinkCheckBot/1.0",
+            "StatusCheckBot/1.0 (+https://wren.example/bot)",
             "AcmeSearch/1.0",
             "Wren (like AcmeBot)",
             "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Thunderbird/128.0",
@@ -290,6 +320,18 @@ mod tests {
         let monitors = ["AcmeMonitorBot/1", "AcmeBot (+https://a.example/uptime)", "~ Synthetics"];
         all_are(Class::Monitor, &monitors);
         all_are(Class::Preview, &["AcmePreviewBot/1"]);
+    }
+
+    #[test]
+    fn a_page_about_crawling_alone_makes_no_service_a_crawler() {
+        all_are(Class::Feed, &["AcmeFeedBot/1 (+https://a.example/crawler)"]);
+        all_are(Class::Preview, &["AcmePreviewBot/1 (crawler@a.example)"]);
+        let monitors = [
+            "AcmeMonitor/1 (+https://a.example/crawler)",
+            "AcmeMonitorBot/1 (+https://a.example/bot)",
+            "AcmeUptimeBot/1 (+https://a.example/crawler)",
+        ];
+        all_are(Class::Monitor, &monitors);
     }
 
     proptest! {

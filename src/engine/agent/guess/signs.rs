@@ -28,6 +28,8 @@ pub const PREVIEW: Signs = 1 << 10;
 pub const TASK: Signs = 1 << 11;
 /// Has a browser's engine but no window where a challenge could pass.
 pub const WINDOWLESS: Signs = 1 << 12;
+/// A monitor of whether a site is up, rather than of what it says.
+pub const UPTIME: Signs = 1 << 13;
 
 /// `word` is in lower case.
 pub fn of(word: &[u8]) -> Signs {
@@ -169,14 +171,14 @@ const STEMS: &[(&str, At, Signs)] = &[
     ("podcast", At::Any, FEED),
     ("podcatcher", At::Any, FEED),
     ("newsreader", At::Any, FEED),
-    ("uptime", At::Any, MONITOR),
-    ("downtime", At::Any, MONITOR),
+    ("uptime", At::Any, MONITOR | UPTIME),
+    ("downtime", At::Any, MONITOR | UPTIME),
     ("monit", At::Any, MONITOR),
-    ("healthcheck", At::Any, MONITOR),
-    ("heartbeat", At::Any, MONITOR),
-    ("synthetic", At::Any, MONITOR),
-    ("statusbot", At::End, MONITOR),
-    ("pinger", At::End, MONITOR),
+    ("healthcheck", At::Any, MONITOR | UPTIME),
+    ("heartbeat", At::Any, MONITOR | UPTIME),
+    ("synthetic", At::Any, MONITOR | UPTIME),
+    ("statusbot", At::End, MONITOR | UPTIME),
+    ("pinger", At::End, MONITOR | UPTIME),
     ("preview", At::Any, PREVIEW),
     ("unfurl", At::Any, PREVIEW),
     ("opengraph", At::Any, PREVIEW),
