@@ -46,7 +46,7 @@ pub use engine::policy::{Action, Mode};
 pub use engine::robots::Robots;
 pub use events::Record;
 pub use gate::{Builder, Gate};
-pub use layer::{GateLayer, GateService, ResponseFuture};
+pub use layer::{GateLayer, GateService, ResponseFuture, SignedIn};
 
 /// Property tests try the same cases on every run.
 #[cfg(test)]

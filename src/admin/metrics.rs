@@ -14,6 +14,8 @@ use prometheus_client::registry::Registry;
 
 use crate::engine::agent::Identity;
 use crate::engine::policy::{Action, Kind};
+use crate::engine::shield::{Standing, Status};
+use crate::events::stats::Stats;
 use crate::gate::Gate;
 use crate::{clock, respond};
 
@@ -41,6 +43,7 @@ struct Scrape(Gate);
 impl Collector for Scrape {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         let (gate, stats, now) = (&self.0.0, self.0.stats(), clock::now());
+        encode_times(stats, &mut encoder)?;
         let mut family = |name: &str, help: &str, kind: MetricType, samples: Vec<Sample>| {
             let name = format!("crawlgate_{name}");
             let mut family = encoder.encode_descriptor(&name, help, None, kind)?;
@@ -99,6 +102,29 @@ impl Collector for Scrape {
             only(gate.events.dropped.load(Relaxed)),
         )?;
 
+        let shields = self.0.shields();
+        type Gauged = (&'static str, &'static str, fn(&Status) -> usize);
+        let gauges: [Gauged; 6] = [
+            ("siege", "Whether the site is under siege.", |status| status.is_under_siege.into()),
+            ("strained", "Whether the site is falling behind.", |status| status.is_strained.into()),
+            ("limit", "Requests that may be at the site at once; 0 for any.", |status| {
+                status.limit.unwrap_or_default()
+            }),
+            ("in_flight", "Requests at the site.", |status| status.in_flight),
+            ("queue", "Requests that are waiting.", |status| status.waiting),
+            (
+                "challenge",
+                "The shield's challenge: 0 none, 1 redirect, 2 cookie, 3 work.",
+                |status| status.strength.map_or(0, |strength| strength as usize + 1),
+            ),
+        ];
+        for (name, help, read) in gauges {
+            let samples = shields.iter().map(|(upstream, status)| {
+                (vec![("upstream", label_value(upstream))], read(status) as u64)
+            });
+            family(&format!("shield_{name}"), help, Gauge, samples.collect())?;
+        }
+
         let sanctions = gate.state.in_force(now);
         let of_kind = |&kind: &Kind| {
             (
@@ -130,6 +156,17 @@ impl Collector for Scrape {
             family("redis_up", "Whether Redis is in use.", Gauge, only(health.is_ok().into()))
         })
     }
+}
+
+fn encode_times(stats: &Stats, encoder: &mut DescriptorEncoder) -> fmt::Result {
+    let (name, help) = ("crawlgate_shield_wait_seconds", "Time spent in the shield's queue.");
+    let mut waits = encoder.encode_descriptor(name, help, None, MetricType::Histogram)?;
+    for (standing, histogram) in Standing::ALL.iter().zip(&stats.waits) {
+        histogram.encode(waits.encode_family(&[("standing", standing.as_str())])?)?;
+    }
+    let (name, help) =
+        ("crawlgate_site_response_seconds", "Time to the head of the site's response.");
+    stats.site_times.encode(encoder.encode_descriptor(name, help, None, MetricType::Histogram)?)
 }
 
 /// Makes a name safe as a label, since users name their own catalogue entries.

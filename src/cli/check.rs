@@ -9,12 +9,15 @@ use http::{HeaderMap, Method};
 use super::{CommandResult, PolicyFiles};
 use crate::config::Config;
 use crate::config::settings::FrontProxy;
-use crate::engine::policy::{Action, RobotsSource, Site};
+use crate::engine::policy::{Action, RobotsSource, ShieldMode, Site};
 use crate::engine::request::{Known, Peer, Request};
 use crate::engine::robots::Robots;
 use crate::engine::visit::Visit;
 use crate::events::printable;
 use crate::sources::robots;
+
+const BLIND_SHIELD: &str = "forward-auth sees no responses, so it learns no costs, notices no strain \
+    and queues nothing; it takes what robots.txt disallows for costly, and goes by rates and returns";
 
 #[derive(Args)]
 pub struct Options {
@@ -43,6 +46,9 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
         {
             warnings += 1;
             writeln!(out, "warning: forward-auth cannot apply {gap}")?;
+        }
+        if config.settings.forward_auth.is_some() && site.shield.mode != ShieldMode::Off {
+            writeln!(out, "shield: {BLIND_SHIELD}")?;
         }
         match runtime.block_on(robots(&config, site)) {
             Ok(robots) => {
@@ -90,6 +96,8 @@ fn beyond_forward_auth(config: &Config, site: &Site, front: FrontProxy) -> Vec<S
         ];
         gaps.extend(parts.into_iter().flatten().map(|part| format!("rule {}: {part}", rule.name)));
     }
+    gaps.extend(site.shield.concurrency.map(|_| "[shield] concurrency".to_owned()));
+    gaps.extend(site.shield.sessions.as_ref().map(|_| "[shield] sessions".to_owned()));
     gaps.extend(site.page_rules.then(|| "[robots] meta".to_owned()));
     gaps.extend(
         config
@@ -116,7 +124,8 @@ async fn robots(config: &Config, site: &Site) -> Result<Robots, String> {
         tls: false,
         known: Known::All,
     };
-    let visit = Visit { site, ..Visit::identify(&config.policy, request) };
+    let mut visit = Visit::identify(&config.policy, request, crate::clock::now());
+    visit.site = site;
     let origin = super::upstream_origin(config).filter(|_| site.upstream.is_some());
     let download = robots::download(&visit, origin.as_ref(), config.settings.offline)?;
     Ok(Robots::parse(download.await?))

@@ -2,7 +2,7 @@
 //!
 //! Each room uses only those to its right:
 //!
-//! `decide > visit > policy > challenge > verify > robots > limit > agent > request > published > net > text > trace > time`
+//! `decide > visit > policy > shield > challenge > verify > robots > limit > agent > request > published > net > text > trace > time`
 
 pub mod agent;
 pub mod challenge;
@@ -13,6 +13,7 @@ pub mod policy;
 pub mod published;
 pub mod request;
 pub mod robots;
+pub mod shield;
 pub mod text;
 pub mod time;
 pub mod trace;

@@ -6,6 +6,7 @@ use http::StatusCode;
 
 use crate::engine::challenge;
 use crate::engine::decide::{Ruling, Verdict};
+use crate::engine::shield::Standing;
 use crate::engine::visit::Visit;
 
 /// Clients' text is cut to this many bytes.
@@ -25,6 +26,8 @@ pub struct Record {
     pub(crate) status: Option<StatusCode>,
     pub(crate) bytes: u64,
     pub(crate) site_time: Option<Duration>,
+    pub(crate) standing: Option<Standing>,
+    pub(crate) wait: Duration,
     pub(crate) cancelled: bool,
 }
 
@@ -52,6 +55,8 @@ impl Record {
             status: None,
             bytes: 0,
             site_time: None,
+            standing: None,
+            wait: Duration::ZERO,
             cancelled: true,
         }
     }
@@ -106,6 +111,11 @@ impl Record {
     /// if the site was not asked.
     pub fn site_time(&self) -> Option<Duration> {
         self.site_time
+    }
+
+    /// How long it waited in the shield's queue.
+    pub fn wait(&self) -> Duration {
+        self.wait
     }
 
     /// Whether the request ended before its whole response was handed on.

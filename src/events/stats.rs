@@ -10,6 +10,7 @@ use std::time::Duration;
 use compact_str::CompactString;
 use dashmap::DashMap;
 use parking_lot::Mutex;
+use prometheus_client::metrics::histogram::Histogram;
 use quick_cache::sync::Cache;
 use serde::Serialize;
 
@@ -19,6 +20,7 @@ use crate::engine::agent::{Class, Identity};
 use crate::engine::decide::Reason;
 use crate::engine::policy::{Action, Mode};
 use crate::engine::robots::Line;
+use crate::engine::shield::Standing;
 use crate::engine::time::Moment;
 
 pub const TICK_SECONDS: u64 = 5;
@@ -28,6 +30,7 @@ const KINDS: usize = Class::ALL.len() * Action::ALL.len() * Identity::ALL.len() 
 const RECENT: usize = 200;
 const UNCATALOGUED: usize = 256;
 const LINES: usize = 4096;
+const SECONDS: [f64; 9] = [0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0];
 
 /// One thread's counts, so that threads do not fight over cache lines.
 #[repr(align(128))]
@@ -70,6 +73,9 @@ pub struct Stats {
     line_hits: Cache<(u64, Line), Arc<AtomicU64>>,
     /// Samples of what was allowed and of what was not, so that neither crowds out the other.
     recent: [(Throttle, Mutex<VecDeque<Entry>>); 2],
+    /// In seconds, in the order of `Standing::ALL`.
+    pub waits: [Histogram; Standing::ALL.len()],
+    pub site_times: Histogram,
     /// Whether the traffic is partly the demo's own.
     pub has_samples: AtomicBool,
 }
@@ -87,6 +93,8 @@ impl Default for Stats {
             uncatalogued: Cache::new(UNCATALOGUED),
             line_hits: Cache::new(LINES),
             recent: [ring(200), ring(50)],
+            waits: std::array::from_fn(|_| Histogram::new(SECONDS)),
+            site_times: Histogram::new(SECONDS),
             has_samples: false.into(),
         }
     }
@@ -125,6 +133,12 @@ impl Stats {
         };
         self.shards[SHARD.with(|shard| *shard)].0[kind.index()].fetch_add(1, Relaxed);
         self.remember(record, now);
+        if let Some(standing) =
+            record.standing.filter(|_| record.site_time.is_some() || !record.wait.is_zero())
+        {
+            self.waits[standing as usize].observe(record.wait.as_secs_f64());
+        }
+        record.site_time.inspect(|time| self.site_times.observe(time.as_secs_f64()));
         let broken_line =
             if let Reason::Robots(line) = &verdict.ruling.reason { Some(line) } else { None };
         if let Some(line) = broken_line {

@@ -1,11 +1,14 @@
-//! One request's way through the engine: identify > admit > screen > verify > judge > charge.
+//! One request's way through the engine: identify > admit > screen > verify > judge > charge > shield.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::Gate;
+use super::shield::Place;
 use crate::clock;
 use crate::engine::agent::Class;
+use crate::engine::challenge::split_answer;
+use crate::engine::decide::shield::{self, Sight};
 use crate::engine::decide::{self, Effects, PageCharge, Plan, Reason, Ruling, Verdict};
 use crate::engine::policy::Kind;
 use crate::engine::request::Request;
@@ -33,6 +36,12 @@ pub struct DecisionContext<'a> {
     pub trace: Trace,
     /// Gets the request's record before the first wait, so that a cancelled request has one too.
     pub record: Option<&'a mut Option<Record>>,
+    /// How much the shield will see of the request; `None` keeps it out of the shield.
+    pub sight: Option<Sight>,
+    /// The app's word.
+    pub is_signed_in: bool,
+    /// Gets the request's place in the shield.
+    pub place: Option<Place>,
 }
 
 impl DecisionContext<'_> {
@@ -56,7 +65,7 @@ impl Gate {
         self.refresh(&config.policy.address_lists);
 
         // Identify.
-        let mut visit = Visit::identify(&config.policy, request);
+        let mut visit = Visit::identify(&config.policy, request, now);
         context.trace.note("client", || visit.describe_client());
         context.trace.note("agent", || visit.describe_agent());
         let record = context.record.take().map(|slot| slot.insert(self.0.events.begin(&visit)));
@@ -87,6 +96,7 @@ impl Gate {
         context.trace.note("identity", || visit.identity);
 
         // Judge, then charge.
+        let mut holder = None;
         if ruling.is_none() {
             if visit.robots.is_none() && visit.needs_robots() && !config.settings.isolated {
                 let found = self.0.robots.lookup(&visit, context.origin);
@@ -101,12 +111,29 @@ impl Gate {
                 .unwrap_or_else(|missing| missing.site_copy);
                 visit.robots = fetched.robots();
             }
+            if state.waivers.are_any(now) {
+                let page = visit.page_load.then_some(request.target);
+                visit.waiver = state.waivers.find(visit.client_key(&state.visitors), page, now);
+            }
+            holder = context.sight.and_then(|_| self.vouch(&mut visit, context.is_signed_in));
             let mut plan = decide::judge(&visit, effects, now, &mut context.trace);
             charge(&mut plan, &visit, state, now).await;
             (ruling, effects) = (plan.ruling, plan.effects);
             if ruling.as_ref().is_none_or(|ruling| ruling.status.is_none()) {
                 ruling = revisit(&visit, effects.as_deref_mut(), state, now).or(ruling);
             }
+        }
+
+        // Shield.
+        if let Some(sight) = context.sight.filter(|_| shield::applies(&visit, ruling.as_ref())) {
+            let mut holder = holder.unwrap_or_else(|| visit.recognise(&state.visitors));
+            holder.is_signed_in |= context.is_signed_in;
+            context.place = Some(self.shield(&visit, &mut ruling, holder, sight, now));
+        }
+        if let Some(waiver) = visit.waiver.filter(|_| visit.page_load)
+            && ruling.as_ref().is_none_or(|ruling| ruling.status.is_none())
+        {
+            state.waivers.use_up(waiver);
         }
 
         let mut verdict =
@@ -137,6 +164,9 @@ async fn charge(plan: &mut Plan<'_>, visit: &Visit<'_>, state: &State, now: Mome
     }
     if let Some(sanction) = plan.sanction.take() {
         state.impose(sanction, now);
+    }
+    if plan.grants_waiver {
+        state.waivers.grant(visit.client_key(&state.visitors), split_answer(&visit.request).0, now);
     }
 }
 

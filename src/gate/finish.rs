@@ -1,19 +1,18 @@
 //! The last step of a request, which runs exactly once however the request ends.
 
 use std::borrow::Borrow;
-use std::sync::Arc;
 
+use super::shield::Place;
 use axum::body::Body;
-use http::{Method, Response};
+use http::{HeaderMap, Method, Response};
 use http_body::Body as _;
 use tokio::time::Instant;
 
 use super::{DecisionContext, Gate};
 use crate::clock;
-use crate::engine::decide::Verdict;
+use crate::engine::decide::{Ruling, Verdict};
 use crate::engine::request::Request;
 use crate::events::Record;
-use crate::sources::robots::Origin;
 
 /// Holds a request's record while it is filled in, and finishes it when dropped.
 pub struct Finisher<G: Borrow<Gate> = Gate> {
@@ -21,17 +20,36 @@ pub struct Finisher<G: Borrow<Gate> = Gate> {
     record: Option<Record>,
     /// Set while the site has the request.
     at_site_since: Option<Instant>,
+    place: Option<Place>,
 }
 
 impl<G: Borrow<Gate>> Finisher<G> {
     pub fn new(gate: G) -> Self {
-        Self { gate, record: None, at_site_since: None }
+        Self { gate, record: None, at_site_since: None, place: None }
     }
 
-    pub async fn judge(&mut self, request: Request<'_>, origin: Option<&Arc<Origin>>) -> Verdict {
-        let mut context =
-            DecisionContext { origin, record: Some(&mut self.record), ..Default::default() };
-        self.gate.borrow().judge(request, &mut context).await
+    pub async fn judge(&mut self, request: Request<'_>, context: DecisionContext<'_>) -> Verdict {
+        let mut context = DecisionContext { record: Some(&mut self.record), ..context };
+        let verdict = self.gate.borrow().judge(request, &mut context).await;
+        self.place = context.place;
+        let standing = self.place.as_ref().map(|place| place.standing);
+        self.update(|record| record.standing = standing);
+        verdict
+    }
+
+    pub fn must_wait(&self) -> bool {
+        self.place.as_ref().is_some_and(Place::is_waiting)
+    }
+
+    /// Waits for the request's turn at the site. `meanwhile` runs whenever it goes on waiting.
+    pub async fn turn(&mut self, meanwhile: impl Fn()) -> Result<(), Box<Ruling>> {
+        let (Some(place), Some(record)) = (&mut self.place, &mut self.record) else {
+            return Ok(());
+        };
+        let since = Instant::now();
+        let turn = place.turn(meanwhile).await;
+        record.wait = since.elapsed();
+        turn
     }
 
     pub fn update(&mut self, change: impl FnOnce(&mut Record)) {
@@ -42,7 +60,16 @@ impl<G: Borrow<Gate>> Finisher<G> {
         self.at_site_since = Some(Instant::now());
     }
 
-    pub fn site_answered(&mut self) {
+    /// `is_signed_in` is the app's word on the client.
+    pub fn site_answered(&mut self, headers: &HeaderMap, is_signed_in: bool) {
+        self.stop_timing();
+        if let (Some(place), Some(record)) = (self.place.take(), &self.record) {
+            let time = record.site_time.unwrap_or_default();
+            place.answered(self.gate.borrow(), headers, is_signed_in, record.wait, time);
+        }
+    }
+
+    fn stop_timing(&mut self) {
         if let Some(since) = self.at_site_since.take() {
             self.update(|record| record.site_time = Some(since.elapsed()));
         }
@@ -60,7 +87,7 @@ impl<G: Borrow<Gate>> Finisher<G> {
 
 impl<G: Borrow<Gate>> Drop for Finisher<G> {
     fn drop(&mut self) {
-        self.site_answered();
+        self.stop_timing();
         if let Some(record) = &self.record {
             self.gate.borrow().0.events.finish(record, clock::now);
         }

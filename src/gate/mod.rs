@@ -5,6 +5,7 @@ mod decide;
 pub mod explain;
 mod finish;
 mod reload;
+mod shield;
 mod start;
 mod verify;
 

@@ -1,4 +1,4 @@
-//! A request's life in the layer: decide > the site > rewrite > finish.
+//! A request's life in the layer: decide > wait > the site > rewrite > finish.
 
 use std::sync::Arc;
 
@@ -9,12 +9,14 @@ use http::request::Parts;
 use http::{Method, Request, Response};
 use tower::Service;
 
-use super::{body, view};
+use super::view::ConnectionInfo;
+use super::{SignedIn, body, view};
 use crate::engine::challenge::Provenance;
-use crate::engine::decide::{Reason, Ruling};
+use crate::engine::decide::shield::Sight;
+use crate::engine::decide::{Reason, Ruling, Verdict};
 use crate::engine::policy::Action;
 use crate::engine::request::{is_verdict_header, remove_all};
-use crate::gate::{Finisher, Gate};
+use crate::gate::{DecisionContext, Finisher, Gate};
 use crate::rewrite::{Job, Refusal};
 use crate::sources::robots::Origin;
 use crate::{clock, respond};
@@ -33,7 +35,16 @@ where
     let (mut parts, upload) = request.into_parts();
     let method = parts.method.clone();
     let carried = Provenance::is_carried(&parts.headers).then(|| restore(&mut parts)).flatten();
-    let mut verdict = finisher.judge(view::of(&parts), origin.as_ref()).await;
+    let context = DecisionContext {
+        origin: origin.as_ref(),
+        sight: Some(Sight::Responses),
+        is_signed_in: parts.extensions.get::<SignedIn>().is_some(),
+        ..Default::default()
+    };
+    let mut verdict = finisher.judge(view::of(&parts), context).await;
+    if finisher.must_wait() {
+        Box::pin(wait(&mut finisher, &parts, &mut verdict)).await;
+    }
     let https = verdict.forwarding.https;
 
     let mut response = match verdict.enforced().then(|| respond::answer(&verdict, true)).flatten() {
@@ -48,7 +59,10 @@ where
             parts.extensions.insert(verdict);
             finisher.site_asked();
             let response = site.call(Request::from_parts(parts, upload)).await?;
-            finisher.site_answered();
+            finisher.site_answered(
+                response.headers(),
+                response.extensions().get::<SignedIn>().is_some(),
+            );
             match job {
                 None => body::finish_at_end(response, &method, finisher),
                 Some(job) => {
@@ -61,6 +75,16 @@ where
         respond::pass_carrier_on(&mut response, carried.0, &carried.1, https);
     }
     Ok(response)
+}
+
+/// Waits for the request's turn, and makes the verdict a refusal if that does not come.
+async fn wait(finisher: &mut Finisher, parts: &Parts, verdict: &mut Verdict) {
+    let connection = parts.extensions.get::<ConnectionInfo>();
+    let check = || connection.iter().for_each(|connection| connection.client.check_presence());
+    if let Err(refusal) = finisher.turn(check).await {
+        verdict.ruling = *refusal;
+        finisher.update(|record| record.verdict.ruling = verdict.ruling.clone());
+    }
 }
 
 /// Undoes what a challenge did to the request's headers. Gives the carrier, and the request's URL.

@@ -18,7 +18,7 @@ pub use self::service::{GateService, ResponseFuture};
 use crate::config::Error;
 use crate::engine::decide::Verdict;
 use crate::engine::policy::RobotsSource;
-use crate::gate::{Finisher, Gate};
+use crate::gate::{DecisionContext, Finisher, Gate};
 use crate::sources::robots::Origin;
 
 /// A service that answers every request, from any thread.
@@ -39,6 +39,21 @@ impl<S> App for S where
         + 'static
 {
 }
+
+/// The app's word that a client is signed in, which puts it first in the shield's queue.
+///
+/// Insert it into a request's extensions in a layer outside the gate, or into a response's in a
+/// handler. The gate then remembers that client's address and User-Agent.
+///
+/// ```
+/// use axum::{Extension, response::IntoResponse};
+///
+/// async fn account() -> impl IntoResponse {
+///     (Extension(crawlgate::SignedIn), "Your account")
+/// }
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct SignedIn;
 
 /// Puts a [`Gate`] in front of a service. Made by [`Gate::layer`].
 #[derive(Clone, Debug)]
@@ -86,7 +101,7 @@ impl Gate {
     /// `ConnectInfo<SocketAddr>` or a plain `SocketAddr` among the request's extensions.
     pub async fn decide(&self, request: &http::request::Parts) -> Verdict {
         let mut finisher = Finisher::new(self);
-        let verdict = finisher.judge(view::of(request), None).await;
+        let verdict = finisher.judge(view::of(request), DecisionContext::default()).await;
         let status = verdict.status().filter(|_| verdict.enforced());
         finisher.update(|record| (record.status, record.cancelled) = (status, false));
         verdict

@@ -1,6 +1,7 @@
 //! Reading an HTTP request as the engine's request.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use axum::extract::{ConnectInfo, OriginalUri};
 use http::request::Parts;
@@ -10,10 +11,17 @@ use http::{Extensions, header};
 use crate::engine::request::{Known, Peer, Request};
 
 /// What crawlgate's own server knows of a connection, as an extension of each request.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone)]
 pub struct ConnectionInfo {
     pub peer: Peer,
     pub tls: bool,
+    pub client: Arc<dyn Presence>,
+}
+
+/// A connection that does not notice by itself when its client leaves.
+pub trait Presence: Send + Sync {
+    /// Has the request cancelled if the client has left, or when it does.
+    fn check_presence(&self);
 }
 
 pub fn of(parts: &Parts) -> Request<'_> {

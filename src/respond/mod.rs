@@ -38,8 +38,8 @@ pub fn answer(verdict: &Verdict, restores: bool) -> Option<Response<Body>> {
             let (content_type, body) = params?.page.clone()?;
             made(status, content_type, body)
         }
-        Action::Challenge => {
-            challenge::answer(ruling.challenge.as_ref()?, verdict.forwarding.https, restores)
+        Action::Challenge | Action::Limit if let Some(exchange) = &ruling.challenge => {
+            challenge::answer(exchange, verdict.forwarding.https, restores)
         }
         Action::Decoy => {
             let page = made(status, HTML, decoy::page(&ruling.target, ruling.with_links));
@@ -54,7 +54,7 @@ pub fn answer(verdict: &Verdict, restores: bool) -> Option<Response<Body>> {
         }
         Action::Block => made(status, PLAIN_TEXT, refusal(ruling, "This request is not allowed.")),
         Action::Withhold => withheld(status, &ruling.reason),
-        Action::Limit => too_soon(ruling),
+        Action::Challenge | Action::Limit => too_soon(ruling),
     };
     for tag in verdict.effects.iter().flat_map(|effects| &effects.robots_tags) {
         response.headers_mut().append(&X_ROBOTS_TAG, tag.clone());

@@ -14,11 +14,12 @@ use quick_cache::sync::Cache;
 
 use super::upstream::{CRAWLER, Forwarder, X_FORWARDED_HOST, add_verdict};
 use crate::config::settings::FrontProxy;
+use crate::engine::decide::shield::Sight;
 use crate::engine::decide::{Reason, Ruling, Verdict};
 use crate::engine::policy::Action;
 use crate::engine::request;
 use crate::events::Throttle;
-use crate::gate::{Finisher, Gate};
+use crate::gate::{DecisionContext, Finisher, Gate};
 use crate::layer::{self, App, view};
 use crate::sources::robots::Origin;
 use crate::{clock, respond};
@@ -85,7 +86,9 @@ impl ForwardAuth {
             }
         };
         let mut finisher = Finisher::new(&self.gate);
-        let mut verdict = finisher.judge(original, Some(&self.origin)).await;
+        let (origin, sight) = (Some(&self.origin), Some(Sight::Requests));
+        let mut verdict =
+            finisher.judge(original, DecisionContext { origin, sight, ..Default::default() }).await;
         // The site's answer is never seen here, so an exception that depends on it cannot be made.
         if verdict.status().is_none()
             && let Some(line) = verdict.effects.as_mut().and_then(|e| e.unless_fediverse.take())

@@ -6,6 +6,7 @@ mod redis;
 mod sanctions;
 mod store;
 mod table;
+mod waivers;
 
 use std::hash::Hash;
 use std::ops::Deref;
@@ -16,6 +17,8 @@ use self::memory::Memory;
 pub use self::sanctions::Term;
 use self::store::Store;
 use self::table::Table;
+use self::waivers::Waivers;
+use crate::engine::shield::Visitors;
 use crate::engine::time::Moment;
 
 /// One gate's state. It dereferences to the [`Store`] in use.
@@ -25,10 +28,12 @@ pub struct State {
     shared: OnceLock<Arc<dyn Store>>,
     /// When a crawler may come back to a page. Never shared.
     visits: Table,
+    pub visitors: Visitors,
+    pub waivers: Waivers,
 }
 
 impl State {
-    /// About 9 MB when full.
+    /// About 22 MB when full.
     pub fn new() -> Self {
         Self::with_rows(1 << 11, 1 << 15)
     }
@@ -40,7 +45,13 @@ impl State {
 
     fn with_rows(few: usize, many: usize) -> Self {
         let memory = Arc::new(Memory::new(few, many));
-        Self { memory, shared: OnceLock::new(), visits: Table::new(many) }
+        Self {
+            memory,
+            shared: OnceLock::new(),
+            visits: Table::new(many),
+            visitors: Visitors::default(),
+            waivers: Waivers::new(few),
+        }
     }
 
     /// Shares budgets and bans through Redis from now on.

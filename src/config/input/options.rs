@@ -10,6 +10,7 @@ use crate::config::schema::Listen;
 use crate::engine::net::Upstream;
 use crate::engine::policy::Mode;
 use crate::engine::published::{Format, PublishedList};
+use crate::engine::shield::SharedShield;
 
 /// Where a configuration comes from.
 #[derive(Clone, Debug)]
@@ -48,6 +49,7 @@ pub struct LoadOptions {
     /// No network at all, not even to servers that the configuration names.
     pub isolated: bool,
     pub lists: ListRegistry,
+    pub shields: ShieldRegistry,
 }
 
 impl Default for Root {
@@ -61,3 +63,20 @@ impl Default for Root {
 pub struct ListRegistry(pub Arc<Mutex<ByUrl>>);
 
 type ByUrl = HashMap<(String, Format), Weak<PublishedList>>;
+
+/// Shields by upstream and `concurrency`. It outlives reloads, so that what was learned stays.
+#[derive(Clone, Debug, Default)]
+pub struct ShieldRegistry(Arc<Mutex<ByUpstream>>);
+
+type ByUpstream = HashMap<(String, Option<usize>), Weak<SharedShield>>;
+
+impl ShieldRegistry {
+    pub fn of(&self, upstream: Option<&Upstream>, concurrency: Option<usize>) -> Arc<SharedShield> {
+        let name = upstream.map_or("the app".to_owned(), Upstream::to_string);
+        let mut shields = self.0.lock();
+        let slot = shields.entry((name.clone(), concurrency)).or_default();
+        let shield = slot.upgrade().unwrap_or_else(|| SharedShield::new(name, concurrency).into());
+        *slot = Arc::downgrade(&shield);
+        shield
+    }
+}

@@ -1,6 +1,6 @@
 //! The top level of the configuration and each `[[site]]`, as sites.
 
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -8,10 +8,10 @@ use bytes::Bytes;
 use super::lists;
 use super::rules::{self, MergedRule, Stage};
 use crate::config::input::{LoadOptions, RobotsOverride, Role, Source, Watched, unreadable};
-use crate::config::schema::{Error, RobotsTable, SiteTable, WebUrl, value, values};
+use crate::config::schema::{Error, RobotsTable, ShieldTable, SiteTable, WebUrl, value, values};
 use crate::engine::limit::scope;
 use crate::engine::net::Hosts;
-use crate::engine::policy::{Mode, RobotsSource, Site, Sites};
+use crate::engine::policy::{Mode, RobotsSource, ShieldSettings, Site, Sites};
 use crate::engine::robots::Robots;
 
 /// The default `[robots] burst`: enough for a redirect or two on the way to a page.
@@ -73,7 +73,8 @@ impl Compiler<'_> {
             page_rules: keys.robots.meta.unwrap_or(false),
             ..Site::default()
         };
-        self.with_rules(site, merged)
+        let shield = self.shield(&site, &keys.shield, &site.shield);
+        self.with_rules(Site { shield, ..site }, merged)
     }
 
     /// A `[[site]]`. It inherits what it leaves unset from the top level.
@@ -97,7 +98,19 @@ impl Compiler<'_> {
             page_rules: keys.robots.meta.unwrap_or(main.page_rules),
             ..Site::default()
         };
-        self.with_rules(site, merged)
+        let shield = self.shield(&site, &keys.shield, &main.shield);
+        self.with_rules(Site { shield, ..site }, merged)
+    }
+
+    fn shield(&self, site: &Site, keys: &ShieldTable, base: &ShieldSettings) -> ShieldSettings {
+        let concurrency = keys.concurrency.map(NonZeroUsize::get).or(base.concurrency);
+        let sessions = keys.sessions.as_ref().map(|names| values(names).collect());
+        ShieldSettings {
+            mode: value(&keys.mode).unwrap_or(base.mode),
+            concurrency,
+            sessions: sessions.or_else(|| base.sessions.clone()),
+            shared: self.options.shields.of(site.upstream.as_deref(), concurrency),
+        }
     }
 
     fn with_rules(&mut self, mut site: Site, merged: &[MergedRule]) -> Result<Site, Error> {

@@ -14,8 +14,8 @@ use super::values::{FrontProxy, NameServer, Range, Span, TrapPath, Trusted, WebO
 use crate::engine::agent::{AgentPattern, Class, Evidence, Quirk};
 use crate::engine::limit::Rate;
 use crate::engine::net::{Asn, Country, HostPattern, Upstream};
-use crate::engine::policy::{Decisions, Format, Mode};
-use crate::engine::request::PathPattern;
+use crate::engine::policy::{Decisions, Format, Mode, ShieldMode};
+use crate::engine::request::{CookiePattern, PathPattern};
 
 /// The keys outside any table, for a hint when one is typed below a `[table]`.
 pub const TOP_LEVEL_KEYS: &[&str] = &[
@@ -53,6 +53,7 @@ pub struct File {
     pub log: LogTable,
     pub site: Vec<Spanned<SiteTable>>,
     pub robots: RobotsTable,
+    pub shield: ShieldTable,
     pub verify: VerifyTable,
     pub geo: GeoTable,
     pub challenge: ChallengeTable,
@@ -70,6 +71,7 @@ pub struct SiteTable {
     pub upstream: Option<Text<Upstream>>,
     pub mode: Option<Text<Mode>>,
     pub robots: RobotsTable,
+    pub shield: ShieldTable,
     pub tls: Option<CertificateTable>,
     pub rule: Vec<Spanned<RuleTable>>,
 }
@@ -144,6 +146,14 @@ pub struct RobotsTable {
     pub url: Option<Text<WebUrl>>,
     pub meta: Option<bool>,
     pub burst: Option<NonZeroU32>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ShieldTable {
+    pub mode: Option<Text<ShieldMode>>,
+    pub concurrency: Option<NonZeroUsize>,
+    pub sessions: Option<List<CookiePattern>>,
 }
 
 #[derive(Default, Deserialize)]

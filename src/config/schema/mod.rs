@@ -8,7 +8,9 @@ mod text;
 mod values;
 
 pub use self::error::Error;
-pub use self::file::{CrawlerTable, File, INCLUDABLE_KEYS, LimitsTable, RobotsTable, SiteTable};
+pub use self::file::{
+    CrawlerTable, File, INCLUDABLE_KEYS, LimitsTable, RobotsTable, ShieldTable, SiteTable,
+};
 pub use self::listen::Listen;
 pub use self::rule::{ConditionsTable, Over, RuleTable};
 pub use self::text::{List, Located, Text, value, values};

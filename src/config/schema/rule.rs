@@ -11,7 +11,7 @@ use crate::engine::agent::{AgentPattern, Class, Identity};
 use crate::engine::challenge::Strength;
 use crate::engine::limit::Rate;
 use crate::engine::net::{Asn, Country, HostPattern, IpSet, Upstream};
-use crate::engine::policy::{Action, Condition, Emails, Per};
+use crate::engine::policy::{Action, Condition, Emails, PassTest, Per};
 use crate::engine::request::{CookiePattern, MethodName, PathPattern};
 use crate::engine::text::{named_enum, suggest};
 
@@ -35,6 +35,7 @@ macro_rules! table_with_conditions {
             disallowed: bool => Disallowed(bool::clone), 3;
             headers: Headers => Headers(|headers: &Headers| collect(&headers.0)), 2;
             cookies: List<CookiePattern> => Cookies(collect), 2;
+            pass: bool => Pass(PassTest::any), 4;
         }
     };
     (@declare $name:ident { $($before:ident: $b:ty,)* } { $($after:ident: $a:ty,)* }

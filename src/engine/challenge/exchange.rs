@@ -17,12 +17,20 @@ pub const PARAMETER: &str = "crawlgate-pass=";
 pub const PROVENANCE_PARAMETER: &str = "crawlgate-from=";
 /// Set by the challenge page. An answer without it comes from a browser that keeps no cookies.
 pub const PROBE_COOKIE: &str = "crawlgate_probe";
+/// Ends an answer that came by a redirect, which leaves the request's provenance as it was.
+pub const BY_REDIRECT: &str = ".r";
+/// Ends the answer of a browser that cannot pass, and has waited in place of that.
+pub const BY_WAITING: &str = ".wait";
+/// How long a page waits before it tries again.
+pub const RETRY_SECONDS: u64 = 3;
 pub const TICKET_SECONDS: u64 = 600;
 /// How long a provisional pass lasts. It is short, so that a browser without JavaScript soon gets another try at a full pass.
 const PROVISIONAL_SECONDS: u64 = TICKET_SECONDS + 300;
 
 named_enum! {
-    Strength, "strength" {
+    /// From weakest to strongest.
+Strength, "strength" {
+        Redirect = "redirect",
         Cookie = "cookie",
         Work = "work",
     }
@@ -55,6 +63,7 @@ pub struct Exchange {
     pub from_page: bool,
     /// Whether, besides, another site may have started the navigation.
     pub is_foreign: bool,
+    pub keeps_cookies: bool,
     pub now: Moment,
 }
 
@@ -68,6 +77,8 @@ pub enum Step {
     Admit(Option<Token>),
     NoCookies,
     Failed,
+    /// The site has no room for a page load now.
+    Busy,
 }
 
 impl Exchange {
@@ -79,6 +90,7 @@ impl Exchange {
             target: split_answer(request).0.to_owned(),
             audience: Audience::of(request),
             from_page: challenged.is_some(),
+            keeps_cookies: keeps_cookies(request),
             is_foreign: challenged.as_ref().is_some_and(|first| first.is_foreign(request)),
             provenance: challenged.unwrap_or_else(|| Provenance::of(request)),
             now,
@@ -96,9 +108,9 @@ impl Step {
 impl Challenges {
     pub fn seconds_valid(&self, grade: Grade) -> u64 {
         match grade {
-            Grade::CookieTicket | Grade::WorkTicket => TICKET_SECONDS,
+            Grade::CookieTicket | Grade::WorkTicket | Grade::RedirectTicket => TICKET_SECONDS,
             Grade::Provisional => PROVISIONAL_SECONDS.min(self.lifetime.as_secs()),
-            Grade::Cookie | Grade::Work => self.lifetime.as_secs(),
+            Grade::Redirect | Grade::Cookie | Grade::Work => self.lifetime.as_secs(),
         }
     }
 
@@ -108,6 +120,11 @@ impl Challenges {
         let is_current = token.is_younger_than(self.seconds_valid(token.grade), now);
         if is_current { Ok(token) } else { Err(Invalid::Expired) }
     }
+}
+
+/// Whether an answer brings back the cookie that its challenge set.
+pub fn keeps_cookies(answer: &Request) -> bool {
+    answer.cookies().any(|(name, _)| name == PROBE_COOKIE.as_bytes())
 }
 
 /// The target without the gate's parameters, and the answer that it carries.

@@ -5,8 +5,8 @@ mod pass;
 mod provenance;
 
 pub use self::exchange::{
-    Challenges, Exchange, PARAMETER, PROBE_COOKIE, PROVENANCE_PARAMETER, Step, Strength,
-    TICKET_SECONDS, split_answer,
+    BY_REDIRECT, BY_WAITING, Challenges, Exchange, PARAMETER, PROBE_COOKIE, PROVENANCE_PARAMETER,
+    RETRY_SECONDS, Step, Strength, TICKET_SECONDS, keeps_cookies, split_answer,
 };
 pub use self::pass::{Grade, Invalid, PASS_COOKIE, Signer, Token, has_proof_of_work};
 pub use self::provenance::{CARRIER_SECONDS, Provenance};

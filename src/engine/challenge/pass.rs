@@ -7,6 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use ring::{digest, hmac};
 
+use super::exchange::Strength;
 use crate::engine::request::Request;
 use crate::engine::time::Moment;
 
@@ -20,6 +21,8 @@ const TOKEN_BYTES: usize = BODY_BYTES + 32;
 pub enum Grade {
     CookieTicket,
     WorkTicket,
+    RedirectTicket,
+    Redirect,
     /// A cookie pass issued past the budget for new ones. It does not satisfy a flooded limit.
     Provisional,
     Cookie,
@@ -48,6 +51,33 @@ pub struct Signer {
     key_id: [u8; 4],
 }
 
+impl Grade {
+    /// In the order of their codes in a token, which passes in browsers depend on.
+    const BY_CODE: [Self; 7] = [
+        Self::CookieTicket,
+        Self::WorkTicket,
+        Self::Provisional,
+        Self::Cookie,
+        Self::Work,
+        Self::RedirectTicket,
+        Self::Redirect,
+    ];
+
+    fn code(self) -> u8 {
+        Self::BY_CODE.iter().position(|&grade| grade == self).unwrap_or_default() as u8
+    }
+
+    /// The strongest challenge that it answers; `None` for a ticket.
+    pub fn strength(self) -> Option<Strength> {
+        match self {
+            Self::CookieTicket | Self::WorkTicket | Self::RedirectTicket => None,
+            Self::Redirect => Some(Strength::Redirect),
+            Self::Provisional | Self::Cookie => Some(Strength::Cookie),
+            Self::Work => Some(Strength::Work),
+        }
+    }
+}
+
 impl Token {
     pub fn is_younger_than(self, seconds: u64, now: Moment) -> bool {
         now.seconds() < self.issued.saturating_add(seconds)
@@ -64,7 +94,7 @@ impl Signer {
 
     pub fn sign(&self, token: Token, audience: &Audience) -> String {
         let body = [
-            &[VERSION, token.grade as u8][..],
+            &[VERSION, token.grade.code()][..],
             &self.key_id,
             &token.id.to_be_bytes(),
             &token.issued.to_be_bytes(),
@@ -85,16 +115,9 @@ impl Signer {
             return Err(Invalid::UnknownKey);
         }
         hmac::verify(&self.key, &[body, &audience.0].concat(), tag).map_err(|_| Invalid::Forged)?;
-        let grades = [
-            Grade::CookieTicket,
-            Grade::WorkTicket,
-            Grade::Provisional,
-            Grade::Cookie,
-            Grade::Work,
-        ];
         let number =
             |bytes: &[u8]| bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte));
-        let grade = *grades.get(usize::from(body[1])).ok_or(Invalid::Forged)?;
+        let grade = *Grade::BY_CODE.get(usize::from(body[1])).ok_or(Invalid::Forged)?;
         Ok(Token { grade, id: number(&body[6..14]), issued: number(&body[14..]) })
     }
 }

@@ -13,7 +13,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, header};
 use percent_encoding::percent_decode_str;
 
-use super::exchange::{PROBE_COOKIE, split_answer, split_provenance};
+use super::exchange::{BY_REDIRECT, PROBE_COOKIE, split_answer, split_provenance};
 use crate::engine::limit::scope;
 use crate::engine::request::{FETCH_MODE, FETCH_SITE, Request, Target};
 
@@ -59,8 +59,8 @@ impl Provenance {
 
     /// That of the request which was challenged, if this one may come from the challenge's page.
     pub fn of_challenged(answer: &Request) -> Option<Self> {
-        let (target, Some(_)) = split_answer(answer) else { return None };
-        may_be_from_own_page(answer).then(|| {
+        let (target, Some(text)) = split_answer(answer) else { return None };
+        (may_be_from_own_page(answer) && !text.ends_with(BY_REDIRECT)).then(|| {
             let written = split_provenance(answer).unwrap_or_default();
             let mut provenance = Self::decode(written.as_bytes()).unwrap_or_default();
             // Another site may have written the URL, so it cannot vouch for an absent cookie.

@@ -7,6 +7,7 @@ mod plan;
 mod robots;
 mod rules;
 mod ruling;
+pub mod shield;
 mod steps;
 mod trap;
 mod verdict;

@@ -21,6 +21,8 @@ pub enum Cause<'a> {
     Pass,
     /// This lesser pass is issued instead.
     NewPass(Token),
+    /// The browser goes on waiting at this step.
+    Waiver(Step),
 }
 
 #[derive(Debug, Default)]
@@ -31,6 +33,8 @@ pub struct Plan<'a> {
     pub ruling: Option<Ruling>,
     pub effects: Option<Box<Effects>>,
     pub sanction: Option<Sanction>,
+    /// Whether the client's next request for this page needs no pass.
+    pub grants_waiver: bool,
 }
 
 impl<'a> Plan<'a> {
@@ -79,6 +83,11 @@ impl<'a> Plan<'a> {
             }
             Cause::Robots(line) => Ruling::limit(wait, Reason::Robots(line.clone())),
             Cause::Pass => Ruling::limit(wait, Reason::Fixed("[challenge] pass_limit")),
+            Cause::Waiver(step) => {
+                self.grants_waiver = false;
+                let reason = "the browser cannot pass, and the share of such browsers is used up";
+                Ruling::challenge(step, visit, now, Reason::Fixed(reason))
+            }
             Cause::NewPass(pass) => {
                 let reason = "the challenge was passed, over [challenge] new_pass_limit";
                 Ruling::challenge(Step::Admit(Some(pass)), visit, now, Reason::Fixed(reason))

@@ -6,6 +6,7 @@ use super::plan::Cause;
 use super::steps::Judge;
 use super::{Reason, Ruling};
 use crate::engine::challenge::{Grade, Strength};
+use crate::engine::limit::{Budget, Quota};
 use crate::engine::policy::{Action, Limit, Rule};
 use crate::engine::visit::mismatch;
 
@@ -64,19 +65,35 @@ impl<'a> Judge<'a, '_> {
     }
 
     fn charge(&mut self, rule: &'a Rule, limit: &'a Limit) {
-        let (visit, mut strength) = (self.visit, rule.strength);
+        let visit = self.visit;
         let Some(budget) = visit.budget(limit) else {
             return self.trace.note(&rule.name, || "not counted, since the address is unknown");
         };
         if !limit.challenges {
             return self.plan.charge_with_network(budget, visit, Cause::Rule(rule, limit, None));
         }
-        match self.use_pass(if strength == Strength::Work { Grade::Work } else { Grade::Cookie }) {
-            Ok(()) => return,
-            Err(Some(Grade::Provisional)) => strength = Strength::Work,
-            Err(_) => {}
+        if let Some(visitor) = visit.vouched.or(visit.waiver) {
+            return self.charge_pass(visitor);
         }
-        let cause = Cause::Rule(rule, limit, visit.page_load.then_some(strength));
+        let over = |strength: Option<Strength>| {
+            Cause::Rule(rule, limit, strength.filter(|_| visit.page_load))
+        };
+        let cause = match visit.pass() {
+            Some(pass) if pass.grade == Grade::Provisional => over(Some(Strength::Work)),
+            Some(pass) if visit.has_passed(rule.strength) => {
+                self.charge_pass(pass.id);
+                // All passes of a grade also share one budget, so that many do not add up.
+                let (own, scope) =
+                    (visit.policy.challenges.per_pass, budget.scope ^ (1 + pass.grade as u64));
+                let quota = Quota {
+                    interval: budget.quota.interval.min(own.interval),
+                    burst: budget.quota.burst.max(own.burst),
+                };
+                let stronger = (pass.grade < Grade::Work).then_some(Strength::Work);
+                return self.plan.charge(Budget { scope, quota, ..budget }, over(stronger));
+            }
+            _ => over(Some(rule.strength)),
+        };
         self.plan.charge_fairly(budget, visit, cause);
     }
 }

@@ -7,9 +7,10 @@ use std::time::Duration;
 use compact_str::CompactString;
 use http::{HeaderValue, StatusCode};
 
-use crate::engine::challenge::{Exchange, Step};
+use crate::engine::challenge::{Exchange, Step, Strength};
 use crate::engine::policy::{Action, ActionParams, Rule};
 use crate::engine::robots::{Line, Robots};
+use crate::engine::shield::Measurement;
 use crate::engine::time::Moment;
 use crate::engine::visit::{Visit, covers_other_queries};
 
@@ -72,6 +73,7 @@ impl Ruling {
         let status = match step {
             Step::Script => StatusCode::OK,
             Step::Admit(_) => StatusCode::SEE_OTHER,
+            Step::Ask(Strength::Redirect) => StatusCode::TEMPORARY_REDIRECT,
             _ => StatusCode::TOO_MANY_REQUESTS,
         };
         let exchange = Exchange::new(step, &visit.policy.challenges, &visit.request, now);
@@ -111,6 +113,7 @@ pub enum Reason {
     Robots(Line),
     /// The rule that imposed it.
     Ban(Arc<str>),
+    Shield(Measurement),
     MalformedHost,
 }
 
@@ -123,6 +126,7 @@ impl fmt::Display for Reason {
             Self::Rule(name) => write!(f, "rule {name}"),
             Self::Limit(name, limit) => write!(f, "rule {name}: over {limit}"),
             Self::Ban(rule) => write!(f, "this address is banned by rule {rule}"),
+            Self::Shield(measurement) => write!(f, "[shield] {measurement}"),
             Self::MalformedHost => f.write_str("the Host is malformed"),
             Self::Robots(line) => write!(f, "robots.txt {line}"),
         }

@@ -96,6 +96,7 @@ impl Judge<'_, '_> {
         self.rules(&site.own_rules)?;
         self.rules(&site.before_robots)?;
         self.check_trap_mark()?;
+        self.require_pass()?;
         self.robots()?;
         self.rules(&site.after_robots)
     }

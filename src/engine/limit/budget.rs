@@ -31,6 +31,7 @@ pub enum BudgetKey<'a> {
     Header(&'a [u8]),
     Pass(u64),
     NewPasses,
+    Waivers,
     /// A /24 or /48.
     Network(IpAddr),
 }
@@ -57,6 +58,7 @@ impl<'a> Budget<'a> {
         let key = match &self.key {
             BudgetKey::Site => b"site".to_vec(),
             BudgetKey::NewPasses => b"new passes".to_vec(),
+            BudgetKey::Waivers => b"waivers".to_vec(),
             BudgetKey::Pass(id) => format!("pass {id}").into_bytes(),
             BudgetKey::Header(value) => [b"header ", *value].concat(),
             BudgetKey::Address(client) => format!("address {client}").into_bytes(),
@@ -73,12 +75,14 @@ impl<'a> Budget<'a> {
     pub fn share_of(&self, address: IpAddr) -> Option<Self> {
         const SHARES: u32 = 5;
         let interval = Duration::from_nanos(self.quota.interval) * SHARES;
-        matches!(self.key, BudgetKey::Site | BudgetKey::NewPasses).then(|| Self {
-            key: BudgetKey::Address(networks::host_prefix(address)),
-            quota: Quota::new(interval, self.quota.burst / SHARES),
-            // So that a swarm of one-time addresses does not churn the table of lasting debts.
-            pool: Pool::ShortLived,
-            ..*self
+        matches!(self.key, BudgetKey::Site | BudgetKey::NewPasses | BudgetKey::Waivers).then(|| {
+            Self {
+                key: BudgetKey::Address(networks::host_prefix(address)),
+                quota: Quota::new(interval, self.quota.burst / SHARES),
+                // So that a swarm of one-time addresses does not churn the table of lasting debts.
+                pool: Pool::ShortLived,
+                ..*self
+            }
         })
     }
 }

@@ -1,6 +1,7 @@
 //! What a rule can ask of a request.
 
 use crate::engine::agent::{AgentList, Class, Identity};
+use crate::engine::challenge::Strength;
 use crate::engine::net::{Asn, Country, HostPattern, IpSet};
 use crate::engine::request::{CookiePattern, HeaderPattern, MethodName, PathSet};
 
@@ -21,6 +22,21 @@ pub enum Condition {
     Disallowed(bool),
     Asns(Vec<Asn>),
     Countries(Vec<Country>),
+    Pass(PassTest),
+}
+
+/// `pass`: whether the client holds a pass of at least this strength.
+#[derive(Debug)]
+pub struct PassTest {
+    pub is_held: bool,
+    pub strength: Strength,
+}
+
+impl PassTest {
+    /// A test that any pass meets.
+    pub fn any(&is_held: &bool) -> Self {
+        Self { is_held, strength: Strength::Redirect }
+    }
 }
 
 impl Condition {
@@ -38,6 +54,7 @@ impl Condition {
             Self::Agents(_) => "agents",
             Self::Headers(_) => "headers",
             Self::Cookies(_) => "cookies",
+            Self::Pass(_) => "pass",
             Self::Paths(_) => "paths",
             Self::Disallowed(_) => "disallowed",
         }

@@ -5,11 +5,13 @@ mod conditions;
 pub mod log;
 mod rule;
 mod sanction;
+mod shield;
 mod sites;
 
 pub use self::action::{Action, ActionParams, Emails};
-pub use self::conditions::Condition;
+pub use self::conditions::{Condition, PassTest};
 pub use self::log::{Decisions, Format, Options};
 pub use self::rule::{Limit, Per, Rule};
 pub use self::sanction::{Kind, Sanction, Subject, Trap};
+pub use self::shield::{ShieldMode, ShieldSettings};
 pub use self::sites::{Allow, Block, Mode, Policy, RobotsSource, Site, Sites};

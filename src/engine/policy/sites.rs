@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::rule::Rule;
 use super::sanction::Trap;
+use super::shield::ShieldSettings;
 use crate::engine::agent::{AgentList, Catalogue, Class};
 use crate::engine::challenge::Challenges;
 use crate::engine::net::{Asn, Country, Geo, Hosts, IpSet, Upstream};
@@ -74,6 +75,7 @@ pub struct Site {
     pub robots_burst: u32,
     /// `[robots] meta`
     pub page_rules: bool,
+    pub shield: ShieldSettings,
     pub flood: Option<Rule>,
     pub own_rules: Vec<Rule>,
     pub before_robots: Vec<Rule>,

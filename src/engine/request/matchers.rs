@@ -64,10 +64,12 @@ impl FromStr for CookiePattern {
 
 impl CookiePattern {
     pub fn matches(&self, request: &Request) -> bool {
-        request.cookies().any(|(name, value)| {
-            let named = self.name.best(&[name, b"="].concat()).is_some();
-            named && self.value.as_ref().is_none_or(|wanted| wanted.as_bytes() == value)
-        })
+        request.cookies().any(|cookie| self.covers(cookie))
+    }
+
+    pub fn covers(&self, (name, value): (&[u8], &[u8])) -> bool {
+        let named = self.name.best(&[name, b"="].concat()).is_some();
+        named && self.value.as_ref().is_none_or(|wanted| wanted.as_bytes() == value)
     }
 }
 

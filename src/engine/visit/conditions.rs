@@ -15,7 +15,7 @@ impl Condition {
     /// False where a log leaves out what it asks about.
     pub fn is_logged(&self, request: &Request) -> bool {
         match self {
-            Self::Cookies(_) => false,
+            Self::Cookies(_) | Self::Pass(_) => false,
             Self::Hosts(_) => !request.authority.is_empty(),
             Self::Headers(headers) => headers.iter().all(|header| request.knows(&header.name)),
             _ => true,
@@ -44,6 +44,7 @@ impl Condition {
             Self::Agents(agents) => agents.find(&visit.words).is_some(),
             Self::Headers(headers) => headers.iter().any(|header| header.matches(request)),
             Self::Cookies(cookies) => cookies.iter().any(|cookie| cookie.matches(request)),
+            Self::Pass(test) => visit.has_passed(test.strength) == test.is_held,
             Self::Paths(paths) if purpose == Purpose::Restriction => paths.catches(&visit.path),
             Self::Paths(paths) => paths.exempts(&visit.path),
             Self::Disallowed(wanted) => visit.star_disallows(&visit.path) == *wanted,

@@ -6,11 +6,13 @@ use http::{HeaderName, header};
 
 use super::navigation;
 use crate::engine::agent::{Agent, Class, Identity, Methods};
+use crate::engine::challenge::Token;
 use crate::engine::net::{IpSet, networks};
 use crate::engine::policy::{Kind, Policy, RobotsSource, Rule, Sanction, Site, Subject};
 use crate::engine::request::{Client, Path, Request, is_fediverse_type, list_items};
 use crate::engine::robots::Robots;
 use crate::engine::text::Words;
+use crate::engine::time::Moment;
 use crate::engine::verify::Claimant;
 
 static X_API_KEY: HeaderName = HeaderName::from_static("x-api-key");
@@ -36,6 +38,13 @@ pub struct Visit<'a> {
     pub page_load: bool,
     /// Whether the trap has marked the address; false until the caller has looked.
     pub marked: bool,
+    /// When it arrived.
+    pub at: Moment,
+    /// The id of the waiver that it has waited for, in place of a pass; `None` until the caller has looked.
+    pub waiver: Option<u64>,
+    /// Its visitor's key if the shield vouches for it in a siege; `None` until the caller has looked.
+    pub vouched: Option<u64>,
+    pub(super) pass: OnceLock<Option<Token>>,
     /// Set if a pass or ticket turned out to be signed with another key.
     pub saw_unknown_key: OnceLock<()>,
     /// Set if a rule turned on something that a log does not record.
@@ -45,7 +54,7 @@ pub struct Visit<'a> {
 impl<'a> Visit<'a> {
     /// Inlined, so that the visit is built in place.
     #[inline(always)]
-    pub fn identify(policy: &'a Policy, request: Request<'a>) -> Self {
+    pub fn identify(policy: &'a Policy, request: Request<'a>, at: Moment) -> Self {
         let (site, host_is_named) = policy.sites.find(&request);
         let client = policy.proxies.client(request.peer, request.headers);
         let told_https = client.peer_trusted.then(|| policy.proxies.says_https(request.headers));
@@ -67,6 +76,10 @@ impl<'a> Visit<'a> {
             },
             page_load: false,
             marked: false,
+            at,
+            waiver: None,
+            vouched: None,
+            pass: OnceLock::new(),
             saw_unknown_key: OnceLock::new(),
             uncertain: OnceLock::new(),
         };

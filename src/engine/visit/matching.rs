@@ -50,10 +50,12 @@ fn obstacle(rule: &Rule, visit: &Visit) -> Option<&'static str> {
 }
 
 /// Whether a challenge applies to this request. A crawler's name is no way round one, but an
-/// unproved search engine may be the real one, so it is challenged only past a limit.
+/// unproved search engine may be the real one, so it is challenged only past a limit. A rule that
+/// asks about `pass` applies to whatever claims to be a browser.
 fn can_challenge(rule: &Rule, visit: &Visit) -> bool {
     let spared = rule.action == Some(Action::Challenge) && visit.agent.class.affects_ranking();
     visit.page_load
+        || (visit.agent.class == Class::Browser && rule.asks("pass"))
         || (visit.is_unproved_crawler() && visit.request.method == Method::GET && !spared)
 }
 

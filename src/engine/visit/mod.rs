@@ -5,6 +5,8 @@ mod conditions;
 mod facts;
 mod matching;
 pub mod navigation;
+mod passes;
+pub mod visitor;
 
 pub use self::facts::Visit;
 pub use self::matching::{covers_other_queries, mismatch};

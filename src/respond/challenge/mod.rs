@@ -8,8 +8,9 @@ use url::{Position, Url};
 
 use super::{HTML, NO_STORE, PLAIN_TEXT, made, redirect, with_header};
 use crate::engine::challenge::{
-    CARRIER_SECONDS, Challenges, Exchange, Grade, PARAMETER, PASS_COOKIE, PROBE_COOKIE,
-    PROVENANCE_PARAMETER, Provenance, Step, Strength, TICKET_SECONDS, Token,
+    BY_REDIRECT, BY_WAITING, CARRIER_SECONDS, Challenges, Exchange, Grade, PARAMETER, PASS_COOKIE,
+    PROBE_COOKIE, PROVENANCE_PARAMETER, Provenance, RETRY_SECONDS, Step, Strength, TICKET_SECONDS,
+    Token,
 };
 use crate::engine::request::X_ROBOTS_TAG;
 
@@ -32,7 +33,11 @@ pub fn answer(exchange: &Exchange, https: bool, restores: bool) -> Response<Body
     match exchange.step {
         Step::Ask(strength) => pages.ask(strength),
         Step::Script => made(StatusCode::OK, HeaderValue::from_static("text/javascript"), SCRIPT),
-        Step::NoCookies => pages.page("no-cookies", include_str!("no-cookies.html"), &again()),
+        Step::NoCookies => {
+            let next = pages.ticket_url(Grade::CookieTicket) + BY_WAITING;
+            pages.retry("no-cookies", include_str!("no-cookies.html"), &next)
+        }
+        Step::Busy => pages.retry("busy", include_str!("busy.html"), &pages.answer_url("again")),
         Step::Failed => pages.page("failed", include_str!("failed.html"), &again()),
         Step::Admit(pass) => pages.admit(pass, restores),
     }
@@ -89,18 +94,23 @@ struct Pages<'a> {
 }
 
 impl Pages<'_> {
-    fn answer_url(&self, answer: &str) -> String {
+    fn url_with(&self, parameters: &str) -> String {
         let url = redirect::on_this_site(&self.exchange.target);
+        format!("{url}{}{parameters}", if url.contains('?') { '&' } else { '?' })
+    }
+
+    /// Where one of our pages leads.
+    fn answer_url(&self, answer: &str) -> String {
         let provenance = self.exchange.provenance.for_url();
         let provenance = provenance.map(|text| format!("{PROVENANCE_PARAMETER}{text}&"));
-        let separator = if url.contains('?') { '&' } else { '?' };
-        format!("{url}{separator}{}{PARAMETER}{answer}", provenance.unwrap_or_default())
+        self.url_with(&format!("{}{PARAMETER}{answer}", provenance.unwrap_or_default()))
     }
 
     fn admit(&self, pass: Option<Token>, restores: bool) -> Response<Body> {
         let Exchange { target, provenance, audience, .. } = self.exchange;
         let url = redirect::on_this_site(target);
-        let mut response = if self.exchange.is_foreign && !restores {
+        let mut response = if self.exchange.is_foreign && !(restores && self.exchange.keeps_cookies)
+        {
             // Only the visitor's own click may make another site's request look like this one's.
             let controls = format!("{}<script data-wait>{SCRIPT}</script>", link(&url, "Continue"));
             self.page("confirm", include_str!("confirm.html"), &controls)
@@ -118,13 +128,39 @@ impl Pages<'_> {
         response
     }
 
-    fn ask(&self, strength: Strength) -> Response<Body> {
-        let grade =
-            if strength == Strength::Work { Grade::WorkTicket } else { Grade::CookieTicket };
+    fn ticket(&self, grade: Grade) -> String {
         let ticket = Token { grade, id: fastrand::u64(..), issued: self.exchange.now.seconds() };
-        let next = self.answer_url(&self.challenges.signer.sign(ticket, &self.exchange.audience));
-        let mut response = match strength {
-            Strength::Cookie => {
+        self.challenges.signer.sign(ticket, &self.exchange.audience)
+    }
+
+    fn ticket_url(&self, grade: Grade) -> String {
+        self.answer_url(&self.ticket(grade))
+    }
+
+    /// A page that goes on to `next` after a while. Its script is a little sooner, and keeps the fragment.
+    fn retry(&self, state: &str, message: &str, next: &str) -> Response<Body> {
+        let link = link(next, "Try again");
+        let controls = format!("{link}<script data-delay=\"{RETRY_SECONDS}\">{SCRIPT}</script>");
+        let mut page = self.page(state, message, &controls);
+        page.headers_mut().insert(header::RETRY_AFTER, RETRY_SECONDS.into());
+        self.with_probe(with_header(page, header::REFRESH, format!("{RETRY_SECONDS}; url={next}")))
+    }
+
+    fn with_probe(&self, mut response: Response<Body>) -> Response<Body> {
+        let probe = self.exchange.provenance.for_probe(&self.exchange.target);
+        set_cookie(&mut response, PROBE_COOKIE, &probe, TICKET_SECONDS, self.https);
+        response
+    }
+
+    fn ask(&self, strength: Strength) -> Response<Body> {
+        self.with_probe(match strength {
+Strength::Redirect => {
+let answer = self.ticket(Grade::RedirectTicket);
+let next = self.url_with(&format!("{PARAMETER}{answer}{BY_REDIRECT}"));
+with_header(made(StatusCode::TEMPORARY_REDIRECT, PLAIN_TEXT, ""), header::LOCATION, next)
+}
+Strength::Cookie => {
+let next = self.ticket_url(Grade::CookieTicket);
                 let controls = format!("{}<script>{SCRIPT}</script>", link(&next, "Continue"));
                 with_header(
                     self.page("cookie", include_str!("cookie.html"), &controls),
@@ -133,19 +169,19 @@ impl Pages<'_> {
                 )
             }
             Strength::Work => {
+let next = self.ticket_url(Grade::WorkTicket);
                 let link = html_escape::encode_double_quoted_attribute(&next);
                 // The second copy of the script is for a proxy in front that forbids inline ones.
                 let controls = format!(
                     "<progress id=\"crawlgate\" aria-label=\"Checking\" data-next=\"{link}\" data-bits=\"{}\" hidden></progress>\
-                     <script>{SCRIPT}</script><script src=\"?{PARAMETER}script\" async></script>",
+                     <script>{SCRIPT}</script><script src=\"?{PARAMETER}script\" async></script>\
+                     <noscript><meta http-equiv=\"refresh\" content=\"{RETRY_SECONDS}; url={link}{BY_WAITING}\">\
+                     <p><a href=\"{link}{BY_WAITING}\">Try again</a></p></noscript>",
                     self.challenges.difficulty,
                 );
                 self.page("work", include_str!("work.html"), &controls)
             }
-        };
-        let probe = self.exchange.provenance.for_probe(&self.exchange.target);
-        set_cookie(&mut response, PROBE_COOKIE, &probe, TICKET_SECONDS, self.https);
-        response
+        })
     }
 
     fn page(&self, state: &str, message: &str, controls: &str) -> Response<Body> {

@@ -6,7 +6,11 @@
   const next = control.dataset.next;
   if (!next) {
     const url = control.getAttribute("href") + location.hash;
-    return document.currentScript?.hasAttribute("data-wait") ? control.setAttribute("href", url) : location.replace(url);
+    const { wait, delay } = document.currentScript?.dataset ?? {};
+    control.setAttribute("href", url);
+    if (delay) setTimeout(() => location.replace(url), Number(delay) * 1000 - 300);
+    else if (wait === undefined) location.replace(url);
+    return;
   }
   control.hidden = false;
 

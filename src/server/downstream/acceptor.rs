@@ -81,7 +81,7 @@ impl<S: App> Acceptor<S> {
 
     pub async fn serve(self: Arc<Self>, mut transport: Transport, peer: Peer, permit: Permit) {
         let (activity, mut signals) = (Arc::new(Activity::new()), self.connections.subscribe());
-        let mut info = ConnectionInfo { peer, tls: self.tls.is_some() };
+        let mut info = ConnectionInfo { peer, tls: self.tls.is_some(), client: activity.clone() };
         if self.tls.is_some() || self.proxy_protocol {
             (transport, info.peer) = tokio::select! {
                 done = Box::pin(self.handshake(transport, peer)) => match done {
@@ -96,7 +96,7 @@ impl<S: App> Acceptor<S> {
         // hyper calls through a shared reference, and tower through an exclusive one.
         let inner = RefCell::new(self.service.clone());
         let service = hyper::service::service_fn(move |request| {
-            acceptor.answer(&mut inner.borrow_mut(), request, info, &shared)
+            acceptor.answer(&mut inner.borrow_mut(), request, info.clone(), &shared)
         });
         let mut connection =
             pin!(self.http.serve_connection_with_upgrades(TokioIo::new(stream), service));

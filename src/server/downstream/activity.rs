@@ -11,6 +11,7 @@ use tokio::sync::Semaphore;
 
 use super::heads::Heads;
 use crate::config::settings::Limits;
+use crate::layer::view::Presence;
 
 /// At the connection limit, a client gets this long, and must then move `MIN_RATE` bytes a second.
 const GRACE: Duration = Duration::from_secs(2);
@@ -39,7 +40,7 @@ pub struct State {
     pub unread_body: bool,
     /// A response ended early, so the connection must not end cleanly.
     pub broken: bool,
-    /// Whether to check that the client is still there, since the site has long been quiet.
+    /// Whether to check that the client is still there, since it is queued or the site is quiet.
     pub check_peer: bool,
     /// The next write, which starts a response, may wait for those of other connections.
     pub may_queue: bool,
@@ -67,6 +68,13 @@ impl Activity {
 
     pub fn lock(&self) -> MutexGuard<'_, State> {
         self.0.lock()
+    }
+}
+
+impl Presence for Activity {
+    fn check_presence(&self) {
+        let mut state = self.lock();
+        state.check_peer = !state.http2;
     }
 }
 

@@ -27,7 +27,7 @@ impl MergedRule<'_> {
         let unless = table.unless.as_ref().map(ConditionsTable::conditions).unwrap_or_default();
         let (action, params) = actions::compile(table, role, self.folder, watched)
             .map_err(|fault| self.error(&fault))?;
-        let rule = Rule {
+        let mut rule = Rule {
             name: self.name.as_str().into(),
             selective: !when.iter().chain(&unless).all(Condition::is_about_url),
             when,
@@ -40,6 +40,13 @@ impl MergedRule<'_> {
             emails: value(&table.emails),
             robots_tag: value(&table.robots_tag),
         };
+        // A weaker pass must not excuse anyone from this rule's own challenge.
+        let strength = if rule.challenges() { rule.strength } else { Strength::Redirect };
+        for condition in rule.when.iter_mut().chain(&mut rule.unless) {
+            if let Condition::Pass(test) = condition {
+                test.strength = strength;
+            }
+        }
         if rule.limit.is_none()
             && rule.action.is_none()
             && rule.emails.is_none()

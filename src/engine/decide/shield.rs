@@ -1,0 +1,101 @@
+//! The shield's step: what it is told of a request, and the ruling that follows from its answer.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::time::Duration;
+
+use super::steps::Judge;
+use super::{Reason, Ruling};
+use crate::engine::agent::{Class, Identity};
+use crate::engine::challenge::{RETRY_SECONDS, Step, Strength};
+use crate::engine::policy::{Action, Mode, ShieldMode};
+use crate::engine::shield::{Arrival, Kind, Privilege, UrlWords};
+use crate::engine::visit::Visit;
+
+/// In seconds, where responses are not seen: what robots.txt disallows, another page, and the rest.
+const ASSUMED_COSTS: [f64; 3] = [0.2, 0.05, 0.002];
+
+/// How much of a request's life the caller sees.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sight {
+    /// Forward-auth.
+    Requests,
+    Responses,
+}
+
+/// Whether the request is about to go to the shielded upstream.
+pub fn applies(visit: &Visit, ruling: Option<&Ruling>) -> bool {
+    let goes_elsewhere =
+        |ruling: &Ruling| ruling.status.is_some() || ruling.action == Action::Route;
+    visit.site.shield.mode != ShieldMode::Off
+        && (visit.site.mode == Mode::Observe || !ruling.is_some_and(goes_elsewhere))
+}
+
+pub fn arrival(
+    visit: &Visit,
+    ruling: Option<&Ruling>,
+    is_signed_in: bool,
+    sight: Sight,
+) -> Arrival {
+    let request = &visit.request;
+    let is_allowed = ruling.is_some_and(|ruling| ruling.action == Action::Allow);
+    let assumed_cost =
+        (sight == Sight::Requests).then(|| match visit.star_disallows(&visit.path) {
+            true => ASSUMED_COSTS[0],
+            false => ASSUMED_COSTS[if visit.page_load { 1 } else { 2 }],
+        });
+    let privilege = match () {
+        () if is_signed_in => Privilege::Trusted,
+        () if is_allowed && visit.comes_from(&visit.policy.allow.ips) => Privilege::Trusted,
+        () if visit.identity == Identity::Verified && visit.agent.class.affects_ranking() => {
+            Privilege::Known
+        }
+        // An assumed cost is too little ground to refuse what cannot answer a challenge.
+        () if is_allowed || assumed_cost == Some(ASSUMED_COSTS[2]) => Privilege::Exempt,
+        () if visit.marked => Privilege::Suspect,
+        () => Privilege::None,
+    };
+    let method = if request.reads() { "" } else { request.method.as_str() };
+    let needs_pass = visit.site.shield.shared.is_under_siege();
+    Arrival {
+        words: UrlWords::new(visit.site.scope, method, request.target.as_bytes()),
+        kind: match visit.agent.class {
+            _ if visit.page_load => Kind::PageLoad,
+            Class::Browser => Kind::Fetch,
+            _ => Kind::Program,
+        },
+        privilege,
+        pass: needs_pass.then(|| visit.own_pass()?.grade.strength()).flatten(),
+        is_waived: visit.waiver.is_some(),
+        has_body: !request.reads(),
+        is_enforced: visit.site.mode == Mode::Enforce,
+        assumed_cost,
+    }
+}
+
+/// A challenge, or else a 429, which a person gets as a page that tries again by itself.
+pub fn refusal(visit: &Visit, reason: Reason, strength: Option<Strength>) -> Ruling {
+    let wait = Duration::from_secs(RETRY_SECONDS);
+    match strength {
+        Some(strength) => Ruling::challenge(Step::Ask(strength), visit, visit.at, reason),
+        None if visit.page_load => Ruling {
+            action: Action::Limit,
+
+            wait,
+            ..Ruling::challenge(Step::Busy, visit, visit.at, reason)
+        },
+        None => Ruling::limit(wait, reason),
+    }
+}
+
+impl Judge<'_, '_> {
+    /// `[shield] mode = "always"`
+    pub(super) fn require_pass(&mut self) -> ControlFlow<Ruling> {
+        if self.visit.site.shield.mode != ShieldMode::Always
+            || self.visit.agent.class != Class::Browser
+        {
+            return Continue(());
+        }
+        let reason = Reason::Fixed("[shield] mode is always, so a browser needs a pass");
+        self.challenge(Strength::Work, reason).map_or(Continue(()), Break)
+    }
+}

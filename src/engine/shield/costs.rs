@@ -1,0 +1,182 @@
+//! What URLs cost, learned from the time to their responses' heads.
+//!
+//! The logarithm of a cost is a sum of weights, one for each word of the URL. Each weight has a
+//! variance, and an error goes mostly to the least certain ones: a Kalman filter without covariances.
+//! That fits a fixed table, and carries over to URLs that were never seen.
+
+use smallvec::SmallVec;
+
+use super::words::UrlWords;
+
+const SETS: usize = 2048;
+/// The cost of a URL of which nothing is known, in seconds.
+const PRIOR: f32 = 0.02;
+/// Faster answers all cost this much, since their differences are noise.
+const MIN_COST: f32 = 0.0005;
+const MAX_COST: f32 = 60.0;
+/// The variance of a word that is seen for the first time. Most such are names, which say little.
+const NEW_WORD: f32 = 0.125;
+/// A word that keeps returning is no name, so each of this many returns doubles what it gains.
+const RETURNS: u8 = 3;
+/// A word with this much variance has not been timed yet.
+const UNTIMED: f32 = 1.5;
+const MAX_VARIANCE: f32 = 2.0;
+/// The least variance of one response's time around its cost.
+const MIN_NOISE: f32 = 0.1;
+/// The variance that a word gains each minute, so that a lasting change is followed.
+const DRIFT: f32 = 0.003;
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Word {
+    /// Zero for an empty slot.
+    hash: u32,
+    weight: f32,
+    variance: f32,
+    /// The minute, wrapping, at which it last learned.
+    updated: u16,
+    returns: u8,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Estimate {
+    /// In seconds.
+    pub cost: f64,
+    /// Whether a late answer would say more about the site than about the estimate.
+    pub is_familiar: bool,
+}
+
+/// What a time says of a cost.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Evidence {
+    /// The site had room for the request.
+    Exact,
+    /// The request may have waited inside the site, and the wait has been guessed.
+    Rough,
+    /// The request may have waited inside the site.
+    AtMost,
+    /// The answer is still outstanding.
+    AtLeast,
+}
+
+/// 128 KB. A set fills one cache line, and a new word replaces the least certain in it.
+#[derive(Debug)]
+pub struct Costs {
+    sets: Box<[[Word; 4]]>,
+    /// The variance of this site's times around their costs.
+    noise: f32,
+}
+
+type Places = SmallVec<[(usize, usize); 16]>;
+
+impl Default for Costs {
+    fn default() -> Self {
+        Self { sets: vec![[Word::default(); 4]; SETS].into(), noise: 2.0 * MIN_NOISE }
+    }
+}
+
+impl Word {
+    fn variance_at(&self, minute: u16) -> f32 {
+        let idle = minute.wrapping_sub(self.updated).min(1000);
+        (self.variance + DRIFT * f32::from(idle)).min(MAX_VARIANCE)
+    }
+
+    fn is_untimed(&self) -> bool {
+        self.variance >= UNTIMED
+    }
+}
+
+impl Costs {
+    /// The cost of a request that has just arrived. Its words are noted.
+    pub fn note(&mut self, words: &UrlWords, now: f64) -> Estimate {
+        for (index, &hash) in words.hashes().iter().enumerate() {
+            let ((set, way), is_new) = self.place(hash, minute(now));
+            let word = &mut self.sets[set][way];
+            if index == 0 && is_new {
+                (word.returns, word.variance) = (RETURNS, MAX_VARIANCE);
+            } else if !is_new && word.returns < RETURNS {
+                word.returns += 1;
+                word.variance += NEW_WORD * f32::from(1u8 << word.returns);
+            }
+        }
+        self.estimate(words)
+    }
+
+    pub fn estimate(&self, words: &UrlWords) -> Estimate {
+        let held = words
+            .hashes()
+            .iter()
+            .filter_map(|&hash| self.sets[set_of(hash)].iter().find(|word| word.hash == hash));
+        let (sum, is_familiar) = held.fold((0.0, true), |(sum, is_familiar), word| {
+            (sum + word.weight, is_familiar && !word.is_untimed())
+        });
+        Estimate { cost: cost(sum), is_familiar }
+    }
+
+    /// Learns from a response's time, and gives the cost as it was estimated just before.
+    pub fn learn(&mut self, words: &UrlWords, seconds: f64, evidence: Evidence, now: f64) -> f64 {
+        let minute = minute(now);
+        let mut places: Places =
+            words.hashes().iter().map(|&hash| self.place(hash, minute).0).collect();
+        let sum: f32 = places.iter().map(|&(set, way)| self.sets[set][way].weight).sum();
+        let error = ((seconds as f32).clamp(MIN_COST, MAX_COST) / PRIOR).ln() - sum;
+        // An inexact time teaches only the words of which nothing better is known.
+        let least_variance = match evidence {
+            Evidence::Exact => 0.0,
+            Evidence::Rough => UNTIMED,
+            Evidence::AtMost if error < 0.0 => UNTIMED / 4.0,
+            Evidence::AtLeast if error > 0.0 => UNTIMED,
+            _ => f32::MAX,
+        };
+        places.retain(|&mut (set, way)| self.sets[set][way].variance >= least_variance);
+        let variance: f32 =
+            places.iter().map(|&(set, way)| self.sets[set][way].variance_at(minute)).sum();
+        // An outlier counts as a noisy time, so that it does not move what is well known.
+        let noise = self.noise + (error * error - 4.0 * (variance + self.noise)).max(0.0) / 4.0;
+        if evidence == Evidence::Exact && variance < UNTIMED / 2.0 {
+            self.noise =
+                (self.noise + ((error * error).min(2.0) - self.noise) / 32.0).max(MIN_NOISE);
+        }
+        for (set, way) in places {
+            let word = &mut self.sets[set][way];
+            let own = word.variance_at(minute);
+            let gain = own / (variance + noise);
+            word.weight += gain * error;
+            match evidence {
+                Evidence::Exact => (word.variance, word.updated) = (own * (1.0 - gain), minute),
+                // It stays uncertain, so that the next exact time decides.
+                Evidence::Rough => (word.variance, word.updated) = (own / 2.0, minute),
+                _ => {}
+            }
+        }
+        cost(sum)
+    }
+
+    /// A word's set and way, and whether it had to be added.
+    fn place(&mut self, hash: u32, minute: u16) -> ((usize, usize), bool) {
+        let set = &mut self.sets[set_of(hash)];
+        if let Some(way) = set.iter().position(|word| word.hash == hash) {
+            return ((set_of(hash), way), false);
+        }
+        let worth = |way: &usize| {
+            (
+                set[*way].returns,
+                !set[*way].variance_at(minute).to_bits() * u32::from(set[*way].hash != 0),
+            )
+        };
+        let way = (0..set.len()).min_by_key(worth).unwrap_or_default();
+        set[way] = Word { hash, weight: 0.0, variance: NEW_WORD, updated: minute, returns: 0 };
+        ((set_of(hash), way), true)
+    }
+}
+
+fn set_of(hash: u32) -> usize {
+    (hash >> 8) as usize % SETS
+}
+
+fn minute(now: f64) -> u16 {
+    (now / 60.0) as u64 as u16
+}
+
+fn cost(weights: f32) -> f64 {
+    (PRIOR * weights.exp()).clamp(MIN_COST, MAX_COST).into()
+}

@@ -1,0 +1,224 @@
+//! What is remembered of each visitor, and the standing that follows.
+//!
+//! A visitor is an address with a User-Agent. A pass, or a cookie that the site was seen to issue, is
+//! an alias for one, so it carries the same record to another network and never brings a fresh one.
+
+use std::hash::{BuildHasher, Hash};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use foldhash::quality::RandomState;
+
+use super::groups::{GroupId, Level};
+use super::table::{Entry, Table};
+use crate::engine::text::named_enum;
+use crate::engine::time::Moment;
+
+/// How long work that a visitor took is held against it, in seconds.
+pub const TAKEN_WINDOW: f64 = 20.0;
+/// The work, in seconds, that any visitor may have taken lately.
+pub const MIN_FAIR_SHARE: f64 = 3.0;
+/// An alias that moves between addresses more often than this within a minute is being shared.
+const MAX_MOVES: u8 = 6;
+
+named_enum! {
+    /// Who is served first when requests must wait.
+    Standing, "standing" {
+        Trusted = "trusted",
+        Known = "known",
+        New = "new",
+        Stranger = "stranger",
+        Suspect = "suspect",
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Visitor {
+    /// In tenths of a second, wrapping. Zero until its first request.
+    first_seen: u32,
+    last_seen: u32,
+    /// Seconds of the site's work, as of `last_seen`.
+    taken: f32,
+    pub level: Level,
+    /// The group that its last request was charged to, until it has come back.
+    pub group: Option<GroupId>,
+    pub had_page: bool,
+    /// Whether it came back at a modest cost in calm times.
+    pub is_known: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Alias {
+    /// Zero once it is void, since more than one visitor holds it.
+    visitor: u64,
+    /// A hash of the address that it was last seen at.
+    address: u16,
+    minute: u16,
+    moves: u8,
+    is_set: bool,
+    signs_in: bool,
+    /// Whether it outlasts a flood of new aliases.
+    is_protected: bool,
+}
+
+/// Who holds an alias.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Holder {
+    pub visitor: u64,
+    pub is_signed_in: bool,
+}
+
+/// 12 MB when both tables are in use: 260,000 known visitors, and half as many others.
+#[derive(Debug)]
+pub struct Visitors {
+    records: Table<Visitor>,
+    aliases: Table<Alias>,
+    has_sign_ins: AtomicBool,
+    /// Keyed, because clients choose what is hashed.
+    hasher: RandomState,
+}
+
+fn tenths(now: f64) -> u32 {
+    (now * 10.0) as u64 as u32 | u32::from((now * 10.0) as u64 as u32 == 0)
+}
+
+impl Visitor {
+    /// Seconds since its first request.
+    pub fn age(&self, now: f64) -> f64 {
+        self.since(self.first_seen, now)
+    }
+
+    /// Seconds since its last request.
+    pub fn pause(&self, now: f64) -> f64 {
+        self.since(self.last_seen, now)
+    }
+
+    pub fn is_first_request(&self) -> bool {
+        self.first_seen == 0
+    }
+
+    /// The work that it took lately, in seconds.
+    pub fn taken(&self, now: f64) -> f64 {
+        match self.pause(now) {
+            0.0 => self.taken.into(),
+            pause => f64::from(self.taken) * (-pause / TAKEN_WINDOW).exp(),
+        }
+    }
+
+    /// Whether it is known, and has lately taken no more than anyone may.
+    pub fn is_in_good_standing(&self, now: Moment) -> bool {
+        self.is_known && self.taken(now.0 as f64 / 1e9) < MIN_FAIR_SHARE
+    }
+
+    pub fn note_request(&mut self, taken: f64, now: f64) {
+        if self.is_first_request() {
+            self.first_seen = tenths(now);
+        }
+        (self.last_seen, self.taken) = (tenths(now), taken as f32);
+    }
+
+    /// A pause counts from the answer, so that a slow one does not pass for reading.
+    pub fn note_answer(&mut self, now: Moment) {
+        let now = now.0 as f64 / 1e9;
+        self.note_request(self.taken(now), now);
+    }
+
+    fn since(&self, then: u32, now: f64) -> f64 {
+        let elapsed = tenths(now).wrapping_sub(then) as i32;
+        if self.is_first_request() { 0.0 } else { f64::from(elapsed.max(0)) / 10.0 }
+    }
+}
+
+impl Entry for Visitor {
+    fn is_protected(&self) -> bool {
+        self.is_known
+    }
+
+    fn worth(&self) -> u64 {
+        // Each level that was earned is worth ten minutes.
+        u64::from(self.last_seen) + self.level as u64 * 6000
+    }
+}
+
+impl Entry for Alias {
+    fn is_protected(&self) -> bool {
+        self.is_protected
+    }
+
+    fn worth(&self) -> u64 {
+        u64::from(self.is_set) << 16 | u64::from(self.minute)
+    }
+}
+
+impl Default for Visitors {
+    fn default() -> Self {
+        Self::with_rows(1 << 16, RandomState::default())
+    }
+}
+
+impl Visitors {
+    pub(super) fn with_rows(rows: usize, hasher: RandomState) -> Self {
+        Self {
+            records: Table::new(rows),
+            aliases: Table::new(rows / 2),
+            has_sign_ins: false.into(),
+            hasher,
+        }
+    }
+
+    pub fn key(&self, identity: impl Hash) -> u64 {
+        self.hasher.hash_one(identity)
+    }
+
+    /// Changes a visitor's record, which starts empty.
+    pub fn with<R>(&self, visitor: u64, change: impl FnOnce(&mut Visitor) -> R) -> R {
+        self.records.upsert(visitor, change)
+    }
+
+    pub fn peek(&self, visitor: u64) -> Option<Visitor> {
+        self.records.update(visitor, |record| *record)
+    }
+
+    /// Whether anyone has signed in. Until then a known visitor's cookies need no look.
+    pub fn has_sign_ins(&self) -> bool {
+        self.has_sign_ins.load(Relaxed)
+    }
+
+    /// Notes that a visitor was given a pass or a cookie. A value that two are given is nobody's.
+    pub fn issue(&self, alias: u64, holder: Holder, now: Moment) {
+        let is_known = self.peek(holder.visitor).is_some_and(|record| record.is_known);
+        if holder.is_signed_in {
+            self.has_sign_ins.store(true, Relaxed);
+        }
+        self.aliases.upsert(alias, |alias| {
+            if !alias.is_set {
+                *alias = Alias { visitor: holder.visitor, is_set: true, ..Alias::default() };
+            } else if alias.visitor != holder.visitor {
+                alias.visitor = 0;
+            }
+            alias.signs_in |= holder.is_signed_in;
+            (alias.minute, alias.is_protected) = (minute(now), is_known || alias.signs_in);
+        });
+    }
+
+    /// Whom an alias was issued to, given the key of the address that shows it. The inner `None`
+    /// is for one that is void.
+    pub fn holder(&self, alias: u64, shown_by: u64, now: Moment) -> Option<Option<Holder>> {
+        let is_known = |visitor| self.peek(visitor).is_some_and(|record| record.is_known);
+        self.aliases.update(alias, |alias| {
+            if alias.minute != minute(now) {
+                (alias.minute, alias.moves) = (minute(now), 0);
+            }
+            if std::mem::replace(&mut alias.address, shown_by as u16) != shown_by as u16 {
+                alias.moves = alias.moves.saturating_add(1);
+            }
+            let is_valid = alias.visitor != 0 && alias.moves <= MAX_MOVES;
+            alias.is_protected = alias.is_protected || (is_valid && is_known(alias.visitor));
+            is_valid.then_some(Holder { visitor: alias.visitor, is_signed_in: alias.signs_in })
+        })
+    }
+}
+
+fn minute(now: Moment) -> u16 {
+    (now.seconds() / 60) as u16
+}

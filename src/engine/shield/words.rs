@@ -1,0 +1,89 @@
+//! A URL as the words that its cost depends on.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::FixedState;
+
+const MAX_SEGMENTS: usize = 6;
+const MAX_WORDS: usize = 15;
+/// A longer value in a query names a thing, where a shorter one may name an action.
+const MAX_VALUE: usize = 12;
+
+/// Hashes of a URL's depth, segments, extension and query keys, and of its method.
+#[derive(Clone, Copy, Debug)]
+pub struct UrlWords {
+    hashes: [u32; MAX_WORDS],
+    length: u8,
+    /// Stands for the path and the query's keys, less their numbers.
+    pub route: u32,
+}
+
+impl UrlWords {
+    /// `site` tells apart the sites that share an upstream. `method` is empty for GET and HEAD.
+    pub fn new(site: u64, method: &str, target: &[u8]) -> Self {
+        let mut words = Self { hashes: [0; _], length: 0, route: 0 };
+        let hasher = FixedState::with_seed(site);
+        let hash = |place: usize, text: &[u8]| hasher.hash_one((place as u8, text)) as u32;
+        let (path, query) = split(target, b'?');
+        words.push(site as u32);
+        if !method.is_empty() {
+            words.push(hash(10, method.as_bytes()));
+        }
+        let (mut depth, mut last) = (0, &[][..]);
+        for segment in path.split(|&byte| byte == b'/').filter(|segment| !segment.is_empty()) {
+            if depth < MAX_SEGMENTS {
+                let word = hash(depth, without_number(segment));
+                words.route = words.route.rotate_left(5) ^ word;
+                words.push(word);
+            }
+            (depth, last) = (depth + 1, segment);
+        }
+        words.push(hash(11, &[depth.min(MAX_SEGMENTS) as u8, u8::from(query.is_empty())]));
+        if let Some(dot) = last.iter().rposition(|&byte| byte == b'.') {
+            words.push(hash(12, &last[dot..]));
+        }
+        for pair in
+            query.split(|&byte| byte == b'&' || byte == b';').filter(|pair| !pair.is_empty())
+        {
+            let (key, value) = split(pair, b'=');
+            if usize::from(words.length) + 2 >= MAX_WORDS {
+                words.push(hash(13, b"more"));
+                break;
+            }
+            let word = hash(14, without_number(key));
+            words.route = words.route.rotate_left(5) ^ word;
+            words.push(word);
+            if value.len() <= MAX_VALUE && value.iter().all(u8::is_ascii_alphabetic) {
+                words.push(hash(15, pair));
+            }
+        }
+        words
+    }
+
+    /// The first is the same for all URLs of a site.
+    pub fn hashes(&self) -> &[u32] {
+        &self.hashes[..self.length.into()]
+    }
+
+    /// A word that is repeated counts once, so that repeating it changes no cost.
+    fn push(&mut self, hash: u32) {
+        let hash = hash | 1;
+        if !self.hashes().contains(&hash) {
+            self.hashes[usize::from(self.length)] = hash;
+            self.length += 1;
+        }
+    }
+}
+
+fn split(text: &[u8], at: u8) -> (&[u8], &[u8]) {
+    memchr::memchr(at, text).map_or((text, &[]), |index| (&text[..index], &text[index + 1..]))
+}
+
+/// What precedes the first digit; nothing if it is all hexadecimal, as a commit's name is.
+fn without_number(text: &[u8]) -> &[u8] {
+    match text.iter().position(u8::is_ascii_digit) {
+        Some(_) if text.iter().all(|byte| byte.is_ascii_hexdigit() || *byte == b'-') => &[],
+        Some(digit) => &text[..digit],
+        None => text,
+    }
+}
