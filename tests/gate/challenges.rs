@@ -146,10 +146,41 @@ async fn a_forged_or_too_easy_answer_earns_nothing_and_does_not_loop() {
         assert_eq!(page_load("/").with("cookie", &cookie).to(&app).await.status, 429);
     }
     let without_cookies = page_load(&good).to(&app).await;
-    assert!(
-        without_cookies.text.contains("needs a cookie")
-            && !without_cookies.text.contains("<script")
-    );
+    assert_has(&without_cookies.text, &["needs a cookie"]);
+}
+
+#[tokio::test]
+async fn many_passes_do_not_add_up_to_many_budgets() {
+    let app = flooded("challenge.pass_limit = '1/d'\nchallenge.pass_burst = 3").await;
+    let mut served = 0;
+    for client in 1..=5 {
+        let visit = || page_load("/private/").from(&format!("192.0.2.{client}"));
+        let pass = earn_pass(&app, visit().to(&app).await).await;
+        for _ in 0..3 {
+            let reply = visit().with("cookie", &pass).to(&app).await;
+            assert!(reply.status == 200 || reply.text.contains("short calculation"));
+            served += u32::from(reply.status == 200);
+        }
+    }
+    assert_eq!(served, 3);
+}
+
+#[tokio::test]
+async fn a_browser_without_cookies_waits_and_then_gets_its_page_once() {
+    let app = guarded(&format!("{ALWAYS}strength = 'redirect'"), 1);
+    let load = |target: &str| page_load(target).with("sec-fetch-site", "none");
+    let challenge = load("/a?b").to(&app).await;
+    assert_eq!(challenge.status, 307);
+    let page = load(challenge.header("location")).to(&app).await;
+    let retry = page.header("refresh").strip_prefix("3; url=").unwrap();
+    assert_has(&load(retry).to(&app).await.text, &["needs a cookie"]);
+    eventually("its turn", async || load(retry).to(&app).await.header("location") == "/a?b").await;
+    let others = [load("/other"), load("/a?b").from("192.0.2.77")];
+    for (ask, status) in
+        others.into_iter().chain([load("/a?b"), load("/a?b")]).zip([307, 307, 200, 307])
+    {
+        assert_eq!(ask.to(&app).await.status, status);
+    }
 }
 
 #[tokio::test]

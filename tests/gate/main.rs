@@ -30,6 +30,7 @@ mod replay;
 mod robots;
 mod rules;
 mod runtimes;
+mod shield;
 mod signatures;
 mod sites;
 mod store;

@@ -2,15 +2,16 @@
 
 use crate::browser::Browser;
 use crate::programs::*;
+use crate::provenance::{STRENGTHS, rules};
 use crate::support::*;
 
-const RULES: &str = "[[rule]]\nname = 'cookie'\npaths = ['/cookie']\naction = 'challenge'\n\
-                     [[rule]]\nname = 'work'\npaths = ['/work']\naction = 'challenge'\nstrength = 'work'\n";
-
 fn challenged_site(config: &str) -> (Nginx, Sidecar) {
-    let nginx =
-        Nginx::site(&[("www/cookie.html", "Past the cookie"), ("www/work.html", "Past the work")]);
-    let gate = Sidecar::before(nginx.address, &format!("{config}\n{RULES}"));
+    let nginx = Nginx::site(&[
+        ("www/redirect/index.html", "Past the redirect"),
+        ("www/cookie/index.html", "Past the cookie"),
+        ("www/work/index.html", "Past the work"),
+    ]);
+    let gate = Sidecar::before(nginx.address, &format!("{config}\n{}", rules()));
     (nginx, gate)
 }
 
@@ -20,7 +21,7 @@ fn plain_http(address: std::net::SocketAddr, target: &str) -> String {
 }
 
 #[tokio::test]
-async fn chromium_passes_both_strengths_and_lands_on_the_exact_url() {
+async fn chromium_passes_each_strength_and_lands_on_the_exact_url() {
     let (_nginx, gate) = challenged_site("");
     let (browser, address) = (Browser::start(&[]).await, free_address());
     let strict =
@@ -32,8 +33,8 @@ async fn chromium_passes_both_strengths_and_lands_on_the_exact_url() {
     let _strict_proxy = Nginx::start(Folder::with(&[]), address, &proxy);
     for (address, fragment) in [(gate.address, "#part"), (address, "")] {
         browser.devtools("Network.clearBrowserCookies", serde_json::json!({})).await;
-        for strength in ["cookie", "work"] {
-            let url = plain_http(address, &format!("/{strength}.html?q=a%20b&r=%C4%8D{fragment}"));
+        for strength in STRENGTHS {
+            let url = plain_http(address, &format!("/{strength}/?q=a%20b&r=%C4%8D{fragment}"));
             browser.open(&url).await;
             browser.shows(&format!("Past the {strength}")).await;
             assert_eq!(browser.eval("location.href").await, url);
@@ -44,27 +45,30 @@ async fn chromium_passes_both_strengths_and_lands_on_the_exact_url() {
 }
 
 #[tokio::test]
-async fn without_javascript_cookie_passes_and_work_explains() {
+async fn without_javascript_cookie_passes_and_work_waits_its_turn() {
     let (_nginx, gate) = challenged_site("");
     let browser = Browser::start(&["javascript"]).await;
-    browser.open(&plain_http(gate.address, "/cookie.html")).await;
+    browser.open(&plain_http(gate.address, "/cookie/")).await;
     browser.shows("Past the cookie").await;
-    browser.open(&plain_http(gate.address, "/work.html")).await;
+    browser.open(&plain_http(gate.address, "/redirect/#part")).await;
+    browser.shows("Past the redirect").await;
+    assert_eq!(browser.eval("location.hash").await, "#part");
+    browser.open(&plain_http(gate.address, "/work/")).await;
     browser.shows("That needs JavaScript").await;
     browser.screenshot("challenge-no-script-phone", 360, 640).await;
+    browser.shows("Past the work").await;
 }
 
 #[tokio::test]
-async fn without_cookies_it_explains_and_stops() {
+async fn without_cookies_it_explains_and_waits_its_turn() {
     let (_nginx, gate) = challenged_site("");
     let browser = Browser::start(&["cookies"]).await;
-    for target in ["/cookie.html", "/work.html"] {
-        browser.open(&plain_http(gate.address, target)).await;
+    for strength in STRENGTHS {
+        browser.open(&gate.url(&format!("/{strength}/"))).await;
         browser.shows("This page needs a cookie").await;
+        browser.screenshot("challenge-no-cookies-phone", 360, 640).await;
+        browser.shows(&format!("Past the {strength}")).await;
     }
-    browser.screenshot("challenge-no-cookies", 1000, 600).await;
-    browser.screenshot("challenge-no-cookies-phone", 360, 640).await;
-    assert_eq!(gate.log().matches("keeps no cookies").count(), 2);
 }
 
 #[test]
@@ -77,10 +81,10 @@ fn lynx_passes_the_cookie_challenge() {
         "-nopause",
         "-term=vt100",
         "-cmd_script=keys",
-        &gate.url("/cookie.html?a=1"),
+        &gate.url("/cookie/?a=1"),
     ];
     assert_has(&gate.folder.run("lynx", &arguments).out, &["One moment", "Past the cookie"]);
-    assert_eq!(nginx.requests_of("Lynx"), ["/cookie.html?a=1"]);
+    assert_eq!(nginx.requests_of("Lynx"), ["/cookie/?a=1"]);
 }
 
 #[tokio::test]

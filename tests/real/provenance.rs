@@ -9,7 +9,7 @@ use axum::{Router, routing};
 use crate::browser::Browser;
 use crate::support::*;
 
-pub const STRENGTHS: [&str; 2] = ["cookie", "work"];
+pub const STRENGTHS: [&str; 3] = ["redirect", "cookie", "work"];
 
 pub fn rules() -> String {
     let rule = |strength| {
@@ -109,8 +109,11 @@ async fn forward_auth_waits_for_a_click_after_a_link_from_another_site() {
     for strength in STRENGTHS {
         let target = format!("/{strength}/page");
         arrive(&browser, &root, Some(&elsewhere(site)), &target).await;
-        browser.shows("One more step").await;
-        browser.eval("document.links[0].click()").await;
+        // A redirect leaves the request as it was.
+        if strength != "redirect" {
+            browser.shows("One more step").await;
+            browser.eval("document.links[0].click()").await;
+        }
         browser.shows("seen:").await;
         for from in [None, Some(&*root)] {
             arrive(&browser, &root, from, &target).await;

@@ -1,12 +1,15 @@
 //! `crawlgate demo`
 
 mod site;
+mod swarm;
 mod traffic;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::Args;
+use tokio::sync::Notify;
 
 use super::CommandResult;
 use crate::config::settings::Listen;
@@ -23,7 +26,9 @@ pub struct Options {
 
 pub fn run(options: Options) -> CommandResult {
     let _log = super::log::start();
-    let (site, mirror) = (site::start(site::pages())?, site::start(site::mirror())?);
+    let wants_swarm = Arc::new(Notify::new());
+    let pages = site::pages(wants_swarm.clone());
+    let (site, mirror) = (site::start(pages.clone())?, site::start(site::mirror())?);
     let config =
         include_str!("crawlgate.toml").replace("{site}", &site).replace("{mirror}", &mirror);
     let next_port = match &options.listen {
@@ -38,6 +43,15 @@ pub fn run(options: Options) -> CommandResult {
         ..LoadOptions::default()
     })?;
     traffic::start(gate.clone())?;
+    let (runtime, gated) = (super::runtime()?, gate.wrap(pages));
+    std::thread::spawn(move || {
+        runtime.block_on(async {
+            loop {
+                wants_swarm.notified().await;
+                swarm::flood(gated.clone()).await;
+            }
+        })
+    });
     server::run(&gate, |listeners| {
         let url = |start| {
             format!(

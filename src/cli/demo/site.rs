@@ -1,11 +1,15 @@
 //! The site behind the demo's gate.
 
 use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use axum::Router;
-use axum::response::Html;
+use axum::extract::Path;
+use axum::response::{Html, Redirect};
 use axum::routing::get;
-use http::StatusCode;
+use http::{StatusCode, header};
+use tokio::sync::{Notify, Semaphore};
 
 const PAGES: [(&str, &str, &str); 6] = [
     ("/members", "Members", "Your browser has passed a challenge, probably without your noticing."),
@@ -24,7 +28,30 @@ const PAGES: [(&str, &str, &str); 6] = [
     ),
 ];
 
-pub fn pages() -> Router {
+const SWARM: &str = "The site can make 20 <a href=\"/history/1\">history pages</a> a second. This swarm asks \
+    for 100, for a minute, under Chrome's name and from a new address each time. Browse meanwhile, \
+    and watch the terminal and the dashboard.</p><form method=\"post\"><button>Start the swarm</button></form><p>";
+const WORKERS: usize = 4;
+const HISTORY_TIME: Duration = Duration::from_millis(200);
+
+/// `swarm` is notified when the visitor asks for one.
+pub fn pages(swarm: Arc<Notify>) -> Router {
+    let workers = Arc::new(Semaphore::new(WORKERS));
+    let history = async move |Path(number): Path<u32>| {
+        let asked = Instant::now();
+        let _worker = workers.acquire().await;
+        tokio::time::sleep(HISTORY_TIME).await;
+        let (time, next) = (asked.elapsed().as_millis(), number.wrapping_add(1));
+        page(
+            "",
+            "History",
+            &format!("A costly page, made in {time} ms. <a href=\"{next}\">Older</a>"),
+        )
+    };
+    let start_swarm = async move || {
+        swarm.notify_one();
+        Redirect::to("/history/1")
+    };
     let noindex = "<meta name=\"robots\" content=\"noindex\">\n";
     let routes = PAGES.iter().fold(Router::new(), |routes, (path, title, text)| {
         routes.route(path, get(page("", title, text)))
@@ -34,6 +61,9 @@ pub fn pages() -> Router {
             "/drafts",
             get(page(noindex, "Drafts", "This page's own meta tag keeps crawlers out.")),
         )
+        .route("/history/{number}", get(history))
+        .route("/swarm", get(page("", "A swarm", SWARM)).post(start_swarm))
+        .route("/style.css", get(([(header::CONTENT_TYPE, "text/css")], include_str!("style.css"))))
         .route("/ranges.txt", get(super::traffic::VERIFIED))
         .route("/robots.txt", get(include_str!("robots.txt")))
         .fallback((StatusCode::NOT_FOUND, page("", "Not found", "The demo site has no such page.")))

@@ -139,3 +139,23 @@ pub fn has_proof_of_work(solution: &str, bits: u32) -> bool {
         .first_chunk()
         .is_some_and(|start| u32::from_be_bytes(*start).leading_zeros() >= bits)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_grades_of_released_passes_keep_their_codes() {
+        let (signer, audience) = (Signer::new(b"secret"), Audience(b"host\nagent".to_vec()));
+        for (code, grade) in [(2, Grade::Provisional), (3, Grade::Cookie), (4, Grade::Work)] {
+            let body = [&[1, code][..], &signer.key_id, &7_u64.to_be_bytes(), &9_u64.to_be_bytes()]
+                .concat();
+            let tag = hmac::sign(&signer.key, &[&body[..], &audience.0].concat());
+            let text = BASE64.encode([&body, tag.as_ref()].concat());
+            assert_eq!(
+                signer.open(text.as_bytes(), &audience),
+                Ok(Token { grade, id: 7, issued: 9 })
+            );
+        }
+    }
+}

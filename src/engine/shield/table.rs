@@ -46,6 +46,11 @@ impl<T: Entry> Table<T> {
         change(&mut entries[way])
     }
 
+    #[cfg(test)]
+    pub fn bytes(&self) -> usize {
+        self.rows.get().map_or(0, |rows| size_of_val(&**rows))
+    }
+
     /// Changes a key's entry if there is one.
     pub fn update<R>(&self, key: u64, change: impl FnOnce(&mut T) -> R) -> Option<R> {
         let (tags, entries) = &mut *self.rows.get()?[key as usize % self.row_count].0.lock();

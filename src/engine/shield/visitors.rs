@@ -222,3 +222,24 @@ impl Visitors {
 fn minute(now: Moment) -> u16 {
     (now.seconds() / 60) as u16
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_million_strangers_fit_in_a_fixed_space_and_evict_nobody_known() {
+        let visitors = Visitors::default();
+        let known: Vec<_> = (0..10_000).map(|n| visitors.key(("known", n))).collect();
+        for &key in &known {
+            visitors.with(key, |visitor| visitor.is_known = true);
+        }
+        for n in 0..1_000_000_u64 {
+            let (key, now) = (visitors.key(n), Moment(1 + n * 100_000));
+            visitors.with(key, |visitor| visitor.note_answer(now));
+            visitors.issue(visitors.key((n, n)), Holder { visitor: key, is_signed_in: false }, now);
+        }
+        assert!(known.iter().all(|&key| visitors.peek(key).is_some_and(|one| one.is_known)));
+        assert!(visitors.records.bytes() + visitors.aliases.bytes() <= 16 << 20);
+    }
+}

@@ -1,0 +1,270 @@
+//! The shield, through the layer, the sidecar and forward-auth. The engine's simulation has its outcomes.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::Request;
+use axum::response::IntoResponse;
+use axum::{Extension, Router};
+use tokio::io::AsyncWriteExt;
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+
+use crate::support::*;
+
+const SESSION: &str = "session=0123456789abcdef";
+
+/// A site that holds `/held` until it is given a permit.
+fn holding_site(seen: &Seen) -> (Router, Arc<Semaphore>) {
+    let permits = Arc::new(Semaphore::new(0));
+    let held = permits.clone();
+    let app = Router::new().fallback(async move |request: Request| {
+        match request.uri().path() {
+            "/held" => held.acquire().await.unwrap().forget(),
+            "/sign-in" => return [("set-cookie", format!("{SESSION}; Path=/"))].into_response(),
+            "/account" => return Extension(crawlgate::SignedIn).into_response(),
+            _ => {}
+        }
+        ().into_response()
+    });
+    (seen.watch(app), permits)
+}
+
+fn with_admin(site: SocketAddr, config: &str) -> (Sidecar, SocketAddr) {
+    let config = format!("admin.listen = '127.0.0.1:0'\nrobots.file = 'robots.txt'\n{config}");
+    let files = [("crawlgate.toml", &*Sidecar::config(site, &config)), ("robots.txt", "")];
+    let gate = Sidecar::serve(Folder::with(&files));
+    let admin = announced(&gate.folder, "dashboard on ").unwrap();
+    (gate, admin)
+}
+
+async fn metrics(admin: SocketAddr) -> String {
+    get(CURL, "/metrics").with("host", "localhost").via(admin).await.text
+}
+
+async fn gauge_is(admin: SocketAddr, name: &str, value: u32) {
+    let is_it = |line: &str| {
+        line.starts_with(&format!("crawlgate_shield_{name}{{"))
+            && line.ends_with(&format!(" {value}"))
+    };
+    eventually(name, async || metrics(admin).await.lines().any(is_it)).await;
+}
+
+/// Floods `/history/` from new addresses until the set is dropped, for a minute at most.
+fn swarm(gate: SocketAddr, ask: fn(&str) -> Ask) -> JoinSet<()> {
+    let mut swarm = JoinSet::new();
+    swarm.spawn(async move {
+        let (mut requests, mut beat) =
+            (JoinSet::new(), tokio::time::interval(Duration::from_millis(20)));
+        for n in 0..3000 {
+            beat.tick().await;
+            let address = format!("11.{}.{}.1", n / 250, n % 250);
+            requests.spawn(ask(&format!("/history/{n}")).from(&address).via(gate));
+        }
+    });
+    swarm
+}
+
+/// Two workers, and a fifth of a second for each page under `/history/`.
+fn small_site() -> Router {
+    let workers = Arc::new(Semaphore::new(2));
+    Router::new().fallback(async move |request: Request| {
+        if request.uri().path().starts_with("/history/") {
+            let _worker = workers.acquire().await.unwrap();
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
+        "the page"
+    })
+}
+
+async fn until_refused(gate: SocketAddr, ask: fn(&str) -> Ask) -> Reply {
+    ends(async {
+        let mut tries = JoinSet::new();
+        for n in 0.. {
+            let ask = ask(&format!("/history/{n}")).from(&format!("12.0.{}.1", n % 250));
+            tries.spawn(ask.via(gate));
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            while let Some(reply) = tries.try_join_next() {
+                match reply.unwrap() {
+                    Reply { status: 200, .. } => {}
+                    refusal => return refusal,
+                }
+            }
+        }
+        unreachable!()
+    })
+    .await
+}
+
+#[tokio::test]
+async fn a_swarm_is_challenged_unseen_while_the_front_page_stays_open_and_the_log_marks_the_siege()
+{
+    let (gate, admin) = with_admin(serve(small_site()).await, "");
+    let calm = page_load("/history/1").from("192.0.2.1").via(gate.address).await;
+    assert_eq!((calm.status, calm.cookie()), (200, ""));
+
+    let flood = swarm(gate.address, page_load);
+    let challenge = until_refused(gate.address, page_load).await;
+    assert_eq!(challenge.status, 307);
+    let next = page_load(challenge.header("location")).with("cookie", challenge.cookie());
+    let admitted = next.via(gate.address).await;
+    let again = page_load(admitted.header("location")).with("cookie", admitted.cookie());
+    assert_eq!(again.from("192.0.2.2").via(gate.address).await.text, "the page");
+    let front = page_load("/").from("192.0.2.3").via(gate.address).await;
+    assert_eq!((front.status, front.cookie()), (200, ""));
+    gauge_is(admin, "siege", 1).await;
+    let series = ["wait_seconds_count{standing=\"new\"}", "crawlgate_site_response_seconds_sum"];
+    assert_has(&metrics(admin).await, &series);
+
+    drop(flood);
+    gate.logs("the siege has ended").await;
+    assert_eq!(gate.log().matches("a siege has begun").count(), 1);
+    assert_has(&gate.log(), &["[shield] strangers' page loads on URLs of"]);
+}
+
+#[tokio::test]
+async fn a_swarm_of_programs_gets_429_with_the_measurement() {
+    let (gate, _) = with_admin(serve(small_site()).await, "");
+    let git = |target: &str| get("git/2.47.1", target);
+    let _flood = swarm(gate.address, git);
+    let refusal = until_refused(gate.address, git).await;
+    assert_eq!((refusal.status, refusal.header("retry-after")), (429, "3"));
+    assert_has(&refusal.text, &["Reason: [shield] ", " workers"]);
+}
+
+#[tokio::test]
+async fn observe_mode_reports_a_siege_and_holds_nobody_back() {
+    let (gate, admin) =
+        with_admin(serve(small_site()).await, "mode = 'observe'\nshield.concurrency = 1");
+    let _flood = swarm(gate.address, page_load);
+    gate.logs("a siege has begun").await;
+    gauge_is(admin, "queue", 0).await;
+    assert_eq!(page_load("/").from("192.0.2.3").via(gate.address).await.status, 200);
+    assert!(!gate.log().contains("status=307"));
+}
+
+#[tokio::test]
+async fn forward_auth_challenges_a_swarm_on_allowed_pages_by_its_rate() {
+    let auth = free_address();
+    let config = format!(
+        "trusted_proxies = ['127.0.0.1']\nrobots.file = 'robots.txt'\n\
+         forward_auth = {{ listen = '{auth}', proxy = 'caddy' }}"
+    );
+    let folder = Folder::with(&[("crawlgate.toml", &config), ("robots.txt", "")]);
+    assert_has(&folder.crawlgate(&["check"]).out, &["shield: forward-auth sees no responses"]);
+    let _gate = folder.daemon(BINARY, &["serve", "--offline"], auth);
+    ends(async {
+        for n in 0.. {
+            let ask = page_load("/").with("x-forwarded-method", "GET");
+            let ask = ask.with("x-forwarded-uri", &format!("/history/{n}"));
+            match ask.from(&format!("11.{}.{}.1", n / 250 % 250, n % 250)).via(auth).await.status {
+                204 => tokio::time::sleep(Duration::from_millis(2)).await,
+                status => return assert_eq!(status, 307),
+            }
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn the_queue_serves_the_signed_in_first_and_forgets_who_has_left() {
+    let seen = Seen::default();
+    let (site, permits) = holding_site(&seen);
+    let (gate, admin) =
+        with_admin(serve(site).await, "shield = { concurrency = 1, sessions = ['session'] }");
+    page_load("/sign-in").from("192.0.2.1").via(gate.address).await;
+    let mut requests = JoinSet::new();
+    requests.spawn(page_load("/held").from("192.0.2.2").via(gate.address));
+    gauge_is(admin, "in_flight", 1).await;
+
+    let mut leaver = tokio::net::TcpStream::connect(gate.address).await.unwrap();
+    leaver.write_all(b"GET /left HTTP/1.1\r\nHost: site.example\r\n\r\n").await.unwrap();
+    gauge_is(admin, "queue", 1).await;
+    drop(leaver);
+    gauge_is(admin, "queue", 0).await;
+
+    let invented = page_load("/invented").with("cookie", "session=fedcba9876543210");
+    requests.spawn(invented.from("192.0.2.3").via(gate.address));
+    gauge_is(admin, "queue", 1).await;
+    requests
+        .spawn(page_load("/issued").with("cookie", SESSION).from("192.0.2.4").via(gate.address));
+    gauge_is(admin, "queue", 2).await;
+    permits.add_permits(1);
+    assert!(requests.join_all().await.iter().all(|reply| reply.status == 200));
+    assert_eq!(seen.all(), ["/sign-in", "/held", "/issued", "/invented"]);
+}
+
+#[tokio::test]
+async fn in_the_layer_the_apps_word_puts_a_client_first() {
+    let seen = Seen::default();
+    let (site, permits) = holding_site(&seen);
+    let gate = crawlgate::Gate::builder().offline().toml("shield.concurrency = 1").robots_txt("");
+    let app = gate.build().unwrap().wrap(site);
+    page_load("/account").from("192.0.2.1").to(&app).await;
+    let mut marked = page_load("/marked").from("192.0.2.4");
+    marked.request.extensions_mut().insert(crawlgate::SignedIn);
+    // They are polled in this order, so each has its place before the next arrives.
+    tokio::join!(
+        biased;
+        page_load("/held").from("192.0.2.2").to(&app),
+        page_load("/stranger").from("192.0.2.3").to(&app),
+        page_load("/remembered").from("192.0.2.1").to(&app),
+        marked.to(&app),
+        async { permits.add_permits(1) },
+    );
+    assert_eq!(seen.all().last().unwrap(), "/stranger");
+}
+
+#[tokio::test]
+async fn a_page_load_whose_turn_does_not_come_gets_a_page_that_tries_again() {
+    let (site, _permits) = holding_site(&Seen::default());
+    let (gate, admin) = with_admin(serve(site).await, "shield.concurrency = 1");
+    let _held = tokio::spawn(page_load("/held").from("192.0.2.2").via(gate.address));
+    gauge_is(admin, "in_flight", 1).await;
+    let busy = ends(page_load("/a?b").from("192.0.2.3").via(gate.address)).await;
+    assert_eq!((busy.status, busy.header("retry-after")), (429, "3"));
+    assert!(busy.header("refresh").starts_with("3; url=/a?b&"));
+    assert_has(&busy.text, &["The site is busy"]);
+    gate.logs("the site takes 1 requests at once").await;
+}
+
+#[tokio::test]
+async fn always_asks_a_pass_of_whatever_claims_to_be_a_browser() {
+    let by_rule =
+        "[[rule]]\nname = 'strict'\npass = false\naction = 'challenge'\nstrength = 'work'";
+    let weak = gated("[[rule]]\nname = 'weak'\naction = 'challenge'", "");
+    let weak = page_load("/").to(&weak).await.answer().to(&weak).await;
+    for config in ["shield.mode = 'always'", by_rule] {
+        let app = gated(&format!("challenge.difficulty = 4\n{config}"), "");
+        let pass = page_load("/").to(&app).await.answer().to(&app).await;
+        let disguises = || {
+            [
+                page_load("/"),
+                page_load("/").method("POST"),
+                page_load("/").with("sec-fetch-dest", "image"),
+                get(CHROME, "/a.css").with("accept", "*/*"),
+                get(CHROME, "/").with("upgrade", "websocket"),
+            ]
+        };
+        for (cookie, status) in [("", 429), (weak.cookie(), 429), (pass.cookie(), 200)] {
+            for ask in disguises() {
+                assert_eq!(ask.with("cookie", cookie).to(&app).await.status, status, "{config}");
+            }
+        }
+        assert_eq!(get(&CHROME.replace("141", "49"), "/").to(&app).await.status, 429);
+        for agent in ["git/2.47.1", "Miniflux/2.2", CURL, GOOGLEBOT] {
+            assert_eq!(get(agent, "/").to(&app).await.status, 200, "{agent}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_demo_starts_a_swarm() {
+    let folder = Folder::with(&[]);
+    let command = folder.command(BINARY, &["demo", "--listen", "127.0.0.1:0"]);
+    let demo = Sidecar::start(folder, command);
+    assert_eq!(page_load("/swarm").method("POST").via(demo.address).await.status, 303);
+    demo.logs("[shield] strangers' page loads").await;
+    assert_eq!(page_load("/articles").via(demo.address).await.status, 200);
+}
