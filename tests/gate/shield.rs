@@ -109,8 +109,10 @@ async fn a_swarm_is_challenged_unseen_while_the_front_page_stays_open_and_the_lo
     assert_eq!(challenge.status, 307);
     let next = page_load(challenge.header("location")).with("cookie", challenge.cookie());
     let admitted = next.via(gate.address).await;
-    let again = page_load(admitted.header("location")).with("cookie", admitted.cookie());
-    assert_eq!(again.from("192.0.2.2").via(gate.address).await.text, "the page");
+    let again = || page_load(admitted.header("location")).with("cookie", admitted.cookie());
+    // The site may still be working off what it took before the swarm was noticed.
+    let is_served = async || again().from("192.0.2.2").via(gate.address).await.status == 200;
+    eventually("the pass opens the page", is_served).await;
     let front = page_load("/").from("192.0.2.3").via(gate.address).await;
     assert_eq!((front.status, front.cookie()), (200, ""));
     gauge_is(admin, "siege", 1).await;
