@@ -17,7 +17,7 @@ use crate::engine::trace::Trace;
 use crate::engine::verify::SIGNATURE_INPUT;
 use crate::engine::visit::Visit;
 use crate::events::Record;
-use crate::sources::robots::{Missing, Origin};
+use crate::sources::robots::Origin;
 use crate::state::State;
 
 /// How long a request waits for the first copy of robots.txt. A health check cannot wait long.
@@ -102,13 +102,18 @@ impl Gate {
                 let found = self.0.robots.lookup(&visit, context.origin);
                 fetched = match (found, robots_timeout(&visit, context)) {
                     (Err(missing), Some(timeout)) => {
-                        Box::pin(await_robots(&missing, timeout, &mut context.trace)).await;
+                        Box::pin(missing.first_attempt(timeout)).await;
                         now = context.now();
                         self.0.robots.lookup(&visit, context.origin)
                     }
                     (found, _) => found,
                 }
-                .unwrap_or_else(|missing| missing.site_copy);
+                .unwrap_or_else(|missing| {
+                    if let Some(failure) = &missing.failure {
+                        context.trace.note("fetch", || format!("cannot get robots.txt: {failure}"));
+                    }
+                    missing.site_copy
+                });
                 visit.robots = fetched.robots();
             }
             if state.waivers.are_any(now) {
@@ -167,13 +172,6 @@ async fn charge(plan: &mut Plan<'_>, visit: &Visit<'_>, state: &State, now: Mome
     }
     if plan.grants_waiver {
         state.waivers.grant(visit.client_key(&state.visitors), split_answer(&visit.request).0, now);
-    }
-}
-
-async fn await_robots(missing: &Missing, timeout: Duration, trace: &mut Trace) {
-    missing.first_attempt(timeout).await;
-    if let Some(failure) = &missing.failure {
-        trace.note("fetch", || format!("cannot get robots.txt: {failure}"));
     }
 }
 

@@ -293,3 +293,14 @@ async fn a_challenge_does_not_make_another_sites_request_look_like_the_sites_own
     let forged = from(own.answer(), "cross-site", "https://other.example/", &jar(&challenge));
     assert!(!jar(&forged.to(&app).await).contains("crawlgate_from"));
 }
+
+#[tokio::test]
+async fn over_plain_http_a_url_cannot_claim_to_come_from_the_site_itself() {
+    let app = guarded(ALWAYS, 1);
+    let load = |target: &str, cookies: &str| {
+        get(CHROME, target).with("accept", "text/html").with("cookie", cookies)
+    };
+    // `AQA` says `same-origin`.
+    let failed = load("/a?crawlgate-from=AQA&crawlgate-pass=bad", "").to(&app).await;
+    assert_has(&failed.text, &["href=\"/a?crawlgate-pass=again\""]);
+}

@@ -148,3 +148,11 @@ fn crawlers_lists_the_catalogue_with_the_users_changes() {
     assert_has(&words("feed"), &["Quill feed Quill Ltd - quill"]);
     assert_has(&folder.crawlgate(&["explain", "--ua", "Quill/2", "/"]).out, &["class feed, Quill"]);
 }
+
+#[test]
+fn explain_says_why_there_is_no_robots_txt() {
+    let folder =
+        Folder::with(&[("crawlgate.toml", &format!("upstream = 'http://{}'", free_address()))]);
+    let ran = folder.crawlgate(&["explain", "--ua", "AcmeSpider/1", "/a"]);
+    assert_has(&ran.out, &["cannot get robots.txt"]);
+}

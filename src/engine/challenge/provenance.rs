@@ -63,7 +63,10 @@ impl Provenance {
         (may_be_from_own_page(answer) && !text.ends_with(BY_REDIRECT)).then(|| {
             let written = split_provenance(answer).unwrap_or_default();
             let mut provenance = Self::decode(written.as_bytes()).unwrap_or_default();
-            // Another site may have written the URL, so it cannot vouch for an absent cookie.
+            // Another site may have written the URL, so it cannot vouch for an absent header or cookie.
+            if !answer.headers.contains_key(&FETCH_SITE) {
+                provenance.site = "";
+            }
             let sent: Vec<_> = answer.cookies().map(|(name, _)| name_hash(name)).collect();
             provenance.cookies.retain(|name| sent.contains(name));
             let probe = answer.cookies().find(|(name, _)| *name == PROBE_COOKIE.as_bytes());
