@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use crate::support::*;
@@ -82,4 +82,39 @@ pub async fn idle_and_slow_connections() {
     println!(
         "10,000 idle and 1,000 slow connections: all {count} normal requests served, p99 {p99:.1?}, {memory:.0} MB"
     );
+}
+
+pub async fn idle_websockets() {
+    // The first ones reuse memory that was freed after the start.
+    const UNCOUNTED: usize = 2_000;
+    const COUNT: usize = 3_000;
+    let (listener, upstream) = listen().await;
+    let gate = Sidecar::before(upstream, "");
+    let upgrade = "Connection: upgrade\r\nUpgrade: websocket\r\n\r\n";
+    let offer = format!("GET / HTTP/1.1\r\nHost: a\r\n{upgrade}");
+    let consent = format!("HTTP/1.1 101 Switching Protocols\r\n{upgrade}");
+    let (mut open, mut before) = (Vec::new(), 0.0);
+    while open.len() <= UNCOUNTED + COUNT {
+        let mut client = TcpStream::connect(gate.address).await.unwrap();
+        client.write_all(offer.as_bytes()).await.unwrap();
+        let mut site = loop {
+            let mut site = listener.accept().await.unwrap().0;
+            if read_head(&mut site).await.contains("websocket") {
+                break site;
+            }
+        };
+        site.write_all(consent.as_bytes()).await.unwrap();
+        assert_has(&read_head(&mut client).await, &["101"]);
+        client.write_u8(1).await.unwrap();
+        let message = site.read_u8().await.unwrap();
+        site.write_u8(message).await.unwrap();
+        assert_eq!(client.read_u8().await.unwrap(), 1);
+        if open.len() == UNCOUNTED {
+            before = gate.server.memory("VmRSS");
+        }
+        open.push((client, site));
+    }
+    let each = (gate.server.memory("VmRSS") - before) * 1024.0 / COUNT as f64;
+    println!("{COUNT} idle WebSockets: {each:.1} KB each");
+    assert!(each <= 16.0);
 }

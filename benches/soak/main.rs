@@ -14,10 +14,11 @@ async fn main() {
     rlimit::increase_nofile_limit(u64::MAX).unwrap();
     let chosen: Vec<_> =
         std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let parts: [(&str, futures_util::future::LocalBoxFuture<()>); 6] = [
+    let parts: [(&str, futures_util::future::LocalBoxFuture<()>); 7] = [
         ("churn", Box::pin(churn::reloads_and_outages())),
         ("instances", Box::pin(churn::three_instances())),
         ("connections", Box::pin(crowds::idle_and_slow_connections())),
+        ("websockets", Box::pin(crowds::idle_websockets())),
         ("large", Box::pin(transfers::two_gigabytes())),
         ("git", Box::pin(transfers::git())),
         ("clients", Box::pin(crowds::five_million_clients())),

@@ -4,7 +4,7 @@ use encoding_rs::Encoding;
 use http::header::{self, HeaderMap, HeaderValue};
 use mime::Mime;
 
-use crate::engine::request::remove_all;
+use crate::engine::request::{list_items, remove_all};
 
 pub fn content_type(headers: &HeaderMap) -> Option<Mime> {
     let value = headers.get(header::CONTENT_TYPE)?.to_str().ok()?;
@@ -24,6 +24,14 @@ pub fn ask_for_whole_page(headers: &mut HeaderMap, markdown: bool) {
         headers.remove(header::IF_NONE_MATCH);
         headers.remove(header::IF_MODIFIED_SINCE);
         headers.insert(header::ACCEPT, HeaderValue::from_static("text/html, */*;q=0.8"));
+    }
+}
+
+/// Makes a request for several ranges one for the whole, since the head of a multipart answer does
+/// not say whether it holds a page.
+pub fn ask_for_one_part(headers: &mut HeaderMap) {
+    if list_items(headers, header::RANGE).nth(1).is_some() {
+        headers.remove(header::RANGE);
     }
 }
 

@@ -39,6 +39,8 @@ pub struct Job {
     effects: Box<Effects>,
     head_only: bool,
     accepts_gzip: bool,
+    /// Whether the request has `If-Range`.
+    resumes: bool,
     /// Whether to treat it as a page where the response does not say, judging by the URL.
     may_be_page: bool,
 }
@@ -52,6 +54,7 @@ impl Job {
         let job = Self {
             head_only: request.method == Method::HEAD,
             accepts_gzip: coding::accepts_gzip(&request.headers),
+            resumes: request.headers.contains_key(http::header::IF_RANGE),
             may_be_page: effects.must_change_pages()
                 && !crate::engine::request::names_asset(request.uri.path()),
             effects,
@@ -60,8 +63,15 @@ impl Job {
             trap::ask_for_plain_file(&mut request.headers);
         } else if job.may_be_page {
             headers::ask_for_whole_page(&mut request.headers, job.effects.markdown);
+        } else if job.guards_parts() {
+            headers::ask_for_one_part(&mut request.headers);
         }
         job
+    }
+
+    /// Whether a part of a page would be a way round the changes.
+    fn guards_parts(&self) -> bool {
+        self.effects.must_change_pages() || self.effects.emails.is_some()
     }
 
     /// What is due because the site has answered with a page. An error page is none.
@@ -135,8 +145,12 @@ impl Job {
             }
             _ if status.is_informational() || status == StatusCode::NO_CONTENT => false,
             // The parts may be of any type.
-            Some(kind) if kind.subtype() == "byteranges" => self.may_be_page,
+            Some(kind) if kind.subtype() == "byteranges" => self.guards_parts(),
             Some(kind) => matches!(kind.subtype().as_str(), "html" | "xhtml"),
+            // In answer to `If-Range`, a site may leave the type out.
+            None if status == StatusCode::PARTIAL_CONTENT && self.resumes => {
+                self.effects.must_change_pages()
+            }
             None => self.may_be_page && !response.headers().contains_key("grpc-status"),
         }
     }
@@ -163,7 +177,7 @@ impl Job {
         };
         match obstacle {
             // No browser asks for part of a page, so that is a way round the obfuscation.
-            Some(_) if !(effects.must_change_pages() || is_part && effects.emails.is_some()) => {
+            Some(_) if !(effects.must_change_pages() || is_part && self.guards_parts()) => {
                 return Ok(response);
             }
             Some(obstacle) => return Err(failed(obstacle)),
@@ -185,6 +199,7 @@ impl Job {
         let mut page: Chunks = coding::decode(
             body.into_data_stream().map_err(std::io::Error::other).boxed(),
             &codings,
+            effects.must_change_pages(),
         );
         if let Some(crawler) = &effects.bound_crawler {
             page = page_rules::enforce(page, crawler, directives).await?;

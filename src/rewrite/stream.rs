@@ -6,7 +6,11 @@ use std::task::{Context, Poll, ready};
 use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
+use tokio::io::AsyncRead;
 use tokio::task::coop;
+use tokio_util::io::ReaderStream;
+
+pub const CHUNK_BYTES: usize = 16 << 10;
 
 /// An error cuts the client's connection.
 pub type Chunks = BoxStream<'static, io::Result<Bytes>>;
@@ -41,4 +45,8 @@ pub trait Filter: Send + Sized + 'static {
 /// Bytes that were read ahead, then the rest.
 pub fn after(start: impl Into<Bytes>, rest: Chunks) -> Chunks {
     stream::iter([Ok(start.into())]).chain(rest).boxed()
+}
+
+pub fn read(reader: impl AsyncRead + Send + 'static) -> Chunks {
+    ReaderStream::with_capacity(reader, CHUNK_BYTES).boxed()
 }

@@ -35,5 +35,6 @@ mod signatures;
 mod sites;
 mod store;
 mod tls;
+mod transfers;
 mod transparency;
 mod trap;

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::time::Sleep;
+use tokio::time::{Instant, Sleep};
 
 use super::activity::Activity;
 use super::limit::Permit;
@@ -18,6 +18,8 @@ use crate::server::io::{BatchedWriter, Transport};
 /// How long an unread body is discarded before closing. Closing on unread bytes resets the
 /// connection, which can destroy our answer before it is read.
 const LINGER: Duration = Duration::from_secs(2);
+/// The same while the body keeps coming, since many clients read only once they have sent it all.
+const MAX_LINGER: Duration = Duration::from_secs(30);
 
 /// The size of a read ahead, which holds most request heads.
 const READ_AHEAD_BYTES: usize = 2048;
@@ -33,7 +35,7 @@ pub struct Stream {
     was_blocked: bool,
     /// Whether the last flush or shutdown had to.
     has_unsent: bool,
-    lingering: Option<Pin<Box<Sleep>>>,
+    lingering: Option<(Pin<Box<Sleep>>, Instant)>,
     _permit: Permit,
 }
 
@@ -148,10 +150,12 @@ impl AsyncWrite for Stream {
                 (_, true) => LINGER,
                 _ => return Poll::Ready(Ok(())),
             };
-            this.lingering = Some(Box::pin(tokio::time::sleep(time)));
+            this.lingering =
+                Some((Box::pin(tokio::time::sleep(time)), Instant::now() + MAX_LINGER));
         }
         let mut scrap = [0; 8192];
-        while this.lingering.as_mut().is_some_and(|timer| timer.as_mut().poll(context).is_pending())
+        while let Some((timer, latest)) = &mut this.lingering
+            && timer.as_mut().poll(context).is_pending()
         {
             let mut scrap = ReadBuf::new(&mut scrap);
             if ready!(this.writer.poll_read(context, &mut scrap)).is_err()
@@ -159,6 +163,8 @@ impl AsyncWrite for Stream {
             {
                 break;
             }
+            let later = timer.deadline().max((Instant::now() + LINGER).min(*latest));
+            timer.as_mut().reset(later);
         }
         Poll::Ready(Ok(()))
     }

@@ -14,7 +14,8 @@ use hyper::client::conn::http1::SendRequest;
 use tokio::net::UnixStream;
 use tokio::time::{Instant, Sleep};
 
-use super::sent_head::{SentHead, UpstreamStream};
+use super::sent_head::SentHead;
+use super::stream::UpstreamStream;
 use crate::engine::net::Upstream;
 use crate::server::io::{BatchedWriter, Transport};
 use crate::sources::connect::{self, Reach};
@@ -44,7 +45,7 @@ impl Connection {
         });
         let (sent_head, opened) = (SentHead::default(), Instant::now());
         let (sender, work) =
-            connect::handshake(UpstreamStream { writer, sent_head: sent_head.clone() }).await?;
+            connect::handshake(UpstreamStream::new(writer, sent_head.clone())).await?;
         tokio::spawn(work);
         Ok(Self {
             upstream: upstream.clone(),

@@ -66,6 +66,11 @@ impl Forwarder {
     }
 
     fn forward(self, mut request: Request<Body>, verdict: Verdict) -> BoxFuture<'static, Answer> {
+        if matches!(*request.method(), Method::OPTIONS | Method::TRACE)
+            && !headers::count_forward(request.headers_mut())
+        {
+            return last_recipient(request.method());
+        }
         let Some(exchange) = self.prepare(&mut request, verdict) else { return no_site() };
         let Some(mut connection) = pool::take(&exchange.upstream) else {
             return exchange.on_new_connection(request);
@@ -113,6 +118,17 @@ impl Service<Request<Body>> for Forwarder {
 fn no_site() -> BoxFuture<'static, Answer> {
     let text = "No site is served under this name.";
     Box::pin(async { Ok(respond::plain(StatusCode::MISDIRECTED_REQUEST, text)) })
+}
+
+/// Answers a request that may go no further. TRACE is not echoed, since that would show a client
+/// the headers that proxies in front have added.
+#[cold]
+fn last_recipient(method: &Method) -> BoxFuture<'static, Answer> {
+    let response = match *method {
+        Method::OPTIONS => Response::new(Body::empty()),
+        _ => respond::plain(StatusCode::NOT_IMPLEMENTED, "This proxy does not answer TRACE."),
+    };
+    Box::pin(async { Ok(response) })
 }
 
 impl Exchange {
@@ -182,6 +198,10 @@ impl Exchange {
         if headers::for_client(response.headers_mut()).is_err() {
             let fault = Fault::Site("it used a transfer coding other than chunked".to_owned());
             return fault.answer(&self.upstream);
+        }
+        let hints = connection.sent_head.take_hints();
+        if !hints.is_empty() && response.status().is_success() {
+            hints.add_to(response.headers_mut());
         }
         *response.version_mut() = Version::HTTP_11;
         let kind = response.headers().get(header::CONTENT_TYPE);

@@ -118,6 +118,16 @@ pub fn for_upstream<B>(request: &mut Request<B>, verdict: &Verdict, upstream: &U
         headers.insert(header::HOST, authority);
     }
 
+    // nginx, IIS and others stop compressing for a request with Via, so none is started here.
+    if headers.contains_key(header::VIA) {
+        let hop = match version {
+            Version::HTTP_10 => "1.0 crawlgate",
+            Version::HTTP_2 => "2 crawlgate",
+            _ => "1.1 crawlgate",
+        };
+        join(headers, header::VIA, b", ", Some(hop.as_bytes()));
+    }
+
     headers.reserve(7);
     let peer = forwarding.peer.map(|peer| peer.to_compact_string());
     join(headers, X_FORWARDED_FOR.clone(), b", ", peer.as_deref().map(str::as_bytes));
@@ -133,6 +143,17 @@ pub fn for_upstream<B>(request: &mut Request<B>, verdict: &Verdict, upstream: &U
             .extend(HeaderValue::try_from(upstream.authority()).map(|host| (header::HOST, host))),
     }
     add_verdict(headers, verdict);
+}
+
+/// Counts this hop against `Max-Forwards` (RFC 9110, 7.6.2). False if none is left.
+pub fn count_forward(headers: &mut HeaderMap) -> bool {
+    let left = headers.get(header::MAX_FORWARDS).and_then(|left| left.to_str().ok()?.parse().ok());
+    match left {
+        Some(0_u64) => return false,
+        Some(left) => _ = headers.insert(header::MAX_FORWARDS, (left - 1).into()),
+        None => {}
+    }
+    true
 }
 
 /// Takes the authority out of a URI, leaving the path and query.
