@@ -6,7 +6,9 @@ use crate::programs::*;
 use crate::support::*;
 
 const RULES: &str = "[[rule]]\nname = 'members'\npaths = ['/members']\naction = 'challenge'\n\
-                     [[rule]]\nname = 'teaser'\npaths = ['/paid']\naction = 'serve'\ntext = 'teaser'\n";
+                     [[rule]]\nname = 'teaser'\npaths = ['/paid']\naction = 'serve'\ntext = 'teaser'\n\
+                     [[rule]]\nname = 'closed'\nhosts = ['closed.example']\naction = 'block'\n\
+                     [verify.ranges]\nGooglebot = 'google.txt'\n";
 
 struct Setup {
     gate: Server,
@@ -18,7 +20,8 @@ struct Setup {
 
 impl Setup {
     async fn start(proxy: &str) -> Self {
-        let (gate_address, folder) = (free_address(), Folder::with(&[]));
+        let (gate_address, folder) =
+            (free_address(), Folder::with(&[("google.txt", "66.249.66.0/24")]));
         let config = example("crawlgate.toml").replace("127.0.0.1:9090", &gate_address.to_string());
         folder.write(
             "crawlgate.toml",
@@ -43,7 +46,29 @@ impl Setup {
             .replace("127.0.0.1:3000", &self.site.to_string());
         let (front, port) = (self.front, self.front.port());
         text.replace("listen 8000", &format!("listen {front}"))
+            .replace("\":8000\"", &format!("\"{front}\""))
             .replace(":8000 {", &format!(":{port} {{\n\tbind 127.0.0.1"))
+    }
+
+    /// The same through an edge, which appends to `X-Forwarded-For` and passes the rest on.
+    async fn works_behind_an_edge(&self) {
+        let (edge, front) = (free_address(), self.front);
+        let config = format!(
+            "server {{ listen {edge}; location / {{ proxy_pass http://{front}; \
+             proxy_set_header Host $http_host; \
+             proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for; }} }}"
+        );
+        let _edge = Nginx::start(Folder::with(&[]), edge, &config);
+        let real = get(GOOGLEBOT, "/").from("66.249.66.1").via(edge).await;
+        assert_has(&real.text, &["crawlgate-identity: verified"]);
+        let fake = get(GOOGLEBOT, "/").from("66.249.66.1, 203.0.113.9").via(edge).await;
+        assert!(!fake.text.contains("crawlgate-identity: verified"), "{fake:?}");
+        for (ask, name, forged) in [
+            (get(GPTBOT, "/private/a"), "x-forwarded-uri", "/"),
+            (get(CURL, "/").with("host", "closed.example"), "x-forwarded-host", "site.example"),
+        ] {
+            assert_eq!(ask.with(name, forged).via(edge).await.status, 403, "{name}");
+        }
     }
 
     async fn everything_arrives_right(&self, teaser_status: u16) {
@@ -108,6 +133,7 @@ impl Setup {
         let report = self.folder.crawlgate(&["check"]).out;
         assert_has(&report, &["forward-auth cannot apply rule hide-emails"]);
         assert_eq!(report.contains("rule teaser: its status"), teaser_status != 200);
+        self.works_behind_an_edge().await;
     }
 }
 
@@ -152,15 +178,10 @@ async fn caddy() {
 #[tokio::test]
 async fn traefik() {
     let setup = Setup::start("traefik").await;
-    setup.folder.write("dynamic.yaml", setup.file("traefik.yaml"));
-    let entry = format!("--entrypoints.web.address={}", setup.front);
-    let arguments = [
-        &entry,
-        "--providers.file.filename=dynamic.yaml",
-        "--global.checknewversion=false",
-        "--global.sendanonymoususage=false",
-    ];
-    let _traefik = setup.folder.daemon("traefik", &arguments, setup.front);
+    for name in ["traefik.yaml", "traefik-dynamic.yaml"] {
+        setup.folder.write(name, setup.file(name));
+    }
+    let _traefik = setup.folder.daemon("traefik", &[], setup.front);
     setup.everything_arrives_right(403).await;
 }
 
