@@ -57,7 +57,7 @@ async fn main() {
             address,
         )
     });
-    race::take_the_other_core();
+    support::take_the_other_core();
     let browsers = traffic::workload(
         traffic::BROWSER,
         "/",

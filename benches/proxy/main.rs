@@ -33,7 +33,7 @@ async fn run() {
     let (nginx, listing_nginx) = (peers::nginx(origin, None), peers::nginx(origin, Some(&lists)));
     let (haproxy, caddy) = (peers::haproxy(origin, &lists), peers::caddy(origin));
     let hyper = peers::hyper(origin);
-    race::take_the_other_core();
+    support::take_the_other_core();
     println!("crawlgate when idle: {:.1} MB", gate.server.memory("VmRSS"));
 
     let (page, navigating) =

@@ -1,7 +1,6 @@
 //! Alternating contestants over many short rounds. Only ratios from one run mean anything.
 
 use std::net::SocketAddr;
-use std::process::Command;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -47,18 +46,6 @@ impl Contestant {
         };
         Duration::from_nanos(threads.flatten().filter_map(on_cpu).sum())
     }
-}
-
-/// Moves this process, with its load and origin, to core 1.
-pub fn take_the_other_core() {
-    assert!(
-        Command::new("taskset")
-            .args(["-acp", "1", &std::process::id().to_string()])
-            .output()
-            .unwrap()
-            .status
-            .success()
-    );
 }
 
 fn quantile(mut values: Vec<f64>, share: f64) -> f64 {

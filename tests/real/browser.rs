@@ -63,6 +63,12 @@ impl Browser {
         serde_json::from_str::<Value>(&reply.text).unwrap()["value"].take()
     }
 
+    /// How long `open` and `eval` wait for a page that is loading.
+    #[allow(dead_code, reason = "the siege benchmark uses it")]
+    pub async fn set_load_timeout(&self, timeout: std::time::Duration) {
+        self.call("POST", "/timeouts", json!({"pageLoad": timeout.as_millis()})).await;
+    }
+
     pub async fn open(&self, url: &str) {
         self.call("POST", "/url", json!({"url": url})).await;
     }

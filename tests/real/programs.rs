@@ -28,7 +28,7 @@ impl Nginx {
         folder.write(
             "nginx.conf",
             format!(
-                "daemon off; master_process off; pid nginx.pid; events {{}}
+                "daemon off; master_process off; pid nginx.pid; events {{ worker_connections 8192; }}
              http {{ types {{ text/html html; }} {temp} access_log access.log; {servers} }}"
             ),
         );

@@ -152,6 +152,18 @@ pub fn free_address() -> SocketAddr {
     candidates.find(|address| TcpListener::bind(address).is_ok()).unwrap()
 }
 
+/// Moves this process, and all that it starts from now on, to core 1.
+pub fn take_the_other_core() {
+    assert!(
+        Command::new("taskset")
+            .args(["-acp", "1", &std::process::id().to_string()])
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+}
+
 /// The binary, running.
 pub struct Sidecar {
     pub server: Server,
@@ -170,7 +182,11 @@ impl Sidecar {
     }
 
     pub fn serve(folder: Folder) -> Self {
-        let command = folder.command(BINARY, &["serve", "--offline", "--listen", "127.0.0.1:0"]);
+        Self::serve_with(BINARY, folder)
+    }
+
+    pub fn serve_with(binary: &str, folder: Folder) -> Self {
+        let command = folder.command(binary, &["serve", "--offline", "--listen", "127.0.0.1:0"]);
         Self::start(folder, command)
     }
 
