@@ -77,7 +77,12 @@ impl<'a> Person<'a> {
         Self::start(front, history, Some(PAGES_PER_NEWCOMER), 73).await
     }
 
-    async fn start(front: SocketAddr, history: &'a History, pages: Option<usize>, network: u8) -> Self {
+    async fn start(
+        front: SocketAddr,
+        history: &'a History,
+        pages: Option<usize>,
+        network: u8,
+    ) -> Self {
         let browser = Browser::start(&[]).await;
         browser.set_load_timeout(Self::TIMEOUT).await;
         let person = Self { browser, front, history, pages, network };
@@ -90,7 +95,9 @@ impl<'a> Person<'a> {
     /// Becomes a stranger: no cookies, an empty cache and a new address.
     async fn arrive(&self, visit: usize) {
         self.browser.open("about:blank").await;
-        for command in ["Network.enable", "Network.clearBrowserCookies", "Network.clearBrowserCache"] {
+        for command in
+            ["Network.enable", "Network.clearBrowserCookies", "Network.clearBrowserCache"]
+        {
             self.browser.devtools(command, json!({})).await;
         }
         let headers = json!({"headers": {"X-Forwarded-For": address(self.network, visit)}});

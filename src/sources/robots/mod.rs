@@ -5,5 +5,5 @@ mod download;
 mod key;
 mod site;
 
-pub use self::cache::{Missing, RobotsCache};
+pub use self::cache::RobotsCache;
 pub use self::download::{Origin, download};
