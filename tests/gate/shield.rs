@@ -101,8 +101,10 @@ async fn until_refused(gate: SocketAddr, ask: fn(&str) -> Ask) -> Reply {
 async fn a_swarm_is_challenged_unseen_while_the_front_page_stays_open_and_the_log_marks_the_siege()
 {
     let (gate, admin) = with_admin(serve(small_site()).await, "");
-    let calm = page_load("/history/1").from("192.0.2.1").via(gate.address).await;
-    assert_eq!((calm.status, calm.cookie()), (200, ""));
+    for target in ["/", "/history/1", "/"] {
+        let calm = page_load(target).from("192.0.2.1").via(gate.address).await;
+        assert_eq!((calm.status, calm.cookie()), (200, ""));
+    }
 
     let flood = swarm(gate.address, page_load);
     let challenge = until_refused(gate.address, page_load).await;
