@@ -69,6 +69,13 @@ impl<G: Borrow<Gate>> Finisher<G> {
         }
     }
 
+    pub fn site_not_reached(&mut self) {
+        self.stop_timing();
+        if let Some(place) = self.place.take() {
+            place.withdraw();
+        }
+    }
+
     fn stop_timing(&mut self) {
         if let Some(since) = self.at_site_since.take() {
             self.update(|record| record.site_time = Some(since.elapsed()));

@@ -132,6 +132,13 @@ impl Place {
         }
     }
 
+    /// Gives the place back, for a request that the proxy answered in the site's stead.
+    pub fn withdraw(mut self) {
+        if let Some(Ticket::AtSite(id)) = self.ticket.take() {
+            self.shield.with(|shield| shield.withdraw(id, clock::now()));
+        }
+    }
+
     /// Learns from the head of the site's response. `is_signed_in` is the app's word.
     pub fn answered(
         mut self,

@@ -17,6 +17,7 @@ use crate::engine::decide::{Reason, Ruling, Verdict};
 use crate::engine::policy::Action;
 use crate::engine::request::{is_verdict_header, remove_all};
 use crate::gate::{DecisionContext, Finisher, Gate};
+use crate::respond::NotForwarded;
 use crate::rewrite::{Job, Refusal};
 use crate::sources::robots::Origin;
 use crate::{clock, respond};
@@ -59,10 +60,12 @@ where
             parts.extensions.insert(verdict);
             finisher.site_asked();
             let response = site.call(Request::from_parts(parts, upload)).await?;
-            finisher.site_answered(
-                response.headers(),
-                response.extensions().get::<SignedIn>().is_some(),
-            );
+            match response.extensions() {
+                marks if marks.get::<NotForwarded>().is_some() => finisher.site_not_reached(),
+                marks => {
+                    finisher.site_answered(response.headers(), marks.get::<SignedIn>().is_some())
+                }
+            }
             match job {
                 None => body::finish_at_end(response, &method, finisher),
                 Some(job) => {

@@ -19,6 +19,16 @@ pub const PLAIN_TEXT: HeaderValue = HeaderValue::from_static("text/plain; charse
 pub const HTML: HeaderValue = HeaderValue::from_static("text/html; charset=utf-8");
 const NO_STORE: HeaderValue = HeaderValue::from_static("no-store");
 
+/// Marks a response that the proxy made in the site's stead, whose time says nothing of the site.
+#[derive(Clone)]
+pub struct NotForwarded;
+
+#[cfg(feature = "cli")]
+pub fn not_forwarded(mut response: Response<Body>) -> Response<Body> {
+    response.extensions_mut().insert(NotForwarded);
+    response
+}
+
 impl Verdict {
     /// The gate's own answer, for callers of [`Gate::decide`](crate::Gate::decide). `None` where
     /// the site is to answer, which in observe mode is always.

@@ -128,6 +128,21 @@ async fn a_swarm_is_challenged_unseen_while_the_front_page_stays_open_and_the_lo
 }
 
 #[tokio::test]
+async fn stalled_uploads_do_not_hold_every_place() {
+    let (gate, admin) = with_admin(serve(site("")).await, "shield.concurrency = 2");
+    let mut uploads = Vec::new();
+    for _ in 0..2 {
+        let mut upload = tokio::net::TcpStream::connect(gate.address).await.unwrap();
+        let head = "POST /form HTTP/1.1\r\nHost: site.example\r\nContent-Length: 9\r\n\r\na";
+        upload.write_all(head.as_bytes()).await.unwrap();
+        uploads.push(upload);
+    }
+    gauge_is(admin, "in_flight", 2).await;
+    assert_eq!(page_load("/").from("192.0.2.1").via(gate.address).await.status, 200);
+    gauge_is(admin, "in_flight", 0).await;
+}
+
+#[tokio::test]
 async fn a_swarm_of_programs_gets_429_with_the_measurement() {
     let (gate, _) = with_admin(serve(small_site()).await, "");
     let git = |target: &str| get("git/2.47.1", target);

@@ -23,8 +23,8 @@ impl Judge<'_, '_> {
     pub(super) fn challenge(&mut self, strength: Strength, reason: Reason) -> Option<Ruling> {
         let visit = self.visit;
         if let Some(pass) = visit.pass().filter(|_| visit.has_passed(strength)) {
-            // A page's parts are many, and only the page counts.
-            if visit.page_load || visit.is_unproved_crawler() {
+            // A page's parts are many, and only the page counts. A waiver has cost no work.
+            if visit.page_load || visit.waiver.is_some() || visit.is_unproved_crawler() {
                 self.charge_pass(pass.id);
             }
             return None;

@@ -3,16 +3,21 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
-use super::steps::Judge;
+use http::header;
+
+use super::steps::{Judge, is_acme_challenge};
 use super::{Reason, Ruling};
 use crate::engine::agent::{Class, Identity};
 use crate::engine::challenge::{RETRY_SECONDS, Step, Strength};
 use crate::engine::policy::{Action, Mode, ShieldMode};
-use crate::engine::shield::{Arrival, Kind, Privilege, UrlWords};
+use crate::engine::request::Request;
+use crate::engine::shield::{Arrival, Kind, Privilege, Upload, UrlWords};
 use crate::engine::visit::Visit;
 
 /// In seconds, where responses are not seen: what robots.txt disallows, another page, and the rest.
 const ASSUMED_COSTS: [f64; 3] = [0.2, 0.05, 0.002];
+
+const SMALL_UPLOAD_BYTES: u64 = 16 << 10;
 
 /// How much of a request's life the caller sees.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,6 +43,7 @@ pub fn arrival(
 ) -> Arrival {
     let request = &visit.request;
     let is_allowed = ruling.is_some_and(|ruling| ruling.action == Action::Allow);
+
     let assumed_cost =
         (sight == Sight::Requests).then(|| match visit.star_disallows(&visit.path) {
             true => ASSUMED_COSTS[0],
@@ -49,6 +55,8 @@ pub fn arrival(
         () if visit.identity == Identity::Verified && visit.agent.class.affects_ranking() => {
             Privilege::Known
         }
+        // Anyone can invent a token, and the site may take long to say that it has none.
+        () if is_allowed && is_acme_challenge(request.target) => Privilege::None,
         // An assumed cost is too little ground to refuse what cannot answer a challenge.
         () if is_allowed || assumed_cost == Some(ASSUMED_COSTS[2]) => Privilege::Exempt,
         () if visit.marked => Privilege::Suspect,
@@ -66,9 +74,27 @@ pub fn arrival(
         privilege,
         pass: needs_pass.then(|| visit.own_pass()?.grade.strength()).flatten(),
         is_waived: visit.waiver.is_some(),
-        has_body: !request.reads(),
+        upload: upload(request),
         is_enforced: visit.site.mode == Mode::Enforce,
         assumed_cost,
+    }
+}
+
+fn upload(request: &Request) -> Upload {
+    if request.reads() {
+        return Upload::None;
+    }
+    let length = request.header(&header::CONTENT_LENGTH);
+    match length.and_then(|length| str::from_utf8(length).ok()?.parse::<u64>().ok()) {
+        Some(0) => Upload::None,
+        Some(..=SMALL_UPLOAD_BYTES) => Upload::Small,
+        None if [header::TRANSFER_ENCODING, header::CONTENT_TYPE]
+            .iter()
+            .all(|name| !request.headers.contains_key(name)) =>
+        {
+            Upload::Small
+        }
+        _ => Upload::Large,
     }
 }
 
@@ -79,7 +105,6 @@ pub fn refusal(visit: &Visit, reason: Reason, strength: Option<Strength>) -> Rul
         Some(strength) => Ruling::challenge(Step::Ask(strength), visit, visit.at, reason),
         None if visit.page_load => Ruling {
             action: Action::Limit,
-
             wait,
             ..Ruling::challenge(Step::Busy, visit, visit.at, reason)
         },

@@ -72,7 +72,7 @@ pub fn judge<'a>(
 }
 
 /// Only a bare base64url token (RFC 8555), since many apps answer anything else there with a page.
-fn is_acme_challenge(target: &str) -> bool {
+pub(super) fn is_acme_challenge(target: &str) -> bool {
     let in_token = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_');
     let token = target.strip_prefix("/.well-known/acme-challenge/");
     token.is_some_and(|token| !token.is_empty() && token.bytes().all(in_token))

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::costs::{Costs, Estimate};
 use super::groups::{self, COSTLY, Conditions, GroupId, Groups, Kind, Level};
 use super::ladder::Ladder;
-use super::load::{Flight, Load};
+use super::load::{Flight, Load, Upload};
 use super::queue::{Queue, Rank, Turn};
 use super::visitors::{MIN_FAIR_SHARE, Standing, TAKEN_WINDOW, Visitor};
 use super::words::UrlWords;
@@ -53,7 +53,7 @@ pub struct Arrival {
     pub pass: Option<Strength>,
     /// Whether it could not answer a challenge, and has waited in place of that.
     pub is_waived: bool,
-    pub has_body: bool,
+    pub upload: Upload,
     /// False in observe mode, where it goes to the site whatever is decided.
     pub is_enforced: bool,
     /// Its cost in seconds where no response is seen, as in forward-auth.
@@ -91,7 +91,6 @@ pub struct Status {
     pub waiting: usize,
     /// The workers that all requests ask for, served or not.
     pub demand: f64,
-
     /// Of the challenge that hollow groups get.
     pub strength: Option<Strength>,
 }
@@ -153,9 +152,9 @@ impl Shield {
             && visitor.level > Level::Nothing
             && earlier < MIN_FAIR_SHARE;
         let is_witness = may_poll && (visitor.is_known || self.siege_since.is_none());
-        let Arrival { words, has_body, .. } = *arrival;
+        let Arrival { words, upload, .. } = *arrival;
         let mut flight =
-            Flight { words, cost, is_familiar, group: None, has_body, may_poll, is_witness };
+            Flight { words, cost, is_familiar, group: None, upload, may_poll, is_witness };
         let is_poll = self.load.is_poll(&flight);
         let work = if is_poll { 0.0 } else { cost };
         self.load.note_demand(work);
@@ -252,11 +251,16 @@ impl Shield {
             Ticket::AtSite(id) => self.load.abandon(id),
             Ticket::Waiting(id) => {
                 if let Some(Turn::Admitted(id)) = self.queue.remove(id) {
-                    self.load.withdraw(id);
-                    self.dispatch(seconds(now));
+                    self.withdraw(id, now);
                 }
             }
         }
+    }
+
+    /// The request had its place, but never reached the site.
+    pub fn withdraw(&mut self, id: usize, now: Moment) {
+        self.load.withdraw(id);
+        self.dispatch(seconds(now));
     }
 
     pub fn status(&mut self, now: Moment) -> Status {
@@ -305,7 +309,7 @@ impl Shield {
         let is_early = match self.siege_since {
             None => age >= 1.0,
             Some(since) => {
-                age >= PROBATION_SECONDS
+                (age >= PROBATION_SECONDS && pause < PROBATION_SECONDS / 2.0)
                     || (now - age < since - 1.0 && visitor.level == Level::LoadedParts)
             }
         };

@@ -133,17 +133,19 @@ impl Group {
         let is_many = self.members.per_second * WINDOW >= MIN_MEMBERS;
         self.is_heavy = is_many && (work > site.heavy || surge > 4.0 * site.heavy);
         let (class, kind_and_level) = (index % (CLASSES.len() + 1), index / (CLASSES.len() + 1));
-        if kind_and_level % 3 == Level::LoadedParts as usize {
+        let is_page_load = kind_and_level / 3 == Kind::PageLoad as usize;
+        // Those who load parts act as people, so only their number can tell against them.
+        let loads_parts = kind_and_level % 3 == Level::LoadedParts as usize;
+        if loads_parts && !is_page_load {
             return;
         }
-        let is_page_load = kind_and_level / 3 == Kind::PageLoad as usize;
         let proves_costly =
             class > 0 && self.served_work.per_second > 1.5 * COSTLY * self.served.per_second;
         let is_costly = class > 2 || proves_costly || (site.is_blind && is_page_load);
         let overruns = site.capacity.is_some_and(|capacity| {
             is_many && surge > 1.5 * capacity + 1.0 && (work > capacity || surge > 3.0 * capacity)
         });
-        let is_doubted = self.is_heavy && is_costly && self.returns() < MIN_RETURNS;
+        let is_doubted = self.is_heavy && is_costly && !loads_parts && self.returns() < MIN_RETURNS;
         self.doubted_since = is_doubted.then(|| self.doubted_since.unwrap_or(now));
         let was_served = self.served.per_second * WINDOW >= 4.0;
         let cannot_wait = site.capacity.is_some() || (surge > site.sudden && was_served);

@@ -14,8 +14,12 @@ use super::words::UrlWords;
 /// A request that the site takes this long over, while it answers later ones, waits for something else.
 const POLL_SECONDS: f64 = 1.0;
 const POLL_ROUTES: usize = 64;
+/// The long polls of strangers that go uncounted in a siege: so many for each of a known visitor, and some more.
+const SPARE_POLLS: (isize, isize) = (4, 8);
 /// The longest that a request holds its place after its client has left.
 const MAX_ABANDONED_SECONDS: f64 = 10.0;
+/// The least for one that was never timed, or a swarm could hide its cost by hanging up.
+const MIN_UNTIMED_SECONDS: f64 = 0.5;
 /// The mean logarithm of answers' times over their costs, above which they hold each other up.
 const CONTENDED: f64 = 0.3;
 /// Added to both sides of that ratio, so that a millisecond's jitter does not count.
@@ -27,6 +31,15 @@ const RELIEF_SECONDS: f64 = 5.0;
 /// How often the limit is lowered for a moment, so that costs are not learned from a full site alone.
 const PROBE_EVERY_SECONDS: f64 = 10.0;
 
+/// A body that the site may be waiting for, rather than working.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Upload {
+    None,
+    /// It takes an honest client no time, so the request's time is the site's.
+    Small,
+    Large,
+}
+
 /// A request on its way to the site, or at it.
 #[derive(Debug)]
 pub struct Flight {
@@ -35,8 +48,7 @@ pub struct Flight {
     pub is_familiar: bool,
     /// The group to credit once it is served.
     pub group: Option<GroupId>,
-    /// Whether the site may be waiting for the client's upload.
-    pub has_body: bool,
+    pub upload: Upload,
     /// Whether it may be a long poll, as a request from a visitor that came back and is no page load.
     pub may_poll: bool,
     /// Whether it may show its route to be that of a long poll, which a swarm's must not.
@@ -88,6 +100,11 @@ pub struct Load {
     is_surge: bool,
     strain: Option<Strain>,
     poll_routes: [u32; POLL_ROUTES],
+    spare_polls: isize,
+    /// When a request was last started or answered.
+    moved_at: f64,
+    /// Whether uploads or long polls may be holding every place. One more request then finds out.
+    is_stalled: bool,
 }
 
 #[derive(Debug)]
@@ -123,6 +140,9 @@ impl Load {
             is_surge: true,
             strain: None,
             poll_routes: [0; _],
+            spare_polls: 0,
+            moved_at: 0.0,
+            is_stalled: false,
         }
     }
 
@@ -159,13 +179,15 @@ impl Load {
         let is_probing = self.strain.as_ref().is_some_and(|strain| strain.is_probing);
         let has_headroom = favoured && self.configured.is_none() && !is_probing;
         self.limit().is_none_or(|limit| {
-            self.in_flight < limit + usize::from(has_headroom) * (2 + limit / 4)
+            self.is_stalled || self.in_flight < limit + usize::from(has_headroom) * (2 + limit / 4)
         })
     }
 
     pub fn is_poll(&self, flight: &Flight) -> bool {
         let route = flight.words.route | 1;
-        flight.may_poll && self.poll_routes[(route >> 8) as usize % POLL_ROUTES] == route
+        flight.may_poll
+            && (flight.is_witness || self.spare_polls > 0)
+            && self.poll_routes[(route >> 8) as usize % POLL_ROUTES] == route
     }
 
     pub fn note_demand(&mut self, cost: f64) {
@@ -202,6 +224,8 @@ impl Load {
         self.counts.0.add(1.0);
         let is_work = !self.is_poll(&flight);
         self.in_flight += usize::from(is_work);
+        self.spare_polls -= isize::from(!is_work && !flight.is_witness);
+        (self.moved_at, self.is_stalled) = (now, false);
         self.flights.insert(Started { flight, at: now, had_room, is_work, is_abandoned: false })
     }
 
@@ -217,11 +241,12 @@ impl Load {
         self.counts.1.add(1.0);
         let is_exact = (had_room || self.is_warming_up())
             && self.is_unhurried()
-            && (is_work || !flight.has_body);
+            && (is_work || flight.upload != Upload::Large);
         let now = at + seconds;
+        self.moved_at = now;
         let cost = match is_exact {
             true => costs.learn(&flight.words, seconds, Evidence::Exact, now),
-            false if flight.is_familiar || (flight.has_body && !is_work) => {
+            false if flight.is_familiar || (flight.upload == Upload::Large && !is_work) => {
                 costs.learn(&flight.words, seconds, Evidence::AtMost, now)
             }
             false => {
@@ -258,7 +283,7 @@ impl Load {
         self.flights.get_mut(id).into_iter().for_each(|started| started.is_abandoned = true);
     }
 
-    /// Forgets a request that never reached the site.
+    /// Forgets a request that never reached the site, and so tells nothing of it.
     pub fn withdraw(&mut self, id: usize) {
         let started = self.flights.try_remove(id);
         self.in_flight -= usize::from(started.is_some_and(|started| started.is_work));
@@ -397,23 +422,30 @@ impl Load {
     /// Looks at each outstanding request. Counts those of familiar cost, and those of them overdue.
     fn inspect(&mut self, costs: &mut Costs, now: f64) -> (usize, usize) {
         let (mut familiar, mut overdue, mut work, mut squares) = (0, 0, 0.0, 0.0);
-        let mut lessons = 8;
+        let (mut lessons, mut may_wait) = (8, false);
+        self.spare_polls = SPARE_POLLS.1;
         self.flights.retain(|_, started| {
             let (flight, age) = (&mut started.flight, now - started.at);
             let is_overtaken = self.newest_answered > started.at + POLL_SECONDS;
+            let has_body = flight.upload != Upload::None;
+            let least = if flight.is_familiar { 0.0 } else { MIN_UNTIMED_SECONDS };
             let has_ended = started.is_abandoned
-                && age > (2.0 * flight.cost * self.slowdown).min(MAX_ABANDONED_SECONDS);
+                && age > (2.0 * flight.cost * self.slowdown).clamp(least, MAX_ABANDONED_SECONDS);
             let is_poll = is_overtaken && flight.is_witness && started.had_room;
-            if is_poll && !flight.has_body {
+            if is_poll && !has_body {
                 let route = flight.words.route | 1;
                 self.poll_routes[(route >> 8) as usize % POLL_ROUTES] = route;
             }
-            let is_waiting = is_poll || (is_overtaken && flight.has_body);
+            let is_waiting = is_poll || (is_overtaken && has_body);
             if started.is_work && (has_ended || is_waiting) {
                 (started.is_work, self.in_flight) = (false, self.in_flight - 1);
                 self.finished.add(if has_ended { flight.cost } else { 0.0 });
             }
+            if !started.is_work && !has_body {
+                self.spare_polls += if flight.is_witness { SPARE_POLLS.0 } else { -1 };
+            }
             if started.is_work {
+                may_wait |= has_body || (flight.is_witness && started.had_room);
                 if age > 1.5 * flight.cost {
                     Estimate { cost: flight.cost, is_familiar: flight.is_familiar } =
                         costs.estimate(&flight.words);
@@ -422,13 +454,12 @@ impl Load {
                 let is_overdue = age > 1.5 * flight.cost * self.slowdown + 0.1;
                 if flight.is_familiar {
                     familiar += 1;
-                    overdue += usize::from(
-                        is_overdue && !(flight.has_body && self.newest_answered > started.at),
-                    );
+                    overdue +=
+                        usize::from(is_overdue && !(has_body && self.newest_answered > started.at));
                 }
                 if is_overdue
                     && started.had_room
-                    && !flight.has_body
+                    && flight.upload != Upload::Large
                     && !flight.is_witness
                     && !flight.is_familiar
                     && lessons > 0
@@ -439,6 +470,8 @@ impl Load {
             }
             !has_ended
         });
+        let patience = 1.5 * POLL_SECONDS + 2.0 * self.typical_cost;
+        self.is_stalled = may_wait && now - self.moved_at > patience;
         if work > 0.0 {
             self.typical_cost += (squares / work * self.slowdown - self.typical_cost) / 8.0;
         } else if self.flights.capacity() > 1024 {

@@ -20,6 +20,7 @@ mod words;
 
 pub use self::admission::{Arrival, Measurement, Privilege, Shield, Status, Ticket};
 pub use self::groups::Kind;
+pub use self::load::Upload;
 pub use self::shared::SharedShield;
 pub use self::visitors::{Holder, Standing, Visitors};
 pub use self::words::UrlWords;

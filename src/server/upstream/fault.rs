@@ -21,10 +21,8 @@ impl Fault {
         static FAULTS: Throttle = Throttle::new(Duration::from_secs(1), 10);
         let (status, cause) = match &self {
             Self::Client => {
-                return respond::plain(
-                    StatusCode::BAD_REQUEST,
-                    "The request's body is malformed or cut short.",
-                );
+                let text = "The request's body is malformed or cut short.";
+                return respond::not_forwarded(respond::plain(StatusCode::BAD_REQUEST, text));
             }
             Self::Site(cause) => (StatusCode::BAD_GATEWAY, cause.as_str()),
             Self::Timeout(cause) => (StatusCode::GATEWAY_TIMEOUT, *cause),
@@ -32,6 +30,8 @@ impl Fault {
         if FAULTS.admits(clock::now()) {
             tracing::error!("upstream {upstream}: {cause}");
         }
-        respond::plain(status, "The site is not answering. Please try again shortly.")
+        let response =
+            respond::plain(status, "The site is not answering. Please try again shortly.");
+        if matches!(self, Self::Site(_)) { respond::not_forwarded(response) } else { response }
     }
 }

@@ -128,7 +128,7 @@ fn last_recipient(method: &Method) -> BoxFuture<'static, Answer> {
         Method::OPTIONS => Response::new(Body::empty()),
         _ => respond::plain(StatusCode::NOT_IMPLEMENTED, "This proxy does not answer TRACE."),
     };
-    Box::pin(async { Ok(response) })
+    Box::pin(async { Ok(respond::not_forwarded(response)) })
 }
 
 impl Exchange {

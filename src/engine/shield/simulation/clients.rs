@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 use super::world::{Reply, TIMEOUT, World};
 use crate::engine::challenge::Strength;
 use crate::engine::shield::visitors::Visitor;
-use crate::engine::shield::{Arrival, Kind, Privilege, UrlWords};
+use crate::engine::shield::{Arrival, Kind, Privilege, Upload, UrlWords};
 
 const PARTS: [&str; 3] = ["/assets/main.css", "/assets/icon.svg", "/data/alerts"];
 const SERVICES: [&str; 4] =
@@ -76,7 +76,7 @@ impl Client {
                 privilege: Privilege::None,
                 pass: self.pass.get(),
                 is_waived: false,
-                has_body: method == "POST",
+                upload: if method == "POST" { Upload::Small } else { Upload::None },
                 is_enforced: true,
                 assumed_cost: world.is_blind.then(|| world.site.cost(target)),
             };

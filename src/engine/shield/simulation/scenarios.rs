@@ -303,6 +303,7 @@ scenarios! {
     },
     full_browsers: Scenario { rate: 20.0, answers: Some(Strength::Work), max_swarm_share: 1.0, on_time: (0.98, 0.85), ..JAR },
     mimics: MIMIC,
+    mimics_that_answer_no_challenge: Scenario { answers: None, rate: 100.0, on_time: (0.95, 0.8), max_swarm_share: 0.7, ..MIMIC },
     mimics_that_grow_slowly: Scenario { ramp: 30.0, ..MIMIC },
     mimics_for_five_minutes: Scenario { settling: 300.0, rate: 15.0, ..MIMIC },
     mimics_short_of_cpu: MIMIC.on(SHORT_OF_CPU),
