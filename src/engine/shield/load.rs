@@ -470,8 +470,7 @@ impl Load {
             }
             !has_ended
         });
-        let patience = 1.5 * POLL_SECONDS + 2.0 * self.typical_cost;
-        self.is_stalled = may_wait && now - self.moved_at > patience;
+        self.is_stalled = may_wait && now - self.moved_at > 1.5 * POLL_SECONDS;
         if work > 0.0 {
             self.typical_cost += (squares / work * self.slowdown - self.typical_cost) / 8.0;
         } else if self.flights.capacity() > 1024 {
