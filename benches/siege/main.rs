@@ -1,6 +1,6 @@
 //! People and git on a real Gitea during a swarm, behind each of several fronts, on loopback:
 //! `cargo bench --bench siege [-- WORD...]`. `SIEGE_GATE` may name another crawlgate binary.
-//! Needs Linux, two cores and what `.ci/install` installs. It stops by itself within five minutes.
+//! Needs Linux, two cores and what `.ci/install` installs. It stops by itself within ten minutes.
 
 #[allow(dead_code)]
 #[path = "../../tests/real/browser.rs"]
@@ -25,8 +25,8 @@ use report::Outcome;
 use swarm::Swarm;
 use visitors::{Developer, Person};
 
-const CALM: Duration = Duration::from_secs(15);
-const SIEGE: Duration = Duration::from_secs(40);
+const CALM: Duration = Duration::from_secs(20);
+const SIEGE: Duration = Duration::from_secs(60);
 /// The swarm's rate, as a multiple of the site's capacity.
 const OVERLOAD: f64 = 5.0;
 

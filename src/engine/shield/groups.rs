@@ -11,6 +11,8 @@ pub const WINDOW: f64 = 4.0;
 const SURGE_WINDOW: f64 = 0.5;
 /// Fewer visitors than this within the window are no swarm, however much they ask for.
 const MIN_MEMBERS: f64 = 6.0;
+/// Fewer new requests a second than this may be chance.
+const MIN_MOVED: f64 = 10.0;
 /// The share of those served that must come back.
 const MIN_RETURNS: f64 = 0.15;
 /// How long a group is watched before it is called hollow, unless the site cannot wait.
@@ -46,6 +48,8 @@ pub struct Group {
     /// Seconds of work asked for, served or not, over the long window and the short.
     work: Average,
     surge: Average,
+    /// Requests, over the long window and the short.
+    requests: (Average, Average),
     /// Visitors, each counted once in a window.
     members: Average,
     served: Average,
@@ -56,6 +60,7 @@ pub struct Group {
     /// Since when it has been heavy with few coming back.
     doubted_since: Option<f64>,
     pub is_hollow: bool,
+    has_taken_over: bool,
     quiet_since: Option<f64>,
 }
 
@@ -90,6 +95,8 @@ impl Group {
     pub fn note_arrival(&mut self, cost: f64, is_member: bool) {
         self.work.add(cost);
         self.surge.add(cost);
+        self.requests.0.add(1.0);
+        self.requests.1.add(1.0);
         self.members.add(f64::from(u8::from(is_member)));
     }
 
@@ -118,10 +125,19 @@ impl Group {
         (self.returned.per_second / served.max(f64::EPSILON)).min(1.0)
     }
 
+    /// Whether a hollow group's swarm has moved here, as when its URLs turn out to cost less or more.
+    fn takes_over(&self, other: &Self) -> bool {
+        let (usual, lately) = (self.requests.0.per_second, self.requests.1.per_second);
+        let least = (0.15 * other.requests.0.per_second).max(MIN_MOVED);
+        other.is_hollow && lately > 3.0 * usual && lately - usual > least
+    }
+
     fn tick(&mut self, index: usize, site: &Conditions, elapsed: f64, now: f64) {
         self.surge.tick(elapsed, SURGE_WINDOW);
+        self.requests.1.tick(elapsed, SURGE_WINDOW);
         for average in [
             &mut self.work,
+            &mut self.requests.0,
             &mut self.members,
             &mut self.served,
             &mut self.served_work,
@@ -182,6 +198,21 @@ impl Groups {
     pub fn tick(&mut self, site: &Conditions, elapsed: f64, now: f64) {
         for (index, group) in self.0.iter_mut().enumerate() {
             group.tick(index, site, elapsed, now);
+        }
+        for classes in self.0.chunks_mut(CLASSES.len() + 1) {
+            let has_swarm = classes
+                .iter()
+                .any(|group| group.is_hollow && group.is_heavy && group.quiet_since.is_none());
+            for class in 1..classes.len() {
+                let mut beside = classes[class - 1..].iter().step_by(2).take(2);
+                let is_new = beside.any(|other| classes[class].takes_over(other));
+                let group = &mut classes[class];
+                // It may well move back.
+                group.has_taken_over = is_new || (group.has_taken_over && has_swarm);
+                if group.has_taken_over {
+                    group.is_hollow = true;
+                }
+            }
         }
     }
 
