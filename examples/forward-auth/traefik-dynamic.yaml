@@ -22,7 +22,7 @@ http:
       forwardAuth:
         address: http://127.0.0.1:9090/auth
         trustForwardHeader: true
-        authResponseHeaders: [Crawlgate-Class, Crawlgate-Crawler, Crawlgate-Identity]
+        authResponseHeaders: [Crawlgate-Class, Crawlgate-Crawler, Crawlgate-Identity, Crawlgate-Posing]
   services:
     site:
       loadBalancer:

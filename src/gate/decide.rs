@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Gate;
+use super::conduct::{self, PageRequest};
 use super::shield::Place;
 use crate::clock;
 use crate::engine::agent::Class;
@@ -42,6 +43,8 @@ pub struct DecisionContext<'a> {
     pub is_signed_in: bool,
     /// Gets the request's place in the shield.
     pub place: Option<Place>,
+    /// Gets the request if its answer may tell of its client's conduct.
+    pub page: Option<PageRequest>,
 }
 
 impl DecisionContext<'_> {
@@ -66,8 +69,12 @@ impl Gate {
 
         // Identify.
         let mut visit = Visit::identify(&config.policy, request, now);
+        let watched = conduct::recall(&mut visit, state, context.is_signed_in);
         context.trace.note("client", || visit.describe_client());
         context.trace.note("agent", || visit.describe_agent());
+        if let Some(posing) = visit.posing {
+            context.trace.note("posing", || posing);
+        }
         let record = context.record.take().map(|slot| slot.insert(self.0.events.begin(&visit)));
 
         // Admit.
@@ -127,6 +134,10 @@ impl Gate {
             if ruling.as_ref().is_none_or(|ruling| ruling.status.is_none()) {
                 ruling = revisit(&visit, effects.as_deref_mut(), state, now).or(ruling);
             }
+        }
+
+        if let Some(client) = watched {
+            conduct::observe(&visit, client, &mut ruling, state, context);
         }
 
         // Shield.

@@ -2,16 +2,18 @@
 
 use std::borrow::Borrow;
 
-use super::shield::Place;
 use axum::body::Body;
-use http::{HeaderMap, Method, Response};
+use http::{HeaderMap, Method, Response, StatusCode};
 use http_body::Body as _;
 use tokio::time::Instant;
 
+use super::conduct::PageRequest;
+use super::shield::Place;
 use super::{DecisionContext, Gate};
 use crate::clock;
 use crate::engine::decide::{Ruling, Verdict};
 use crate::engine::request::Request;
+use crate::engine::visit::conduct;
 use crate::events::Record;
 
 /// Holds a request's record while it is filled in, and finishes it when dropped.
@@ -21,17 +23,18 @@ pub struct Finisher<G: Borrow<Gate> = Gate> {
     /// Set while the site has the request.
     at_site_since: Option<Instant>,
     place: Option<Place>,
+    page: Option<PageRequest>,
 }
 
 impl<G: Borrow<Gate>> Finisher<G> {
     pub fn new(gate: G) -> Self {
-        Self { gate, record: None, at_site_since: None, place: None }
+        Self { gate, record: None, at_site_since: None, place: None, page: None }
     }
 
     pub async fn judge(&mut self, request: Request<'_>, context: DecisionContext<'_>) -> Verdict {
         let mut context = DecisionContext { record: Some(&mut self.record), ..context };
         let verdict = self.gate.borrow().judge(request, &mut context).await;
-        self.place = context.place;
+        (self.place, self.page) = (context.place, context.page);
         let standing = self.place.as_ref().map(|place| place.standing);
         self.update(|record| record.standing = standing);
         verdict
@@ -74,6 +77,16 @@ impl<G: Borrow<Gate>> Finisher<G> {
         if let Some(place) = self.place.take() {
             place.withdraw();
         }
+    }
+
+    /// Learns the client's conduct from the site's answer. Gives a refusal to send in its place.
+    #[inline]
+    pub fn note_conduct(&mut self, status: StatusCode, headers: &HeaderMap) -> Option<Ruling> {
+        let page = self.page.take().filter(|_| conduct::is_page(status, headers))?;
+        let is_enforced = page.is_enforced;
+        let ruling = page.note_page(&self.gate.borrow().0.state, clock::now())?;
+        self.update(|record| record.verdict.overrule(ruling.clone()));
+        is_enforced.then_some(ruling)
     }
 
     fn stop_timing(&mut self) {

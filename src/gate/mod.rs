@@ -1,6 +1,7 @@
 //! The gate: runs the engine's steps with the waits between them, and applies edits.
 
 mod builder;
+mod conduct;
 mod decide;
 pub mod explain;
 mod finish;

@@ -66,9 +66,10 @@ where
                     finisher.site_answered(response.headers(), marks.get::<SignedIn>().is_some())
                 }
             }
-            match job {
-                None => body::finish_at_end(response, &method, finisher),
-                Some(job) => {
+            match (finisher.note_conduct(response.status(), response.headers()), job) {
+                (Some(ruling), _) => refuse(respond::forbidden(&ruling), ruling, &method, finisher),
+                (None, None) => body::finish_at_end(response, &method, finisher),
+                (None, Some(job)) => {
                     Box::pin(rewrite(job, response.map(Body::new), &method, finisher)).await
                 }
             }
@@ -85,7 +86,7 @@ async fn wait(finisher: &mut Finisher, parts: &Parts, verdict: &mut Verdict) {
     let connection = parts.extensions.get::<ConnectionInfo>();
     let check = || connection.iter().for_each(|connection| connection.client.check_presence());
     if let Err(refusal) = finisher.turn(check).await {
-        verdict.ruling = *refusal;
+        verdict.overrule(*refusal);
         finisher.update(|record| record.verdict.ruling = verdict.ruling.clone());
     }
 }
@@ -133,7 +134,7 @@ fn refuse(
     method: &Method,
     mut finisher: Finisher,
 ) -> Response<Body> {
-    finisher.update(|record| record.verdict.ruling = ruling);
+    finisher.update(|record| record.verdict.overrule(ruling));
     finisher.finish(method, Some(&response));
     response
 }

@@ -62,7 +62,7 @@ pub fn answer(verdict: &Verdict, restores: bool) -> Option<Response<Body>> {
         Action::Block if ruling.reason == Reason::MalformedHost => {
             with_header(plain(status, "The Host is malformed."), header::CONNECTION, "close")
         }
-        Action::Block => made(status, PLAIN_TEXT, refusal(ruling, "This request is not allowed.")),
+        Action::Block => forbidden(ruling),
         Action::Withhold => withheld(status, &ruling.reason),
         Action::Challenge | Action::Limit => too_soon(ruling),
     };
@@ -70,6 +70,10 @@ pub fn answer(verdict: &Verdict, restores: bool) -> Option<Response<Body>> {
         response.headers_mut().append(&X_ROBOTS_TAG, tag.clone());
     }
     Some(response)
+}
+
+pub fn forbidden(ruling: &Ruling) -> Response<Body> {
+    made(StatusCode::FORBIDDEN, PLAIN_TEXT, refusal(ruling, "This request is not allowed."))
 }
 
 pub fn too_soon(ruling: &Ruling) -> Response<Body> {
@@ -120,7 +124,7 @@ pub fn withheld(status: StatusCode, reason: impl std::fmt::Display) -> Response<
 /// The text of a refusal, which tells a crawler's operator what rule was broken.
 fn refusal(ruling: &Ruling, headline: impl std::fmt::Display) -> String {
     let mut text = String::with_capacity(192);
-    let _ = write!(text, "{headline}\nReason: {}\n", ruling.reason);
+    let _ = write!(text, "{headline}\nReason: {}\n", ruling.why());
     if matches!(ruling.reason, Reason::Robots(_)) {
         text.push_str("This site enforces its /robots.txt.\n");
     }

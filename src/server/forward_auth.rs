@@ -12,7 +12,7 @@ use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode, heade
 use parking_lot::Mutex;
 use quick_cache::sync::Cache;
 
-use super::upstream::{CRAWLER, Forwarder, X_FORWARDED_HOST, add_verdict};
+use super::upstream::{CRAWLER, Forwarder, POSING, X_FORWARDED_HOST, add_verdict};
 use crate::config::settings::FrontProxy;
 use crate::engine::decide::shield::Sight;
 use crate::engine::decide::{Reason, Ruling, Verdict};
@@ -144,8 +144,10 @@ impl ForwardAuth {
 fn admit(verdict: &Verdict) -> Response<Body> {
     let mut response = Response::new(Body::empty());
     *response.status_mut() = StatusCode::NO_CONTENT;
-    // Sent even when empty, so that it replaces any copy of the client's.
-    response.headers_mut().insert(&CRAWLER, HeaderValue::from_static(""));
+    // Sent even when empty, so that they replace any copy of the client's.
+    for name in [&CRAWLER, &POSING] {
+        response.headers_mut().insert(name, HeaderValue::from_static(""));
+    }
     add_verdict(response.headers_mut(), verdict);
     response
 }

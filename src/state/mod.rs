@@ -1,5 +1,6 @@
 //! What the gate remembers about clients. All of it has a cap.
 
+mod behaviours;
 mod memory;
 #[cfg(feature = "redis")]
 mod redis;
@@ -13,6 +14,7 @@ use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use self::behaviours::Behaviours;
 use self::memory::Memory;
 pub use self::sanctions::Term;
 use self::store::Store;
@@ -30,10 +32,11 @@ pub struct State {
     visits: Table,
     pub visitors: Visitors,
     pub waivers: Waivers,
+    pub behaviours: Behaviours,
 }
 
 impl State {
-    /// About 22 MB when full.
+    /// About 28 MB when full, without the shield's visitors.
     pub fn new() -> Self {
         Self::with_rows(1 << 11, 1 << 15)
     }
@@ -51,6 +54,7 @@ impl State {
             visits: Table::new(many),
             visitors: Visitors::default(),
             waivers: Waivers::new(few),
+            behaviours: Behaviours::new(many / 2),
         }
     }
 

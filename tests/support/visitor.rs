@@ -5,6 +5,7 @@ use super::{Ask, CHROME, Reply, get};
 pub fn page_load(target: &str) -> Ask {
     get(CHROME, target)
         .with("accept", "text/html")
+        .with("accept-language", "en")
         .with("sec-fetch-dest", "document")
         .with("sec-fetch-mode", "navigate")
 }

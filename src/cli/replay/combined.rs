@@ -37,6 +37,7 @@ pub fn parse(line: &str) -> Result<Record, Cause> {
         host.trim_end_matches(':').clone_into(&mut record.host);
     }
     let (numbers, rest) = rest.split_at(rest.find('"').unwrap_or(rest.len()));
+    record.status = numbers.split_whitespace().next().and_then(|status| status.parse().ok());
     record.bytes = numbers.split_whitespace().nth(1).ok_or(CUT_OFF)?.parse().unwrap_or(0);
     if rest.is_empty() {
         return Err(NO_USER_AGENT);

@@ -14,3 +14,7 @@ pub fn time(value: &Value) -> Result<jiff::Timestamp, Cause> {
     let from_seconds = || jiff::Timestamp::from_microsecond((value.as_f64()? * 1e6) as i64).ok();
     value.as_str().and_then(|text| text.parse().ok()).or_else(from_seconds).ok_or(NO_TIME)
 }
+
+pub fn status(value: &Value) -> Option<u16> {
+    value.as_u64()?.try_into().ok()
+}

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::fields::{text, time};
+use super::fields::{status, text, time};
 use super::record::{Cause, NO_USER_AGENT, Record};
 use crate::engine::request::Known;
 
@@ -43,6 +43,8 @@ fn caddy(fields: &Value) -> Result<Record, Cause> {
         request["tls"].is_object(),
         fields["size"].as_u64().unwrap_or(0),
     );
+    record.status = status(&fields["status"]);
+    record.content_type = fields["resp_headers"]["Content-Type"][0].as_str().map(str::to_owned);
     Ok(Record { host, https, bytes, known: Known::AllButCookies, ..record })
 }
 
@@ -71,5 +73,7 @@ fn traefik(fields: &Value, logs_agents: bool) -> Result<Record, Cause> {
         text(fields, "RequestHost").to_owned(),
         fields["DownstreamContentSize"].as_u64().unwrap_or(0),
     );
+    record.status = status(&fields["DownstreamStatus"]);
+    record.content_type = fields["downstream_Content-Type"].as_str().map(str::to_owned);
     Ok(Record { host, bytes, https: fields["RequestScheme"] == "https", ..record })
 }

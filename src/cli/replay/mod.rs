@@ -78,7 +78,12 @@ impl DryRun {
             at: Some(now),
             ..DecisionContext::default()
         };
-        self.gate.judge(record.request(), &mut context).await
+        let mut verdict = self.gate.judge(record.request(), &mut context).await;
+        let page = context.page.filter(|_| record.was_page());
+        if let Some(ruling) = page.and_then(|page| page.note_page(&self.state, now)) {
+            verdict.overrule(ruling);
+        }
+        verdict
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::fields::{text, time};
+use super::fields::{status, text, time};
 use super::record::{Cause, NO_USER_AGENT, Record};
 
 /// `TIME [would] ACTION key=value ...`, with each value as in JSON. `None` if it is not that.
@@ -32,6 +32,7 @@ pub fn parse_fields(fields: &Value) -> Result<Option<Record>, Cause> {
         "sec-fetch-dest",
         if fields["page_load"] == true { b"document" } else { b"empty" },
     );
+    record.status = status(&fields["status"]);
     let (host, bytes) = (text(fields, "host").to_owned(), fields["bytes"].as_u64());
     // Logs without sizes have a second line for a withheld response.
     let repeats = bytes.is_none() && fields["action"] == "withhold";

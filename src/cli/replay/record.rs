@@ -6,6 +6,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method};
 
 use crate::engine::request::{Known, Peer, Request, Target};
 use crate::engine::time::Moment;
+use crate::engine::visit::conduct;
 
 /// Why a line is no request.
 pub type Cause = &'static str;
@@ -23,6 +24,8 @@ pub struct Record {
     pub known: Known,
     /// Of the response.
     pub bytes: u64,
+    pub status: Option<u16>,
+    pub content_type: Option<String>,
 }
 
 impl Record {
@@ -58,6 +61,12 @@ impl Record {
         if let (Ok(name), Ok(value)) = (name.try_into(), HeaderValue::try_from(value)) {
             let _ = self.headers.try_append(name, value);
         }
+    }
+
+    /// Whether the answer was a page. Few logs have its type, so mostly the URL has to tell.
+    pub fn was_page(&self) -> bool {
+        let is_html = self.content_type.as_ref().map(|kind| kind.contains("html"));
+        self.status == Some(200) && is_html.unwrap_or_else(|| conduct::names_page(&self.target))
     }
 
     pub fn request(&self) -> Request<'_> {

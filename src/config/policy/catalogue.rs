@@ -3,7 +3,7 @@
 use super::published::Loader;
 use crate::config::input::Source;
 use crate::config::schema::{CrawlerTable, Error, Located, value, values};
-use crate::engine::agent::{Catalogue, Entry, Evidence, Methods};
+use crate::engine::agent::{Browsers, Catalogue, Entry, Evidence, Methods};
 use crate::engine::published::Format;
 use crate::engine::text::suggest;
 
@@ -49,6 +49,11 @@ pub fn compile(sources: &[Source], loader: &mut Loader) -> Result<Catalogue, Err
         }
     }
     Ok(Catalogue::new(entries))
+}
+
+pub fn browsers() -> Result<Browsers, Error> {
+    toml::from_str(include_str!("../../../config/browsers.toml"))
+        .map_err(|error| Error::new(format!("browsers.toml: {error}")))
 }
 
 /// The entry, with the keys that the table sets.

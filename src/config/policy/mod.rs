@@ -46,6 +46,7 @@ pub fn compile(
         address_lists: lists.filter(|list| list.name.contains("://")).cloned().collect(),
         challenges: Arc::new(challenge::compile(main, watched)?),
         allow: lists::allow(sources),
+        browsers: catalogue::browsers()?,
         proxies,
         geo,
         trap,

@@ -71,6 +71,7 @@ impl Compiler<'_> {
             robots: self.robots(source, &keys.robots)?.unwrap_or(RobotsSource::Site),
             robots_burst: keys.robots.burst.map_or(ROBOTS_BURST, NonZeroU32::get),
             page_rules: keys.robots.meta.unwrap_or(false),
+            conduct: keys.robots.conduct.unwrap_or(true),
             ..Site::default()
         };
         let shield = self.shield(&site, &keys.shield, &site.shield);
@@ -96,6 +97,7 @@ impl Compiler<'_> {
             robots: self.robots(source, &keys.robots)?.unwrap_or(main.robots.clone()),
             robots_burst: keys.robots.burst.map_or(main.robots_burst, NonZeroU32::get),
             page_rules: keys.robots.meta.unwrap_or(main.page_rules),
+            conduct: keys.robots.conduct.unwrap_or(main.conduct),
             ..Site::default()
         };
         let shield = self.shield(&site, &keys.shield, &main.shield);

@@ -145,6 +145,7 @@ pub struct RobotsTable {
     pub file: Option<Located>,
     pub url: Option<Text<WebUrl>>,
     pub meta: Option<bool>,
+    pub conduct: Option<bool>,
     pub burst: Option<NonZeroU32>,
 }
 

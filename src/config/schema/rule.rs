@@ -29,6 +29,7 @@ macro_rules! table_with_conditions {
             asns: List<Asn> => Asns(collect), 4;
             countries: List<Country> => Countries(collect), 4;
             public: bool => Public(bool::clone), 0;
+            posing: bool => Posing(bool::clone), 0;
             hosts: List<HostPattern> => Hosts(collect), 1;
             methods: List<MethodName> => Methods(collect), 0;
             paths: List<PathPattern> => Paths(collect), 1;

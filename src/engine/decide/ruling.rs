@@ -12,6 +12,7 @@ use crate::engine::policy::{Action, ActionParams, Rule};
 use crate::engine::robots::{Line, Robots};
 use crate::engine::shield::Measurement;
 use crate::engine::time::Moment;
+use crate::engine::visit::conduct::Conduct;
 use crate::engine::visit::{Visit, covers_other_queries};
 
 /// An action, with its reason and what is needed to carry it out.
@@ -19,6 +20,8 @@ use crate::engine::visit::{Visit, covers_other_queries};
 pub struct Ruling {
     pub action: Action,
     pub reason: Reason,
+    /// What made the client a crawler, if not its name.
+    pub conduct: Option<Conduct>,
     /// The status of the gate's own answer; `None` when the site answers.
     pub status: Option<StatusCode>,
     pub params: Option<Arc<ActionParams>>,
@@ -37,6 +40,7 @@ impl Ruling {
         Self {
             action,
             reason,
+            conduct: None,
             status,
             params: None,
             wait,
@@ -44,6 +48,14 @@ impl Ruling {
             target,
             with_links: false,
         }
+    }
+
+    /// The whole reason.
+    pub fn why(&self) -> impl fmt::Display + '_ {
+        fmt::from_fn(|f| {
+            write!(f, "{}", self.reason)?;
+            self.conduct.map_or(Ok(()), |conduct| write!(f, "; {conduct}"))
+        })
     }
 
     pub fn allow(reason: &'static str) -> Self {

@@ -59,7 +59,7 @@ pub fn arrival(
         () if is_allowed && is_acme_challenge(request.target) => Privilege::None,
         // An assumed cost is too little ground to refuse what cannot answer a challenge.
         () if is_allowed || assumed_cost == Some(ASSUMED_COSTS[2]) => Privilege::Exempt,
-        () if visit.marked => Privilege::Suspect,
+        () if visit.marked || visit.posing.is_some() => Privilege::Suspect,
         () => Privilege::None,
     };
     let method = if request.reads() { "" } else { request.method.as_str() };

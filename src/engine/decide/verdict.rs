@@ -20,6 +20,7 @@ pub struct Verdict {
     pub(crate) class: Class,
     pub(crate) crawler: Option<CompactString>,
     pub(crate) identity: Identity,
+    pub(crate) posing: bool,
     pub(crate) client: Option<IpAddr>,
     pub(crate) ruling: Ruling,
     pub(crate) mode: Mode,
@@ -57,8 +58,9 @@ impl Verdict {
             class: visit.agent.class,
             crawler: visit.agent.name.clone(),
             identity: visit.identity,
+            posing: visit.posing.is_some(),
             client: visit.client.address,
-            ruling,
+            ruling: Ruling { conduct: visit.conduct.or(ruling.conduct), ..ruling },
             mode,
             effects: None,
             forwarding: Forwarding {
@@ -70,6 +72,13 @@ impl Verdict {
                 https: visit.https,
             },
         }
+    }
+
+    /// Puts a later ruling in place of the first.
+    pub(crate) fn overrule(&mut self, ruling: Ruling) {
+        let conduct = ruling.conduct.or(self.ruling.conduct);
+        self.class = conduct.map_or(self.class, |_| Class::Crawler);
+        self.ruling = Ruling { conduct, ..ruling };
     }
 
     /// For a request that the gate itself makes of the visitor's site.
@@ -92,6 +101,7 @@ impl Verdict {
             class,
             crawler: None,
             identity: Identity::Unverified,
+            posing: false,
             client: None,
             ruling: Ruling::allow("no rule refuses it"),
             mode: Mode::Enforce,
@@ -105,6 +115,12 @@ impl Verdict {
     #[must_use]
     pub fn with_crawler(self, name: &str, identity: Identity) -> Self {
         Self { crawler: Some(name.into()), identity, ..self }
+    }
+
+    /// The same verdict for a client that is posing.
+    #[must_use]
+    pub fn with_posing(self) -> Self {
+        Self { posing: true, ..self }
     }
 
     /// The same verdict for a client at this address.
@@ -128,6 +144,11 @@ impl Verdict {
         self.identity
     }
 
+    /// Whether it names a browser, and contradicts what that browser really sends.
+    pub fn posing(&self) -> bool {
+        self.posing
+    }
+
     /// The client's address, behind any trusted proxies.
     pub fn client(&self) -> Option<IpAddr> {
         self.client
@@ -145,7 +166,7 @@ impl Verdict {
 
     /// The rule or robots.txt line that decided.
     pub fn reason(&self) -> impl fmt::Display + '_ {
-        &self.ruling.reason
+        self.ruling.why()
     }
 
     /// False in observe mode.
@@ -157,14 +178,15 @@ impl Verdict {
 impl serde::Serialize for Verdict {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         use serde::ser::SerializeStruct;
-        let mut fields = serializer.serialize_struct("Verdict", 8)?;
+        let mut fields = serializer.serialize_struct("Verdict", 9)?;
         fields.serialize_field("action", &self.action())?;
         fields.serialize_field("status", &self.status().map(|status| status.as_u16()))?;
         fields.serialize_field("class", &self.class)?;
         fields.serialize_field("crawler", &self.crawler)?;
         fields.serialize_field("identity", &self.identity)?;
+        fields.serialize_field("posing", &self.posing)?;
         fields.serialize_field("client", &self.client)?;
-        fields.serialize_field("reason", &self.ruling.reason.to_string())?;
+        fields.serialize_field("reason", &self.reason().to_string())?;
         fields.serialize_field("enforced", &self.enforced())?;
         fields.end()
     }

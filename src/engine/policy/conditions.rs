@@ -11,6 +11,7 @@ pub enum Condition {
     Classes(Vec<Class>),
     Identity(Vec<Identity>),
     Public(bool),
+    Posing(bool),
     Methods(Vec<MethodName>),
     Crawlers(Vec<String>),
     Ips(IpSet),
@@ -44,6 +45,7 @@ impl Condition {
         match self {
             Self::Classes(_) => "classes",
             Self::Public(_) => "public",
+            Self::Posing(_) => "posing",
             Self::Identity(_) => "identity",
             Self::Asns(_) => "asns",
             Self::Countries(_) => "countries",

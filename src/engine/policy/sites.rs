@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::rule::Rule;
 use super::sanction::Trap;
 use super::shield::ShieldSettings;
-use crate::engine::agent::{AgentList, Catalogue, Class};
+use crate::engine::agent::{AgentList, Browsers, Catalogue, Class};
 use crate::engine::challenge::Challenges;
 use crate::engine::net::{Asn, Country, Geo, Hosts, IpSet, Upstream};
 use crate::engine::published::PublishedList;
@@ -28,6 +28,7 @@ named_enum! {
 #[derive(Debug)]
 pub struct Policy {
     pub catalogue: Catalogue,
+    pub browsers: Browsers,
     pub geo: Geo,
     pub challenges: Arc<Challenges>,
     pub trap: Option<Trap>,
@@ -75,6 +76,8 @@ pub struct Site {
     pub robots_burst: u32,
     /// `[robots] meta`
     pub page_rules: bool,
+    /// `[robots] conduct`
+    pub conduct: bool,
     pub shield: ShieldSettings,
     pub flood: Option<Rule>,
     pub own_rules: Vec<Rule>,

@@ -59,9 +59,11 @@ impl<'a> Visit<'a> {
     }
 
     /// One key across all of a crawler's addresses. Unproved claims get another, and those of
-    /// search engines one per network, so that a faker cannot starve the real one.
+    /// search engines one per network, so that a faker cannot starve the real one. So do crawlers by
+    /// conduct, whose names many share.
     fn crawler_key(&self, name: &str) -> BudgetKey<'static> {
-        let by_network = self.identity != Identity::Verified && self.agent.class.affects_ranking();
+        let by_network = self.conduct.is_some()
+            || (self.identity != Identity::Verified && self.agent.class.affects_ranking());
         let network = self.client.address.filter(|_| by_network).map(networks::network_prefix);
         let name = CompactString::from_str_to_lowercase(name);
         BudgetKey::Crawler { name, identity: self.identity, network }

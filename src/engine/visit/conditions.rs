@@ -16,6 +16,7 @@ impl Condition {
     pub fn is_logged(&self, request: &Request) -> bool {
         match self {
             Self::Cookies(_) | Self::Pass(_) => false,
+            Self::Posing(_) => request.knows(&http::header::ACCEPT_LANGUAGE),
             Self::Hosts(_) => !request.authority.is_empty(),
             Self::Headers(headers) => headers.iter().all(|header| request.knows(&header.name)),
             _ => true,
@@ -35,6 +36,7 @@ impl Condition {
                 .and_then(|address| geo.country(address))
                 .is_some_and(|country| countries.contains(&country)),
             Self::Public(public) => visit.client.public == *public,
+            Self::Posing(posing) => visit.posing.is_some() == *posing,
             Self::Methods(methods) => methods.iter().any(|method| method.0 == request.method),
             Self::Crawlers(names) => agent.name.as_ref().is_some_and(|name| {
                 names.iter().any(|one| one == "*" || name.eq_ignore_ascii_case(one))

@@ -4,7 +4,9 @@ use std::sync::OnceLock;
 
 use http::{HeaderName, header};
 
+use super::conduct::Conduct;
 use super::navigation;
+use super::posing::Posing;
 use crate::engine::agent::{Agent, Class, Identity, Methods};
 use crate::engine::challenge::Token;
 use crate::engine::net::{IpSet, networks};
@@ -30,6 +32,9 @@ pub struct Visit<'a> {
     pub https: bool,
     pub words: Words,
     pub agent: Agent<'a>,
+    pub posing: Option<Posing<'a>>,
+    /// What made it a crawler; `None` until the caller has looked.
+    pub conduct: Option<Conduct>,
     pub path: Path,
     /// Unverified until the caller has looked.
     pub identity: Identity,
@@ -68,6 +73,8 @@ impl<'a> Visit<'a> {
             words: Words::default(),
             request,
             agent: Agent::unnamed(Class::Tool),
+            posing: None,
+            conduct: None,
             identity: Identity::Unverified,
             robots: if let RobotsSource::Fixed { robots, .. } = &site.robots {
                 Some(robots)
@@ -91,13 +98,20 @@ impl<'a> Visit<'a> {
         let user_agent = self.request.user_agent();
         self.words.read(user_agent);
         self.agent = Agent::identify(&self.policy.catalogue, user_agent, &self.words);
-        let credentials = [&header::AUTHORIZATION, &X_API_KEY];
-        if self.agent.class == Class::Crawler
-            && credentials.iter().any(|&name| self.request.headers.contains_key(name))
-        {
-            self.agent.class = Class::Tool;
+        match self.agent.class {
+            Class::Crawler if self.has_credentials() => self.agent.class = Class::Tool,
+            Class::Browser => {
+                self.posing =
+                    Posing::find(&self.policy.browsers, &self.request, &self.words, self.https);
+            }
+            _ => {}
         }
         self.page_load = navigation::is_page_load(self);
+    }
+
+    pub fn has_credentials(&self) -> bool {
+        let names = [&header::AUTHORIZATION, &X_API_KEY];
+        names.iter().any(|&name| self.request.headers.contains_key(name))
     }
 
     pub fn comes_from(&self, ranges: &IpSet) -> bool {

@@ -2,10 +2,12 @@
 
 mod budgets;
 mod conditions;
+pub mod conduct;
 mod facts;
 mod matching;
 pub mod navigation;
 mod passes;
+mod posing;
 pub mod visitor;
 
 pub use self::facts::Visit;

@@ -7,7 +7,6 @@ use crate::engine::agent::{Class, Quirk};
 use crate::engine::request::{
     FETCH_DEST, FETCH_MODE, FETCH_SITE, Known, Request, Target, list_items,
 };
-use crate::engine::text::Words;
 
 static REQUESTED_WITH: HeaderName = HeaderName::from_static("x-requested-with");
 
@@ -17,14 +16,17 @@ pub fn is_page_load(visit: &Visit) -> bool {
     if visit.agent.class != Class::Browser || request.method != Method::GET {
         return false;
     }
+    // What a posing client says that it wants is no way round a challenge.
+    if visit.posing.is_some() {
+        return true;
+    }
     declared_top_level(request).unwrap_or_else(|| {
         if !request.knows(&header::ACCEPT) {
             return !crate::engine::request::names_asset(request.path());
         }
-        // A modern browser sends `Sec-Fetch-*` over HTTPS, so one that does not is posing.
-        let could_be_page =
-            accepts_html(request) || (visit.https && claims_modern_browser(&visit.words));
-        could_be_page && !request.headers.contains_key(header::UPGRADE) && !is_scripted(request)
+        accepts_html(request)
+            && !request.headers.contains_key(header::UPGRADE)
+            && !is_scripted(request)
     })
 }
 
@@ -41,16 +43,13 @@ pub fn is_deliberate(visit: &Visit) -> bool {
     // Catalogued services fetch whatever they are pointed at. A bare library names no service.
     let is_service = (agent.entry.is_some() && !agent.has(Quirk::Library))
         || matches!(agent.class, Class::Feed | Class::Preview | Class::Monitor);
-    let is_prefetch = ["sec-purpose", "purpose", "x-purpose", "x-moz"]
-        .iter()
-        .any(|&name| request.headers.contains_key(name));
     let accept = request.header(&header::ACCEPT).unwrap_or_default();
     let wants_asset = [&b"image/"[..], b"text/css", b"video/", b"audio/"]
         .iter()
         .any(|kind| accept.starts_with(kind));
     if !visit.client.public
         || is_service
-        || is_prefetch
+        || is_prefetch(request)
         || wants_asset
         || declared_top_level(request) == Some(false)
     {
@@ -96,27 +95,18 @@ fn declared_top_level(request: &Request) -> Option<bool> {
     }
 }
 
-fn is_scripted(request: &Request) -> bool {
+pub(super) fn is_prefetch(request: &Request) -> bool {
+    let names = ["sec-purpose", "purpose", "x-purpose", "x-moz"];
+    names.iter().any(|&name| request.headers.contains_key(name))
+}
+
+pub(super) fn is_scripted(request: &Request) -> bool {
     // Android's web view puts its app's name in this header on every request.
     request
         .header(&REQUESTED_WITH)
         .is_some_and(|value| value.eq_ignore_ascii_case(b"XMLHttpRequest"))
 }
 
-fn accepts_html(request: &Request) -> bool {
+pub(super) fn accepts_html(request: &Request) -> bool {
     list_items(request.headers, header::ACCEPT).any(|kind| kind.starts_with(b"text/html"))
-}
-
-/// Whether it names a version that sends `Sec-Fetch-*`. Safari gives its own as `Version`.
-fn claims_modern_browser(words: &Words) -> bool {
-    words.iter().enumerate().any(|(index, word)| {
-        let since = match word {
-            b"chrome" => 80,
-            b"firefox" => 90,
-            b"version" => 17,
-            _ => return false,
-        };
-        str::from_utf8(words.get(index + 1)).ok().and_then(|major| major.parse::<u32>().ok())
-            >= Some(since)
-    })
 }

@@ -14,6 +14,7 @@ use crate::engine::request::{
 pub static X_FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
 static CLASS: HeaderName = HeaderName::from_static("crawlgate-class");
 pub static CRAWLER: HeaderName = HeaderName::from_static("crawlgate-crawler");
+pub static POSING: HeaderName = HeaderName::from_static("crawlgate-posing");
 static IDENTITY: HeaderName = HeaderName::from_static("crawlgate-identity");
 const HTTP: HeaderValue = HeaderValue::from_static("http");
 const HTTPS: HeaderValue = HeaderValue::from_static("https");
@@ -171,6 +172,9 @@ pub fn clean_trailers(trailers: &mut HeaderMap) {
 pub fn add_verdict(headers: &mut HeaderMap, verdict: &Verdict) {
     headers.insert(&CLASS, verdict.class.header_value());
     headers.insert(&IDENTITY, verdict.identity.header_value());
+    if verdict.posing() {
+        headers.insert(&POSING, HeaderValue::from_static("true"));
+    }
     if let Some(name) = verdict.crawler().and_then(|name| HeaderValue::from_str(name).ok()) {
         headers.insert(&CRAWLER, name);
     }

@@ -12,5 +12,5 @@ mod stream;
 mod websocket;
 
 pub use self::forward::Forwarder;
-pub use self::headers::{CRAWLER, X_FORWARDED_HOST, add_verdict};
+pub use self::headers::{CRAWLER, POSING, X_FORWARDED_HOST, add_verdict};
 pub use self::pool::{close_expired, limit_idle};

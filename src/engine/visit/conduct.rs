@@ -1,0 +1,181 @@
+//! Conduct: a tool or a posing client that crawls is a crawler, whatever it calls itself.
+
+use std::fmt;
+use std::time::Duration;
+
+use http::{HeaderMap, Method, StatusCode, header};
+
+use super::Visit;
+use crate::engine::agent::Class;
+use crate::engine::request::{Request, list_items};
+use crate::engine::time::Moment;
+
+const PAGES: usize = 30;
+const WINDOW_SECONDS: u32 = 600;
+/// How long a client stays a crawler, and how long what it has shown of itself is remembered.
+const MEMORY: Duration = Duration::from_secs(3600);
+
+/// Endings of pages. A URL with any other ending is taken for a file where no type is known.
+const PAGE_ENDINGS: [&str; 10] =
+    ["html", "htm", "xhtml", "shtml", "php", "asp", "aspx", "jsp", "cgi", "cfm"];
+/// Words of URLs that programs fetch, where no type is known.
+const PROGRAM_WORDS: [&str; 16] = [
+    "api", "graphql", "rest", "json", "xml", "feed", "feeds", "rss", "rss2", "atom", "git", "v1",
+    "v2", "v3", "dists", "raw",
+];
+
+/// What made a client a crawler.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Conduct {
+    WalkedPages,
+    IgnoredRobots,
+}
+
+/// What one address with one User-Agent has done at a site.
+#[derive(Debug, Default)]
+pub struct Behaviour {
+    /// Each page that it was served within the window, and the second of that.
+    pages: Vec<(u32, u32)>,
+    read_robots_until: Moment,
+    is_browser_until: Moment,
+    conduct: Option<(Conduct, Moment)>,
+}
+
+/// What a request may add to its client's behaviour.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Evidence {
+    ReadsRobots,
+    /// It asks for an image or a stylesheet as only browsers do, so its headers were changed on the way.
+    LoadsParts,
+    /// It counts if the answer is a page.
+    MayBePage,
+}
+
+impl Behaviour {
+    pub fn conduct(&self, now: Moment) -> Option<Conduct> {
+        self.conduct.filter(|&(_, until)| now < until).map(|(conduct, _)| conduct)
+    }
+
+    pub fn note_robots(&mut self, now: Moment) {
+        self.read_robots_until = now.plus(MEMORY);
+    }
+
+    pub fn note_browser(&mut self, now: Moment) {
+        *self = Self { is_browser_until: now.plus(MEMORY), ..Self::default() };
+    }
+
+    /// Notes a page that was served. Gives the conduct if that makes the client a crawler.
+    pub fn note_page(&mut self, page: u32, is_disallowed: bool, now: Moment) -> Option<Conduct> {
+        if now < self.is_browser_until {
+            return None;
+        }
+        let second = now.seconds() as u32;
+        self.pages
+            .retain(|&(other, at)| other != page && second.saturating_sub(at) < WINDOW_SECONDS);
+        self.pages.push((page, second));
+        let conduct = match self.pages.len() {
+            _ if is_disallowed && now < self.read_robots_until => Conduct::IgnoredRobots,
+            PAGES.. => Conduct::WalkedPages,
+            _ => return None,
+        };
+        (self.pages, self.conduct) = (Vec::new(), Some((conduct, now.plus(MEMORY))));
+        Some(conduct)
+    }
+}
+
+impl Visit<'_> {
+    /// Whether this client's conduct can make it a crawler.
+    #[inline]
+    pub fn is_judged_by_conduct(&self) -> bool {
+        (self.agent.class == Class::Tool || self.posing.is_some())
+            && self.site.conduct
+            && self.client.public
+            && !self.has_credentials()
+    }
+
+    pub fn become_crawler(&mut self, conduct: Conduct) {
+        (self.agent.class, self.conduct, self.page_load) = (Class::Crawler, Some(conduct), false);
+    }
+
+    pub fn evidence(&self) -> Option<Evidence> {
+        let request = &self.request;
+        let accept = request.header(&header::ACCEPT).unwrap_or_default();
+        if self.asks_for_robots() {
+            self.agent.entry.is_none().then_some(Evidence::ReadsRobots)
+        } else if self.posing.is_some()
+            && (accept.starts_with(b"image/") || accept.starts_with(b"text/css"))
+        {
+            Some(Evidence::LoadsParts)
+        } else {
+            (request.method == Method::GET && !asks_for_package(request))
+                .then_some(Evidence::MayBePage)
+        }
+    }
+}
+
+/// Python's package indexes and Go's import paths answer in HTML.
+fn asks_for_package(request: &Request) -> bool {
+    let path = request.path();
+    let is_python = || {
+        matches!(path.trim_end_matches('/').rsplit('/').nth(1), Some("simple" | "+simple"))
+            || list_items(request.headers, header::ACCEPT)
+                .any(|kind| kind.starts_with(b"application/vnd.pypi.simple"))
+    };
+    request.target.ends_with("?go-get=1") || (path.ends_with('/') && is_python())
+}
+
+pub fn is_page(status: StatusCode, response: &HeaderMap) -> bool {
+    let kind = response.get(header::CONTENT_TYPE).map_or(&[][..], |kind| kind.as_bytes());
+    let starts_with = |start: &str| {
+        kind.get(..start.len()).is_some_and(|kind| kind.eq_ignore_ascii_case(start.as_bytes()))
+    };
+    status == StatusCode::OK && (starts_with("text/html") || starts_with("application/xhtml"))
+}
+
+/// A guess from the URL, for where the response's type is not seen.
+pub fn names_page(target: &str) -> bool {
+    let path = target.split('?').next().unwrap_or_default();
+    let ending = path.rsplit('/').next().and_then(|name| name.rsplit_once('.'));
+    let is_among =
+        |words: &[&str], word: &str| words.iter().any(|one| one.eq_ignore_ascii_case(word));
+    let mut words = target.split(|letter: char| !letter.is_ascii_alphanumeric());
+    ending.is_none_or(|(_, ending)| is_among(&PAGE_ENDINGS, ending))
+        && !words.any(|word| is_among(&PROGRAM_WORDS, word))
+}
+
+impl fmt::Display for Conduct {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("this client counts as a crawler, since it ")?;
+        match self {
+            Self::WalkedPages => {
+                write!(f, "took {PAGES} pages within {} minutes", WINDOW_SECONDS / 60)
+            }
+            Self::IgnoredRobots => {
+                f.write_str("read robots.txt and then asked for a disallowed page")
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn walk(pages: impl Iterator<Item = (u32, u64)>) -> Behaviour {
+        let mut behaviour = Behaviour::default();
+        for (page, second) in pages {
+            behaviour.note_page(page, false, Moment::from_seconds(second));
+        }
+        behaviour
+    }
+
+    #[test]
+    fn thirty_distinct_pages_in_ten_minutes_make_a_crawler_for_an_hour() {
+        let at = Moment::from_seconds;
+        let steady = walk((0..30).map(|n| (n, 20 * u64::from(n))));
+        assert_eq!(steady.conduct(at(4100)), Some(Conduct::WalkedPages));
+        assert_eq!(steady.conduct(at(4200)), None);
+        assert_eq!(walk((0..500).map(|n| (n, 21 * u64::from(n)))).conduct, None);
+        assert_eq!(walk((0..500).map(|n| (n % 29, u64::from(n)))).conduct, None);
+    }
+}
