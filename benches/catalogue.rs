@@ -6,14 +6,17 @@ use std::net::SocketAddr;
 
 use crawlgate::{Action, Class, Gate, Verdict};
 use futures_util::FutureExt;
+use tower::ServiceExt;
 
 const USAGE: &str = "usage: cargo bench --bench catalogue -- BOTS.jsonl PEOPLE.jsonl
 Each line is a JSON object with a User-Agent under \"ua\".";
 const FOLDS: usize = 5;
+const PAGES: usize = 45;
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
 
-fn main() -> Outcome<()> {
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Outcome<()> {
     // Cargo adds `--bench`.
     let files: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with("--")).collect();
     let [bots, people] = files.as_slice() else {
@@ -23,30 +26,69 @@ fn main() -> Outcome<()> {
     let (bots, people) = (read(bots)?, read(people)?);
     let whole = gate(&[])?;
     let known = decide_all(&whole, &bots)?;
-    let mut people_refused: Vec<_> = decide_all(&whole, &people)?.iter().map(refused).collect();
+    let mut people_refused = vec![[false; 3]; people.len()];
 
-    let mut rows = BTreeMap::<&str, Vec<bool>>::new();
+    let mut rows = BTreeMap::<&str, Vec<[bool; 3]>>::new();
     for hidden in folds()? {
         let gate = gate(&hidden)?;
         for (agent, known) in bots.iter().zip(&known) {
             let is_hidden = hidden.iter().any(|name| Some(name.as_str()) == known.crawler());
             if let Some(row) = row(known).filter(|_| is_hidden) {
-                rows.entry(row).or_default().push(refused(&decide(&gate, agent)?));
+                let errand = if known.class().crawls() { Errand::Crawl } else { Errand::Poll };
+                rows.entry(row).or_default().push(trials(&gate, agent, errand).await?);
             }
         }
-        for (ever, verdict) in people_refused.iter_mut().zip(decide_all(&gate, &people)?) {
-            *ever |= refused(&verdict);
+        for (ever, agent) in people_refused.iter_mut().zip(&people) {
+            let now = trials(&gate, agent, Errand::Browse).await?;
+            *ever = std::array::from_fn(|trial| ever[trial] || now[trial]);
         }
     }
     rows.insert("people, in any fold", people_refused);
 
     println!("Refused by `Disallow: /` for `*`, with the client's own entry hidden:");
+    println!("{:<34} {:>16} {:>16} {:>16}", "", "by name", "within 45", "after robots.txt");
     for (row, results) in rows {
-        let (count, all) = (results.iter().filter(|&&refused| refused).count(), results.len());
-        let share = 100.0 * count as f64 / all.max(1) as f64;
-        println!("{row:<28} {count:>5} of {all:<6} {share:>5.1}%");
+        let cells = [0, 1, 2].map(|trial| {
+            let count = results.iter().filter(|refused| refused[trial]).count();
+            format!("{count:>8} {:>6.1}%", 100.0 * count as f64 / results.len() as f64)
+        });
+        println!("{row:<28} {:>5} {}", results.len(), cells.join(" "));
     }
     Ok(())
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Errand {
+    /// Distinct pages, with a library's headers.
+    Crawl,
+    /// The front page and a feed in turn.
+    Poll,
+    /// Distinct pages, with a browser's headers.
+    Browse,
+}
+
+/// Whether it is refused by its name alone, on its errand, and on its errand after reading robots.txt.
+async fn trials(gate: &Gate, agent: &str, errand: Errand) -> Outcome<[bool; 3]> {
+    let site = axum::Router::new().route("/feed", axum::routing::get("<rss/>"));
+    let app = gate.wrap(site.fallback(axum::response::Html("<p>A page</p>")));
+    let mut results = [refused(&decide(gate, agent)?); 3];
+    for (result, reads_robots) in results[1..].iter_mut().zip([false, true]) {
+        let peer =
+            SocketAddr::from(([11, fastrand::u8(..), fastrand::u8(..), fastrand::u8(..)], 4000));
+        let pages = (0..PAGES).map(|n| match errand {
+            Errand::Poll => ["/", "/feed"][n % 2].to_owned(),
+            _ => format!("/page-{n}"),
+        });
+        for target in reads_robots.then(|| "/robots.txt".to_owned()).into_iter().chain(pages) {
+            let mut request = http::Request::get(target).header("user-agent", agent.as_bytes());
+            if errand == Errand::Browse {
+                request = request.header("accept", "text/html").header("accept-language", "en");
+            }
+            let request = request.extension(peer).body(axum::body::Body::empty())?;
+            *result = *result || app.clone().oneshot(request).await?.status() != 200;
+        }
+    }
+    Ok(results)
 }
 
 /// The whole catalogue gives the labels. Crawlers that `*` never binds are left out.

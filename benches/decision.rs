@@ -35,7 +35,14 @@ impl Traffic {
         let request = |n: usize| {
             let request = http::Request::get(path(n))
                 .header("host", "site.example")
-                .header("accept", "text/html");
+                .header("accept", "text/html")
+                .header("accept-language", "en-US,en;q=0.9")
+                .header(
+                    "sec-ch-ua",
+                    r#""Google Chrome";v="141", "Not?A_Brand";v="8", "Chromium";v="141""#,
+                )
+                .header("sec-fetch-dest", "document")
+                .header("sec-fetch-mode", "navigate");
             let request = request.header("user-agent", agent.replace("{n}", &n.to_string()));
             request.extension(address(n)).body(()).unwrap().into_parts().0
         };
@@ -87,6 +94,14 @@ fn deciding(gate: Gate, agent: &str) -> impl FnMut(usize) + use<> {
 
 fn main() {
     report("decision: browser", deciding(gate("", 300), BROWSER));
+    // No check for posing applies to so old a version.
+    let unchecked = deciding(gate("", 300), &BROWSER.replace("141", "079"));
+    compare(
+        "decision: browser, checked for posing / not",
+        "<= 300 ns more",
+        deciding(gate("", 300), BROWSER),
+        unchecked,
+    );
     report("decision: crawler, 300 rules", deciding(gate("", 300), CRAWLER));
     let at_5000 = || deciding(gate("", 5000), CRAWLER);
     compare("decision: 5,000 rules / 10", "<= 3", at_5000(), deciding(gate("", 10), CRAWLER));

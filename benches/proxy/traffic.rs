@@ -14,7 +14,7 @@ pub fn workload(agent: &str, path: &str, extra: &str, status: &'static str) -> R
     let request = |n: u32| {
         let address = Ipv4Addr::from(0x0b00_0000 + n * 251);
         let head = format!(
-            "GET {path} HTTP/1.1\r\nHost: site.example\r\nUser-Agent: {agent}\r\nAccept: text/html\r\nX-Forwarded-For: {address}\r\n{extra}\r\n"
+            "GET {path} HTTP/1.1\r\nHost: site.example\r\nUser-Agent: {agent}\r\nAccept: text/html\r\nAccept-Language: en\r\nX-Forwarded-For: {address}\r\n{extra}\r\n"
         );
         head.replace("{n}", &n.to_string()).into_bytes()
     };

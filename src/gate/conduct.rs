@@ -16,7 +16,7 @@ use crate::state::State;
 /// A request that counts against its client if the answer is a page.
 pub struct PageRequest {
     client: u64,
-    page: u32,
+    page: u16,
     /// The `*` group's line that disallows it, for a client that no catalogue knows.
     disallowed_by: Option<Line>,
     pub is_enforced: bool,
@@ -28,7 +28,7 @@ impl PageRequest {
         let is_disallowed = self.disallowed_by.is_some();
         let conduct = state
             .behaviours
-            .with(self.client, |behaviour| behaviour.note_page(self.page, is_disallowed, now));
+            .upsert(self.client, |behaviour| behaviour.note_page(self.page, is_disallowed, now));
         let line = self.disallowed_by.filter(|_| conduct == Some(Conduct::IgnoredRobots))?;
         Some(Ruling { conduct, ..Ruling::block(Reason::Robots(line)) })
     }
@@ -40,7 +40,8 @@ pub(super) fn recall(visit: &mut Visit, state: &State, is_signed_in: bool) -> Op
         return None;
     }
     let client = visit.client_key(&state.visitors);
-    let conduct = state.behaviours.conduct(client, visit.at);
+    let conduct =
+        state.behaviours.update(client, |behaviour| behaviour.conduct(visit.at)).flatten();
     match conduct.filter(|_| visit.evidence() != Some(Evidence::LoadsParts)) {
         None => return Some(client),
         Some(_) if visit.recognise(&state.visitors).is_signed_in => {}
@@ -62,10 +63,10 @@ pub(super) fn observe(
         .is_none_or(|ruling| ruling.status.is_none() && ruling.action != Action::Allow);
     match visit.evidence() {
         Some(Evidence::ReadsRobots) => {
-            state.behaviours.with(client, |one| one.note_robots(visit.at))
+            state.behaviours.upsert(client, |one| one.note_robots(visit.at))
         }
         Some(Evidence::LoadsParts) => {
-            state.behaviours.with(client, |one| one.note_browser(visit.at))
+            state.behaviours.upsert(client, |one| one.note_browser(visit.at))
         }
         Some(Evidence::MayBePage) if is_left_to_site => {
             let target = visit.request.target;
@@ -73,7 +74,7 @@ pub(super) fn observe(
             let robots = visit.robots.filter(|_| visit.agent.entry.is_none() && target != "/");
             let request = PageRequest {
                 client,
-                page: state.visitors.key(target) as u32,
+                page: state.visitors.key(target) as u16,
                 disallowed_by: robots
                     .and_then(|robots| robots.star().refusal(&visit.path).cloned()),
                 is_enforced: visit.site.mode == Mode::Enforce,

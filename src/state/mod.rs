@@ -1,6 +1,5 @@
 //! What the gate remembers about clients. All of it has a cap.
 
-mod behaviours;
 mod memory;
 #[cfg(feature = "redis")]
 mod redis;
@@ -14,7 +13,6 @@ use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use self::behaviours::Behaviours;
 use self::memory::Memory;
 pub use self::sanctions::Term;
 use self::store::Store;
@@ -22,6 +20,7 @@ use self::table::Table;
 use self::waivers::Waivers;
 use crate::engine::shield::Visitors;
 use crate::engine::time::Moment;
+use crate::engine::visit::conduct::Behaviours;
 
 /// One gate's state. It dereferences to the [`Store`] in use.
 pub struct State {
@@ -36,7 +35,7 @@ pub struct State {
 }
 
 impl State {
-    /// About 28 MB when full, without the shield's visitors.
+    /// About 24 MB when full, without the shield's visitors.
     pub fn new() -> Self {
         Self::with_rows(1 << 11, 1 << 15)
     }
@@ -54,7 +53,7 @@ impl State {
             visits: Table::new(many),
             visitors: Visitors::default(),
             waivers: Waivers::new(few),
-            behaviours: Behaviours::new(many / 2),
+            behaviours: Behaviours::new(few),
         }
     }
 

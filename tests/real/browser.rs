@@ -9,8 +9,17 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
+/// A program that is killed with all its children.
+pub struct Group(Server);
+
+impl Group {
+    pub fn spawn(folder: &Folder, name: &str, command: &mut std::process::Command) -> Self {
+        Self(folder.spawn(name, command.process_group(0)))
+    }
+}
+
 pub struct Browser {
-    driver: Server,
+    _driver: Group,
     address: SocketAddr,
     session: String,
     _folder: Folder,
@@ -21,12 +30,12 @@ impl Browser {
     pub async fn start(blocked: &[&str]) -> Self {
         let (folder, address) = (Folder::with(&[]), free_address());
         let mut command = folder.command("chromedriver", &[&format!("--port={}", address.port())]);
-        let driver = folder.spawn("driver", command.process_group(0));
+        let driver = Group::spawn(&folder, "driver", command.env("HOME", folder.path("")));
         eventually("chromedriver listens", async || std::net::TcpStream::connect(address).is_ok())
             .await;
         let mut arguments = vec![
             "--headless=new --disable-gpu --disable-quic --no-first-run --disable-background-networking \
-             --disable-component-update --disable-sync --no-proxy-server --disable-dev-shm-usage"
+             --disable-component-update --disable-sync --no-proxy-server --disable-dev-shm-usage --ignore-certificate-errors"
                 .split(' ')
                 .map(str::to_owned)
                 .collect(),
@@ -44,7 +53,8 @@ impl Browser {
             .map(|name| (format!("profile.default_content_setting_values.{name}"), json!(2)))
             .collect();
         let options = json!({"goog:chromeOptions": {"args": arguments.concat(), "prefs": prefs}});
-        let mut browser = Self { driver, address, session: "/session".to_owned(), _folder: folder };
+        let mut browser =
+            Self { _driver: driver, address, session: "/session".to_owned(), _folder: folder };
         let session =
             browser.call("POST", "", json!({"capabilities": {"alwaysMatch": options}})).await;
         browser.session = format!(
@@ -112,9 +122,9 @@ impl Browser {
     }
 }
 
-impl Drop for Browser {
+impl Drop for Group {
     fn drop(&mut self) {
-        let kill_group = format!("kill -KILL -{}", self.driver.0.id());
+        let kill_group = format!("kill -KILL -{}", self.0.0.id());
         let _ = std::process::Command::new("sh").args(["-c", &kill_group]).status();
     }
 }

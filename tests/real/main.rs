@@ -5,11 +5,13 @@ mod support;
 
 mod browser;
 mod challenges;
+mod conduct;
 mod crawl;
 mod dashboard;
 mod dns;
 mod forward_auth;
 mod harvest;
+mod posing;
 mod programs;
 mod provenance;
 mod state;

@@ -22,5 +22,6 @@ pub use self::admission::{Arrival, Measurement, Privilege, Shield, Status, Ticke
 pub use self::groups::Kind;
 pub use self::load::Upload;
 pub use self::shared::SharedShield;
+pub use self::table::{Entry, Table};
 pub use self::visitors::{Holder, Standing, Visitors};
 pub use self::words::UrlWords;

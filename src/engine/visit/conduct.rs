@@ -1,19 +1,19 @@
 //! Conduct: a tool or a posing client that crawls is a crawler, whatever it calls itself.
 
 use std::fmt;
-use std::time::Duration;
 
 use http::{HeaderMap, Method, StatusCode, header};
 
 use super::Visit;
 use crate::engine::agent::Class;
 use crate::engine::request::{Request, list_items};
+use crate::engine::shield::{Entry, Table};
 use crate::engine::time::Moment;
 
 const PAGES: usize = 30;
 const WINDOW_SECONDS: u32 = 600;
 /// How long a client stays a crawler, and how long what it has shown of itself is remembered.
-const MEMORY: Duration = Duration::from_secs(3600);
+const MEMORY_SECONDS: u32 = 3600;
 
 /// Endings of pages. A URL with any other ending is taken for a file where no type is known.
 const PAGE_ENDINGS: [&str; 10] =
@@ -31,14 +31,19 @@ pub enum Conduct {
     IgnoredRobots,
 }
 
-/// What one address with one User-Agent has done at a site.
-#[derive(Debug, Default)]
+/// Six clients to a row of 900 bytes.
+pub type Behaviours = Table<Behaviour>;
+
+/// What one address with one User-Agent has done at a site. Times are in seconds.
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Behaviour {
-    /// Each page that it was served within the window, and the second of that.
-    pages: Vec<(u32, u32)>,
-    read_robots_until: Moment,
-    is_browser_until: Moment,
-    conduct: Option<(Conduct, Moment)>,
+    /// Each page that it was served within the window, and how long before the last one.
+    pages: [(u16, u16); PAGES],
+    page_count: u8,
+    last_seen: u32,
+    read_robots_until: u32,
+    is_browser_until: u32,
+    conduct: Option<(Conduct, u32)>,
 }
 
 /// What a request may add to its client's behaviour.
@@ -53,34 +58,67 @@ pub enum Evidence {
 
 impl Behaviour {
     pub fn conduct(&self, now: Moment) -> Option<Conduct> {
-        self.conduct.filter(|&(_, until)| now < until).map(|(conduct, _)| conduct)
+        self.conduct.filter(|&(_, until)| second(now) < until).map(|(conduct, _)| conduct)
     }
 
     pub fn note_robots(&mut self, now: Moment) {
-        self.read_robots_until = now.plus(MEMORY);
+        self.advance(now);
+        self.read_robots_until = second(now).saturating_add(MEMORY_SECONDS);
     }
 
     pub fn note_browser(&mut self, now: Moment) {
-        *self = Self { is_browser_until: now.plus(MEMORY), ..Self::default() };
+        let is_browser_until = second(now).saturating_add(MEMORY_SECONDS);
+        *self = Self { last_seen: second(now), is_browser_until, ..Self::default() };
     }
 
     /// Notes a page that was served. Gives the conduct if that makes the client a crawler.
-    pub fn note_page(&mut self, page: u32, is_disallowed: bool, now: Moment) -> Option<Conduct> {
-        if now < self.is_browser_until {
+    pub fn note_page(&mut self, page: u16, is_disallowed: bool, now: Moment) -> Option<Conduct> {
+        self.advance(now);
+        if self.last_seen < self.is_browser_until {
             return None;
         }
-        let second = now.seconds() as u32;
-        self.pages
-            .retain(|&(other, at)| other != page && second.saturating_sub(at) < WINDOW_SECONDS);
-        self.pages.push((page, second));
-        let conduct = match self.pages.len() {
-            _ if is_disallowed && now < self.read_robots_until => Conduct::IgnoredRobots,
+        let count = usize::from(self.page_count);
+        let place = self.pages[..count].iter().position(|held| held.0 == page).unwrap_or(count);
+        self.pages[place] = (page, 0);
+        self.page_count += u8::from(place == count);
+        let conduct = match usize::from(self.page_count) {
+            _ if is_disallowed && self.last_seen < self.read_robots_until => Conduct::IgnoredRobots,
             PAGES.. => Conduct::WalkedPages,
             _ => return None,
         };
-        (self.pages, self.conduct) = (Vec::new(), Some((conduct, now.plus(MEMORY))));
+        self.page_count = 0;
+        self.conduct = Some((conduct, self.last_seen.saturating_add(MEMORY_SECONDS)));
         Some(conduct)
     }
+
+    /// Ages the pages, and drops those that have left the window.
+    fn advance(&mut self, now: Moment) {
+        let elapsed = second(now).saturating_sub(self.last_seen);
+        self.last_seen += elapsed;
+        for index in 0..usize::from(std::mem::take(&mut self.page_count)) {
+            let (page, age) = self.pages[index];
+            let age = elapsed.saturating_add(age.into());
+            self.pages[usize::from(self.page_count)] = (page, age as u16);
+            self.page_count += u8::from(age < WINDOW_SECONDS);
+        }
+    }
+}
+
+impl Entry for Behaviour {
+    fn is_protected(&self) -> bool {
+        self.conduct.is_some()
+    }
+
+    /// One who is well on the way outlasts a flood of clients that are seen once.
+    fn worth(&self) -> u64 {
+        let is_browser = self.last_seen < self.is_browser_until;
+        u64::from(self.last_seen)
+            + 20 * u64::from(if is_browser { PAGES as u8 } else { self.page_count })
+    }
+}
+
+fn second(now: Moment) -> u32 {
+    now.seconds() as u32
 }
 
 impl Visit<'_> {
@@ -161,7 +199,7 @@ impl fmt::Display for Conduct {
 mod tests {
     use super::*;
 
-    fn walk(pages: impl Iterator<Item = (u32, u64)>) -> Behaviour {
+    fn walk(pages: impl Iterator<Item = (u16, u64)>) -> Behaviour {
         let mut behaviour = Behaviour::default();
         for (page, second) in pages {
             behaviour.note_page(page, false, Moment::from_seconds(second));
