@@ -45,7 +45,10 @@ async fn nobody_sees_anything_until_the_budget_is_gone_and_a_greedy_address_is_c
 #[tokio::test]
 async fn only_page_loads_are_challenged() {
     let app = flooded("trusted_proxies = ['10.0.0.1']").await;
-    let (load, bare) = (|| page_load("/private/a"), |agent: &str| get(agent, "/private/a"));
+    let (load, bare) = (
+        || page_load("/private/a"),
+        |agent: &str| get(agent, "/private/a").with("accept-language", "en"),
+    );
     let over_https = |ask: Ask| ask.from("10.0.0.1").with("x-forwarded-proto", "https");
     for spared in [
         page_load("/open"),
@@ -54,7 +57,7 @@ async fn only_page_loads_are_challenged() {
         load().with("sec-fetch-dest", "iframe"),
         load().with("sec-fetch-dest", "style"),
         load().with("sec-fetch-dest", "empty").with("sec-fetch-mode", "cors"),
-        over_https(bare(CHROME)).with("upgrade", "websocket"),
+        over_https(bare(CHROME)).with("upgrade", "websocket").with("sec-websocket-version", "13"),
         over_https(bare(&CHROME.replace("141", "49"))),
         bare(CHROME).with("accept", "*/*"),
         bare("git/2.47.1").with("accept", "text/html"),

@@ -91,7 +91,7 @@ fn a_batch_judges_each_line_alone_and_stays_in_step() {
     );
     let answers: Vec<Value> =
         ran.out.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    let expected = json!({"action": "block", "status": 403, "class": "ai", "crawler": "GPTBot", "identity": "unverified",
+    let expected = json!({"action": "block", "status": 403, "class": "ai", "crawler": "GPTBot", "identity": "unverified", "posing": false,
         "client": "203.0.113.9", "reason": "robots.txt line 2: Disallow: /private/", "enforced": true});
     assert_eq!(
         (&answers[0], &answers[1]["line"], &answers[2], ran.code),

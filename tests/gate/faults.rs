@@ -143,14 +143,14 @@ async fn a_response_cut_short_is_never_passed_off_as_whole() {
 #[tokio::test]
 async fn only_a_bodyless_idempotent_request_is_repeated_on_a_closed_connection() {
     for (ask, status, requests) in [
-        (get(CHROME, "/"), 200, 3),
-        (get(CHROME, "/").method("POST"), 502, 2),
-        (get(CHROME, "/").method("PUT").body("once"), 502, 2),
+        (fetch("/"), 200, 3),
+        (fetch("/").method("POST"), 502, 2),
+        (fetch("/").method("PUT").body("once"), 502, 2),
     ] {
         let (origin, count) = scripted(&[OK, ""]).await;
         let gate = Sidecar::before(origin, "");
         let mut client = Client::connect(gate.address).await;
-        client.send(get(CHROME, "/")).await;
+        client.send(fetch("/")).await;
         assert_eq!(
             (client.send(ask).await.status, count.load(Ordering::SeqCst)),
             (status, requests)
@@ -219,7 +219,7 @@ async fn sigterm_finishes_requests_in_flight_up_to_a_deadline() {
         .route("/slow", routing::get(async move || released.notified().await))
         .fallback(std::future::pending::<()>);
     let mut gate = Sidecar::before(serve(seen.watch(origin)).await, "limits.shutdown_time = '3s'");
-    let slow = tokio::spawn(get(CHROME, "/slow").via(gate.address));
+    let slow = tokio::spawn(fetch("/slow").via(gate.address));
     let (endless, idle) =
         (sent(&gate, "POST /never HTTP/1.0\r\n\r\n").await, sent(&gate, "").await);
     eventually("both are in flight", async || seen.all().len() == 2).await;

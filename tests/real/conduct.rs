@@ -6,6 +6,8 @@ use crate::programs::*;
 use crate::support::*;
 
 const COUNT: usize = 60;
+/// It would challenge a fast client with a browser's name sooner.
+const NO_GUARD: &str = "[[rule]]\nname = 'guard'\nenabled = false";
 
 /// A site that disallows everything, a gate, and a proxy that gives all clients one public address.
 struct Stack {
@@ -22,7 +24,7 @@ impl Stack {
             ("www/robots.txt", "User-agent: *\nDisallow: /\n"),
         ]);
         (0..COUNT).for_each(|n| site.folder.write(&format!("www/{n}.html"), "<p>A page</p>"));
-        let (gate, address) = (Sidecar::before(site.address, ""), free_address());
+        let (gate, address) = (Sidecar::before(site.address, NO_GUARD), free_address());
         let proxy = format!(
             "server {{ listen {address}; location / {{ proxy_pass http://{}; proxy_set_header X-Forwarded-For 203.0.113.9; }} }}",
             gate.address
@@ -119,6 +121,6 @@ fn a_feed_reader_and_an_api_client_are_not_bound() {
            LC_ALL=C.UTF-8 newsboat -u urls -c cache -x reload
            curl -fsS -A Acme/1 $URL/robots.txt "$URL/[1-40].json""#,
     );
-    stack.refused_nothing("Newsboat", 40);
+    stack.refused_nothing("newsboat", 40);
     stack.refused_nothing("Acme/1", 41);
 }

@@ -10,6 +10,11 @@ pub fn page_load(target: &str) -> Ask {
         .with("sec-fetch-mode", "navigate")
 }
 
+/// A browser's request that is no page load, and so sets off no fetch of robots.txt.
+pub fn fetch(target: &str) -> Ask {
+    get(CHROME, target).with("accept-language", "en")
+}
+
 impl Reply {
     /// The cookie that it sets, as a browser sends it back.
     pub fn cookie(&self) -> &str {
