@@ -20,6 +20,12 @@ fn guarded(config: &str, burst: u32) -> Router {
         .wrap(site(""))
 }
 
+/// An instance whose secret no other shares.
+fn with_own_secret(config: &str) -> Router {
+    let folder = Folder::with(&[("secret", "another secret entirely")]);
+    guarded(&format!("challenge.secret_file = {:?}\n{config}", folder.path("secret")), 1)
+}
+
 async fn flooded(config: &str) -> Router {
     let app = guarded(config, 1);
     page_load("/private/").from("192.0.2.250").to(&app).await;
@@ -133,11 +139,8 @@ async fn a_forged_or_too_easy_answer_earns_nothing_and_does_not_loop() {
     let challenge = page_load("/").to(&app).await;
     let good = challenge.worked(6);
     let ticket = good.split(['=', '.']).nth(1).unwrap();
-    for url in [
-        challenge.worked(5),
-        good.replace(ticket, &ticket.replace(&ticket[40..44], "AAAA")),
-        "/?crawlgate-pass=".to_owned(),
-    ] {
+    for url in [challenge.worked(5), good.replace(ticket, &ticket.replace(&ticket[40..44], "AAAA"))]
+    {
         let reply = page_load(&url).with("cookie", challenge.cookie()).to(&app).await;
         assert_eq!((reply.status, reply.cookie(), reply.header("refresh")), (429, "", ""));
     }
@@ -213,7 +216,7 @@ async fn passes_expire_and_are_shared_through_a_secret_file() {
         let files = [
             ("crawlgate.toml", &*Sidecar::config(upstream, &config)),
             ("secret", secret),
-            ("page.html", "Moment, {{state}}! {{challenge}}"),
+            ("page.html", "{{{lang}}} {{dir}} {{title}}, {{state}}! {{other}} {{challenge}}"),
         ];
         Sidecar::serve(Folder::with(&files))
     };
@@ -223,7 +226,7 @@ async fn passes_expire_and_are_shared_through_a_secret_file() {
         replica("another secret entirely"),
     );
     let challenge = page_load("/").via(first.address).await;
-    assert_has(&challenge.text, &["Moment, cookie!"]);
+    assert_has(&challenge.text, &["{en} ltr One moment, cookie! {{other}} <p>"]);
     let pass = challenge.answer().via(second.address).await.cookie().to_owned();
     assert_eq!(page_load("/").with("cookie", &pass).via(first.address).await.status, 200);
     assert_eq!(page_load("/").with("cookie", &pass).via(stranger.address).await.status, 429);
@@ -291,6 +294,15 @@ async fn a_challenge_does_not_make_another_sites_request_look_like_the_sites_own
         &["strict=1"],
     );
 
+    // Nor does an answer that is taken for a left-over one.
+    let garbled = challenge.header("refresh").strip_prefix("0; url=").unwrap().to_owned() + "x";
+    let sent_back = from_our_page(page_load(&garbled), &challenge).to(&app).await;
+    assert_eq!(sent_back.header("location"), "/a?b");
+    let cookies = format!("strict=1; {}; {}", admitted.cookie(), jar(&sent_back));
+    let seen =
+        from(page_load("/a?b"), "same-origin", "http://site.example/a?b", &cookies).to(&app).await;
+    assert!(seen.text.contains("site: cross-site") && !seen.text.contains("strict"), "{seen:?}");
+
     // An answer that another site made for itself, and hands to a victim, raises no trust.
     let own = from(page_load("/a?b"), "same-origin", "http://site.example/", "").to(&app).await;
     let forged = from(own.answer(), "cross-site", "https://other.example/", &jar(&challenge));
@@ -304,6 +316,91 @@ async fn over_plain_http_a_url_cannot_claim_to_come_from_the_site_itself() {
         get(CHROME, target).with("accept", "text/html").with("cookie", cookies)
     };
     // `AQA` says `same-origin`.
-    let failed = load("/a?crawlgate-from=AQA&crawlgate-pass=bad", "").to(&app).await;
-    assert_has(&failed.text, &["href=\"/a?crawlgate-pass=again\""]);
+    let ask = load("/a?crawlgate-from=AQA&crawlgate-pass=bad", "")
+        .with("referer", "http://site.example/a");
+    assert_has(&ask.to(&app).await.text, &["One more step"]);
+}
+
+#[tokio::test]
+async fn a_left_over_answer_leads_to_the_page_and_earns_nothing() {
+    let app = guarded(ALWAYS, 1);
+    let url = async |app| page_load("/a?b").to(app).await.answer().request.uri().to_string();
+    let (own, stranger) = (url(&app).await, with_own_secret(ALWAYS));
+    let (foreign, other_browser) = (url(&stranger).await, CHROME.replace("141", "142"));
+    let probe = page_load("/a?b").to(&app).await;
+    for url in
+        [&own, &foreign, &own[..own.len() - 9], "/a?b&crawlgate-pass=", "/a?b&crawlgate-pass=%22."]
+    {
+        for (site, cookie) in [("none", ""), ("cross-site", ""), ("none", probe.cookie())] {
+            let ask =
+                page_load(url).with("user-agent", &other_browser).with("sec-fetch-site", site);
+            let reply = ask.with("cookie", cookie).to(&app).await;
+            assert_eq!((reply.status, reply.header("location"), reply.cookie()), (303, "/a?b", ""));
+        }
+    }
+    let over_plain_http = get(&other_browser, &own).with("accept", "text/html").to(&app).await;
+    assert_eq!((over_plain_http.header("location"), over_plain_http.cookie()), ("/a?b", ""));
+}
+
+#[tokio::test]
+async fn instances_that_share_no_secret_do_not_send_a_browser_round_in_circles() {
+    for strength in ["redirect", "cookie", "work"] {
+        let config = format!("{ALWAYS}strength = '{strength}'");
+        let (first, second) = (guarded(&config, 1), with_own_secret(&config));
+        let challenge = page_load("/").to(&first).await;
+        let (url, site) = match challenge.header("location") {
+            "" => (challenge.answer().request.uri().to_string(), "same-origin"),
+            location => (location.to_owned(), "none"),
+        };
+        for cookie in [challenge.cookie(), ""] {
+            let ask = page_load(&url).with("sec-fetch-site", site).with("cookie", cookie);
+            let reply = ask.to(&second).await;
+            assert_has(&reply.text, &["That did not work"]);
+            assert_eq!(reply.header("refresh"), "");
+        }
+    }
+}
+
+#[tokio::test]
+async fn pages_come_in_the_language_that_the_browser_likes_best() {
+    let app = guarded(ALWAYS, 1);
+    for (accepted, language) in [
+        ("", "en"),
+        ("xx, *;q=0.5", "en"),
+        ("de-CH", "de"),
+        ("PT-br,en;q=0.9", "pt"),
+        ("en;q=0.3, xx, fr ; Q=0.8, es;q=0.8", "fr"),
+        ("de;q=0", "en"),
+        ("de-AT, de;q=0, it;q=0.1", "it"),
+        ("de-CH;q=0, de", "de"),
+        ("de;q=NaN, fr;q=7, ;, pl;q=0.2", "pl"),
+        ("zh", "zh-Hans"),
+        ("zh-TW,zh;q=0.9", "zh-Hant"),
+        ("zh-HK", "zh-Hant"),
+        ("zh-Hans-HK", "zh-Hans"),
+        ("no", "nb"),
+        ("nb-NO", "nb"),
+    ] {
+        let page = page_load("/").with("accept-language", accepted).to(&app).await;
+        assert_eq!(page.header("content-language"), language, "{accepted}");
+    }
+}
+
+#[tokio::test]
+async fn every_language_file_has_every_key_and_is_served() {
+    let app = guarded(ALWAYS, 1);
+    let english: toml::Table = include_str!("../../config/languages/en.toml").parse().unwrap();
+    for file in std::fs::read_dir("config/languages").unwrap() {
+        let path = file.unwrap().path();
+        let (tag, text) =
+            (path.file_stem().unwrap().to_str().unwrap(), std::fs::read_to_string(&path).unwrap());
+        let texts: toml::Table = text.parse().unwrap();
+        assert!(texts.keys().eq(english.keys()), "{tag}");
+        assert!(texts.values().all(|text| !text.as_str().unwrap().is_empty()), "{tag}");
+        assert!(tag == "en" || text.contains("Model-translated"), "{tag}");
+        let dir = if ["ar", "fa", "he", "ur"].contains(&tag) { "rtl" } else { "ltr" };
+        let page = page_load("/").with("accept-language", tag).to(&app).await;
+        let title = format!("<title>{}</title>", texts["moment"].as_str().unwrap());
+        assert_has(&page.text, &[&format!("<html lang=\"{tag}\" dir=\"{dir}\">"), &title]);
+    }
 }

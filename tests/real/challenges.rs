@@ -48,7 +48,8 @@ async fn chromium_passes_each_strength_and_lands_on_the_exact_url() {
 async fn without_javascript_cookie_passes_and_work_waits_its_turn() {
     let (_nginx, gate) = challenged_site("");
     let browser = Browser::start(&["javascript"]).await;
-    browser.open(&plain_http(gate.address, "/cookie/")).await;
+    // A refresh without a URL would never leave a page with a fragment.
+    browser.open(&plain_http(gate.address, "/cookie/#part")).await;
     browser.shows("Past the cookie").await;
     browser.open(&plain_http(gate.address, "/redirect/#part")).await;
     browser.shows("Past the redirect").await;
@@ -64,10 +65,78 @@ async fn without_cookies_it_explains_and_waits_its_turn() {
     let (_nginx, gate) = challenged_site("");
     let browser = Browser::start(&["cookies"]).await;
     for strength in STRENGTHS {
-        browser.open(&gate.url(&format!("/{strength}/"))).await;
+        browser.open(&gate.url(&format!("/{strength}/#part"))).await;
         browser.shows("This page needs a cookie").await;
         browser.screenshot("challenge-no-cookies-phone", 360, 640).await;
         browser.shows(&format!("Past the {strength}")).await;
+        assert_eq!(browser.eval("location.hash").await, "#part");
+    }
+}
+
+#[tokio::test]
+async fn after_turning_cookies_on_a_reload_earns_a_pass() {
+    let gate = Sidecar::before(serve(site("")).await, &rules());
+    let browser = Browser::start(&[]).await;
+    for strength in STRENGTHS {
+        let cookies = async |on: bool| {
+            let setting = if on { "allow" } else { "block" };
+            browser.open("chrome://settings/content/siteData").await;
+            browser
+                .eval(&format!(
+                    "chrome.send('setDefaultValueForContentType', ['cookies', '{setting}'])"
+                ))
+                .await;
+        };
+        cookies(false).await;
+        let url = gate.url(&format!("/{strength}/#part"));
+        browser.open(&url).await;
+        browser.shows("This page needs a cookie").await;
+        let here = browser.eval("location.href").await;
+        cookies(true).await;
+        browser.open(here.as_str().unwrap()).await;
+        browser.devtools("Page.reload", serde_json::json!({})).await;
+        browser.shows("cookie: ").await;
+        assert_eq!(browser.eval("location.href").await, url);
+        // Waiting opens the page too, but earns no pass.
+        browser.shows("crawlgate_pass=").await;
+        browser.devtools("Network.clearBrowserCookies", serde_json::json!({})).await;
+    }
+}
+
+#[tokio::test]
+async fn a_bookmark_with_a_left_over_answer_opens_the_page() {
+    let (_nginx, gate) = challenged_site("");
+    let browser = Browser::start(&[]).await;
+    for strength in STRENGTHS {
+        for url in [
+            gate.url(&format!("/{strength}/?a")),
+            plain_http(gate.address, &format!("/{strength}/?a")),
+        ] {
+            browser.open(&format!("{url}&crawlgate-pass=garbled#part")).await;
+            browser.shows(&format!("Past the {strength}")).await;
+            assert_eq!(browser.eval("location.href").await, format!("{url}#part"));
+        }
+    }
+}
+
+#[tokio::test]
+async fn pages_fit_a_phone_in_either_direction_and_in_the_dark() {
+    let (_nginx, gate) = challenged_site("");
+    let browser = Browser::start(&[]).await;
+    // No hash is good enough, so the page stays.
+    let script = serde_json::json!({"source": "Math.clz32 = () => 0"});
+    browser.devtools("Page.addScriptToEvaluateOnNewDocument", script).await;
+    for (language, dir, scheme) in [("de", "ltr", "light"), ("ar", "rtl", "dark")] {
+        let agent = serde_json::json!({"userAgent": CHROME, "acceptLanguage": language});
+        browser.devtools("Emulation.setUserAgentOverride", agent).await;
+        let media =
+            serde_json::json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
+        browser.devtools("Emulation.setEmulatedMedia", media).await;
+        browser.open(&gate.url("/work/")).await;
+        let parts = "[document.dir, ...['h1', '[role=status]', 'progress[aria-label]']\
+                     .map(part => document.querySelectorAll(`main ${part}`).length)]";
+        assert_eq!(browser.eval(parts).await, serde_json::json!([dir, 1, 1, 1]));
+        browser.screenshot(&format!("challenge-{language}-{scheme}"), 320, 568).await;
     }
 }
 

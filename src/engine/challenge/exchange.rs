@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::pass::{Audience, Grade, Invalid, Signer, Token};
-use super::provenance::Provenance;
+use http::{HeaderValue, header};
+
+use super::pass::{Audience, Grade, Invalid, Signer, Token, stated_issue};
+use super::provenance::{Provenance, is_probed_for};
 use crate::engine::limit::Quota;
-use crate::engine::request::Request;
+use crate::engine::request::{FETCH_SITE, Request};
 use crate::engine::text::named_enum;
 use crate::engine::time::Moment;
 
@@ -24,6 +26,8 @@ pub const BY_WAITING: &str = ".wait";
 /// How long a page waits before it tries again.
 pub const RETRY_SECONDS: u64 = 3;
 pub const TICKET_SECONDS: u64 = 600;
+/// How long after a challenge a browser has usually answered it.
+const ANSWER_SECONDS: u64 = 60;
 /// How long a provisional pass lasts. It is short, so that a browser without JavaScript soon gets another try at a full pass.
 const PROVISIONAL_SECONDS: u64 = TICKET_SECONDS + 300;
 
@@ -64,6 +68,8 @@ pub struct Exchange {
     /// Whether, besides, another site may have started the navigation.
     pub is_foreign: bool,
     pub keeps_cookies: bool,
+    /// The request's Accept-Language.
+    pub languages: Option<HeaderValue>,
     pub now: Moment,
 }
 
@@ -91,6 +97,7 @@ impl Exchange {
             audience: Audience::of(request),
             from_page: challenged.is_some(),
             keeps_cookies: keeps_cookies(request),
+            languages: request.headers.get(header::ACCEPT_LANGUAGE).cloned(),
             is_foreign: challenged.as_ref().is_some_and(|first| first.is_foreign(request)),
             provenance: challenged.unwrap_or_else(|| Provenance::of(request)),
             now,
@@ -120,11 +127,36 @@ impl Challenges {
         let is_current = token.is_younger_than(self.seconds_valid(token.grade), now);
         if is_current { Ok(token) } else { Err(Invalid::Expired) }
     }
+
+    /// Whether a wrong answer is to a challenge that this browser has just been set, so that another
+    /// would fail too. Otherwise it is left over in a bookmark or a shared link.
+    pub fn was_just_asked(&self, request: &Request, answer: &str, now: Moment) -> bool {
+        if is_probed_for(request, answer) {
+            return true;
+        }
+        // Without the cookie, there is only the time that the ticket states and the way that it came.
+        let ticket = ticket_of(answer).as_bytes();
+        let is_strange = self.open(ticket, request, now) == Err(Invalid::UnknownKey);
+        let hides_its_way =
+            answer.ends_with(BY_REDIRECT) || !request.headers.contains_key(&FETCH_SITE);
+        let seconds = match (Provenance::of_challenged(request).is_some(), is_strange) {
+            (true, true) => TICKET_SECONDS,
+            (true, false) => ANSWER_SECONDS,
+            (false, true) if hides_its_way => ANSWER_SECONDS,
+            (false, _) => return false,
+        };
+        stated_issue(ticket).is_some_and(|issued| issued.abs_diff(now.seconds()) < seconds)
+    }
 }
 
 /// Whether an answer brings back the cookie that its challenge set.
 pub fn keeps_cookies(answer: &Request) -> bool {
     answer.cookies().any(|(name, _)| name == PROBE_COOKIE.as_bytes())
+}
+
+/// An answer without what follows its ticket.
+pub fn ticket_of(answer: &str) -> &str {
+    answer.split_once('.').map_or(answer, |(ticket, _)| ticket)
 }
 
 /// The target without the gate's parameters, and the answer that it carries.

@@ -106,20 +106,28 @@ impl Signer {
     }
 
     pub fn open(&self, text: &[u8], audience: &Audience) -> Result<Token, Invalid> {
-        let bytes = BASE64
-            .decode(text)
-            .ok()
-            .filter(|bytes| bytes.len() == TOKEN_BYTES && bytes[0] == VERSION);
-        let (body, tag) = bytes.as_deref().ok_or(Invalid::Forged)?.split_at(BODY_BYTES);
+        let bytes = decode(text).ok_or(Invalid::Forged)?;
+        let (body, tag) = bytes.split_at(BODY_BYTES);
         if body[2..6] != self.key_id {
             return Err(Invalid::UnknownKey);
         }
         hmac::verify(&self.key, &[body, &audience.0].concat(), tag).map_err(|_| Invalid::Forged)?;
-        let number =
-            |bytes: &[u8]| bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte));
         let grade = *Grade::BY_CODE.get(usize::from(body[1])).ok_or(Invalid::Forged)?;
         Ok(Token { grade, id: number(&body[6..14]), issued: number(&body[14..]) })
     }
+}
+
+/// When a token says that it was issued, which anyone may have written.
+pub fn stated_issue(text: &[u8]) -> Option<u64> {
+    decode(text).map(|bytes| number(&bytes[14..BODY_BYTES]))
+}
+
+fn decode(text: &[u8]) -> Option<Vec<u8>> {
+    BASE64.decode(text).ok().filter(|bytes| bytes.len() == TOKEN_BYTES && bytes[0] == VERSION)
+}
+
+fn number(bytes: &[u8]) -> u64 {
+    bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte))
 }
 
 /// Whom a token is for: the host and the User-Agent, but no address, since phones change networks.

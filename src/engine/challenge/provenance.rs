@@ -13,7 +13,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, header};
 use percent_encoding::percent_decode_str;
 
-use super::exchange::{BY_REDIRECT, PROBE_COOKIE, split_answer, split_provenance};
+use super::exchange::{BY_REDIRECT, PROBE_COOKIE, split_answer, split_provenance, ticket_of};
 use crate::engine::limit::scope;
 use crate::engine::request::{FETCH_MODE, FETCH_SITE, Request, Target};
 
@@ -25,6 +25,7 @@ const MAX_REFERER: usize = 1024;
 /// The values of `Sec-Fetch-Site`, by their codes. The first stands for none at all.
 const SITES: [&str; 5] = ["", "same-origin", "none", "same-site", "cross-site"];
 const BY_USER: u8 = 0x80;
+const TAG_BYTES: usize = 8;
 
 static FETCH_USER: HeaderName = HeaderName::from_static("sec-fetch-user");
 
@@ -60,7 +61,11 @@ impl Provenance {
     /// That of the request which was challenged, if this one may come from the challenge's page.
     pub fn of_challenged(answer: &Request) -> Option<Self> {
         let (target, Some(text)) = split_answer(answer) else { return None };
-        (may_be_from_own_page(answer) && !text.ends_with(BY_REDIRECT)).then(|| {
+        // A bookmark over plain HTTP has none of the marks that our page leaves.
+        let is_marked = answer.headers.contains_key(&FETCH_SITE)
+            || probe(answer).is_some()
+            || answer.header(&header::REFERER).is_some_and(|referer| is_same_host(referer, answer));
+        (is_marked && may_be_from_own_page(answer) && !text.ends_with(BY_REDIRECT)).then(|| {
             let written = split_provenance(answer).unwrap_or_default();
             let mut provenance = Self::decode(written.as_bytes()).unwrap_or_default();
             // Another site may have written the URL, so it cannot vouch for an absent header or cookie.
@@ -69,8 +74,8 @@ impl Provenance {
             }
             let sent: Vec<_> = answer.cookies().map(|(name, _)| name_hash(name)).collect();
             provenance.cookies.retain(|name| sent.contains(name));
-            let probe = answer.cookies().find(|(name, _)| *name == PROBE_COOKIE.as_bytes());
-            let referer = probe.and_then(|(_, value)| value.strip_prefix(tag(target).as_bytes()));
+            let referer =
+                probe(answer).and_then(|(_, rest)| rest.strip_prefix(tag(target).as_bytes()));
             provenance.referer =
                 referer.and_then(|text| BASE64.decode(text).ok()).unwrap_or_default();
             provenance
@@ -79,12 +84,11 @@ impl Provenance {
 
     /// Whether another site may have started the navigation that `answer` continues.
     pub fn is_foreign(&self, answer: &Request) -> bool {
-        let referer = str::from_utf8(&self.referer).ok().and_then(|url| Target::parse(url).ok());
         match self.site {
             "same-origin" | "none" => false,
             // A browser that sends one of these headers sends all, so this is none.
             "" if answer.headers.contains_key(&FETCH_MODE) => false,
-            "" => !referer.is_some_and(|url| url.authority.eq_ignore_ascii_case(answer.authority)),
+            "" => !is_same_host(&self.referer, answer),
             _ => true,
         }
     }
@@ -95,9 +99,9 @@ impl Provenance {
         (part != Self::default()).then(|| part.encode())
     }
 
-    /// The value of the probe cookie, which keeps the Referer for this target.
-    pub fn for_probe(&self, target: &str) -> String {
-        tag(target) + &BASE64.encode(&self.referer)
+    /// The value of the probe cookie, which says what answer is awaited and keeps the Referer for this target.
+    pub fn for_probe(&self, target: &str, answer: &str) -> String {
+        tag(ticket_of(answer)) + &tag(target) + &BASE64.encode(&self.referer)
     }
 
     /// The name and value of a cookie that applies it to the next request for this target. Each
@@ -190,6 +194,22 @@ impl Provenance {
     }
 }
 
+/// Whether the last challenge that this browser was set is the one that it answers.
+pub fn is_probed_for(request: &Request, answer: &str) -> bool {
+    probe(request).is_some_and(|(awaited, _)| awaited == tag(ticket_of(answer)).as_bytes())
+}
+
+/// The probe cookie, as the tag of its ticket and the rest.
+fn probe<'a>(request: &'a Request) -> Option<(&'a [u8], &'a [u8])> {
+    let (_, value) = request.cookies().find(|(name, _)| *name == PROBE_COOKIE.as_bytes())?;
+    value.split_at_checked(TAG_BYTES)
+}
+
+fn is_same_host(referer: &[u8], request: &Request) -> bool {
+    let url = str::from_utf8(referer).ok().and_then(|url| Target::parse(url).ok());
+    url.is_some_and(|url| url.authority.eq_ignore_ascii_case(request.authority))
+}
+
 fn may_be_from_own_page(request: &Request) -> bool {
     request.header(&FETCH_SITE).is_none_or(|site| site == b"same-origin")
 }
@@ -204,5 +224,5 @@ fn name_hash(name: &[u8]) -> [u8; 4] {
 
 /// Stands for a target, however a browser escapes it.
 fn tag(target: &str) -> String {
-    format!("{:08x}", scope(&[&percent_decode_str(target).decode_utf8_lossy()]) as u32)
+    format!("{:0TAG_BYTES$x}", scope(&[&percent_decode_str(target).decode_utf8_lossy()]) as u32)
 }

@@ -9,7 +9,7 @@ use super::steps::Judge;
 use super::{Reason, Ruling};
 use crate::engine::challenge::{
     BY_WAITING, Grade, RETRY_SECONDS, Step, Strength, Token, has_proof_of_work, keeps_cookies,
-    split_answer,
+    split_answer, ticket_of,
 };
 use crate::engine::limit::{Budget, BudgetKey, Pool, Quota};
 
@@ -49,7 +49,7 @@ impl Judge<'_, '_> {
     pub(super) fn redeem(&mut self) -> Option<Ruling> {
         let (visit, challenges) = (self.visit, &self.visit.policy.challenges);
         let answer = split_answer(&visit.request).1.filter(|_| visit.request.reads())?;
-        let ticket = visit.open(answer.split('.').next()?.as_bytes());
+        let ticket = visit.open(ticket_of(answer).as_bytes());
         let earned = ticket.and_then(|ticket| match ticket.grade {
             Grade::RedirectTicket => Some(Token { grade: Grade::Redirect, ..ticket }),
             Grade::CookieTicket => Some(Token { grade: Grade::Cookie, ..ticket }),
@@ -86,7 +86,10 @@ impl Judge<'_, '_> {
                 }
             }
             (Some(_), None) => (Step::NoCookies, "the browser keeps no cookies"),
-            (None, None) => (Step::Failed, "the answer to a challenge is wrong or too old"),
+            _ if challenges.was_just_asked(&visit.request, answer, self.now) => {
+                (Step::Failed, "the answer to a challenge is wrong or too old")
+            }
+            _ => (Step::Admit(None), "the URL holds an answer that is left over"),
         };
         Some(Ruling::challenge(step, visit, self.now, Reason::Fixed(reason)))
     }

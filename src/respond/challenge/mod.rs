@@ -1,11 +1,15 @@
 //! The pages of a challenge.
 
+mod language;
+
 use std::sync::LazyLock;
 
 use axum::body::Body;
 use http::{HeaderValue, Response, StatusCode, header};
 use url::{Position, Url};
 
+use self::language::Html;
+pub(super) use self::language::Texts;
 use super::{HTML, NO_STORE, PLAIN_TEXT, made, redirect, with_header};
 use crate::engine::challenge::{
     BY_REDIRECT, BY_WAITING, CARRIER_SECONDS, Challenges, Exchange, Grade, PARAMETER, PASS_COOKIE,
@@ -29,16 +33,17 @@ static POLICY: LazyLock<String> = LazyLock::new(|| {
 /// `restores` says whether the gate will be able to restore the next request's provenance.
 pub fn answer(exchange: &Exchange, https: bool, restores: bool) -> Response<Body> {
     let pages = Pages { exchange, challenges: &exchange.challenges, https };
-    let again = || link(&pages.answer_url("again"), "Try again");
     match exchange.step {
         Step::Ask(strength) => pages.ask(strength),
         Step::Script => made(StatusCode::OK, HeaderValue::from_static("text/javascript"), SCRIPT),
         Step::NoCookies => {
-            let next = pages.ticket_url(Grade::CookieTicket) + BY_WAITING;
-            pages.retry("no-cookies", include_str!("no-cookies.html"), &next)
+            let ticket = pages.ticket(Grade::CookieTicket);
+            pages.retry(State::NoCookies, &format!("{ticket}{BY_WAITING}"))
         }
-        Step::Busy => pages.retry("busy", include_str!("busy.html"), &pages.answer_url("again")),
-        Step::Failed => pages.page("failed", include_str!("failed.html"), &again()),
+        Step::Busy => pages.retry(State::Busy, "again"),
+        Step::Failed => {
+            pages.page(State::Failed, |texts| link(&pages.answer_url("again"), &texts.try_again))
+        }
         Step::Admit(pass) => pages.admit(pass, restores),
     }
 }
@@ -82,9 +87,62 @@ fn set_cookie(response: &mut Response<Body>, name: &str, value: &str, seconds: u
     }
 }
 
-fn link(url: &str, text: &str) -> String {
+fn link(url: &str, text: &Html) -> String {
     let url = html_escape::encode_double_quoted_attribute(url);
     format!("<p><a id=\"crawlgate\" href=\"{url}\">{text}</a></p>")
+}
+
+/// Which page is shown.
+#[derive(Clone, Copy)]
+enum State {
+    Cookie,
+    Work,
+    Confirm,
+    NoCookies,
+    Busy,
+    Failed,
+}
+
+impl State {
+    /// Its name, its heading, and the paragraphs below that.
+    fn wording(self, texts: &Texts) -> (&'static str, &Html, String) {
+        let Texts { checking, calculating, needs_script, allow_cookies, retries, .. } = texts;
+        let status = |text: &Html| format!("<p role=\"status\">{text}</p>");
+        match self {
+            Self::Cookie => ("cookie", &texts.moment, status(checking)),
+            Self::Work => {
+                let notice = format!("<noscript><p><strong>{needs_script}</strong></p></noscript>");
+                (
+                    "work",
+                    &texts.moment,
+                    format!("<p role=\"status\">{checking} {calculating}</p>{notice}"),
+                )
+            }
+            Self::Confirm => ("confirm", &texts.confirm, String::new()),
+            Self::NoCookies => (
+                "no-cookies",
+                &texts.needs_cookie,
+                format!("<p>{allow_cookies}</p>{}", status(retries)),
+            ),
+            Self::Busy => ("busy", &texts.busy, status(retries)),
+            Self::Failed => ("failed", &texts.failed, String::new()),
+        }
+    }
+}
+
+/// Fills in `{{name}}`s in one pass, so that what is put in is never searched.
+fn fill(template: &str, values: &[(&str, &str)]) -> String {
+    let mut html = String::with_capacity(
+        values.iter().fold(template.len(), |sum, (_, value)| sum + value.len()),
+    );
+    let mut rest = template;
+    while let Some(at) = memchr::memmem::find(rest.as_bytes(), b"{{") {
+        let known = values.iter().find(|(name, _)| rest[at..].starts_with(name));
+        let (name, value) = known.unwrap_or(&("{", "{"));
+        html.extend([&rest[..at], value]);
+        rest = &rest[at + name.len()..];
+    }
+    html + rest
 }
 
 struct Pages<'a> {
@@ -112,8 +170,9 @@ impl Pages<'_> {
         let mut response = if self.exchange.is_foreign && !(restores && self.exchange.keeps_cookies)
         {
             // Only the visitor's own click may make another site's request look like this one's.
-            let controls = format!("{}<script data-wait>{SCRIPT}</script>", link(&url, "Continue"));
-            self.page("confirm", include_str!("confirm.html"), &controls)
+            self.page(State::Confirm, |texts| {
+                format!("{}<script data-wait>{SCRIPT}</script>", link(&url, &texts.proceed))
+            })
         } else {
             with_header(made(StatusCode::SEE_OTHER, PLAIN_TEXT, ""), header::LOCATION, url)
         };
@@ -133,69 +192,79 @@ impl Pages<'_> {
         self.challenges.signer.sign(ticket, &self.exchange.audience)
     }
 
-    fn ticket_url(&self, grade: Grade) -> String {
-        self.answer_url(&self.ticket(grade))
-    }
-
-    /// A page that goes on to `next` after a while. Its script is a little sooner, and keeps the fragment.
-    fn retry(&self, state: &str, message: &str, next: &str) -> Response<Body> {
-        let link = link(next, "Try again");
-        let controls = format!("{link}<script data-delay=\"{RETRY_SECONDS}\">{SCRIPT}</script>");
-        let mut page = self.page(state, message, &controls);
+    /// A page that gives this answer after a while. Its script is a little sooner, and keeps the fragment.
+    fn retry(&self, state: State, answer: &str) -> Response<Body> {
+        let next = self.answer_url(answer);
+        let mut page = self.page(state, |texts| {
+            let link = link(&next, &texts.try_again);
+            format!("{link}<script data-delay=\"{RETRY_SECONDS}\">{SCRIPT}</script>")
+        });
         page.headers_mut().insert(header::RETRY_AFTER, RETRY_SECONDS.into());
-        self.with_probe(with_header(page, header::REFRESH, format!("{RETRY_SECONDS}; url={next}")))
+        self.with_probe(
+            with_header(page, header::REFRESH, format!("{RETRY_SECONDS}; url={next}")),
+            answer,
+        )
     }
 
-    fn with_probe(&self, mut response: Response<Body>) -> Response<Body> {
-        let probe = self.exchange.provenance.for_probe(&self.exchange.target);
+    fn with_probe(&self, mut response: Response<Body>, answer: &str) -> Response<Body> {
+        let probe = self.exchange.provenance.for_probe(&self.exchange.target, answer);
         set_cookie(&mut response, PROBE_COOKIE, &probe, TICKET_SECONDS, self.https);
         response
     }
 
+    // Each refresh names a URL, which loses the fragment unless the script is first. One without a URL
+    // is no way out: on a URL with a fragment, browsers only scroll, and the page would stay for ever.
     fn ask(&self, strength: Strength) -> Response<Body> {
-        self.with_probe(match strength {
-Strength::Redirect => {
-let answer = self.ticket(Grade::RedirectTicket);
-let next = self.url_with(&format!("{PARAMETER}{answer}{BY_REDIRECT}"));
-with_header(made(StatusCode::TEMPORARY_REDIRECT, PLAIN_TEXT, ""), header::LOCATION, next)
-}
-Strength::Cookie => {
-let next = self.ticket_url(Grade::CookieTicket);
-                let controls = format!("{}<script>{SCRIPT}</script>", link(&next, "Continue"));
-                with_header(
-                    self.page("cookie", include_str!("cookie.html"), &controls),
-                    header::REFRESH,
-                    format!("0; url={next}"),
-                )
-            }
-            Strength::Work => {
-let next = self.ticket_url(Grade::WorkTicket);
-                let link = html_escape::encode_double_quoted_attribute(&next);
-                // The second copy of the script is for a proxy in front that forbids inline ones.
-                let controls = format!(
-                    "<progress id=\"crawlgate\" aria-label=\"Checking\" data-next=\"{link}\" data-bits=\"{}\" hidden></progress>\
-                     <script>{SCRIPT}</script><script src=\"?{PARAMETER}script\" async></script>\
-                     <noscript><meta http-equiv=\"refresh\" content=\"{RETRY_SECONDS}; url={link}{BY_WAITING}\">\
-                     <p><a href=\"{link}{BY_WAITING}\">Try again</a></p></noscript>",
-                    self.challenges.difficulty,
-                );
-                self.page("work", include_str!("work.html"), &controls)
-            }
-        })
+        let ticket = self.ticket(match strength {
+            Strength::Redirect => Grade::RedirectTicket,
+            Strength::Cookie => Grade::CookieTicket,
+            Strength::Work => Grade::WorkTicket,
+        });
+        let response = match strength {
+        Strength::Redirect => {
+            let next = self.url_with(&format!("{PARAMETER}{ticket}{BY_REDIRECT}"));
+            with_header(made(StatusCode::TEMPORARY_REDIRECT, PLAIN_TEXT, ""), header::LOCATION, next)
+        }
+        Strength::Cookie => {
+            let next = self.answer_url(&ticket);
+            let page = self.page(State::Cookie, |texts| format!("{}<script>{SCRIPT}</script>", link(&next, &texts.proceed)));
+            with_header(page, header::REFRESH, format!("0; url={next}"))
+        }
+        Strength::Work => self.page(State::Work, |Texts { calculating, try_again, .. }| {
+            let next = self.answer_url(&ticket);
+            let link = html_escape::encode_double_quoted_attribute(&next);
+            // The second copy of the script is for a proxy in front that forbids inline ones.
+            format!(
+                "<progress id=\"crawlgate\" aria-label=\"{calculating}\" data-next=\"{link}\" data-bits=\"{}\" hidden></progress>\
+                 <script>{SCRIPT}</script><script src=\"?{PARAMETER}script\" async></script>\
+                 <noscript><meta http-equiv=\"refresh\" content=\"{RETRY_SECONDS}; url={link}{BY_WAITING}\">\
+                 <p><a href=\"{link}{BY_WAITING}\">{try_again}</a></p></noscript>",
+                self.challenges.difficulty,
+            )
+        }),
+    };
+        self.with_probe(response, &ticket)
     }
 
-    fn page(&self, state: &str, message: &str, controls: &str) -> Response<Body> {
-        let template = self.challenges.page.as_deref().unwrap_or(PAGE);
-        // The controls hold the client's text, so they go in last and are never searched.
-        let html = template
-            .replace("{{state}}", state)
-            .replace("{{message}}", message)
-            .replace("{{challenge}}", controls);
+    fn page(&self, state: State, controls: impl FnOnce(&Texts) -> String) -> Response<Body> {
+        let texts =
+            Texts::accepted_by(self.exchange.languages.as_ref().map_or(b"", HeaderValue::as_bytes));
+        let (state, title, paragraphs) = state.wording(texts);
+        let values = [
+            ("{{lang}}", texts.tag),
+            ("{{dir}}", texts.dir.as_str()),
+            ("{{title}}", title.as_str()),
+            ("{{state}}", state),
+            ("{{message}}", &format!("<h1>{title}</h1>\n{paragraphs}\n")),
+            ("{{challenge}}", &controls(texts)),
+        ];
+        let html = fill(self.challenges.page.as_deref().unwrap_or(PAGE), &values);
         let response = with_header(
             made(StatusCode::TOO_MANY_REQUESTS, HTML, html),
             header::CONTENT_SECURITY_POLICY,
             POLICY.as_str(),
         );
+        let response = with_header(response, header::CONTENT_LANGUAGE, texts.tag);
         // Lynx does not know `no-store`, and would show this page again in place of the site's.
         let response = with_header(response, header::PRAGMA, "no-cache");
         with_header(

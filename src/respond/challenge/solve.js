@@ -8,7 +8,9 @@
     const url = control.getAttribute("href") + location.hash;
     const { wait, delay } = document.currentScript?.dataset ?? {};
     control.setAttribute("href", url);
-    if (delay) setTimeout(() => location.replace(url), Number(delay) * 1000 - 300);
+    // Whoever reloads may just have turned cookies on, and need not wait.
+    const [load] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType?.("navigation") ?? []);
+    if (delay) setTimeout(() => location.replace(url), load?.type === "reload" ? 0 : Number(delay) * 1000 - 300);
     else if (wait === undefined) location.replace(url);
     return;
   }

@@ -1,0 +1,119 @@
+//! The texts of the gate's pages, and which language a visitor gets.
+
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Deserializer};
+
+macro_rules! files {
+    ($($tag:literal)*) => {
+        &[$(($tag, include_str!(concat!("../../../config/languages/", $tag, ".toml")))),*]
+    };
+}
+
+/// The first is the fallback.
+const FILES: &[(&str, &str)] = files!(
+    "en" "ar" "cs" "da" "de" "el" "es" "fa" "fi" "fr" "he" "hi" "hu" "id" "it" "ja" "ko"
+    "nb" "nl" "pl" "pt" "ro" "ru" "sv" "th" "tr" "uk" "ur" "vi" "zh-Hans" "zh-Hant"
+);
+/// No browser lists more.
+const MAX_RANGES: usize = 32;
+
+#[allow(clippy::expect_used, reason = "a test serves every file")]
+static LANGUAGES: LazyLock<Vec<Texts>> = LazyLock::new(|| {
+    let parse = |&(tag, file)| Texts { tag, ..toml::from_str(file).expect("a built-in language") };
+    FILES.iter().map(parse).collect()
+});
+
+/// A text that has been escaped for an element or a double-quoted attribute.
+#[derive(Debug)]
+pub struct Html(String);
+
+/// A file of `config/languages`.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Texts {
+    #[serde(skip)]
+    pub tag: &'static str,
+    pub dir: Html,
+    pub moment: Html,
+    pub checking: Html,
+    pub calculating: Html,
+    pub needs_script: Html,
+    pub needs_cookie: Html,
+    pub allow_cookies: Html,
+    pub busy: Html,
+    pub retries: Html,
+    pub confirm: Html,
+    pub failed: Html,
+    pub proceed: Html,
+    pub try_again: Html,
+    #[allow(dead_code, reason = "for the refusal page")]
+    pub refused: Html,
+    #[allow(dead_code, reason = "for the refusal page")]
+    pub reference: Html,
+    #[allow(dead_code, reason = "for the refusal page")]
+    pub contact: Html,
+}
+
+impl Texts {
+    /// The language with the highest weight in an Accept-Language, and of equals the first.
+    pub fn accepted_by(header: &[u8]) -> &'static Self {
+        let header = str::from_utf8(header).unwrap_or_default();
+        let ranges = || header.split(',').take(MAX_RANGES).filter_map(weighed);
+        // Refusing `de-CH` does not refuse German.
+        let is_refused = |texts: &Self| {
+            ranges().any(|(range, weight)| weight == 0.0 && range.eq_ignore_ascii_case(texts.tag))
+        };
+        let mut best = (&LANGUAGES[0], 0.0);
+        for (range, weight) in ranges() {
+            if weight > best.1 {
+                let tag = tag_for(range);
+                let mut named = LANGUAGES
+                    .iter()
+                    .filter(|texts| tag == "*" || tag.eq_ignore_ascii_case(texts.tag));
+                best = named.find(|texts| !is_refused(texts)).map_or(best, |texts| (texts, weight));
+            }
+        }
+        best.0
+    }
+}
+
+/// `de-CH;q=0.8` as a range and its weight; `None` if the weight is malformed.
+fn weighed(item: &str) -> Option<(&str, f32)> {
+    let (range, weight) = item.split_once(';').unwrap_or((item, "q=1"));
+    let weight = weight.trim().strip_prefix(['q', 'Q'])?.strip_prefix('=')?.parse().ok()?;
+    (0.0..=1.0).contains(&weight).then_some((range.trim(), weight))
+}
+
+/// The name that a file for this range would have.
+fn tag_for(range: &str) -> &str {
+    let subtags = || range.split(['-', '_']);
+    let language = subtags().next().unwrap_or_default();
+    let is = |name: &str| language.eq_ignore_ascii_case(name);
+    let has = |name: &str| subtags().any(|subtag| subtag.eq_ignore_ascii_case(name));
+    if is("zh") {
+        let is_traditional = !has("Hans") && ["Hant", "TW", "HK", "MO"].into_iter().any(has);
+        return if is_traditional { "zh-Hant" } else { "zh-Hans" };
+    }
+    let aliases = [("no", "nb"), ("nn", "nb"), ("iw", "he"), ("in", "id")];
+    aliases.into_iter().find(|(alias, _)| is(alias)).map_or(language, |(_, tag)| tag)
+}
+
+impl<'de> Deserialize<'de> for Html {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        Ok(Self(html_escape::encode_double_quoted_attribute(&text).into_owned()))
+    }
+}
+
+impl Html {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl std::fmt::Display for Html {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
