@@ -12,7 +12,7 @@ mod verify;
 
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
@@ -23,6 +23,7 @@ pub use self::decide::DecisionContext;
 pub use self::finish::Finisher;
 use crate::clock;
 use crate::config::{Config, Error, LoadOptions, Watched};
+use crate::data_dir::DataDir;
 use crate::engine::time::Moment;
 use crate::events::{Events, Throttle};
 use crate::sources::dns::Dns;
@@ -43,6 +44,8 @@ pub struct Shared {
     pub last_load: Mutex<Load>,
     /// The site that the gate was last put in front of, for the dashboard's explain form.
     pub origin: Mutex<Option<Weak<Origin>>>,
+    /// Set once the gate has started, if the folder can be used.
+    pub data_dir: OnceLock<DataDir>,
     pub state: State,
     pub events: Events,
     pub robots: Arc<RobotsCache>,
@@ -81,6 +84,7 @@ impl Gate {
         Ok(Self(Arc::new(Shared {
             load_options,
             watched: Mutex::new(watched),
+            data_dir: OnceLock::new(),
             state: State::new(),
             last_load: Mutex::new(Load { at: clock::now(), error: None }),
             origin: Mutex::default(),

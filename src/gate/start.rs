@@ -13,6 +13,12 @@ impl Gate {
     pub(crate) fn start(load_options: LoadOptions) -> Result<Self, Error> {
         let gate = Self::load(load_options)?;
         log_warnings(&gate.config());
+        if let Some(path) = &gate.config().settings.data_dir {
+            match crate::data_dir::DataDir::open(path) {
+                Ok(folder) => _ = gate.0.data_dir.set(folder),
+                Err(error) => tracing::warn!("cannot use data_dir {}: {error}", path.display()),
+            }
+        }
         // Without a file, an app's own `tracing` subscriber is the log.
         let log = &gate.config().settings.log;
         if gate.0.load_options.role == Role::Proxy || log.file.is_some() {

@@ -3,9 +3,10 @@
 use std::fmt;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::config::input::{LoadOptions, Source, Watched};
+use crate::config::input::{LoadOptions, Role, Source, Watched};
 use crate::config::schema::{Error, LimitsTable, Span, Text, value, values};
 pub use crate::config::schema::{FrontProxy, Listen};
 use crate::engine::limit::Quota;
@@ -111,6 +112,16 @@ fn log_options(main: &Source) -> log::Options {
     }
 }
 
+/// The layer has none by default. Commands get that of `serve`, to read it.
+fn data_dir(options: &LoadOptions, main: &Source) -> Option<PathBuf> {
+    let of_systemd = || std::env::split_paths(&std::env::var_os("STATE_DIRECTORY")?).next();
+    match &main.keys.data_dir {
+        Some(written) => (!written.get_ref().text.is_empty()).then(|| main.path(written)),
+        None if options.role == Role::Layer => None,
+        None => of_systemd().or_else(|| Some(main.folder.join("crawlgate-data"))),
+    }
+}
+
 /// A change to any of these needs a restart.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
@@ -127,6 +138,7 @@ pub struct Settings {
     pub isolated: bool,
     pub admin: Option<Listen>,
     pub log: log::Options,
+    pub data_dir: Option<PathBuf>,
 }
 
 impl Settings {
@@ -153,6 +165,7 @@ impl Settings {
             isolated: options.isolated,
             admin: address(file.admin.listen.as_ref().map(toml::Spanned::get_ref)),
             log: log_options(main),
+            data_dir: data_dir(options, main),
             dns: values(&file.verify.dns)
                 .map(|server| server.0)
                 .filter(|_| !options.isolated)
@@ -179,6 +192,7 @@ impl Settings {
                     != other.redis.as_ref().map(Redis::without_password),
             ),
             ("[admin] listen", self.admin != other.admin),
+            ("data_dir", self.data_dir != other.data_dir),
             ("[log]", self.log != other.log),
         ];
         keys.into_iter().find_map(|(key, changed)| changed.then_some(key))

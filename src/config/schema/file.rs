@@ -28,6 +28,7 @@ pub const TOP_LEVEL_KEYS: &[&str] = &[
     "trusted_proxies",
     "offline",
     "threads",
+    "data_dir",
 ];
 /// What an included file may hold: the keys whose values add up.
 pub const INCLUDABLE_KEYS: &[&str] =
@@ -45,6 +46,7 @@ pub struct File {
     pub offline: bool,
     pub threads: Option<NonZeroUsize>,
     pub proxy_protocol: bool,
+    pub data_dir: Option<Located>,
     pub tls: Option<TlsTable>,
     pub limits: LimitsTable,
     pub forward_auth: Option<Spanned<ForwardAuthTable>>,

@@ -16,6 +16,9 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
             &[("user-agent", BROWSER), ("accept", b"text/html"), ("cookie", &cookie)],
         );
         // Neither the site nor a pass is to be had without the key.
-        assert!(verdict.is_none_or(|verdict| verdict.status().is_some_and(|status| status != 303)));
+        let Some(verdict) = verdict else { continue };
+        let response = verdict.response().expect("the gate answers");
+        let mut cookies = response.headers().get_all("set-cookie").into_iter();
+        assert!(!cookies.any(|cookie| cookie.as_bytes().starts_with(b"crawlgate_pass=")));
     }
 });
