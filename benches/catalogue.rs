@@ -118,8 +118,8 @@ fn folds() -> Outcome<Vec<Vec<String>>> {
 
 fn gate(hidden: &[String]) -> Outcome<Gate> {
     // Only robots.txt may refuse.
-    let mut config = "[[rule]]\nname = 'crawler-pace'\nenabled = false\n".to_owned();
-    config += "[[rule]]\nname = 'flood'\nenabled = false\n";
+    let off = |name| format!("[[rule]]\nname = '{name}'\nenabled = false\n");
+    let mut config = ["crawler-pace", "flood", "guard"].map(off).concat();
     config.extend(hidden.iter().map(|name| format!("[crawlers.{name:?}]\nagents = []\n")));
     Ok(Gate::builder().offline().toml(config).robots_txt("User-agent: *\nDisallow: /\n").build()?)
 }

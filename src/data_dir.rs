@@ -27,6 +27,10 @@ impl DataDir {
         Ok(Self(path.to_owned()))
     }
 
+    pub fn check_writable(&self) -> io::Result<()> {
+        tempfile::tempfile_in(&self.0).map(drop)
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.join(name)
     }

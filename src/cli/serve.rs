@@ -28,6 +28,7 @@ pub struct Options {
 }
 
 pub fn run(Options { file, upstream, listen, offline }: Options) -> CommandResult {
+    let sockets = server::Sockets::inherit()?;
     let _log = super::log::start();
     let gate = Gate::start(LoadOptions {
         upstream,
@@ -47,7 +48,7 @@ pub fn run(Options { file, upstream, listen, offline }: Options) -> CommandResul
         banner += &format!("rules: {}, in {} mode\n", site.rules().count(), site.mode);
     }
     drop(config);
-    server::run(&gate, |listeners| {
+    server::run(&gate, sockets, |listeners| {
         let _ = write!(io::stdout(), "{banner}{listeners}");
     })?;
     Ok(ExitCode::SUCCESS)

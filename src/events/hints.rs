@@ -17,7 +17,7 @@ impl Hints {
         let (client, request) = (visit.client, &visit.request);
         if visit.saw_unknown_key.get().is_some() {
             once(&self.unknown_key, || {
-                "a visitor's pass was signed with another key; that is harmless after a restart, but replicas \
+                "a visitor's pass was signed with another key; that is harmless if the secret is new, but replicas \
                  must share one `[challenge] secret_file`"
                     .to_owned()
             });

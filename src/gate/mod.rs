@@ -5,6 +5,7 @@ mod conduct;
 mod decide;
 pub mod explain;
 mod finish;
+mod learned;
 mod reload;
 mod shield;
 mod start;
@@ -12,6 +13,7 @@ mod verify;
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
@@ -46,6 +48,8 @@ pub struct Shared {
     pub origin: Mutex<Option<Weak<Origin>>>,
     /// Set once the gate has started, if the folder can be used.
     pub data_dir: OnceLock<DataDir>,
+    /// False while the shield's file is one that could not be read, and so must stay.
+    saves_learned: AtomicBool,
     pub state: State,
     pub events: Events,
     pub robots: Arc<RobotsCache>,
@@ -85,6 +89,7 @@ impl Gate {
             load_options,
             watched: Mutex::new(watched),
             data_dir: OnceLock::new(),
+            saves_learned: false.into(),
             state: State::new(),
             last_load: Mutex::new(Load { at: clock::now(), error: None }),
             origin: Mutex::default(),

@@ -17,8 +17,8 @@ impl Gate {
     pub fn reload(&self) -> Result<(), Error> {
         let mut watched = self.0.watched.lock();
         let config;
-        (config, *watched) = self.0.load_options.load();
-        let result = config.and_then(|config| self.install(config));
+        (config, *watched) = self.0.load_options.reload(Some(&self.config()));
+        let result = config.map(|config| self.install(config));
         *self.0.last_load.lock() = Load { at: crate::clock::now(), error: result.clone().err() };
         match &result {
             Ok(()) => tracing::info!("configuration reloaded"),
@@ -29,23 +29,14 @@ impl Gate {
         result
     }
 
-    fn install(&self, config: Config) -> Result<(), Error> {
+    fn install(&self, config: Config) {
         let old = self.config();
-        if let Some(key) = old.settings.changed_key(&config.settings) {
-            return Err(Error::new(format!(
-                "`{key}` changed, which needs a restart\nrestart, or change it back"
-            )));
-        }
-        if config.settings.forward_auth.is_some()
-            && old.policy.has_upstream() != config.policy.has_upstream()
-        {
-            return Err(Error::new(
-                "the proxy would have to start or stop listening, which needs a restart",
-            ));
-        }
         log_warnings(&config);
-        if old.settings.redis != config.settings.redis {
-            tracing::warn!("the new Redis password takes effect at the next restart");
+        if !config.waiting.is_empty() {
+            let keys = config.waiting.join("`, `");
+            tracing::warn!(
+                "`{keys}` changed, which waits for a restart; the rest of the edit applies"
+            );
         }
         let moved = fetched_from(&old) != fetched_from(&config);
         if old.policy.catalogue.dns_suffixes() != config.policy.catalogue.dns_suffixes() {
@@ -55,7 +46,6 @@ impl Gate {
         if moved {
             self.0.robots.forget();
         }
-        Ok(())
     }
 }
 

@@ -1,11 +1,14 @@
-//! Starting a gate: its log, its Redis and its watch on the files.
+//! Starting a gate: its data, its log, its Redis and its watch on the files.
 
-use std::sync::Arc;
+use std::path::Path;
+use std::sync::{Arc, Weak};
 use std::thread;
 
-use super::Gate;
+use super::learned::save_regularly;
 use super::reload::{log_warnings, watch};
+use super::{Gate, Shared};
 use crate::config::{Error, LoadOptions, Role};
+use crate::data_dir::DataDir;
 use crate::events::log::Sink;
 
 impl Gate {
@@ -14,10 +17,7 @@ impl Gate {
         let gate = Self::load(load_options)?;
         log_warnings(&gate.config());
         if let Some(path) = &gate.config().settings.data_dir {
-            match crate::data_dir::DataDir::open(path) {
-                Ok(folder) => _ = gate.0.data_dir.set(folder),
-                Err(error) => tracing::warn!("cannot use data_dir {}: {error}", path.display()),
-            }
+            gate.open_data_dir(path)?;
         }
         // Without a file, an app's own `tracing` subscriber is the log.
         let log = &gate.config().settings.log;
@@ -37,12 +37,32 @@ impl Gate {
         }
         gate.refresh(&gate.config().policy.address_lists);
         if !gate.0.watched.lock().is_empty() {
-            let shared = Arc::downgrade(&gate.0);
-            let watcher = thread::Builder::new()
-                .name("crawlgate-reload".into())
-                .spawn(move || watch(&shared));
-            watcher.map_err(|error| Error::new(format!("cannot start a thread: {error}")))?;
+            gate.spawn("crawlgate-reload", watch)?;
         }
         Ok(gate)
+    }
+
+    fn open_data_dir(&self, path: &Path) -> Result<(), Error> {
+        let opened = DataDir::open(path).inspect(|folder| self.0.restore_learned(folder));
+        match opened.and_then(|folder| folder.check_writable().map(|()| folder)) {
+            Ok(folder) => {
+                self.0.data_dir.get_or_init(|| folder);
+                self.spawn("crawlgate-save", save_regularly)
+            }
+            Err(error) => {
+                tracing::warn!(
+                    "cannot write to data_dir {} ({error}); the gate runs from memory, and forgets at a restart",
+                    path.display()
+                );
+                Ok(())
+            }
+        }
+    }
+
+    /// Starts a thread that does not keep the gate alive.
+    fn spawn(&self, name: &str, work: fn(&Weak<Shared>)) -> Result<(), Error> {
+        let shared = Arc::downgrade(&self.0);
+        let thread = thread::Builder::new().name(name.to_owned()).spawn(move || work(&shared));
+        thread.map(drop).map_err(|error| Error::new(format!("cannot start a thread: {error}")))
     }
 }

@@ -1,19 +1,24 @@
 //! The sidecar: the public layer around a service that forwards.
 //!
-//! Each room uses only those to its right: `{forward_auth, listen} > downstream > upstream > io`.
+//! Each room uses only those to its right: `handover > {forward_auth, listen} > downstream > upstream > io`.
 
 mod downstream;
 mod forward_auth;
+mod handover;
 mod io;
 mod listen;
 mod upstream;
 
 use std::io::{Error, Result};
 use std::sync::Arc;
+use std::time::Duration;
 
-use tokio::signal::unix::{SignalKind, signal};
+use futures_util::future::OptionFuture;
+use sd_notify::NotifyState;
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use self::downstream::{Acceptor, ConnectionLimit};
+pub use self::listen::Sockets;
 use self::listen::{Listener, Workers};
 pub use self::upstream::Forwarder;
 use crate::config::settings::Listen;
@@ -22,44 +27,104 @@ use crate::gate::Gate;
 /// The admin listener's own room, so that a full gate still answers its health check.
 const ADMIN_CONNECTIONS: usize = 32;
 
-/// Serves until SIGTERM or SIGINT. `ready` gets a line for each listener, once all are bound.
-pub fn run(gate: &Gate, ready: impl FnOnce(&str)) -> Result<()> {
+/// After a handover, how long an idle connection gets to send one more request, whose answer tells it
+/// to reconnect. Closing it unasked could cross that request.
+const HANDOVER_GRACE: Duration = Duration::from_secs(2);
+/// After a handover nobody waits for this process, so a long download may finish.
+const HANDOVER_DRAIN: Duration = Duration::from_secs(3600);
+
+struct Signals {
+    hangup: Signal,
+    replace: Signal,
+    terminate: Signal,
+    interrupt: Signal,
+}
+
+/// Serves until it is stopped or replaced. `ready` gets a line for each listener, once all are bound.
+pub fn run(gate: &Gate, mut sockets: Sockets, ready: impl FnOnce(&str)) -> Result<()> {
     let settings = gate.config().settings.clone();
     let runtime = listen::runtime()?;
     let workers = Arc::new(Workers::start(&runtime, settings.threads)?);
     let descriptors = forwarding_descriptors(workers.handles.len())?;
     let result = runtime.block_on(async {
-        let (mut hangup, mut terminate, mut interrupt) = (
-            signal(SignalKind::hangup())?,
-            signal(SignalKind::terminate())?,
-            signal(SignalKind::interrupt())?,
-        );
+        let mut signals = Signals {
+            hangup: signal(SignalKind::hangup())?,
+            replace: signal(SignalKind::user_defined2())?,
+            terminate: signal(SignalKind::terminate())?,
+            interrupt: signal(SignalKind::interrupt())?,
+        };
         let connections = Arc::new(ConnectionLimit::new(settings.limits.connections, descriptors));
         let admin = Arc::new(ConnectionLimit::new(ADMIN_CONNECTIONS, usize::MAX));
-        ready(&start_listeners(gate, &workers, &connections, &admin)?);
+        ready(&start_listeners(gate, &mut sockets, &workers, &connections, &admin)?);
+        sockets.close_unused();
+        handover::report_ready();
         gate.refresh(&gate.config().policy.address_lists);
-        loop {
-            let gate = gate.clone();
+        let drain = async || _ = tokio::join!(connections.drain(), admin.drain());
+        if let Some(successor) = signals.serve(gate, &sockets).await {
+            tracing::info!("process {successor} has taken over; finishing the requests in flight");
+            drop(sockets);
+            connections.close();
+            admin.close();
+            let finish = async {
+                tokio::time::sleep(HANDOVER_GRACE).await;
+                tokio::time::timeout(HANDOVER_DRAIN, drain()).await
+            };
             tokio::select! {
-                _ = hangup.recv() => drop(tokio::task::spawn_blocking(move || gate.reload())),
-                _ = terminate.recv() => break,
-                _ = interrupt.recv() => break,
+                _ = finish => return Ok(()),
+                _ = signals.terminate.recv() => {}
+                _ = signals.interrupt.recv() => {}
             }
+        } else {
+            handover::notify(&[NotifyState::Stopping]);
+            sockets.remove();
+            save(gate).await;
         }
-        tracing::info!(
-            "stopping; requests in flight get up to {:?}",
-            settings.limits.shutdown_time
-        );
-        let drained = async { tokio::join!(connections.drain(), admin.drain()) };
+        let time = settings.limits.shutdown_time;
+        tracing::info!("stopping; requests in flight get up to {time:?}");
         tokio::select! {
-            _ = tokio::time::timeout(settings.limits.shutdown_time, drained) => {}
-            _ = interrupt.recv() => {}
+            _ = tokio::time::timeout(time, drain()) => {}
+            _ = signals.interrupt.recv() => {}
         }
         Ok(())
     });
     workers.stop(runtime);
     gate.0.events.sink.get().inspect(|sink| sink.flush());
     result
+}
+
+impl Signals {
+    /// Returns when the gate is to stop, with the process that has replaced it if there is one.
+    async fn serve(&mut self, gate: &Gate, sockets: &Sockets) -> Option<u32> {
+        let mut starting = None;
+        loop {
+            tokio::select! {
+                _ = self.hangup.recv() => {
+                    let gate = gate.clone();
+                    tokio::task::spawn_blocking(move || gate.reload());
+                }
+                _ = self.replace.recv(), if starting.is_none() => {
+                    starting = Some(Box::pin(async {
+                        save(gate).await;
+                        handover::start_successor(sockets).await
+                    }));
+                }
+                Some(started) = OptionFuture::from(starting.as_mut()) => match started {
+                    Ok(successor) => return Some(successor),
+                    Err(error) => {
+                        tracing::error!("the new process did not start, so this one goes on: {error}");
+                        starting = None;
+                    }
+                },
+                _ = self.terminate.recv() => return None,
+                _ = self.interrupt.recv() => return None,
+            }
+        }
+    }
+}
+
+async fn save(gate: &Gate) {
+    let gate = gate.clone();
+    let _ = tokio::task::spawn_blocking(move || gate.0.save_learned()).await;
 }
 
 /// Raises the limit on descriptors, and returns how many are left for clients and their requests.
@@ -74,6 +139,7 @@ fn forwarding_descriptors(threads: usize) -> Result<usize> {
 
 fn start_listeners(
     gate: &Gate,
+    sockets: &mut Sockets,
     workers: &Arc<Workers>,
     connections: &Arc<ConnectionLimit>,
     admin: &Arc<ConnectionLimit>,
@@ -82,10 +148,14 @@ fn start_listeners(
     let (settings, forwarder) = (&config.settings, Forwarder::new(&config.settings.limits));
     let mut announcement = String::new();
     let mut bind = |what: &str, address: &Listen| {
-        let listener = Listener::bind(address)
+        // The listener that comes last is the main one.
+        let is_main = what == "listening" || (what == "TLS" && *address == settings.listen);
+        let opened = (sockets.open(what, address, is_main))
             .map_err(|error| Error::other(format!("cannot listen on {address}: {error}")))?;
-        announcement += &format!("{what} on {}\n", listener.address()?);
-        Result::Ok(listener)
+        for socket in &opened {
+            announcement += &format!("{what} on {}\n", listen::address(socket)?);
+        }
+        Listener::new(opened)
     };
     if let Some((address, front)) = &settings.forward_auth {
         let acceptor =

@@ -24,8 +24,9 @@ async fn edits_apply_bad_edits_do_not_and_counters_stay() {
     gate.folder.write("d/new.toml", "");
     eventually("the mended file applies", async || status("Titan/1", "/").await == 200).await;
 
-    gate.folder.write("crawlgate.toml", format!("threads = 7\n{config}"));
-    gate.logs("`threads` changed, which needs a restart").await;
+    gate.folder.write("crawlgate.toml", format!("threads = 7\nblock.agents = ['Wren']\n{config}"));
+    gate.logs("`threads` changed, which waits for a restart").await;
+    eventually("the rest applies", async || status("Wren/1", "/").await == 403).await;
     assert_eq!(status(CURL, "/once").await, 429);
 }
 
@@ -35,4 +36,14 @@ async fn sighup_reloads() {
     gate.server.signal("HUP");
     gate.logs("configuration reloaded").await;
     assert_eq!(get(CHROME, "/").via(gate.address).await.status, 200);
+}
+
+#[tokio::test]
+async fn a_dashboard_keeps_its_token_while_its_old_listener_is_open() {
+    let upstream = serve(site("")).await;
+    let gate =
+        Sidecar::before(upstream, "admin = { listen = '0.0.0.0:0', token = '0123456789abcdef' }");
+    gate.folder.write("crawlgate.toml", Sidecar::config(upstream, ""));
+    gate.logs("the edit was not applied").await;
+    assert_has(&gate.log(), &["needs a token"]);
 }

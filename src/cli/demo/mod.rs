@@ -25,6 +25,7 @@ pub struct Options {
 }
 
 pub fn run(options: Options) -> CommandResult {
+    let sockets = server::Sockets::inherit()?;
     let _log = super::log::start();
     let wants_swarm = Arc::new(Notify::new());
     let pages = site::pages(wants_swarm.clone());
@@ -52,7 +53,7 @@ pub fn run(options: Options) -> CommandResult {
             }
         })
     });
-    server::run(&gate, |listeners| {
+    server::run(&gate, sockets, |listeners| {
         let url = |start| {
             format!(
                 "http://{}",

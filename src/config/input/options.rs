@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
 
@@ -50,6 +50,8 @@ pub struct LoadOptions {
     pub isolated: bool,
     pub lists: ListRegistry,
     pub shields: ShieldRegistry,
+    /// The default secret. It outlives reloads, so that passes stay valid.
+    pub secret: OnceLock<Option<[u8; 32]>>,
 }
 
 impl Default for Root {

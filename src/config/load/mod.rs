@@ -19,6 +19,8 @@ pub struct Config {
     #[cfg(feature = "cli")]
     pub certificates: process::Certificates,
     pub warnings: Vec<Error>,
+    /// The keys whose edits take effect only at a restart.
+    pub waiting: Vec<&'static str>,
     /// The rules in force, as TOML.
     pub rules: String,
 }
@@ -32,15 +34,22 @@ impl LoadOptions {
 
     /// The configuration, and the files read. Those come on failure too, so that a fix is noticed.
     pub fn load(&self) -> (Result<Config, Error>, Watched) {
-        let mut watched = Watched::default();
-        (self.compile(&mut watched), watched)
+        self.reload(None)
     }
 
-    fn compile(&self, watched: &mut Watched) -> Result<Config, Error> {
+    /// As `load`, but keeps the settings that a gate is `running` with, and warns of changes to them.
+    pub fn reload(&self, running: Option<&Config>) -> (Result<Config, Error>, Watched) {
+        let mut watched = Watched::default();
+        (self.compile(running, &mut watched), watched)
+    }
+
+    fn compile(&self, running: Option<&Config>, watched: &mut Watched) -> Result<Config, Error> {
         let sources = &includes::read_all(&self.root, watched)?;
-        let settings = Settings::new(self, &sources[0], watched)?;
+        let written = Settings::new(self, &sources[0], watched)?;
+        let settings = running.map_or(&written, |running| &running.settings).clone();
         let (policy, rules) = policy::compile(self, &settings, sources, watched)?;
-        let config = Config {
+        let mut config = Config {
+            waiting: settings.changed_keys(&written),
             access: Access::new(&sources[0], &settings, watched)?,
             #[cfg(feature = "cli")]
             certificates: process::Certificates::load(sources, watched)?,
@@ -49,6 +58,17 @@ impl LoadOptions {
             settings,
             rules,
         };
+        if let Some(running) = running {
+            // The proxy's listener is there only if it had an upstream at the start.
+            let listens = running.policy.has_upstream() != running.waiting.contains(&"upstream");
+            if config.settings.forward_auth.is_some() && listens != config.policy.has_upstream() {
+                config.waiting.push("upstream");
+            }
+            #[cfg(feature = "cli")]
+            if written.tls_listen.is_none() {
+                config.certificates = running.certificates.clone();
+            }
+        }
         consistency::check(sources, &config.policy.sites, self.role)?;
         consistency::check_no_loop(&config.settings.listen, &config.policy.sites)?;
         Ok(config)

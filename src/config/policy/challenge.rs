@@ -1,10 +1,10 @@
 //! `[challenge]`
 
 use std::num::NonZeroU32;
-use std::sync::LazyLock;
 use std::time::Duration;
 
-use crate::config::input::{Source, Watched, secret};
+use crate::config::input::{LoadOptions, Role, Source, Watched, secret};
+use crate::config::process::settings::Settings;
 use crate::config::schema::{Error, Located, value};
 use crate::engine::challenge::{Challenges, Signer};
 use crate::engine::limit::{Quota, Rate};
@@ -15,19 +15,21 @@ const HOUR: Duration = Duration::from_secs(3_600);
 const DIFFICULTY: u32 = 17;
 const MAX_DIFFICULTY: u32 = 24;
 
-/// The default secret. One per process, so that reloads keep passes valid.
-static RANDOM_SECRET: LazyLock<Option<[u8; 32]>> = LazyLock::new(|| {
-    ring::rand::generate(&ring::rand::SystemRandom::new()).ok().map(ring::rand::Random::expose)
-});
-
-pub fn compile(main: &Source, watched: &mut Watched) -> Result<Challenges, Error> {
+pub fn compile(
+    options: &LoadOptions,
+    settings: &Settings,
+    main: &Source,
+    watched: &mut Watched,
+) -> Result<Challenges, Error> {
     let table = &main.keys.challenge;
-    let signer = match &table.secret_file {
-        Some(file) => Signer::new(secret::read(main, file, watched)?.as_bytes()),
-        None => Signer::new(&RANDOM_SECRET.ok_or_else(|| {
-            Error::new("the system gives no random numbers\nset [challenge] secret_file")
-        })?),
-    };
+    let data_dir = settings.data_dir.as_deref().filter(|_| options.role != Role::Inspection);
+    let signer =
+        match &table.secret_file {
+            Some(file) => Signer::new(secret::read(main, file, watched)?.as_bytes()),
+            None => Signer::new(&options.secret.get_or_init(|| secret::own(data_dir)).ok_or_else(
+                || Error::new("the system gives no random numbers\nset [challenge] secret_file"),
+            )?),
+        };
     if let Some(bits) =
         table.difficulty.as_ref().filter(|bits| !(1..=MAX_DIFFICULTY).contains(bits.get_ref()))
     {

@@ -44,7 +44,7 @@ pub fn compile(
 
     let policy = Policy {
         address_lists: lists.filter(|list| list.name.contains("://")).cloned().collect(),
-        challenges: Arc::new(challenge::compile(main, watched)?),
+        challenges: Arc::new(challenge::compile(options, settings, main, watched)?),
         allow: lists::allow(sources),
         browsers: catalogue::browsers()?,
         proxies,

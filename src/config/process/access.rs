@@ -38,8 +38,10 @@ impl Access {
         };
         let exposed =
             matches!(&settings.admin, Some(Listen::Tcp(address)) if !address.ip().is_loopback());
-        if let Some(listen) = table.listen.as_ref().filter(|_| exposed && token.is_none()) {
-            return Err(main.error(listen.span(), "off loopback, the dashboard needs a token\nset [admin] token_file, or listen on 127.0.0.1"));
+        if exposed && token.is_none() {
+            let message = "off loopback, the dashboard needs a token\nset [admin] token_file, or listen on 127.0.0.1";
+            let located = table.listen.as_ref().map(|listen| main.error(listen.span(), message));
+            return Err(located.unwrap_or_else(|| Error::new(message)));
         }
         Ok(Self { token, hosts: values(&table.hosts).collect() })
     }

@@ -10,7 +10,7 @@ use crate::config::input::{Source, Watched};
 use crate::config::schema::{Error, Located, values};
 use crate::engine::net::Hosts;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Certificates {
     main: Option<Arc<CertifiedKey>>,
     by_host: Hosts<Arc<CertifiedKey>>,

@@ -61,10 +61,6 @@ impl fmt::Debug for Redis {
 }
 
 impl Redis {
-    fn without_password(&self) -> Self {
-        Self { password: None, ..self.clone() }
-    }
-
     fn new(main: &Source, watched: &mut Watched) -> Result<Option<Self>, Error> {
         let table = &main.keys.state;
         let Some(url) = &table.redis else { return Ok(None) };
@@ -174,8 +170,8 @@ impl Settings {
         })
     }
 
-    /// The first key that differs.
-    pub fn changed_key(&self, other: &Self) -> Option<&'static str> {
+    /// The keys that differ.
+    pub fn changed_keys(&self, other: &Self) -> Vec<&'static str> {
         let keys = [
             ("listen", self.listen != other.listen),
             ("[tls] listen", self.tls_listen != other.tls_listen),
@@ -185,16 +181,11 @@ impl Settings {
             ("[limits]", self.limits != other.limits),
             ("offline", self.offline != other.offline),
             ("[verify] dns", self.dns != other.dns),
-            // A rotated password must not hold up other edits, such as a renewed certificate.
-            (
-                "[state]",
-                self.redis.as_ref().map(Redis::without_password)
-                    != other.redis.as_ref().map(Redis::without_password),
-            ),
+            ("[state]", self.redis != other.redis),
             ("[admin] listen", self.admin != other.admin),
             ("data_dir", self.data_dir != other.data_dir),
             ("[log]", self.log != other.log),
         ];
-        keys.into_iter().find_map(|(key, changed)| changed.then_some(key))
+        keys.into_iter().filter_map(|(key, changed)| changed.then_some(key)).collect()
     }
 }

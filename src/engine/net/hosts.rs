@@ -34,7 +34,7 @@ impl HostPattern {
 }
 
 /// An exact name wins over a wildcard, and a longer wildcard over a shorter.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Hosts<T>(HashMap<String, T>);
 
 impl<T> Default for Hosts<T> {

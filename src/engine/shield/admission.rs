@@ -4,7 +4,7 @@ use std::fmt;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use super::costs::{Costs, Estimate};
+use super::costs::{Costs, Estimate, StoredCosts};
 use super::groups::{self, COSTLY, Conditions, GroupId, Groups, Kind, Level};
 use super::ladder::Ladder;
 use super::load::{Flight, Load, Upload};
@@ -113,6 +113,14 @@ pub struct Shield {
     ticked_at: f64,
 }
 
+/// What a shield has learned of its upstream, as it is stored.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct StoredShield {
+    costs: StoredCosts,
+    calm: [f64; 4],
+    browsers: (f32, f32),
+}
+
 fn seconds(moment: Moment) -> f64 {
     moment.0 as f64 / 1e9
 }
@@ -133,6 +141,20 @@ impl Shield {
             siege_since: None,
             ticked_at: 0.0,
         }
+    }
+
+    pub fn stored(&self) -> StoredShield {
+        StoredShield {
+            costs: self.costs.stored(),
+            calm: self.load.stored(),
+            browsers: self.browsers,
+        }
+    }
+
+    pub fn restore(&mut self, stored: StoredShield) {
+        self.costs.restore(stored.costs);
+        self.load.restore(stored.calm);
+        self.browsers = stored.browsers;
     }
 
     pub fn is_under_siege(&self) -> bool {

@@ -66,6 +66,9 @@ pub struct Costs {
     noise: f32,
 }
 
+/// The fields of each word, and the noise.
+pub type StoredCosts = (Vec<(u32, f32, f32, u16, u8)>, f32);
+
 type Places = SmallVec<[(usize, usize); 16]>;
 
 impl Default for Costs {
@@ -86,6 +89,20 @@ impl Word {
 }
 
 impl Costs {
+    pub fn stored(&self) -> StoredCosts {
+        let timed = self.sets.iter().flatten().filter(|word| word.hash != 0 && word.weight != 0.0);
+        let row = |word: &Word| (word.hash, word.weight, word.variance, word.updated, word.returns);
+        (timed.map(row).collect(), self.noise)
+    }
+
+    pub fn restore(&mut self, (words, noise): StoredCosts) {
+        self.noise = noise;
+        for (hash, weight, variance, updated, returns) in words {
+            let ((set, way), _) = self.place(hash, updated);
+            self.sets[set][way] = Word { hash, weight, variance, updated, returns };
+        }
+    }
+
     /// The cost of a request that has just arrived. Its words are noted.
     pub fn note(&mut self, words: &UrlWords, now: f64) -> Estimate {
         for (index, &hash) in words.hashes().iter().enumerate() {

@@ -146,6 +146,15 @@ impl Load {
         }
     }
 
+    /// What a calm day is like.
+    pub fn stored(&self) -> [f64; 4] {
+        [self.usual.0, self.usual.1, self.usual_slowdown, self.age]
+    }
+
+    pub fn restore(&mut self, [work, seconds, slowdown, age]: [f64; 4]) {
+        (self.usual, self.usual_slowdown, self.age) = ((work, seconds), slowdown, age);
+    }
+
     /// In workers, while the site is strained.
     pub fn capacity(&self) -> Option<f64> {
         self.strain.as_ref().map(|strain| strain.capacity)

@@ -18,10 +18,10 @@ mod table;
 mod visitors;
 mod words;
 
-pub use self::admission::{Arrival, Measurement, Privilege, Shield, Status, Ticket};
+pub use self::admission::{Arrival, Measurement, Privilege, Shield, Status, StoredShield, Ticket};
 pub use self::groups::Kind;
 pub use self::load::Upload;
 pub use self::shared::SharedShield;
 pub use self::table::{Entry, Table};
-pub use self::visitors::{Holder, Standing, Visitors};
+pub use self::visitors::{Holder, Standing, StoredVisitors, Visitors};
 pub use self::words::UrlWords;

@@ -28,6 +28,7 @@ pub struct Table<T> {
 }
 
 impl<T: Entry> Table<T> {
+    /// `row_count` is a power of two.
     pub fn new(row_count: usize) -> Self {
         Self { rows: OnceLock::new(), row_count }
     }
@@ -44,6 +45,16 @@ impl<T: Entry> Table<T> {
             way
         });
         change(&mut entries[way])
+    }
+
+    /// The protected entries, each with a key that leads to it.
+    pub fn protected(&self) -> Vec<(u64, T)> {
+        let of_row = |(index, row): (u64, &Row<T>)| {
+            let (tags, entries) = *row.0.lock();
+            tags.map(|tag| u64::from(tag) << 32 | index).into_iter().zip(entries)
+        };
+        let rows = (0..).zip(self.rows.get().into_iter().flatten());
+        rows.flat_map(of_row).filter(|(_, entry)| entry.is_protected()).collect()
     }
 
     #[cfg(test)]

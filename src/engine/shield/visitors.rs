@@ -6,8 +6,11 @@
 use std::hash::{BuildHasher, Hash};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{LazyLock, OnceLock};
 
-use foldhash::quality::RandomState;
+use foldhash::SharedSeed;
+use foldhash::quality::{RandomState, SeedableRandomState};
+use serde::{Deserialize, Serialize};
 
 use super::groups::{GroupId, Level};
 use super::table::{Entry, Table};
@@ -74,8 +77,18 @@ pub struct Visitors {
     records: Table<Visitor>,
     aliases: Table<Alias>,
     has_sign_ins: AtomicBool,
-    /// Keyed, because clients choose what is hashed.
-    hasher: RandomState,
+    /// Seeded, because clients choose what is hashed.
+    hasher: OnceLock<(u64, SeedableRandomState)>,
+}
+
+/// The known visitors and their aliases, as they are stored.
+#[derive(Default, Serialize, Deserialize)]
+pub struct StoredVisitors {
+    seed: u64,
+    /// The key, when it was first and last seen, and whether it has had a page and loaded parts.
+    known: Vec<(u64, u32, u32, bool, bool)>,
+    /// The key, its visitor, its last minute, and whether it signs in.
+    aliases: Vec<(u64, u64, u16, bool)>,
 }
 
 fn tenths(now: f64) -> u32 {
@@ -152,22 +165,70 @@ impl Entry for Alias {
 
 impl Default for Visitors {
     fn default() -> Self {
-        Self::with_rows(1 << 16, RandomState::default())
+        Self {
+            records: Table::new(1 << 16),
+            aliases: Table::new(1 << 15),
+            has_sign_ins: false.into(),
+            hasher: OnceLock::new(),
+        }
     }
 }
 
+fn seeded(seed: u64) -> (u64, SeedableRandomState) {
+    // foldhash wants it for good; it is 48 bytes for each gate that restores.
+    (seed, SeedableRandomState::with_seed(seed, Box::leak(SharedSeed::from_u64(seed).into())))
+}
+
 impl Visitors {
-    pub(super) fn with_rows(rows: usize, hasher: RandomState) -> Self {
-        Self {
-            records: Table::new(rows),
-            aliases: Table::new(rows / 2),
-            has_sign_ins: false.into(),
-            hasher,
-        }
+    fn hasher(&self) -> &(u64, SeedableRandomState) {
+        static OF_PROCESS: LazyLock<(u64, SeedableRandomState)> =
+            LazyLock::new(|| seeded(RandomState::default().hash_one(0)));
+        self.hasher.get_or_init(|| OF_PROCESS.clone())
     }
 
     pub fn key(&self, identity: impl Hash) -> u64 {
-        self.hasher.hash_one(identity)
+        self.hasher().1.hash_one(identity)
+    }
+
+    pub fn stored(&self) -> StoredVisitors {
+        let known = |(key, one): (u64, Visitor)| {
+            (key, one.first_seen, one.last_seen, one.had_page, one.level == Level::LoadedParts)
+        };
+        let alias = |(key, one): (u64, Alias)| (key, one.visitor, one.minute, one.signs_in);
+        StoredVisitors {
+            seed: self.hasher().0,
+            known: self.records.protected().into_iter().map(known).collect(),
+            aliases: self.aliases.protected().into_iter().map(alias).collect(),
+        }
+    }
+
+    /// Comes before the first key is made.
+    pub fn restore(&self, stored: StoredVisitors) {
+        self.hasher.get_or_init(|| seeded(stored.seed));
+        for (key, first_seen, last_seen, had_page, loaded_parts) in stored.known {
+            let level = if loaded_parts { Level::LoadedParts } else { Level::Served };
+            let known = Visitor {
+                first_seen,
+                last_seen,
+                had_page,
+                level,
+                is_known: true,
+                ..Visitor::default()
+            };
+            self.with(key, |visitor| *visitor = known);
+        }
+        for (key, visitor, minute, signs_in) in stored.aliases {
+            self.has_sign_ins.fetch_or(signs_in, Relaxed);
+            let known = Alias {
+                visitor,
+                minute,
+                signs_in,
+                is_set: true,
+                is_protected: true,
+                ..Alias::default()
+            };
+            self.aliases.upsert(key, |alias| *alias = known);
+        }
     }
 
     /// Changes a visitor's record, which starts empty.

@@ -8,9 +8,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
+use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
-use http::{HeaderValue, Request, Response, StatusCode, Version, header};
+use http::{HeaderValue, Method, Request, Response, StatusCode, Version, header};
 use http_body::Body as _;
+use http_body_util::{BodyStream, StreamBody};
 use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
@@ -31,6 +33,7 @@ use crate::gate::Gate;
 use crate::layer::App;
 use crate::layer::view::ConnectionInfo;
 use crate::server::io::Transport;
+use crate::server::upstream::EventStream;
 use crate::{clock, respond};
 
 /// Bounds what one transfer buffers in each direction.
@@ -160,6 +163,7 @@ impl<S: App> Acceptor<S> {
         // Made now, so that the request also ends if the client leaves before the answer.
         let mut reply = Metered::response(Body::empty(), activity.clone());
         let stream = (request.version() == Version::HTTP_2).then(|| self.open_stream(activity));
+        let (connections, is_get) = (self.connections.clone(), request.method() == Method::GET);
         let handled = match fault {
             Some(fault) => Err(fault),
             None => {
@@ -182,18 +186,20 @@ impl<S: App> Acceptor<S> {
                 }
                 None => None,
             };
-            let response = match handled {
+            let closes = handled.is_err() || (connections.is_closed() && stream.is_none());
+            let mut response = match handled {
                 Ok(response) => response.await?,
-                Err((status, text)) => {
-                    let mut response = respond::plain(status, text);
-                    response
-                        .headers_mut()
-                        .insert(header::CONNECTION, HeaderValue::from_static("close"));
-                    response
-                }
+                Err((status, text)) => respond::plain(status, text),
             };
+            if is_get && response.extensions().get::<EventStream>().is_some() {
+                response = response.map(|events| until_stopping(events, connections));
+            }
             if response.status() == StatusCode::SWITCHING_PROTOCOLS {
                 reply.activity.lock().heads.stop();
+            } else if closes {
+                response
+                    .headers_mut()
+                    .insert(header::CONNECTION, HeaderValue::from_static("close"));
             }
             Ok(response.map(|body| {
                 reply.body = match stream {
@@ -214,6 +220,13 @@ impl<S: App> Acceptor<S> {
             connection.lock().descriptor.get_or_insert_with(|| Semaphore::new(1).into()).clone();
         (stream.clone(), Box::pin(http2::admit(stream, own, self.connections.clone())))
     }
+}
+
+/// An event stream has no end to wait for, and its client reconnects by itself.
+#[cold]
+fn until_stopping(events: Body, connections: Arc<ConnectionLimit>) -> Body {
+    let stopping = async move { connections.stopping().await };
+    Body::new(StreamBody::new(BodyStream::new(events).take_until(stopping)))
 }
 
 /// Marks a connection as broken if it is dropped with a request in flight.

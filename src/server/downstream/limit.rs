@@ -1,9 +1,12 @@
 //! The caps on open connections and descriptors, and the signals that go out to all connections.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore, watch};
+use tokio_util::sync::CancellationToken;
 
 use crate::clock;
 use crate::events::Throttle;
@@ -21,6 +24,9 @@ pub struct ConnectionLimit {
     descriptors: Arc<Semaphore>,
     /// True once the server is stopping. Sent again while false to close idle and slow connections.
     signals: watch::Sender<bool>,
+    /// Whether new connections go elsewhere, and so should the next request of those that are open.
+    is_closed: AtomicBool,
+    closing: CancellationToken,
     evictions: Throttle,
 }
 
@@ -31,6 +37,8 @@ impl ConnectionLimit {
             places: semaphore(connections),
             descriptors: semaphore(descriptors),
             signals: watch::Sender::new(false),
+            is_closed: false.into(),
+            closing: CancellationToken::new(),
             evictions: Throttle::new(EVICTION_INTERVAL, 1),
         }
     }
@@ -75,8 +83,24 @@ impl ConnectionLimit {
         let _ = self.subscribe().wait_for(|stopping| *stopping).await;
     }
 
-    /// Stops the listeners, and waits until every request in flight is answered.
+    /// Takes no lock, since every response asks.
+    pub fn is_closed(&self) -> bool {
+        self.is_closed.load(Relaxed)
+    }
+
+    pub async fn closed(&self) {
+        self.closing.cancelled().await;
+    }
+
+    /// Stops the listeners.
+    pub fn close(&self) {
+        self.is_closed.store(true, Relaxed);
+        self.closing.cancel();
+    }
+
+    /// Closes the idle connections, and waits until every request in flight is answered.
     pub async fn drain(&self) {
+        self.close();
         self.signals.send_replace(true);
         self.signals.closed().await;
     }

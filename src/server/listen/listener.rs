@@ -3,26 +3,23 @@
 //! mio accepts TCP connections, since tokio would register each with this thread's runtime, only for
 //! it to move to another. A request on a connection of its own would take 3% more CPU.
 
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{fs, io};
 
-use socket2::{Domain, SockAddr, Socket, TcpKeepalive, Type};
+use futures_util::future::join_all;
+use socket2::Socket;
 use tokio::io::Interest;
 use tokio::net::{TcpStream, UnixListener, UnixStream};
 
 use super::workers::Workers;
 use crate::clock;
-use crate::config::settings::Listen;
 use crate::engine::request::Peer;
 use crate::events::Throttle;
 use crate::layer::App;
 use crate::server::downstream::Acceptor;
 use crate::server::io::{Transport, UnixClient};
 
-const BACKLOG: i32 = 4096;
 const PAUSE_WHEN_FULL: Duration = Duration::from_millis(20);
 
 /// A socket that no runtime has registered, so that any worker can take it.
@@ -42,51 +39,41 @@ impl Accepted {
     }
 }
 
-pub enum Listener {
+/// One listener's sockets. systemd may pass several, such as one for each IP version.
+pub struct Listener(Vec<Port>);
+
+enum Port {
     /// The listener, and a second handle on its socket, through which tokio waits for connections.
     Tcp(mio::net::TcpListener, TcpStream),
-    Unix(UnixListener, PathBuf),
+    Unix(UnixListener),
 }
 
 impl Listener {
-    pub fn bind(address: &Listen) -> io::Result<Self> {
-        let listening = |socket: Socket| {
-            socket.listen(BACKLOG).and_then(|()| socket.set_nonblocking(true)).map(|()| socket)
-        };
-        Ok(match address {
-            Listen::Tcp(address) => {
-                let socket = listening(bind_tcp(*address)?)?;
-                let watched = TcpStream::from_std(socket.try_clone()?.into())?;
-                Self::Tcp(mio::net::TcpListener::from_std(socket.into()), watched)
-            }
-            Listen::Unix(path) => Self::Unix(
-                UnixListener::from_std(listening(bind_unix(path)?)?.into())?,
-                path.clone(),
-            ),
-        })
-    }
-
-    pub fn address(&self) -> io::Result<Listen> {
-        match self {
-            Self::Tcp(listener, _) => listener.local_addr().map(Listen::Tcp),
-            Self::Unix(_, path) => Ok(Listen::Unix(path.clone())),
-        }
+    pub fn new(sockets: Vec<Socket>) -> io::Result<Self> {
+        sockets.into_iter().map(Port::new).collect::<Result<_, _>>().map(Self)
     }
 
     pub async fn serve<S: App>(self, acceptor: Acceptor<S>, workers: Arc<Workers>) {
         let acceptor = Arc::new(acceptor);
         tokio::select! {
-            () = self.accept_all(&acceptor, &workers) => {}
-            () = acceptor.connections.stopping() => {}
+            _ = join_all(self.0.iter().map(|port| port.accept_all(&acceptor, &workers))) => {}
+            () = acceptor.connections.closed() => {}
         }
-        if let Self::Unix(_, path) = &self {
-            let _ = fs::remove_file(path);
+    }
+}
+
+impl Port {
+    fn new(socket: Socket) -> io::Result<Self> {
+        if socket.local_addr()?.is_unix() {
+            return Ok(Self::Unix(UnixListener::from_std(socket.into())?));
         }
+        let watched = TcpStream::from_std(socket.try_clone()?.into())?;
+        Ok(Self::Tcp(mio::net::TcpListener::from_std(socket.into()), watched))
     }
 
     async fn accept(&self) -> io::Result<(Accepted, Peer)> {
         Ok(match self {
-            Self::Unix(listener, _) => {
+            Self::Unix(listener) => {
                 (Accepted::Unix(listener.accept().await?.0.into_std()?), Peer::Unix)
             }
             Self::Tcp(listener, watched) => {
@@ -127,27 +114,4 @@ impl Listener {
             }
         }
     }
-}
-
-fn bind_tcp(address: std::net::SocketAddr) -> io::Result<Socket> {
-    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
-    socket.set_reuse_address(true)?;
-    // Accepted sockets inherit both. The probes end tunnels to peers that vanished.
-    socket.set_tcp_nodelay(true)?;
-    socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(Duration::from_secs(120)))?;
-    socket.bind(&address.into())?;
-    Ok(socket)
-}
-
-fn bind_unix(path: &Path) -> io::Result<Socket> {
-    let is_socket = fs::symlink_metadata(path).is_ok_and(|file| file.file_type().is_socket());
-    let refused = |error: io::Error| error.kind() == io::ErrorKind::ConnectionRefused;
-    if is_socket && std::os::unix::net::UnixStream::connect(path).is_err_and(refused) {
-        fs::remove_file(path)?;
-    }
-    let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
-    socket.bind(&SockAddr::unix(path)?)?;
-    // Open like a loopback port; the folder's permissions narrow it.
-    fs::set_permissions(path, fs::Permissions::from_mode(0o666))?;
-    Ok(socket)
 }

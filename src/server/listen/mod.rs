@@ -1,7 +1,9 @@
 //! Listening sockets, and the threads that their connections are handed to.
 
 mod listener;
+mod sockets;
 mod workers;
 
 pub use self::listener::Listener;
+pub use self::sockets::{Sockets, address};
 pub use self::workers::{Workers, runtime};

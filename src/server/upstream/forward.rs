@@ -120,6 +120,10 @@ fn no_site() -> BoxFuture<'static, Answer> {
     Box::pin(async { Ok(respond::plain(StatusCode::MISDIRECTED_REQUEST, text)) })
 }
 
+/// Marks a response of server-sent events.
+#[derive(Clone)]
+pub struct EventStream;
+
 /// Answers a request that may go no further. TRACE is not echoed, since that would show a client
 /// the headers that proxies in front have added.
 #[cold]
@@ -206,6 +210,9 @@ impl Exchange {
         *response.version_mut() = Version::HTTP_11;
         let kind = response.headers().get(header::CONTENT_TYPE);
         let is_events = kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
+        if is_events {
+            response.extensions_mut().insert(EventStream);
+        }
         let timeout = (!is_events).then_some(self.forwarder.upstream_time);
         response.map(|body| Download::body(body, connection, timeout))
     }

@@ -11,6 +11,6 @@ mod sent_head;
 mod stream;
 mod websocket;
 
-pub use self::forward::Forwarder;
+pub use self::forward::{EventStream, Forwarder};
 pub use self::headers::{CRAWLER, POSING, X_FORWARDED_HOST, add_verdict};
 pub use self::pool::{close_expired, limit_idle};
