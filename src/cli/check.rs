@@ -4,17 +4,12 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Args;
-use http::{HeaderMap, Method};
 
-use super::{CommandResult, PolicyFiles};
+use super::{CommandResult, PolicyFiles, probe};
 use crate::config::Config;
 use crate::config::settings::FrontProxy;
 use crate::engine::policy::{Action, RobotsSource, ShieldMode, Site};
-use crate::engine::request::{Known, Peer, Request};
-use crate::engine::robots::Robots;
-use crate::engine::visit::Visit;
 use crate::events::printable;
-use crate::sources::robots;
 
 const BLIND_SHIELD: &str = "forward-auth sees no responses, so it learns no costs, notices no strain \
     and queues nothing; it takes what robots.txt disallows for costly, and goes by rates and returns";
@@ -50,7 +45,17 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
         if config.settings.forward_auth.is_some() && site.shield.mode != ShieldMode::Off {
             writeln!(out, "shield: {BLIND_SHIELD}")?;
         }
-        match runtime.block_on(robots(&config, site)) {
+        if let Some(app) = &site.app {
+            writeln!(out, "app: {}, with {} costly routes", app.name, app.routes.costly.len())?;
+        } else if options.policy.robots.is_none()
+            && let Some(name) = runtime.block_on(probe::app(&config, site))
+        {
+            writeln!(
+                out,
+                "app: this looks like {name}; set app = \"{name}\" to guard its costly routes"
+            )?;
+        }
+        match runtime.block_on(probe::robots(&config, site)) {
             Ok(robots) => {
                 let name = if matches!(site.robots, RobotsSource::Site) {
                     "robots.txt".to_owned()
@@ -97,7 +102,14 @@ fn beyond_forward_auth(config: &Config, site: &Site, front: FrontProxy) -> Vec<S
         gaps.extend(parts.into_iter().flatten().map(|part| format!("rule {}: {part}", rule.name)));
     }
     gaps.extend(site.shield.concurrency.map(|_| "[shield] concurrency".to_owned()));
-    gaps.extend(site.shield.sessions.as_ref().map(|_| "[shield] sessions".to_owned()));
+    let apps_sessions = site.app.as_ref().and_then(|app| app.sessions.as_ref());
+    let is_apps =
+        |sessions| apps_sessions.is_some_and(|apps| std::sync::Arc::ptr_eq(apps, sessions));
+    let sessions = site.shield.sessions.as_ref().filter(|sessions| !is_apps(sessions));
+    gaps.extend(sessions.map(|_| "[shield] sessions".to_owned()));
+    if matches!(site.robots, RobotsSource::Url(_)) && !site.amendments.is_empty() {
+        gaps.push("its additions to a robots.txt from [robots] url; set `file` instead".to_owned());
+    }
     gaps.extend(site.page_rules.then(|| "[robots] meta".to_owned()));
     gaps.extend(
         config
@@ -107,26 +119,4 @@ fn beyond_forward_auth(config: &Config, site: &Site, front: FrontProxy) -> Vec<S
             .map(|_| "the link of [trap]; add it to your pages yourself".to_owned()),
     );
     gaps
-}
-
-/// The site's robots.txt, fetched if need be as the gate would for a visitor.
-async fn robots(config: &Config, site: &Site) -> Result<Robots, String> {
-    if let RobotsSource::Fixed { written, .. } = &site.robots {
-        return Ok(Robots::parse(written.clone()));
-    }
-    let headers = HeaderMap::new();
-    let request = Request {
-        method: &Method::GET,
-        target: "/",
-        authority: site.name.trim_start_matches("*."),
-        headers: &headers,
-        peer: Peer::Unknown,
-        tls: false,
-        known: Known::All,
-    };
-    let mut visit = Visit::identify(&config.policy, request, crate::clock::now());
-    visit.site = site;
-    let origin = super::upstream_origin(config).filter(|_| site.upstream.is_some());
-    let download = robots::download(&visit, origin.as_ref(), config.settings.offline)?;
-    Ok(Robots::parse(download.await?))
 }

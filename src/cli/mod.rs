@@ -7,6 +7,7 @@ mod explain;
 mod health;
 mod init;
 mod log;
+mod probe;
 mod replay;
 mod robots;
 mod serve;
@@ -93,12 +94,16 @@ struct PolicyFiles {
     /// Use this robots.txt in place of the configured one
     #[arg(long, value_name = "FILE")]
     robots: Option<PathBuf>,
+    /// The app's profile: gitea, mediawiki, wordpress, cgit, or a .toml file
+    #[arg(long, value_name = "NAME")]
+    app: Option<String>,
 }
 
 impl PolicyFiles {
     fn load_options(&self) -> LoadOptions {
         LoadOptions {
             robots: self.robots.clone().map(RobotsOverride::File),
+            app: self.app.clone(),
             ..self.file.load_options()
         }
     }

@@ -19,6 +19,9 @@ pub struct Options {
     /// The site's own server, such as http://127.0.0.1:3000
     #[arg(long, value_name = "URL")]
     upstream: Option<Upstream>,
+    /// The app's profile: gitea, mediawiki, wordpress, cgit, or a .toml file
+    #[arg(long, value_name = "NAME")]
+    app: Option<String>,
     /// The address to listen on [default: 127.0.0.1:8080]
     #[arg(long, value_name = "ADDR", env = "CRAWLGATE_LISTEN")]
     listen: Option<Listen>,
@@ -27,11 +30,12 @@ pub struct Options {
     offline: bool,
 }
 
-pub fn run(Options { file, upstream, listen, offline }: Options) -> CommandResult {
+pub fn run(Options { file, upstream, app, listen, offline }: Options) -> CommandResult {
     let sockets = server::Sockets::inherit()?;
     let _log = super::log::start();
     let gate = Gate::start(LoadOptions {
         upstream,
+        app,
         listen,
         offline,
         role: Role::Proxy,
@@ -45,6 +49,7 @@ pub fn run(Options { file, upstream, listen, offline }: Options) -> CommandResul
         }
         let upstream = site.upstream.as_ref().map_or("none".to_owned(), ToString::to_string);
         banner += &format!("upstream: {upstream}\nrobots.txt: {}\n", site.robots);
+        banner.extend(site.app.as_ref().map(|app| format!("app: {}\n", app.name)));
         banner += &format!("rules: {}, in {} mode\n", site.rules().count(), site.mode);
     }
     drop(config);

@@ -12,5 +12,7 @@ mod schema;
 
 pub use self::input::{LoadOptions, RobotsOverride, Role, Root, Watched};
 pub use self::load::Config;
+#[cfg(feature = "cli")]
+pub use self::policy::apps::recognise as recognise_app;
 pub use self::process::{Access, settings};
 pub use self::schema::Error;

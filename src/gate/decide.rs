@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
+
 use super::Gate;
 use super::conduct::{self, PageRequest};
 use super::shield::Place;
@@ -11,7 +13,7 @@ use crate::engine::agent::Class;
 use crate::engine::challenge::split_answer;
 use crate::engine::decide::shield::{self, Sight};
 use crate::engine::decide::{self, Effects, PageCharge, Plan, Reason, Ruling, Verdict};
-use crate::engine::policy::Kind;
+use crate::engine::policy::{Kind, RobotsSource};
 use crate::engine::request::Request;
 use crate::engine::time::Moment;
 use crate::engine::trace::Trace;
@@ -123,6 +125,9 @@ impl Gate {
                 });
                 visit.robots = fetched.robots();
             }
+            if visit.robots.is_none() && !visit.is_verified_search_engine() {
+                visit.robots = visit.site.routes_alone.as_ref();
+            }
             if state.waivers.are_any(now) {
                 let page = visit.page_load.then_some(request.target);
                 visit.waiver = state.waivers.find(visit.client_key(&state.visitors), page, now);
@@ -133,6 +138,17 @@ impl Gate {
             (ruling, effects) = (plan.ruling, plan.effects);
             if ruling.as_ref().is_none_or(|ruling| ruling.status.is_none()) {
                 ruling = revisit(&visit, effects.as_deref_mut(), state, now).or(ruling);
+            }
+        }
+
+        if let Some(edit) = effects.as_mut().and_then(|effects| effects.robots.as_mut())
+            && ruling.as_ref().is_some_and(|ruling| ruling.status.is_none())
+        {
+            edit.copy = Box::pin(self.served_robots(&visit, context)).await;
+            // Forward-auth cannot edit the site's answer, so it answers itself.
+            if let Some(copy) = edit.copy.clone().filter(|_| context.sight == Some(Sight::Requests))
+            {
+                ruling = Some(Ruling::robots(copy, "/robots.txt is open to all"));
             }
         }
 
@@ -160,6 +176,20 @@ impl Gate {
         }
         verdict.effects = effects;
         verdict
+    }
+
+    /// The host's own robots.txt, as amended.
+    async fn served_robots(
+        &self,
+        visit: &Visit<'_>,
+        context: &DecisionContext<'_>,
+    ) -> Option<Bytes> {
+        let asks_site = matches!(visit.site.robots, RobotsSource::Site);
+        let origin = Some(context.origin.filter(|_| asks_site)?);
+        if let Err(missing) = self.0.robots.lookup(visit, origin) {
+            missing.first_attempt(CRAWLER_TIMEOUT).await;
+        }
+        Some(self.0.robots.lookup(visit, origin).ok()?.robots()?.source().clone())
     }
 
     /// Charges for an asset that turned out to be a page. Gives the refusal if it came too soon.

@@ -69,7 +69,7 @@ fn fetched_from(config: &Config) -> Vec<String> {
         .sites
         .all()
         .map(|site| {
-            format!("{} {} {:?} {:?}", site.name, site.robots, site.upstream, config.policy.trap)
+            format!("{} {} {:?} {:?}", site.name, site.robots, site.upstream, site.amendments)
         })
         .collect()
 }

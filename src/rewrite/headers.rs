@@ -72,3 +72,8 @@ pub fn forbid_caching(headers: &mut HeaderMap) {
     });
     headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
 }
+
+/// A stream, since an empty body would be announced as `Content-Length: 0`.
+pub fn unsized_empty_body() -> axum::body::Body {
+    axum::body::Body::from_stream(futures_util::stream::empty::<std::io::Result<bytes::Bytes>>())
+}

@@ -8,6 +8,7 @@ mod html;
 mod markdown;
 mod obfuscate;
 mod page_rules;
+mod robots;
 mod scrub;
 mod stream;
 mod trap;
@@ -22,7 +23,7 @@ use mime::Mime;
 
 use self::scrub::Scrubber;
 use self::stream::{Chunks, Filter};
-use crate::engine::decide::{Effects, PageCharge, Reason, TrapEdit};
+use crate::engine::decide::{Effects, PageCharge, Reason};
 use crate::engine::policy::Emails;
 use crate::engine::request::{X_ROBOTS_TAG, is_fediverse_type};
 use crate::engine::robots::Directives;
@@ -59,8 +60,8 @@ impl Job {
                 && !crate::engine::request::names_asset(request.uri.path()),
             effects,
         };
-        if matches!(job.effects.trap, Some(TrapEdit::Warning(_))) {
-            trap::ask_for_plain_file(&mut request.headers);
+        if job.effects.robots.is_some() {
+            robots::ask_for_plain_file(&mut request.headers);
         } else if job.may_be_page {
             headers::ask_for_whole_page(&mut request.headers, job.effects.markdown);
         } else if job.guards_parts() {
@@ -100,8 +101,8 @@ impl Job {
         directives: &mut Directives,
     ) -> Result<Response<Body>, Refusal> {
         let effects = &self.effects;
-        if let Some(TrapEdit::Warning(path)) = &effects.trap {
-            return trap::amend_robots(response, path).await;
+        if let Some(edit) = &effects.robots {
+            return robots::amend(response, edit, self.head_only).await;
         }
         if let Some(line) = &effects.unless_fediverse
             && response.status().is_success()
@@ -189,11 +190,7 @@ impl Job {
         let compress = self.accepts_gzip && !codings.is_empty();
         headers::describe_new_body(&mut parts.headers, markdown, compress);
         if self.head_only || parts.status == StatusCode::NOT_MODIFIED {
-            // A stream, since an empty body would be announced as `Content-Length: 0`.
-            return Ok(Response::from_parts(
-                parts,
-                Body::from_stream(futures_util::stream::empty::<std::io::Result<bytes::Bytes>>()),
-            ));
+            return Ok(Response::from_parts(parts, headers::unsized_empty_body()));
         }
 
         let mut page: Chunks = coding::decode(
@@ -215,7 +212,7 @@ impl Job {
                 // Dropping tags joins what they kept apart.
                 page = Scrubber::removing().run(page);
             }
-        } else if let Some(TrapEdit::Link(path)) = effects.trap.as_ref().filter(|_| takes_link) {
+        } else if let Some(path) = effects.trap_link.as_ref().filter(|_| takes_link) {
             page = trap::with_link(page, path);
         }
 

@@ -27,6 +27,8 @@ pub struct Limits {
 pub struct Fetched {
     pub url: Url,
     pub status: StatusCode,
+    #[cfg(feature = "cli")]
+    pub headers: http::HeaderMap,
     /// Longer than the limit if the reply was; reading stops there.
     pub body: Vec<u8>,
 }
@@ -76,7 +78,13 @@ where
             let location =
                 response.headers().get(header::LOCATION).and_then(|value| value.to_str().ok());
             let Some(location) = location.filter(|_| status.is_redirection()) else {
-                return Ok(Fetched { url, status, body: read(response, limits.bytes).await? });
+                return Ok(Fetched {
+                    url,
+                    status,
+                    #[cfg(feature = "cli")]
+                    headers: response.headers().clone(),
+                    body: read(response, limits.bytes).await?,
+                });
             };
             let next =
                 url.join(location).ok().filter(|next| matches!(next.scheme(), "http" | "https"));

@@ -5,6 +5,8 @@ mod support;
 
 mod actions;
 mod admin;
+mod announce;
+mod apps;
 mod architecture;
 mod capacity;
 mod challenges;
@@ -35,6 +37,7 @@ mod robots;
 mod rules;
 mod runtimes;
 mod shield;
+mod signals;
 mod signatures;
 mod sites;
 mod store;

@@ -10,8 +10,10 @@ const BAN: &str = "[[rule]]\nname = 'probes'\npaths = ['/old-index/']\nban = '1h
 #[tokio::test]
 async fn every_group_warns_of_the_trap_and_pages_link_to_it() {
     let robots = "User-agent: a\r\nUser-agent: b\r\nAllow: /\r\n\r\nUser-agent: c\r\nDisallow: /c";
-    let amended = "User-agent: a\nUser-agent: b\nDisallow: /old-index/\nAllow: /\n\nUser-agent: c\nDisallow: /old-index/\nDisallow: /c\n\n\
-                   User-agent: *\nDisallow: /old-index/\n";
+    let amended = format!(
+        "{robots}\n\n# Added by crawlgate\nUser-agent: *\nUser-agent: a\nUser-agent: b\nUser-agent: c\n\
+         Disallow: /old-index/\n\n# End of crawlgate's lines\n"
+    );
     let from_text =
         crawlgate::Gate::builder().offline().toml(TRAP).robots_txt(robots).build().unwrap();
     for app in [gated(TRAP, robots), from_text.wrap(site(""))] {
@@ -19,10 +21,8 @@ async fn every_group_warns_of_the_trap_and_pages_link_to_it() {
         assert_has(&get("c/1", "/old-index/").to(&app).await.text, &["[trap]"]);
     }
     let without_file = get(GPTBOT, "/robots.txt").to(&gate(TRAP).wrap(Router::new())).await;
-    assert_eq!(
-        (without_file.status, without_file.text.trim()),
-        (200, "User-agent: *\nDisallow: /old-index/")
-    );
+    assert_eq!(without_file.status, 200);
+    assert_has(&without_file.text, &["User-agent: *\nDisallow: /old-index/\n"]);
 
     let app = gate(TRAP).wrap(page("<p>hi", &[]));
     let reply = page_load("/").to(&app).await;

@@ -44,6 +44,7 @@ pub struct LoadOptions {
     pub robots: Option<RobotsOverride>,
     pub mode: Option<Mode>,
     pub upstream: Option<Upstream>,
+    pub app: Option<String>,
     pub listen: Option<Listen>,
     pub offline: bool,
     /// No network at all, not even to servers that the configuration names.

@@ -1,5 +1,7 @@
 //! Compiling the tables that decisions depend on into a `Policy`, with a file for each table.
 
+mod amendments;
+pub mod apps;
 mod catalogue;
 mod challenge;
 mod geo;
@@ -33,14 +35,12 @@ pub fn compile(
     let lists = block.lists.iter().chain(&proxies.published);
 
     let trap = trap::compile(main);
-    let mut compiler = sites::Compiler {
-        options,
-        watched,
-        trap: trap.as_ref().map(|trap| &*trap.path),
-        has_geo: !geo.0.is_empty(),
-        listing: String::new(),
-    };
-    let (sites, listing) = (compiler.compile(sources)?, compiler.listing);
+    let mut compiler =
+        sites::Compiler { options, watched, has_geo: !geo.0.is_empty(), listing: String::new() };
+    let (mut sites, listing) = (compiler.compile(sources)?, compiler.listing);
+    for site in std::iter::once(&mut sites.main).chain(&mut sites.others) {
+        amendments::add(site, &block, trap.as_ref(), &catalogue);
+    }
 
     let policy = Policy {
         address_lists: lists.filter(|list| list.name.contains("://")).cloned().collect(),

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::lists;
 use super::rules::{self, MergedRule, Stage};
+use super::{apps, lists};
 use crate::config::input::{LoadOptions, RobotsOverride, Role, Source, Watched, unreadable};
 use crate::config::schema::{Error, RobotsTable, ShieldTable, SiteTable, WebUrl, value, values};
 use crate::engine::limit::scope;
@@ -20,7 +20,6 @@ const ROBOTS_BURST: u32 = 3;
 pub struct Compiler<'a> {
     pub options: &'a LoadOptions,
     pub watched: &'a mut Watched,
-    pub trap: Option<&'a str>,
     pub has_geo: bool,
     /// The rules in force, as TOML.
     pub listing: String,
@@ -65,7 +64,14 @@ impl Compiler<'_> {
             .upstream
             .clone()
             .or(value(&keys.upstream).map(|upstream| upstream.within(&source.folder)));
+        let app = match (&options.app, &keys.app) {
+            (Some(flag), _) => apps::of_flag(flag, self.watched)?,
+            (None, Some(key)) => apps::of_key(source, key, self.watched)?,
+            (None, None) => None,
+        };
         let site = Site {
+            app,
+            announces: keys.robots.announce.unwrap_or(true),
             mode: options.mode.or(value(&keys.mode)).unwrap_or(Mode::Enforce),
             upstream: upstream.map(Arc::new),
             robots: self.robots(source, &keys.robots)?.unwrap_or(RobotsSource::Site),
@@ -74,7 +80,7 @@ impl Compiler<'_> {
             conduct: keys.robots.conduct.unwrap_or(true),
             ..Site::default()
         };
-        let shield = self.shield(&site, &keys.shield, &site.shield);
+        let shield = self.shield(&site, &keys.shield, &site.shield, true);
         self.with_rules(Site { shield, ..site }, merged)
     }
 
@@ -88,8 +94,14 @@ impl Compiler<'_> {
     ) -> Result<Site, Error> {
         let name = values(&keys.hosts).next().map(|host| host.0).unwrap_or_default();
         self.listing += &format!("# Site {name}\n\n");
+        let app = match &keys.app {
+            Some(key) => apps::of_key(source, key, self.watched)?,
+            None => main.app.clone(),
+        };
         let site = Site {
             name,
+            app,
+            announces: keys.robots.announce.unwrap_or(main.announces),
             mode: self.options.mode.or(value(&keys.mode)).unwrap_or(main.mode),
             upstream: value(&keys.upstream)
                 .map(|upstream| Arc::new(upstream.within(&source.folder)))
@@ -100,17 +112,27 @@ impl Compiler<'_> {
             conduct: keys.robots.conduct.unwrap_or(main.conduct),
             ..Site::default()
         };
-        let shield = self.shield(&site, &keys.shield, &main.shield);
+        let shield = self.shield(&site, &keys.shield, &main.shield, keys.app.is_some());
         self.with_rules(Site { shield, ..site }, merged)
     }
 
-    fn shield(&self, site: &Site, keys: &ShieldTable, base: &ShieldSettings) -> ShieldSettings {
+    /// A site that names its app inherits no sign-in cookies.
+    fn shield(
+        &self,
+        site: &Site,
+        keys: &ShieldTable,
+        base: &ShieldSettings,
+        names_app: bool,
+    ) -> ShieldSettings {
         let concurrency = keys.concurrency.map(NonZeroUsize::get).or(base.concurrency);
         let sessions = keys.sessions.as_ref().map(|names| values(names).collect());
         ShieldSettings {
             mode: value(&keys.mode).unwrap_or(base.mode),
             concurrency,
-            sessions: sessions.or_else(|| base.sessions.clone()),
+            sessions: sessions.or_else(|| match names_app {
+                true => site.app.as_ref()?.sessions.clone(),
+                false => base.sessions.clone(),
+            }),
             shared: self.options.shields.of(site.upstream.as_deref(), concurrency),
         }
     }
@@ -172,7 +194,6 @@ impl Compiler<'_> {
                 ),
                 (None, None, url) => return Ok(url.map(|url| RobotsSource::Url(url.0))),
             };
-        let robots = Arc::new(Robots::as_served(written.clone(), self.trap));
-        Ok(Some(RobotsSource::Fixed { name, robots, written }))
+        Ok(Some(RobotsSource::Fixed { name, robots: Robots::parse(written).into() }))
     }
 }

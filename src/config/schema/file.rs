@@ -23,6 +23,7 @@ pub const TOP_LEVEL_KEYS: &[&str] = &[
     "client_header",
     "listen",
     "upstream",
+    "app",
     "mode",
     "include",
     "trusted_proxies",
@@ -39,6 +40,7 @@ pub const INCLUDABLE_KEYS: &[&str] =
 pub struct File {
     pub listen: Option<Text<Listen>>,
     pub upstream: Option<Text<Upstream>>,
+    pub app: Option<Located>,
     pub mode: Option<Text<Mode>>,
     pub include: Vec<Located>,
     pub trusted_proxies: List<Trusted>,
@@ -71,6 +73,7 @@ pub struct File {
 pub struct SiteTable {
     pub hosts: List<HostPattern>,
     pub upstream: Option<Text<Upstream>>,
+    pub app: Option<Located>,
     pub mode: Option<Text<Mode>>,
     pub robots: RobotsTable,
     pub shield: ShieldTable,
@@ -148,6 +151,7 @@ pub struct RobotsTable {
     pub url: Option<Text<WebUrl>>,
     pub meta: Option<bool>,
     pub conduct: Option<bool>,
+    pub announce: Option<bool>,
     pub burst: Option<NonZeroU32>,
 }
 

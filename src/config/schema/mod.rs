@@ -1,5 +1,6 @@
 //! What a configuration file may hold: its keys, the types of their values, and its errors.
 
+mod app;
 mod error;
 mod file;
 mod listen;
@@ -7,6 +8,7 @@ mod rule;
 mod text;
 mod values;
 
+pub use self::app::AppFile;
 pub use self::error::Error;
 pub use self::file::{
     CrawlerTable, File, INCLUDABLE_KEYS, LimitsTable, RobotsTable, ShieldTable, SiteTable,

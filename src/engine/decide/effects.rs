@@ -1,18 +1,20 @@
 //! What is to be done to the site's response.
 
+use std::sync::Arc;
+
+use bytes::Bytes;
 use http::HeaderValue;
 
 use crate::engine::limit::Budget;
 use crate::engine::policy::Emails;
-use crate::engine::robots::{BoundCrawler, Line};
+use crate::engine::robots::{Amendments, BoundCrawler, Line};
 
-/// A change that the trap needs in a response. Each holds the trap's path.
+/// What to add to the robots.txt that the site answers with.
 #[derive(Clone, Debug)]
-pub enum TrapEdit {
-    /// Disallow it in this robots.txt.
-    Warning(std::sync::Arc<str>),
-    /// Link to it from this page.
-    Link(std::sync::Arc<str>),
+pub struct RobotsEdit {
+    pub amendments: Arc<Amendments>,
+    /// The gate's amended copy, for a site that keeps its file at another path.
+    pub copy: Option<Bytes>,
 }
 
 /// The pace that a request was spared for naming an asset. It is due if the answer is a page.
@@ -27,7 +29,9 @@ pub struct Effects {
     pub emails: Option<Emails>,
     pub markdown: bool,
     pub page_charge: Option<PageCharge>,
-    pub trap: Option<TrapEdit>,
+    pub robots: Option<RobotsEdit>,
+    /// The trap's path, to link to from this page.
+    pub trap_link: Option<Arc<str>>,
     pub robots_tags: Vec<HeaderValue>,
     /// Set where the page's own robots rules bind this client.
     pub bound_crawler: Option<BoundCrawler>,
@@ -41,9 +45,7 @@ pub struct Effects {
 
 impl Effects {
     pub fn changes_pages(&self) -> bool {
-        self.must_change_pages()
-            || self.emails.is_some()
-            || matches!(self.trap, Some(TrapEdit::Link(_)))
+        self.must_change_pages() || self.emails.is_some() || self.trap_link.is_some()
     }
 
     /// Whether a page that cannot be changed is withheld. The other changes are also made for

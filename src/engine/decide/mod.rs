@@ -12,7 +12,7 @@ mod steps;
 mod trap;
 mod verdict;
 
-pub use self::effects::{Effects, PageCharge, TrapEdit};
+pub use self::effects::{Effects, PageCharge, RobotsEdit};
 pub use self::plan::Plan;
 pub use self::ruling::{Reason, Ruling};
 pub use self::steps::{admit, judge, screen};

@@ -31,7 +31,7 @@ impl<'a> Judge<'a, '_> {
             self.trace.note("robots.txt", || "its paths and hours bind only GET and HEAD");
             return if visit.agent.class.crawls() { self.pace(section) } else { Continue(()) };
         }
-        let ruling = section.ruling(&visit.path);
+        let ruling = section.with_routes(visit.is_bound_by_routes(&visit.path)).ruling(&visit.path);
         self.trace.note("robots.txt", || {
             let line =
                 ruling.map_or("no line matches".to_owned(), |ruling| ruling.line.to_string());
@@ -47,7 +47,13 @@ impl<'a> Judge<'a, '_> {
             Some(ruling) if !ruling.allows => {
                 Break(Ruling::block(Reason::Robots(ruling.line.clone())))
             }
-            _ => self.pace(section),
+            _ => match section.refused_use(visit.agent.class, &visit.path) {
+                Some(line) => {
+                    self.trace.note("signal", || format!("{line} refuses this class's purpose"));
+                    Break(Ruling::block(Reason::Robots(line.clone())))
+                }
+                None => self.pace(section),
+            },
         }
     }
 

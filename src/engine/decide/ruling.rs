@@ -9,7 +9,7 @@ use http::{HeaderValue, StatusCode};
 
 use crate::engine::challenge::{Exchange, Step, Strength};
 use crate::engine::policy::{Action, ActionParams, Rule};
-use crate::engine::robots::{Line, Robots};
+use crate::engine::robots::Line;
 use crate::engine::shield::Measurement;
 use crate::engine::time::Moment;
 use crate::engine::visit::conduct::Conduct;
@@ -75,8 +75,8 @@ impl Ruling {
     }
 
     /// Allows a request for robots.txt, and answers it with the gate's own copy.
-    pub fn robots(robots: &Robots, reason: &'static str) -> Self {
-        let page = (HeaderValue::from_static("text/plain; charset=utf-8"), robots.source().clone());
+    pub fn robots(text: bytes::Bytes, reason: &'static str) -> Self {
+        let page = (HeaderValue::from_static("text/plain; charset=utf-8"), text);
         let params = Arc::new(ActionParams { page: Some(page), ..ActionParams::default() });
         Self { status: Some(StatusCode::OK), params: Some(params), ..Self::allow(reason) }
     }

@@ -7,7 +7,7 @@ use http::header;
 
 use super::steps::{Judge, is_acme_challenge};
 use super::{Reason, Ruling};
-use crate::engine::agent::{Class, Identity};
+use crate::engine::agent::Class;
 use crate::engine::challenge::{RETRY_SECONDS, Step, Strength};
 use crate::engine::policy::{Action, Mode, ShieldMode};
 use crate::engine::request::Request;
@@ -52,9 +52,7 @@ pub fn arrival(
     let privilege = match () {
         () if is_signed_in => Privilege::Trusted,
         () if is_allowed && visit.comes_from(&visit.policy.allow.ips) => Privilege::Trusted,
-        () if visit.identity == Identity::Verified && visit.agent.class.affects_ranking() => {
-            Privilege::Known
-        }
+        () if visit.is_verified_search_engine() => Privilege::Known,
         // Anyone can invent a token, and the site may take long to say that it has none.
         () if is_allowed && is_acme_challenge(request.target) => Privilege::None,
         // An assumed cost is too little ground to refuse what cannot answer a challenge.

@@ -6,7 +6,7 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 
-use super::{Effects, Plan, Reason, Ruling, lists};
+use super::{Effects, Plan, Reason, RobotsEdit, Ruling, lists};
 use crate::engine::policy::RobotsSource;
 use crate::engine::robots::BoundCrawler;
 use crate::engine::time::Moment;
@@ -36,7 +36,13 @@ pub fn admit<'a>(visit: &'a Visit, now: Moment, trace: &mut Trace) -> Plan<'a> {
         Some(entry) => Some(allow(visit, entry)),
         None => judge.rules(visit.site.flood.as_slice()).break_value(),
     };
-    judge.add_trap_edits();
+    let amendments = &visit.site.amendments;
+    if !visit.asks_for_robots() {
+        judge.add_trap_link();
+    } else if !amendments.is_empty() {
+        judge.plan.effects().robots =
+            Some(RobotsEdit { amendments: amendments.clone(), copy: None });
+    }
     judge.plan
 }
 
@@ -82,7 +88,7 @@ pub(super) fn is_acme_challenge(target: &str) -> bool {
 fn allow(visit: &Visit, reason: &'static str) -> Ruling {
     match &visit.site.robots {
         RobotsSource::Fixed { robots, .. } if visit.asks_for_robots() => {
-            Ruling::robots(robots, reason)
+            Ruling::robots(robots.source().clone(), reason)
         }
         _ => Ruling::allow(reason),
     }

@@ -3,18 +3,16 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::steps::Judge;
-use super::{Reason, Ruling, TrapEdit};
+use super::{Reason, Ruling};
 use crate::engine::challenge::Strength;
 use crate::engine::policy::{Kind, Sanction};
 use crate::engine::visit::navigation;
 
 impl Judge<'_, '_> {
-    pub(super) fn add_trap_edits(&mut self) {
+    pub(super) fn add_trap_link(&mut self) {
         let Some(trap) = &self.visit.policy.trap else { return };
-        if self.visit.asks_for_robots() {
-            self.plan.effects().trap = Some(TrapEdit::Warning(trap.path.clone()));
-        } else if navigation::may_want_document(&self.visit.request) {
-            self.plan.effects().trap = Some(TrapEdit::Link(trap.path.clone()));
+        if navigation::may_want_document(&self.visit.request) {
+            self.plan.effects().trap_link = Some(trap.path.clone());
         }
     }
 

@@ -1,6 +1,7 @@
 //! The compiled configuration: sites, rules, conditions and actions. It is data, and decides nothing.
 
 mod action;
+mod app;
 mod conditions;
 pub mod log;
 mod rule;
@@ -9,6 +10,7 @@ mod shield;
 mod sites;
 
 pub use self::action::{Action, ActionParams, Emails};
+pub use self::app::App;
 pub use self::conditions::{Condition, PassTest};
 pub use self::log::{Decisions, Format, Options};
 pub use self::rule::{Limit, Per, Rule};

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::app::App;
 use super::rule::Rule;
 use super::sanction::Trap;
 use super::shield::ShieldSettings;
@@ -10,7 +11,7 @@ use crate::engine::challenge::Challenges;
 use crate::engine::net::{Asn, Country, Geo, Hosts, IpSet, Upstream};
 use crate::engine::published::PublishedList;
 use crate::engine::request::{PathSet, Proxies, Request};
-use crate::engine::robots::Robots;
+use crate::engine::robots::{Amendments, Robots};
 use crate::engine::text::named_enum;
 
 named_enum! {
@@ -72,7 +73,13 @@ pub struct Site {
     pub scope: u64,
     pub mode: Mode,
     pub upstream: Option<Arc<Upstream>>,
+    pub app: Option<Arc<App>>,
     pub robots: RobotsSource,
+    /// `[robots] announce`
+    pub announces: bool,
+    pub amendments: Arc<Amendments>,
+    /// The app's routes alone, for while there is no copy of robots.txt.
+    pub routes_alone: Option<Robots>,
     pub robots_burst: u32,
     /// `[robots] meta`
     pub page_rules: bool,
@@ -94,8 +101,8 @@ pub enum RobotsSource {
     Site,
     /// May hold `{host}`.
     Url(String),
-    /// From a file or a string; the gate serves it. `robots` has the trap's lines, `written` has not.
-    Fixed { name: String, robots: Arc<Robots>, written: bytes::Bytes },
+    /// From a file or a string; the gate serves it.
+    Fixed { name: String, robots: Arc<Robots> },
 }
 
 impl Policy {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use foldhash::HashMap;
 
-use super::amend::disallow_everywhere;
+use super::amend::{Amended, Amendments};
 use super::group::{Group, Section};
 use super::{names, parse};
 use crate::engine::agent::{Agent, Class, Quirk, is_comparison, is_own_name};
@@ -43,6 +43,7 @@ impl fmt::Display for Line {
 #[derive(Debug)]
 pub struct Robots {
     source: Bytes,
+    written: Bytes,
     groups: Vec<Group>,
     /// The groups addressed to each name, in lower case.
     names: HashMap<String, Vec<usize>>,
@@ -55,18 +56,35 @@ impl Robots {
     /// Compiles a file. Any bytes will do: lines that make no sense are skipped.
     pub fn parse(source: impl Into<Bytes>) -> Self {
         let source = source.into();
+        Self::compile(source.clone(), &parse::lines(&source), source, u32::MAX)
+    }
+
+    /// Compiles the file as crawlers are served it. The announcement is left to `[block]` to
+    /// enforce, since a group may bind more clients than it is meant for.
+    pub(crate) fn as_served(written: Bytes, amendments: &Amendments) -> Self {
+        if amendments.is_empty() {
+            return Self::parse(written);
+        }
+        let Amended { text, routes } = amendments.apply(&written);
+        let first_route = parse::decode(&text[..routes.start]).split('\n').count() as u32;
+        let lines = parse::all_lines(&text[..routes.end]);
+        Self::compile(written, &lines, text.into(), first_route)
+    }
+
+    fn compile(written: Bytes, lines: &[String], source: Bytes, first_route: u32) -> Self {
         // Files that repeat `User-agent: *` before every rule still compile to one matcher.
-        let mut merged = BTreeMap::<Vec<String>, Vec<parse::Record>>::new();
-        for record in parse::records(&source) {
+        let mut merged = BTreeMap::<(Vec<String>, bool), Vec<parse::Record>>::new();
+        for record in parse::records(lines) {
             let mut names: Vec<_> =
                 record.agents.iter().map(|(_, value)| names::without_version(value)).collect();
             names.sort();
-            merged.entry(names).or_default().push(record);
+            let is_apps = record.agents.iter().any(|(line, _)| line.number >= first_route);
+            merged.entry((names, is_apps)).or_default().push(record);
         }
         let (mut names, mut phrases) =
             (HashMap::<String, Vec<usize>>::default(), Phrases::default());
         let mut searchable = foldhash::HashSet::default();
-        for (index, group_names) in merged.keys().enumerate() {
+        for (index, (group_names, _)) in merged.keys().enumerate() {
             for name in group_names {
                 if !names::is_generic(name) && searchable.insert(name) {
                     phrases.insert(name, name.clone());
@@ -82,18 +100,8 @@ impl Robots {
             }
         }
         let star = names.remove("*").unwrap_or_default();
-        Self {
-            source,
-            groups: merged.into_values().map(Group::compile).collect(),
-            names,
-            phrases,
-            star,
-        }
-    }
-
-    /// Compiles the file as crawlers are served it: with the trap, if there is one, disallowed.
-    pub(crate) fn as_served(source: Bytes, trap: Option<&str>) -> Self {
-        Self::parse(trap.map_or(source.clone(), |path| disallow_everywhere(&source, path).into()))
+        let groups = merged.into_iter().map(|((_, is_apps), one)| Group::compile(one, is_apps));
+        Self { source, written, groups: groups.collect(), names, phrases, star }
     }
 
     /// Whether a crawler with this product token may fetch a path (with its query).
@@ -101,7 +109,12 @@ impl Robots {
         self.for_tokens(&[token.to_ascii_lowercase()], true).refusal(&Path::new(target)).is_none()
     }
 
-    /// The file as it was compiled, and is served.
+    /// The file as the site wrote it.
+    pub(crate) fn written(&self) -> &Bytes {
+        &self.written
+    }
+
+    /// The file as it is served.
     pub(crate) fn source(&self) -> &Bytes {
         &self.source
     }
@@ -171,4 +184,9 @@ pub fn is_html(source: &[u8]) -> bool {
     let start = encoding_rs::UTF_8.decode(&source[..source.len().min(1024)]).0.to_lowercase();
     start.trim_start().starts_with('<')
         && ["<html", "<!doctype", "<head", "<body"].iter().any(|tag| start.contains(tag))
+}
+
+/// RFC 9309, 2.3.1.3. Other 4xx answers tend to be passing, or about our request.
+pub fn means_no_file(status: http::StatusCode) -> bool {
+    matches!(status.as_u16(), 401 | 403 | 404 | 410)
 }

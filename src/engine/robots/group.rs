@@ -7,6 +7,8 @@ use super::file::Line;
 use super::pace::Pace;
 use super::parse::{Key, Record};
 use super::shell::{self, ShellPattern};
+use super::signals::Signals;
+use crate::engine::agent::Class;
 use crate::engine::request::{Path, pieces};
 use crate::engine::text::Wildcards;
 use crate::engine::time::Moment;
@@ -25,12 +27,15 @@ pub struct Group {
     patterns: Wildcards<Rank>,
     shell_patterns: Vec<(ShellPattern, Rank)>,
     pace: Pace,
+    signals: Signals,
+    /// Whether it holds an app's routes.
+    is_apps: bool,
 }
 
 impl Group {
-    pub fn compile(records: Vec<Record>) -> Self {
+    pub fn compile(records: Vec<Record>, is_apps: bool) -> Self {
         let (mut lines, mut patterns, mut shell_patterns) = (Vec::new(), Vec::new(), Vec::new());
-        let mut pace = Pace::default();
+        let (mut pace, mut signals) = (Pace::default(), Vec::new());
         for record in records {
             for rule in record.rules {
                 let (allows, line) = (rule.key == Key::Allow, Reverse(lines.len() as u32));
@@ -68,12 +73,14 @@ impl Group {
             pace.delays.extend(record.pace.delays);
             pace.rates.extend(record.pace.rates);
             pace.visits.extend(record.pace.visits);
+            signals.extend(record.signals);
         }
-        Self { lines, patterns: Wildcards::new(patterns), shell_patterns, pace }
+        let (patterns, signals) = (Wildcards::new(patterns), Signals::new(signals));
+        Self { lines, patterns, shell_patterns, pace, signals, is_apps }
     }
 
     pub fn rule_count(&self) -> usize {
-        self.lines.len()
+        self.lines.len() + self.signals.len()
     }
 
     fn best(&self, spelling: &[u8]) -> Option<Rank> {
@@ -101,11 +108,17 @@ pub struct Section<'r> {
     chosen: &'r [usize],
     /// The name that they address; `None` for `*`.
     pub name: Option<&'r str>,
+    with_routes: bool,
 }
 
 impl<'r> Section<'r> {
     pub(super) fn new(all: &'r [Group], chosen: &'r [usize], name: Option<&'r str>) -> Self {
-        Self { all, chosen, name }
+        Self { all, chosen, name, with_routes: true }
+    }
+
+    /// With or without the app's routes.
+    pub fn with_routes(self, with_routes: bool) -> Self {
+        Self { with_routes, ..self }
     }
 
     pub fn is_empty(self) -> bool {
@@ -113,7 +126,8 @@ impl<'r> Section<'r> {
     }
 
     fn groups(self) -> impl Iterator<Item = &'r Group> + Clone {
-        self.chosen.iter().map(|&index| &self.all[index])
+        let groups = self.chosen.iter().map(|&index| &self.all[index]);
+        groups.filter(move |group| self.with_routes || !group.is_apps)
     }
 
     /// The line that decides a path. A refusal of any spelling holds. `/robots.txt` is always allowed.
@@ -144,6 +158,14 @@ impl<'r> Section<'r> {
 
     pub fn refusal(self, path: &Path) -> Option<&'r Line> {
         self.ruling(path).filter(|ruling| !ruling.allows).map(|ruling| ruling.line)
+    }
+
+    /// The `Content-Signal` or `Content-Usage` line that refuses what this class fetches for.
+    pub fn refused_use(self, class: Class, path: &Path) -> Option<&'r Line> {
+        path.spellings().find_map(|spelling| {
+            let ranked = self.groups().filter_map(|group| group.signals.best(class, spelling));
+            ranked.max_by_key(|(rank, _)| *rank)?.1
+        })
     }
 
     /// The time between requests now: the slower of `Crawl-delay` and the `Request-rate` in force.

@@ -3,9 +3,9 @@
 use std::fmt;
 
 use super::file::{MAX_BYTES, Robots};
-use super::names;
 use super::pace::{self, Window};
 use super::parse::{self, Directive, Key, MAX_LINE};
+use super::{names, signals};
 use crate::engine::agent::Catalogue;
 use crate::engine::text::suggest;
 
@@ -41,15 +41,15 @@ impl fmt::Display for Note {
 
 impl Robots {
     pub(crate) fn is_truncated(&self) -> bool {
-        self.source().len() > MAX_BYTES
+        self.written().len() > MAX_BYTES
     }
 
     pub(crate) fn lint(&self, catalogue: &Catalogue) -> Vec<Note> {
-        if super::file::is_html(self.source()) {
+        if super::file::is_html(self.written()) {
             let message = "this is an HTML page, not a robots.txt; have the site answer /robots.txt with plain text";
             return vec![Note { line: 1, message: message.to_owned() }];
         }
-        let lines = parse::lines(self.source());
+        let lines = parse::lines(self.written());
         let directives = parse::directives(&lines);
         let mut notes = Vec::new();
         let mut note = |line: u32, message: Option<String>| {
@@ -111,6 +111,7 @@ fn value(directive: &Directive, catalogue: &Catalogue) -> Option<String> {
     let value = directive.value.as_str();
     let form = match directive.key {
         Key::UserAgent => return name(value, catalogue),
+        Key::Signal => return signals::fault(value),
         Key::Allow | Key::Disallow if !value.is_empty() && !value.starts_with(['/', '*']) => {
             "a path that starts with / or *"
         }

@@ -8,10 +8,14 @@ mod names;
 mod pace;
 mod page_rules;
 mod parse;
+mod routes;
 mod shell;
+mod signals;
 
-pub use self::amend::disallow_everywhere;
-pub use self::file::{Line, MAX_BYTES, Robots, TRUNCATED, is_html};
+pub use self::amend::{Amendments, without_amendments};
+pub use self::file::{Line, MAX_BYTES, Robots, TRUNCATED, is_html, means_no_file};
 pub use self::group::Section;
+pub use self::names::leading_token;
 pub use self::page_rules::{BoundCrawler, Directives};
 pub use self::parse::decode;
+pub use self::routes::Routes;

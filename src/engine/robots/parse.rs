@@ -7,6 +7,7 @@ use robotstxt::RobotsParseHandler;
 
 use super::file::{Line, MAX_BYTES};
 use super::pace::{self, Pace, Window};
+use super::signals::{self, Signal};
 
 /// Longer lines are skipped.
 pub const MAX_LINE: usize = 16_000;
@@ -22,6 +23,8 @@ pub enum Key {
     RequestRate,
     VisitTime,
     RobotVersion,
+    /// `Content-Signal` or `Content-Usage`.
+    Signal,
     Sitemap,
     Other,
 }
@@ -40,6 +43,7 @@ pub struct Record {
     pub rules: Vec<Directive>,
     pub shell_patterns: bool,
     pub pace: Pace,
+    pub signals: Vec<Signal>,
     closed: bool,
 }
 
@@ -48,20 +52,24 @@ pub fn decode(source: &[u8]) -> String {
     encoding_rs::UTF_8.decode(source).0.replace("\r\n", "\n").replace('\r', "\n")
 }
 
-/// The lines that count, without comments. A line that is all comment becomes `#`.
+/// The lines within the cap.
 pub fn lines(source: &[u8]) -> Vec<String> {
-    let text = decode(&source[..source.len().min(MAX_BYTES)]);
-    let without_comment = |line: &str| match line.trim().split_once('#') {
-        Some(("", _)) => "#".to_owned(),
-        Some((code, _)) => code.trim_end().to_owned(),
-        None => line.trim().to_owned(),
-    };
-    let mut lines: Vec<_> = text.split('\n').map(without_comment).collect();
+    let mut lines = all_lines(&source[..source.len().min(MAX_BYTES)]);
     if source.len() > MAX_BYTES {
         // Half a rule would disallow more than the whole one.
         lines.pop();
     }
     lines
+}
+
+/// The lines without comments. A line that is all comment becomes `#`.
+pub fn all_lines(source: &[u8]) -> Vec<String> {
+    let without_comment = |line: &str| match line.trim().split_once('#') {
+        Some(("", _)) => "#".to_owned(),
+        Some((code, _)) => code.trim_end().to_owned(),
+        None => line.trim().to_owned(),
+    };
+    decode(source).split('\n').map(without_comment).collect()
 }
 
 pub fn directives(lines: &[String]) -> Vec<Directive> {
@@ -80,9 +88,9 @@ pub fn directives(lines: &[String]) -> Vec<Directive> {
     collector.directives
 }
 
-pub fn records(source: &[u8]) -> Vec<Record> {
+pub fn records(lines: &[String]) -> Vec<Record> {
     let mut records: Vec<Record> = Vec::new();
-    for directive in directives(&lines(source)) {
+    for directive in directives(lines) {
         if directive.key == Key::UserAgent && records.last().is_none_or(|record| record.closed) {
             records.push(Record::default());
         }
@@ -98,7 +106,12 @@ impl Key {
     pub fn ends_agents(&self) -> bool {
         matches!(
             self,
-            Self::Allow | Self::Disallow | Self::CrawlDelay | Self::RequestRate | Self::VisitTime
+            Self::Allow
+                | Self::Disallow
+                | Self::CrawlDelay
+                | Self::RequestRate
+                | Self::VisitTime
+                | Self::Signal
         )
     }
 }
@@ -110,6 +123,7 @@ impl Record {
         match directive.key {
             Key::UserAgent => self.agents.push((line, directive.value)),
             Key::Allow | Key::Disallow if !value.is_empty() => self.rules.push(directive),
+            Key::Signal => self.signals.extend(signals::parse(&line, value)),
             Key::RobotVersion => self.shell_patterns = value.starts_with('2'),
             Key::CrawlDelay => {
                 let delay = pace::parse_delay(value).filter(|delay| *delay > Duration::ZERO);
@@ -168,6 +182,7 @@ impl RobotsParseHandler for Collector<'_> {
             "requestrate" => Key::RequestRate,
             "visittime" => Key::VisitTime,
             "robotversion" => Key::RobotVersion,
+            "contentsignal" | "contentusage" => Key::Signal,
             _ => Key::Other,
         };
         self.push(line, key, value);

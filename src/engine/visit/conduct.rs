@@ -145,8 +145,10 @@ impl Visit<'_> {
         {
             Some(Evidence::LoadsParts)
         } else {
-            (request.method == Method::GET && !asks_for_package(request))
-                .then_some(Evidence::MayBePage)
+            (request.method == Method::GET
+                && !asks_for_package(request)
+                && !self.is_for_programs(&self.path))
+            .then_some(Evidence::MayBePage)
         }
     }
 }

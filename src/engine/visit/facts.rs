@@ -171,7 +171,23 @@ impl<'a> Visit<'a> {
     }
 
     pub fn star_disallows(&self, path: &Path) -> bool {
-        self.robots.is_some_and(|robots| robots.star().refusal(path).is_some())
+        self.robots.is_some_and(|robots| {
+            robots.star().with_routes(self.is_bound_by_routes(path)).refusal(path).is_some()
+        })
+    }
+
+    /// Whether the app's own programs fetch this path.
+    pub fn is_for_programs(&self, path: &Path) -> bool {
+        self.site.app.as_ref().is_some_and(|app| app.programs.exempts(path))
+    }
+
+    /// Where programs fetch, the app's routes bind only a crawler by name.
+    pub fn is_bound_by_routes(&self, path: &Path) -> bool {
+        (self.agent.class.crawls() && self.conduct.is_none()) || !self.is_for_programs(path)
+    }
+
+    pub fn is_verified_search_engine(&self) -> bool {
+        self.identity == Identity::Verified && self.agent.class.affects_ranking()
     }
 
     pub fn is_unproved_crawler(&self) -> bool {

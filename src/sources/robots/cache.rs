@@ -4,6 +4,7 @@
 //! threads make 1.4 times the decisions of one, rather than 1.9.
 
 use std::convert::Infallible;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::DerefMut;
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,8 +21,7 @@ use tokio::time::Instant;
 use super::download::{Download, Origin, download};
 use super::key::Key;
 use super::site::{Demand, SiteState};
-use crate::engine::agent::Identity;
-use crate::engine::robots::{Robots, TRUNCATED, is_html};
+use crate::engine::robots::{Amendments, Robots, TRUNCATED, is_html};
 use crate::engine::visit::Visit;
 
 const FRESH_FOR: Duration = Duration::from_secs(60);
@@ -35,7 +35,8 @@ const MAX_FETCHES: usize = 8;
 /// Fetches that may wait for a permit.
 const MAX_QUEUED: usize = 256;
 
-type Digest = [u8; 32];
+/// Of a file, and of what is added to it.
+type Digest = ([u8; 32], u64);
 
 /// What is known of one host's robots.txt.
 #[derive(Debug, Default)]
@@ -60,7 +61,7 @@ struct CompiledSize;
 
 impl Weighter<Digest, Arc<Robots>> for CompiledSize {
     fn weight(&self, _: &Digest, robots: &Arc<Robots>) -> u64 {
-        (1024 + 3 * robots.source().len() + 192 * robots.rule_count())
+        (1024 + robots.written().len() + 2 * robots.source().len() + 192 * robots.rule_count())
             .min(MAX_FILE_BYTES as usize / 2) as u64
     }
 }
@@ -199,7 +200,7 @@ impl RobotsCache {
     }
 
     fn may_fetch(&self, key: &Key, visit: &Visit, demand: Demand) -> bool {
-        let demand = if is_search_engine(visit) { Demand::SearchEngine } else { demand };
+        let demand = if visit.is_verified_search_engine() { Demand::SearchEngine } else { demand };
         self.site(key).may_fetch(key, demand)
     }
 
@@ -214,7 +215,7 @@ impl RobotsCache {
             None => latest_fetch.filter(|_| copy.is_none()),
         };
         // Another host's rules must not cost this one its ranking.
-        let copy = copy.filter(|_| !is_search_engine(visit));
+        let copy = copy.filter(|_| !visit.is_verified_search_engine());
         let copy = copy.map(|robots| Arc::new(Lookup { key, robots, at: Instant::now() }));
         let failure = entry.and_then(|entry| entry.failure.clone());
         Missing { site_copy: Found(Guard::from_inner(copy)), failure, fetch }
@@ -254,12 +255,12 @@ impl RobotsCache {
         let queued =
             if key.named { None } else { Some(self.queued.clone().try_acquire_owned().ok()?) };
         let download = download(visit, origin, self.offline);
-        let trap = visit.policy.trap.as_ref().map(|trap| trap.path.clone());
+        let amendments = visit.site.amendments.clone();
         let (cache, slot, (done, fetch)) = (self.clone(), slot.clone(), watch::channel(()));
         self.site(&key).latest_fetch = Some(fetch.clone());
         runtime.spawn(async move {
             let _permit = if queued.is_some() { Some(cache.running.acquire().await) } else { None };
-            let result = cache.fetch(download, trap, &key).await;
+            let result = cache.fetch(download, amendments, &key).await;
             cache.store(&mut slot.lock(), &key, result);
             drop(done);
         });
@@ -269,19 +270,21 @@ impl RobotsCache {
     async fn fetch(
         &self,
         download: Result<Download, String>,
-        trap: Option<Arc<str>>,
+        amendments: Arc<Amendments>,
         key: &Key,
     ) -> Result<File, String> {
         // In a task of its own, so that a panic in the wrapped app counts as a failed fetch.
         let bytes = tokio::spawn(download?).await.map_err(|error| error.to_string())??;
-        let digest =
-            digest::digest(&digest::SHA256, &bytes).as_ref().try_into().unwrap_or_default();
+        let digest = (
+            digest::digest(&digest::SHA256, &bytes).as_ref().try_into().unwrap_or_default(),
+            BuildHasherDefault::<DefaultHasher>::new().hash_one(&amendments),
+        );
         let (is_page, is_empty) = (is_html(&bytes), bytes.is_empty());
         let robots = match self.files.get(&digest) {
             Some(robots) => robots,
             None => {
                 let robots = tokio::task::spawn_blocking(move || {
-                    Robots::as_served(bytes.into(), trap.as_deref())
+                    Robots::as_served(bytes.into(), &amendments)
                 })
                 .await;
                 let robots = Arc::new(robots.map_err(|error| error.to_string())?);
@@ -326,8 +329,4 @@ impl RobotsCache {
             }
         }
     }
-}
-
-fn is_search_engine(visit: &Visit) -> bool {
-    visit.identity == Identity::Verified && visit.agent.class.affects_ranking()
 }

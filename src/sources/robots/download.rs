@@ -7,13 +7,13 @@ use std::time::Duration;
 use axum::body::Body;
 use axum::extract::ConnectInfo;
 use futures_util::future::BoxFuture;
-use http::{HeaderValue, Request, Response, StatusCode};
+use http::{HeaderValue, Request, Response};
 use url::Url;
 
 use crate::engine::decide::Verdict;
 use crate::engine::policy::RobotsSource;
 use crate::engine::request::X_FORWARDED_PROTO;
-use crate::engine::robots::MAX_BYTES;
+use crate::engine::robots::{MAX_BYTES, means_no_file, without_amendments};
 use crate::engine::visit::Visit;
 use crate::sources::connect::Reach;
 use crate::sources::fetch::{self, Fetched, Limits};
@@ -54,12 +54,33 @@ fn from_url(template: &str, visit: &Visit, offline: bool) -> Result<Download, St
         return Err("the gate is offline".to_owned());
     }
     let reach = if client_picks_server { Reach::Internet } else { Reach::Anywhere };
-    Ok(Box::pin(async move { contents(fetch::get(url, LIMITS, reach).await?) }))
+    // The URL may well lead back through the gate.
+    Ok(Box::pin(
+        async move { contents(fetch::get(url, LIMITS, reach).await?).map(without_amendments) },
+    ))
+}
+
+fn from_site(origin: Arc<Origin>, visit: &Visit) -> Result<Download, String> {
+    let (url, answer) = ask_site(origin, visit, "/robots.txt")?;
+    Ok(Box::pin(async move {
+        let fetched = answer.await?;
+        if fetched.url.host() != url.host() && !fetched.status.is_success() {
+            return Err(format!(
+                "it redirects to {}, which the site does not serve; set [robots] url",
+                fetched.url
+            ));
+        }
+        contents(fetched)
+    }))
 }
 
 /// Asks the site behind the gate. Redirects change the Host and scheme that are asked for, never
 /// the server that is asked.
-fn from_site(origin: Arc<Origin>, visit: &Visit) -> Result<Download, String> {
+pub fn ask_site(
+    origin: Arc<Origin>,
+    visit: &Visit,
+    path: &str,
+) -> Result<(Url, impl Future<Output = Result<Fetched, String>> + use<>), String> {
     let authority = match (visit.request.authority, &visit.site.upstream) {
         ("", Some(upstream)) => upstream.authority(),
         ("", None) => "localhost".to_owned(),
@@ -70,7 +91,7 @@ fn from_site(origin: Arc<Origin>, visit: &Visit) -> Result<Download, String> {
     let scheme = if visit.https { "https" } else { "http" };
     // A site may ignore a Host that no URL can hold, so that must not leave it without rules.
     let at = |authority: &str| {
-        Url::parse(&format!("{scheme}://{authority}")).and_then(|root| root.join("/robots.txt"))
+        Url::parse(&format!("{scheme}://{authority}")).and_then(|root| root.join(path))
     };
     let url = at(&authority)
         .or_else(|_| at(visit.request.host()))
@@ -88,25 +109,12 @@ fn from_site(origin: Arc<Origin>, visit: &Visit) -> Result<Download, String> {
         request.extensions_mut().insert(ConnectInfo(SocketAddr::from((Ipv4Addr::LOCALHOST, 0))));
         origin(request)
     };
-    Ok(Box::pin(async move {
-        let fetched = fetch::get_with(url.clone(), LIMITS, send).await?;
-        if fetched.url.host() != url.host() && !fetched.status.is_success() {
-            return Err(format!(
-                "it redirects to {}, which the site does not serve; set [robots] url",
-                fetched.url
-            ));
-        }
-        contents(fetched)
-    }))
+    Ok((url.clone(), fetch::get_with(url, LIMITS, send)))
 }
 
 fn contents(fetched: Fetched) -> Result<Vec<u8>, String> {
     match fetched.status {
-        // RFC 9309, 2.3.1.3. Other 4xx answers tend to be passing, or about our request.
-        StatusCode::UNAUTHORIZED
-        | StatusCode::FORBIDDEN
-        | StatusCode::NOT_FOUND
-        | StatusCode::GONE => Ok(Vec::new()),
+        status if means_no_file(status) => Ok(Vec::new()),
         status if status.is_success() => Ok(fetched.body),
         status => Err(format!("the answer was {status}")),
     }

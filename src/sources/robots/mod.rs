@@ -6,4 +6,6 @@ mod key;
 mod site;
 
 pub use self::cache::RobotsCache;
+#[cfg(feature = "cli")]
+pub use self::download::ask_site;
 pub use self::download::{Origin, download};

@@ -1,0 +1,54 @@
+//! Asking a site about itself, as the gate would for a visitor.
+
+use std::sync::Arc;
+
+use http::{HeaderMap, Method};
+
+use crate::config::{Config, recognise_app};
+use crate::engine::policy::{RobotsSource, Site};
+use crate::engine::request::{Known, Peer, Request};
+use crate::engine::robots::Robots;
+use crate::engine::visit::Visit;
+use crate::sources::robots::{self, Origin};
+
+/// The site's robots.txt as it was written.
+pub async fn robots(config: &Config, site: &Site) -> Result<Robots, String> {
+    if let RobotsSource::Fixed { robots, .. } = &site.robots {
+        return Ok(Robots::parse(robots.written().clone()));
+    }
+    let download = as_visitor(config, site, |visit, origin| {
+        robots::download(visit, origin.as_ref(), config.settings.offline)
+    })?;
+    Ok(Robots::parse(download.await?))
+}
+
+/// The built-in profile that the site's front page shows signs of.
+pub async fn app(config: &Config, site: &Site) -> Option<String> {
+    let ask = |visit: &Visit, origin: Option<_>| robots::ask_site(origin?, visit, "/").ok();
+    let page = as_visitor(config, site, ask)?.1.await.ok()?;
+    let line = |(name, value): (_, &http::HeaderValue)| {
+        format!("{name}: {}\n", String::from_utf8_lossy(value.as_bytes()))
+    };
+    let headers: String = page.headers.iter().map(line).collect();
+    recognise_app(&(headers + &String::from_utf8_lossy(&page.body)))
+}
+
+fn as_visitor<T>(
+    config: &Config,
+    site: &Site,
+    ask: impl FnOnce(&Visit, Option<Arc<Origin>>) -> T,
+) -> T {
+    let headers = HeaderMap::new();
+    let request = Request {
+        method: &Method::GET,
+        target: "/",
+        authority: site.name.trim_start_matches("*."),
+        headers: &headers,
+        peer: Peer::Unknown,
+        tls: false,
+        known: Known::All,
+    };
+    let mut visit = Visit::identify(&config.policy, request, crate::clock::now());
+    visit.site = site;
+    ask(&visit, super::upstream_origin(config).filter(|_| site.upstream.is_some()))
+}

@@ -1,0 +1,73 @@
+//! What each site's robots.txt gains from `[trap]`, `app` and `[block]`.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::engine::agent::{Catalogue, Entry, Quirk};
+use crate::engine::policy::{Block, Mode, RobotsSource, Site, Trap};
+use crate::engine::robots::{Amendments, Robots, leading_token};
+use crate::engine::text::Words;
+
+pub fn add(site: &mut Site, block: &Block, trap: Option<&Trap>, catalogue: &Catalogue) {
+    let announces = site.announces && site.mode == Mode::Enforce;
+    let amendments = Amendments {
+        trap: trap.map(|trap| trap.path.clone()),
+        routes: site.app.as_ref().map(|app| app.routes.clone()).unwrap_or_default(),
+        not_crawlers: site.app.as_ref().map(|_| not_crawlers(catalogue)).unwrap_or_default(),
+        refused: if announces { refused(block, catalogue) } else { Vec::new() },
+    };
+    if let RobotsSource::Fixed { robots, .. } = &mut site.robots {
+        if !amendments.is_empty() {
+            *robots = Robots::as_served(robots.written().clone(), &amendments).into();
+        }
+    } else if !amendments.routes.is_empty() {
+        site.routes_alone = Some(Robots::as_served(Bytes::new(), &amendments));
+    }
+    site.amendments = Arc::new(amendments);
+}
+
+fn not_crawlers(catalogue: &Catalogue) -> BTreeSet<String> {
+    let tokens = |crawls: bool| -> BTreeSet<_> {
+        let entries = catalogue.entries().iter().filter(|entry| entry.class.crawls() == crawls);
+        entries.flat_map(|entry| &entry.tokens).collect()
+    };
+    tokens(false).difference(&tokens(true)).map(|token| (*token).clone()).collect()
+}
+
+/// Leaves out a name that a welcome crawler obeys too, as Applebot does `Googlebot`.
+fn refused(block: &Block, catalogue: &Catalogue) -> Vec<String> {
+    let (refused, welcome): (Vec<_>, Vec<_>) =
+        catalogue.entries().iter().partition(|entry| refuses(block, entry));
+    if refused.is_empty() {
+        return Vec::new();
+    }
+    let mut taken: BTreeSet<&str> =
+        welcome.iter().flat_map(|entry| &entry.tokens).map(String::as_str).collect();
+    let reads_robots = |entry: &&Entry| entry.class.crawls() || !entry.has(Quirk::Library);
+    let welcome = taken.clone();
+    let name = |entry: &'_ Entry, token: &str| match entry.name.eq_ignore_ascii_case(token) {
+        true => entry.name.to_string(),
+        false => token.to_owned(),
+    };
+    let mut names = Vec::new();
+    for entry in refused.into_iter().filter(reads_robots) {
+        if let Some(token) = entry.tokens.first()
+            && !welcome.contains(leading_token(token))
+            && taken.insert(token)
+        {
+            names.push(name(entry, token));
+        }
+    }
+    names
+}
+
+fn refuses(block: &Block, entry: &Entry) -> bool {
+    let is_listed = |text: &str| block.agents.find(&Words::new(text.as_bytes())).is_some();
+    block.classes.contains(&entry.class)
+        || match &entry.agents[..] {
+            [] => is_listed(&entry.name),
+            agents => agents.iter().all(|agent| is_listed(agent)),
+        }
+}
