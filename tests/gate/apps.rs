@@ -54,7 +54,8 @@ async fn a_group_for_a_client_that_does_not_crawl_gains_no_routes() {
 
 #[tokio::test]
 async fn what_programs_fetch_is_closed_only_to_crawlers_by_name() {
-    let tight = "[[rule]]\nname = 'guard'\nlimit = '1/h'\nburst = 1";
+    let tight = "[[rule]]\nname = 'guard'\nlimit = '1/h'\nburst = 1\n\
+                 [[rule]]\nname = 'crawler-pace'\nenabled = false";
     let (_folder, app) = forge(tight, page("<p>hi", &[]));
     assert_eq!(get(BOT, "/r/archive/a.zip").to(&app).await.status, 403);
     for n in 0..40 {
