@@ -1,7 +1,8 @@
 //! The sidecar: the public layer around a service that forwards.
 //!
-//! Each room uses only those to its right: `handover > {forward_auth, listen} > downstream > upstream > io`.
+//! Each room uses only those to its right: `handover > {forward_auth, listen} > downstream > {acme, upstream} > io`.
 
+mod acme;
 mod downstream;
 mod forward_auth;
 mod handover;
@@ -17,6 +18,7 @@ use futures_util::future::OptionFuture;
 use sd_notify::NotifyState;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use self::acme::{Acme, Front};
 use self::downstream::{Acceptor, ConnectionLimit};
 pub use self::listen::Sockets;
 use self::listen::{Listener, Workers};
@@ -167,15 +169,22 @@ fn start_listeners(
         tokio::spawn(bind("dashboard", address)?.serve(acceptor, workers.clone()));
     }
     if config.policy.has_upstream() {
+        let acme = Acme::load(gate);
         let proxy = || {
-            Acceptor::new(gate, gate.around(forwarder), connections)
+            Acceptor::new(gate, Front::new(gate, acme.clone(), gate.around(forwarder)), connections)
                 .with_proxy_protocol(settings.proxy_protocol)
         };
         if let Some(address) = &settings.tls_listen {
-            tokio::spawn(bind("TLS", address)?.serve(proxy().with_tls()?, workers.clone()));
+            tokio::spawn(
+                bind("TLS", address)?.serve(proxy().with_tls(acme.clone())?, workers.clone()),
+            );
         }
         if settings.tls_listen.as_ref() != Some(&settings.listen) {
             tokio::spawn(bind("listening", &settings.listen)?.serve(proxy(), workers.clone()));
+        }
+        if let Some(acme) = acme {
+            let connections = connections.clone();
+            tokio::spawn(acme::renew_until(acme, async move { connections.stopping().await }));
         }
     }
     Ok(announcement)

@@ -65,7 +65,9 @@ impl LoadOptions {
                 config.waiting.push("upstream");
             }
             #[cfg(feature = "cli")]
-            if written.tls_listen.is_none() {
+            if written.tls_listen.is_none()
+                || (written.acme.is_some() && config.settings.acme.is_none())
+            {
                 config.certificates = running.certificates.clone();
             }
         }

@@ -19,22 +19,29 @@ pub struct Certificates {
 impl Certificates {
     pub fn load(sources: &[Source], watched: &mut Watched) -> Result<Self, Error> {
         let main = &sources[0];
-        let pair = main
-            .keys
-            .tls
-            .as_ref()
-            .map(|tls| read(main, &tls.cert, &tls.key, watched))
-            .transpose()?;
+        let pair = match &main.keys.tls {
+            None => None,
+            Some(tls) => match (&tls.get_ref().cert, &tls.get_ref().key) {
+                (Some(cert), Some(key)) => Some(read(main, cert, key, watched)?),
+                (None, None) if !tls.get_ref().acme.is_empty() => None,
+                _ => {
+                    return Err(main.error(
+                        tls.span(),
+                        "[tls] has no certificate\nset both `cert` and `key`, or list your host names in `acme`",
+                    ));
+                }
+            },
+        };
         let mut certificates = Self { main: pair, by_host: Hosts::default() };
         for (source, site) in sources
             .iter()
             .flat_map(|source| source.keys.site.iter().map(move |site| (source, site.get_ref())))
         {
             let Some(tls) = &site.tls else { continue };
-            if certificates.main.is_none() {
+            if main.keys.tls.is_none() {
                 return Err(source.error(
                     tls.cert.span(),
-                    "TLS is not turned on\nadd a top-level [tls] with the default `cert` and `key`",
+                    "TLS is not turned on\nadd a top-level [tls] with the default `cert` and `key`, or with `acme`",
                 ));
             }
             let pair = read(source, &tls.cert, &tls.key, watched)?;
@@ -43,6 +50,11 @@ impl Certificates {
             }
         }
         Ok(certificates)
+    }
+
+    /// Whether a site has a certificate of its own for this host.
+    pub fn names(&self, host: &str) -> bool {
+        self.by_host.find(host).is_some()
     }
 
     pub fn for_host(&self, host: Option<&str>) -> Option<Arc<CertifiedKey>> {

@@ -1,7 +1,7 @@
 //! The settings that are read once, at the start.
 
 use std::fmt;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -91,6 +91,62 @@ impl Redis {
     }
 }
 
+/// `[tls] acme` and its companions.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Acme {
+    pub names: Vec<String>,
+    pub email: Option<String>,
+    /// `None` for the default CA.
+    pub directory: Option<String>,
+}
+
+impl Acme {
+    fn new(main: &Source) -> Option<Self> {
+        let table = main.keys.tls.as_ref()?.get_ref();
+        let mut names: Vec<_> = values(&table.acme).map(|name| name.0).collect();
+        names.sort();
+        names.dedup();
+        (!names.is_empty()).then(|| Self {
+            names,
+            email: value(&table.acme_email).map(|email| email.0),
+            directory: table.acme_directory.as_ref().map(|url| url.text.clone()),
+        })
+    }
+}
+
+/// The plain listener and the TLS one. With ACME they default to where CAs and visitors look.
+fn listeners(
+    options: &LoadOptions,
+    main: &Source,
+    has_acme: bool,
+) -> Result<(Listen, Option<Listen>), Error> {
+    let plain = options.listen.clone().or(address(main, main.keys.listen.as_ref()));
+    let table = main.keys.tls.as_ref();
+    let tls = table.map(|tls| address(main, tls.get_ref().listen.as_ref()));
+    let Some(table) = table.filter(|_| has_acme) else {
+        let plain = plain.unwrap_or(Listen::Tcp((Ipv4Addr::LOCALHOST, 8080).into()));
+        return Ok((plain.clone(), tls.map(|tls| tls.unwrap_or(plain))));
+    };
+    // `::` takes IPv4 too, but not every system has it.
+    let everywhere: IpAddr = match UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0)) {
+        Ok(_) => Ipv6Addr::UNSPECIFIED.into(),
+        Err(_) => Ipv4Addr::UNSPECIFIED.into(),
+    };
+    let plain = plain.unwrap_or(Listen::Tcp((everywhere, 80).into()));
+    let tls = tls.flatten().unwrap_or(Listen::Tcp((everywhere, 443).into()));
+    if plain == tls || matches!(plain, Listen::Tcp(address) if address.port() == 443) {
+        return Err(main.error(
+            table.span(),
+            "`acme` needs a listener for plain HTTP, where the CA checks each name\nlet `listen` get port 80's traffic, and `[tls] listen` that of port 443",
+        ));
+    }
+    Ok((plain, Some(tls)))
+}
+
+fn address(main: &Source, written: Option<&Text<Listen>>) -> Option<Listen> {
+    written.map(|listen| listen.value.clone().within(&main.folder))
+}
+
 fn log_options(main: &Source) -> log::Options {
     let table = &main.keys.log;
     let decisions = value(&table.decisions).unwrap_or(Decisions::Refusals);
@@ -124,6 +180,7 @@ pub struct Settings {
     pub listen: Listen,
     /// The TLS listener, if any. It may be `listen` itself.
     pub tls_listen: Option<Listen>,
+    pub acme: Option<Acme>,
     pub forward_auth: Option<(Listen, FrontProxy)>,
     pub proxy_protocol: bool,
     pub threads: Option<NonZeroUsize>,
@@ -140,17 +197,13 @@ pub struct Settings {
 impl Settings {
     pub fn new(options: &LoadOptions, main: &Source, watched: &mut Watched) -> Result<Self, Error> {
         let file = &main.keys;
-        let address = |written: Option<&Text<Listen>>| {
-            written.map(|listen| listen.value.clone().within(&main.folder))
-        };
-        let listen = options.listen.clone().or(address(file.listen.as_ref()));
-        let listen = listen.unwrap_or(Listen::Tcp((Ipv4Addr::LOCALHOST, 8080).into()));
+        let address = |written| address(main, written);
+        let acme = Acme::new(main);
+        let (listen, tls_listen) = listeners(options, main, acme.is_some())?;
         let forward_auth = file.forward_auth.as_ref().map(toml::Spanned::get_ref);
         Ok(Self {
-            tls_listen: file
-                .tls
-                .as_ref()
-                .map(|tls| address(tls.listen.as_ref()).unwrap_or(listen.clone())),
+            tls_listen,
+            acme,
             forward_auth: forward_auth
                 .and_then(|table| address(Some(&table.listen)).zip(Some(table.proxy.value))),
             listen,
@@ -175,6 +228,7 @@ impl Settings {
         let keys = [
             ("listen", self.listen != other.listen),
             ("[tls] listen", self.tls_listen != other.tls_listen),
+            ("[tls] acme", self.acme != other.acme),
             ("[forward_auth]", self.forward_auth != other.forward_auth),
             ("proxy_protocol", self.proxy_protocol != other.proxy_protocol),
             ("threads", self.threads != other.threads),
@@ -187,5 +241,26 @@ impl Settings {
             ("[log]", self.log != other.log),
         ];
         keys.into_iter().filter_map(|(key, changed)| changed.then_some(key)).collect()
+    }
+}
+
+#[cfg(test)]
+#[cfg(feature = "cli")]
+mod tests {
+    use super::*;
+    use crate::config::Root;
+
+    #[test]
+    fn only_acme_moves_the_listeners_to_the_web_ports() {
+        let listeners = |tls: &str| {
+            let options =
+                LoadOptions { root: Root::Text(format!("[tls]\n{tls}")), ..LoadOptions::default() };
+            let settings = options.settings().unwrap();
+            [settings.listen, settings.tls_listen.unwrap()]
+                .map(|at| at.to_string().replace("[::]", "0.0.0.0"))
+        };
+        let acme = "acme = ['a.test']\nacme_directory = 'https://localhost/dir'";
+        assert_eq!(listeners(acme), ["0.0.0.0:80", "0.0.0.0:443"]);
+        assert_eq!(listeners("cert = 'a'\nkey = 'b'"), ["127.0.0.1:8080"; 2]);
     }
 }

@@ -49,7 +49,7 @@ pub struct File {
     pub threads: Option<NonZeroUsize>,
     pub proxy_protocol: bool,
     pub data_dir: Option<Located>,
-    pub tls: Option<TlsTable>,
+    pub tls: Option<Spanned<TlsTable>>,
     pub limits: LimitsTable,
     pub forward_auth: Option<Spanned<ForwardAuthTable>>,
     pub state: StateTable,
@@ -81,12 +81,15 @@ pub struct SiteTable {
     pub rule: Vec<Spanned<RuleTable>>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct TlsTable {
     pub listen: Option<Text<Listen>>,
-    pub cert: Located,
-    pub key: Located,
+    pub cert: Option<Located>,
+    pub key: Option<Located>,
+    pub acme: List<super::values::DomainName>,
+    pub acme_email: Option<Text<super::values::Email>>,
+    pub acme_directory: Option<Text<super::values::WebUrl>>,
 }
 
 #[derive(Deserialize)]

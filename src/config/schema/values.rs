@@ -154,3 +154,44 @@ impl FromStr for TrapPath {
         ))
     }
 }
+
+/// A name that a CA can certify over HTTP, in lower-case ASCII.
+#[derive(Clone)]
+pub struct DomainName(pub String);
+
+impl FromStr for DomainName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let is_label = |label: &str| {
+            (1..64).contains(&label.len())
+                && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+        };
+        match url::Host::parse(text.trim_end_matches('.')) {
+            Ok(url::Host::Domain(name)) if name.len() < 254 && name.split('.').all(is_label) => {
+                Ok(Self(name))
+            }
+            _ => Err(format!(
+                "`{text}` is not a name to get a certificate for\nwrite \"example.org\": no wildcard, address, scheme or port"
+            )),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Email(pub String);
+
+impl FromStr for Email {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let address = text.trim_start_matches("mailto:");
+        let has_parts = address
+            .split_once('@')
+            .is_some_and(|(user, host)| !user.is_empty() && !host.is_empty());
+        match has_parts && !address.contains([' ', ',']) {
+            true => Ok(Self(address.to_owned())),
+            false => Err(format!("`{text}` is not one email address\nwrite \"you@example.org\"")),
+        }
+    }
+}

@@ -32,6 +32,7 @@ use crate::events::Throttle;
 use crate::gate::Gate;
 use crate::layer::App;
 use crate::layer::view::ConnectionInfo;
+use crate::server::acme::Acme;
 use crate::server::io::Transport;
 use crate::server::upstream::EventStream;
 use crate::{clock, respond};
@@ -74,8 +75,8 @@ impl<S: App> Acceptor<S> {
         }
     }
 
-    pub fn with_tls(self) -> io::Result<Self> {
-        Ok(Self { tls: Some(tls::acceptor(&self.gate)?), ..self })
+    pub fn with_tls(self, acme: Option<Arc<Acme>>) -> io::Result<Self> {
+        Ok(Self { tls: Some(tls::acceptor(&self.gate, acme)?), ..self })
     }
 
     pub fn with_proxy_protocol(self, proxy_protocol: bool) -> Self {
