@@ -47,7 +47,9 @@ spec:
           volumeMounts:
             - { name: config, mountPath: /etc/crawlgate, readOnly: true }
             - { name: secret, mountPath: /run/secrets/crawlgate, readOnly: true }
+            - { name: data, mountPath: /var/lib/crawlgate }
       volumes:
+        - { name: data, emptyDir: {} }
         - name: config
           configMap: { name: crawlgate }
         - name: secret

@@ -6,10 +6,12 @@ services:
     build: ../..
     ports: ["8080:8080"]
     # Mount the folder, not the file: editors replace files, and the container would keep the old one.
-    volumes: ["./gate:/etc/crawlgate:ro"]
+    volumes: ["./gate:/etc/crawlgate:ro", "gate-data:/var/lib/crawlgate"]
     read_only: true
     restart: unless-stopped
     depends_on: [site]
   site:
     image: nginx:stable-alpine
     volumes: ["./site:/usr/share/nginx/html:ro"]
+volumes:
+  gate-data:
