@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use clap::Args;
 
 use super::{CommandResult, PolicyFiles, probe};
-use crate::config::Config;
 use crate::config::settings::FrontProxy;
+use crate::config::{Config, LoadOptions};
 use crate::engine::policy::{Action, RobotsSource, ShieldMode, Site};
 use crate::events::printable;
 
@@ -18,10 +18,14 @@ const BLIND_SHIELD: &str = "forward-auth sees no responses, so it learns no cost
 pub struct Options {
     #[command(flatten)]
     policy: PolicyFiles,
+    /// Contact only servers that the configuration names
+    #[arg(long)]
+    offline: bool,
 }
 
 pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
-    let config = options.policy.load_options().load().0?;
+    let config =
+        LoadOptions { offline: options.offline, ..options.policy.load_options() }.load().0?;
     writeln!(out, "# Rules in force, in order\n\n{}", config.rules)?;
     // One for all sites, since connections to an upstream outlast a fetch.
     let runtime = super::runtime()?;

@@ -19,7 +19,7 @@ pub struct Options {
     #[command(flatten)]
     file: ConfigFile,
     /// The address that `serve` was told to listen on
-    #[arg(long, value_name = "ADDR", env = "CRAWLGATE_LISTEN")]
+    #[arg(long, value_name = "ADDR")]
     listen: Option<Listen>,
 }
 

@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::config::{Config, LoadOptions, RobotsOverride, Root};
+use crate::config::{Config, Environment, LoadOptions, RobotsOverride, Root};
 use crate::layer;
 use crate::server::Forwarder;
 use crate::sources::robots::Origin;
@@ -75,6 +75,7 @@ impl ConfigFile {
     fn load_options(&self) -> LoadOptions {
         LoadOptions {
             root: self.path().map_or(Root::Text(String::new()), Root::File),
+            environment: Environment::of_process(),
             ..LoadOptions::default()
         }
     }

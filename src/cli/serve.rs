@@ -23,7 +23,7 @@ pub struct Options {
     #[arg(long, value_name = "NAME")]
     app: Option<String>,
     /// The address to listen on [default: 127.0.0.1:8080]
-    #[arg(long, value_name = "ADDR", env = "CRAWLGATE_LISTEN")]
+    #[arg(long, value_name = "ADDR")]
     listen: Option<Listen>,
     /// Contact only servers that the configuration names
     #[arg(long)]

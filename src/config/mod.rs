@@ -10,6 +10,8 @@ mod policy;
 mod process;
 mod schema;
 
+#[cfg(feature = "cli")]
+pub use self::input::Environment;
 pub use self::input::{LoadOptions, RobotsOverride, Role, Root, Watched};
 pub use self::load::Config;
 #[cfg(feature = "cli")]

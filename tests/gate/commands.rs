@@ -18,7 +18,7 @@ fn init_writes_files_that_check_clean_and_overwrites_nothing() {
 
 #[test]
 fn the_commented_examples_are_valid_once_switched_on() {
-    let folder = Folder::with(&[("drop.txt", "192.0.2.9")]);
+    let folder = Folder::with(&[("drop.txt", "192.0.2.9"), ("robots.json", "{}")]);
     folder.crawlgate(&["init"]);
     for name in ["crawlgate.toml", "blocklist.toml"] {
         let is_code = |text: &str| {

@@ -1,10 +1,12 @@
 //! What a configuration is made from: parsed files, the watch on them, and the caller's options.
 
+mod environment;
 mod options;
 pub mod secret;
 mod source;
 mod watch;
 
+pub use self::environment::Environment;
 pub use self::options::{ListRegistry, LoadOptions, RobotsOverride, Role, Root};
 pub use self::source::{Source, unreadable};
 pub use self::watch::Watched;

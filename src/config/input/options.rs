@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
 
+use super::Environment;
 use crate::config::schema::Listen;
 use crate::engine::net::Upstream;
 use crate::engine::policy::Mode;
@@ -41,6 +42,8 @@ pub enum Role {
 pub struct LoadOptions {
     pub role: Role,
     pub root: Root,
+    /// Overrides the main file, and gives way to the fields below.
+    pub environment: Environment,
     pub robots: Option<RobotsOverride>,
     pub mode: Option<Mode>,
     pub upstream: Option<Upstream>,

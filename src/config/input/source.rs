@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use serde::Deserialize;
 use serde::de::IgnoredAny;
 use toml::Spanned;
+use toml::de::{DeTable, Deserializer};
 
+use super::environment::{self, Environment};
 use super::watch::Watched;
 use crate::config::schema::{Error, File, INCLUDABLE_KEYS, Located};
 
@@ -16,21 +19,58 @@ pub struct Source {
     pub folder: PathBuf,
     text: String,
     pub keys: File,
+    /// The variables laid over it, each with where its spans end.
+    variables: Vec<(usize, String)>,
+    pub ignored_variables: Vec<Error>,
 }
 
 impl Source {
-    pub fn parse(name: &str, folder: &Path, text: String) -> Result<Self, Error> {
-        let keys = toml::from_str(&text).map_err(|error| Error::from_toml(&error, name, &text))?;
-        Ok(Self { name: name.to_owned(), folder: folder.to_owned(), text, keys })
+    pub fn parse(
+        name: &str,
+        folder: &Path,
+        text: String,
+        environment: &Environment,
+    ) -> Result<Self, Error> {
+        let (settings, ignored_variables) = environment.settings(text.len())?;
+        let variables =
+            settings.iter().map(|one| (one.padded_line.len(), one.variable.clone())).collect();
+        let (name, folder) = (name.to_owned(), folder.to_owned());
+        let source =
+            Self { name, folder, text, keys: File::default(), variables, ignored_variables };
+        let read = || {
+            let mut table = DeTable::parse(&source.text)?;
+            for setting in &settings {
+                environment::overlay(
+                    table.get_mut(),
+                    DeTable::parse(&setting.padded_line)?.into_inner(),
+                );
+            }
+            File::deserialize(Deserializer::from(table))
+        };
+        let keys = read().map_err(|error| match error.span() {
+            Some(span) if source.variable_at(&span).is_some() => {
+                source.error(span, error.message())
+            }
+            _ => Error::from_toml(&error, &source.name, &source.text),
+        })?;
+        Ok(Self { keys, ..source })
+    }
+
+    fn variable_at(&self, span: &Range<usize>) -> Option<&str> {
+        let (_, name) = self.variables.iter().find(|(end, _)| span.start < *end)?;
+        (span.start > self.text.len()).then_some(name)
     }
 
     /// A file that is compiled into the program.
     pub fn built_in(name: &str, text: &str) -> Result<Self, Error> {
-        Self::parse(name, Path::new(""), text.to_owned())
+        Self::parse(name, Path::new(""), text.to_owned(), &Environment::default())
     }
 
     pub fn error(&self, span: Range<usize>, message: impl Into<String>) -> Error {
-        Error::new(message).at(&self.name, &self.text, span)
+        match self.variable_at(&span) {
+            Some(variable) => Error::new(format!("{variable}: {}", message.into())),
+            None => Error::new(message).at(&self.name, &self.text, span),
+        }
     }
 
     /// A path that this file names. A relative one starts at its folder.

@@ -2,14 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::config::input::{Root, Source, Watched, unreadable};
+use crate::config::input::{Environment, LoadOptions, Root, Source, Watched, unreadable};
 use crate::config::schema::{Error, Located};
 
 /// The main file, then what it includes.
-pub fn read_all(root: &Root, watched: &mut Watched) -> Result<Vec<Source>, Error> {
+pub fn read_all(options: &LoadOptions, watched: &mut Watched) -> Result<Vec<Source>, Error> {
     let mut seen = Vec::new();
-    let mut sources = vec![match root {
-        Root::Text(text) => Source::parse("configuration", Path::new(""), text.clone())?,
+    let mut sources = vec![match &options.root {
+        Root::Text(text) => {
+            Source::parse("configuration", Path::new(""), text.clone(), &options.environment)?
+        }
         Root::File(path) => {
             seen.extend(path.canonicalize());
             let text = watched.read_text(path).map_err(|error| {
@@ -18,7 +20,7 @@ pub fn read_all(root: &Root, watched: &mut Watched) -> Result<Vec<Source>, Error
                     path.display()
                 ))
             })?;
-            parse_file(path, text)?
+            parse_file(path, text, &options.environment)?
         }
     }];
     let mut next = 0;
@@ -32,7 +34,7 @@ pub fn read_all(root: &Root, watched: &mut Watched) -> Result<Vec<Source>, Error
                     let text = watched.read_text(&path);
                     let text = text
                         .map_err(|error| source.error(pattern.span(), unreadable(&path, &error)))?;
-                    included.push(parse_file(&path, text)?);
+                    included.push(parse_file(&path, text, &Environment::default())?);
                 }
             }
         }
@@ -43,8 +45,8 @@ pub fn read_all(root: &Root, watched: &mut Watched) -> Result<Vec<Source>, Error
     Ok(sources)
 }
 
-fn parse_file(path: &Path, text: String) -> Result<Source, Error> {
-    Source::parse(&path.display().to_string(), path.parent().unwrap_or(path), text)
+fn parse_file(path: &Path, text: String, environment: &Environment) -> Result<Source, Error> {
+    Source::parse(&path.display().to_string(), path.parent().unwrap_or(path), text, environment)
 }
 
 /// The files that an `include` names. A plain name must exist; a glob may match nothing yet.

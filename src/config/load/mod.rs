@@ -1,6 +1,7 @@
 //! Loading a configuration: reading its files, compiling the parts, and checking the whole.
 
 mod consistency;
+mod dead_rules;
 mod includes;
 mod warnings;
 
@@ -29,7 +30,7 @@ impl LoadOptions {
     /// Only the settings, without compiling any list.
     pub fn settings(&self) -> Result<Settings, Error> {
         let watched = &mut Watched::default();
-        Settings::new(self, &includes::read_all(&self.root, watched)?[0], watched)
+        Settings::new(self, &includes::read_all(self, watched)?[0], watched)
     }
 
     /// The configuration, and the files read. Those come on failure too, so that a fix is noticed.
@@ -44,7 +45,7 @@ impl LoadOptions {
     }
 
     fn compile(&self, running: Option<&Config>, watched: &mut Watched) -> Result<Config, Error> {
-        let sources = &includes::read_all(&self.root, watched)?;
+        let sources = &includes::read_all(self, watched)?;
         let written = Settings::new(self, &sources[0], watched)?;
         let settings = running.map_or(&written, |running| &running.settings).clone();
         let (policy, rules) = policy::compile(self, &settings, sources, watched)?;
@@ -53,7 +54,7 @@ impl LoadOptions {
             access: Access::new(&sources[0], &settings, watched)?,
             #[cfg(feature = "cli")]
             certificates: process::Certificates::load(sources, watched)?,
-            warnings: warnings::collect(sources, &policy.catalogue),
+            warnings: warnings::collect(sources, &policy),
             policy,
             settings,
             rules,

@@ -3,31 +3,30 @@
 use ipnet::IpNet;
 
 use crate::config::input::Source;
-use crate::config::schema::{Error, RuleTable, Trusted, value, values};
-use crate::engine::agent::{AgentList, AgentPattern, Catalogue, Class, Identity};
+use crate::config::schema::{BlockTable, Error, RuleTable, Trusted, value, values};
+use crate::engine::agent::{AgentPattern, Catalogue, Class, Identity};
 use crate::engine::net::networks;
-use crate::engine::policy::Action;
+use crate::engine::policy::{Action, Policy};
+use crate::engine::published::{Content, PublishedList};
 use crate::engine::text::Words;
 
-/// The words of common browsers. A name that matches would block most people.
-const BROWSER: &str = "Mozilla/5.0 (Windows NT 10.0; Linux; Android; iPhone; Macintosh) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/141 Firefox/140 Mobile Safari/537.36";
-/// What search engines send besides their names.
-const SEARCH_ENGINE: &str = "compatible; +http://www.google.com/bot.html +http://www.bing.com/";
+/// A pasted list of thousands would otherwise bury every other warning.
+const MAX_NAME_WARNINGS: usize = 20;
 /// A shorter prefix is probably a typo.
 const MIN_PREFIX: u8 = 8;
 
-pub fn collect(sources: &[Source], catalogue: &Catalogue) -> Vec<Error> {
-    let mut warnings = Vec::new();
+pub fn collect(sources: &[Source], policy: &Policy) -> Vec<Error> {
+    let (mut warnings, catalogue) = (super::dead_rules::find(sources, policy), &policy.catalogue);
+    for list in policy.published_lists() {
+        warnings.extend(of_agent_file(list, policy));
+    }
     for source in sources {
         let keys = &source.keys;
-        for agent in &keys.block.agents {
-            let name = &agent.get_ref().text;
-            warnings.extend(
-                too_broad(name)
-                    .or_else(|| mistyped(name, catalogue))
-                    .map(|message| source.error(agent.span(), message)),
-            );
-        }
+        warnings.extend_from_slice(&source.ignored_variables);
+        let sites = || keys.site.iter().map(|site| site.get_ref());
+        let blocks = || sites().filter_map(|site| site.block.as_ref()).chain([&keys.block]);
+        let allows = sites().filter_map(|site| site.allow.as_ref()).chain([&keys.allow]);
+        warnings.extend(blocks().flat_map(|block| of_names(source, block, catalogue)));
         for rule in keys.rule.iter().chain(keys.site.iter().flat_map(|site| &site.get_ref().rule)) {
             warnings.extend(
                 of_rule(rule.get_ref(), catalogue)
@@ -35,7 +34,8 @@ pub fn collect(sources: &[Source], catalogue: &Catalogue) -> Vec<Error> {
                     .map(|message| source.error(rule.span(), message)),
             );
         }
-        for (table, ranges) in [("[block]", &keys.block.ips), ("[allow]", &keys.allow.ips)] {
+        let blocked = blocks().map(|block| ("[block]", &block.ips));
+        for (table, ranges) in blocked.chain(allows.map(|allow| ("[allow]", &allow.ips))) {
             let faults = values(ranges).filter_map(|range| too_wide(range.0));
             warnings.extend(
                 faults.map(|fault| Error::new(format!("{}: {table} {fault}", source.name))),
@@ -60,12 +60,55 @@ fn too_wide(range: IpNet) -> Option<String> {
     })
 }
 
+fn of_names(source: &Source, block: &BlockTable, catalogue: &Catalogue) -> Vec<Error> {
+    let agents = block.agents.iter().filter_map(|agent| {
+        let name = &agent.get_ref().text;
+        Some((agent.span(), too_broad(name).or_else(|| mistyped(name, catalogue))?))
+    });
+    let excepted = block.except.iter().filter_map(|name| {
+        let text = &name.get_ref().text;
+        let unknown = || format!("`{text}` is not in the catalogue, so anyone may claim it\n`crawlgate crawlers` lists the names");
+        catalogue.named(text).is_none().then(|| (name.span(), mistyped(text, catalogue).unwrap_or_else(unknown)))
+    });
+    excepted
+        .chain(agents)
+        .take(MAX_NAME_WARNINGS)
+        .map(|(span, message)| source.error(span, message))
+        .collect()
+}
+
+fn of_agent_file(list: &PublishedList, policy: &Policy) -> Vec<Error> {
+    let snapshot = list.snapshot.load();
+    let Some(Content::Agents(agents)) = snapshot.as_deref().map(|snapshot| &snapshot.content)
+    else {
+        return Vec::new();
+    };
+    let skipped = agents.too_broad.iter().filter_map(|name| {
+        Some(format!("`{}` is skipped, since it matches {}\nremove it", name.0, name.bystanders()?))
+    });
+    let blocks =
+        || policy.sites.all().filter_map(|site| site.block.as_ref()).chain([&policy.block]);
+    let engines = policy.catalogue.entries().iter().filter(|entry| {
+        entry.class == Class::Search
+            && !blocks().any(|block| block.excepts(&entry.name))
+            && entry
+                .agents
+                .iter()
+                .any(|agent| agents.names.find(&Words::new(agent.as_bytes())).is_some())
+    });
+    let engines: Vec<_> = engines.map(|entry| entry.name.as_str()).collect();
+    let engines = (!engines.is_empty()).then(|| {
+        format!(
+            "it blocks the search engines {}\nto keep them, name them in [block] except",
+            engines.join(", ")
+        )
+    });
+    let messages = skipped.take(MAX_NAME_WARNINGS).chain(engines);
+    messages.map(|message| Error::new(format!("{}: {message}", list.label()))).collect()
+}
+
 fn too_broad(name: &str) -> Option<String> {
-    let list = AgentList::from_iter([AgentPattern(name.to_owned())]);
-    let samples = [(BROWSER, "ordinary browsers"), (SEARCH_ENGINE, "search engines")];
-    let (_, who) = samples
-        .into_iter()
-        .find(|(agent, _)| list.find(&Words::new(agent.as_bytes())).is_some())?;
+    let who = AgentPattern(name.to_owned()).bystanders()?;
     Some(format!("`{name}` blocks {who}\nuse a word that only the bot sends"))
 }
 

@@ -8,15 +8,15 @@ use bytes::Bytes;
 use crate::engine::agent::{Catalogue, Entry, Quirk};
 use crate::engine::policy::{Block, Mode, RobotsSource, Site, Trap};
 use crate::engine::robots::{Amendments, Robots, leading_token};
-use crate::engine::text::Words;
 
 pub fn add(site: &mut Site, block: &Block, trap: Option<&Trap>, catalogue: &Catalogue) {
     let announces = site.announces && site.mode == Mode::Enforce;
+    let blocks: Vec<_> = site.block.iter().chain([block]).collect();
     let amendments = Amendments {
         trap: trap.map(|trap| trap.path.clone()),
         routes: site.app.as_ref().map(|app| app.routes.clone()).unwrap_or_default(),
         not_crawlers: site.app.as_ref().map(|_| not_crawlers(catalogue)).unwrap_or_default(),
-        refused: if announces { refused(block, catalogue) } else { Vec::new() },
+        refused: if announces { refused(&blocks, catalogue) } else { Vec::new() },
     };
     if let RobotsSource::Fixed { robots, .. } = &mut site.robots {
         if !amendments.is_empty() {
@@ -37,9 +37,9 @@ fn not_crawlers(catalogue: &Catalogue) -> BTreeSet<String> {
 }
 
 /// Leaves out a name that a welcome crawler obeys too, as Applebot does `Googlebot`.
-fn refused(block: &Block, catalogue: &Catalogue) -> Vec<String> {
+fn refused(blocks: &[&Block], catalogue: &Catalogue) -> Vec<String> {
     let (refused, welcome): (Vec<_>, Vec<_>) =
-        catalogue.entries().iter().partition(|entry| refuses(block, entry));
+        catalogue.entries().iter().partition(|entry| refuses(blocks, entry));
     if refused.is_empty() {
         return Vec::new();
     }
@@ -63,11 +63,10 @@ fn refused(block: &Block, catalogue: &Catalogue) -> Vec<String> {
     names
 }
 
-fn refuses(block: &Block, entry: &Entry) -> bool {
-    let is_listed = |text: &str| block.agents.find(&Words::new(text.as_bytes())).is_some();
-    block.classes.contains(&entry.class)
-        || match &entry.agents[..] {
-            [] => is_listed(&entry.name),
-            agents => agents.iter().all(|agent| is_listed(agent)),
-        }
+fn refuses(blocks: &[&Block], entry: &Entry) -> bool {
+    let is_listed = |text: &str| Block::refuse(blocks, Some(entry), text);
+    match &entry.agents[..] {
+        [] => is_listed(&entry.name),
+        agents => agents.iter().all(|agent| is_listed(agent)),
+    }
 }

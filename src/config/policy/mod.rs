@@ -17,7 +17,7 @@ use std::sync::Arc;
 use super::input::{LoadOptions, Source, Watched};
 use super::process::settings::Settings;
 use super::schema::Error;
-use crate::engine::policy::Policy;
+use crate::engine::policy::{Block, Policy};
 
 /// The policy, and its rules as TOML.
 pub fn compile(
@@ -31,21 +31,28 @@ pub fn compile(
     let Settings { offline, isolated, .. } = *settings;
     let loader = &mut published::Loader { registry: &options.lists, watched, offline, isolated };
     let catalogue = catalogue::compile(sources, loader)?;
-    let (proxies, block) = (proxies::compile(sources, loader), lists::block(sources, loader)?);
-    let lists = block.lists.iter().chain(&proxies.published);
+    let proxies = proxies::compile(sources, loader);
+    let (allow, block) = lists::top_level(sources, loader)?;
 
     let trap = trap::compile(main);
-    let mut compiler =
-        sites::Compiler { options, watched, has_geo: !geo.0.is_empty(), listing: String::new() };
+    let mut compiler = sites::Compiler {
+        options,
+        watched: loader.watched,
+        has_geo: !geo.0.is_empty(),
+        listing: String::new(),
+    };
     let (mut sites, listing) = (compiler.compile(sources)?, compiler.listing);
+    lists::add_to_sites(&mut sites.others, sources, loader)?;
     for site in std::iter::once(&mut sites.main).chain(&mut sites.others) {
         amendments::add(site, &block, trap.as_ref(), &catalogue);
     }
 
+    let blocks = sites.all().filter_map(|site| site.block.as_ref()).chain([&block]);
+    let lists = blocks.flat_map(Block::published).chain(&proxies.published);
     let policy = Policy {
         address_lists: lists.filter(|list| list.name.contains("://")).cloned().collect(),
         challenges: Arc::new(challenge::compile(options, settings, main, watched)?),
-        allow: lists::allow(sources),
+        allow,
         browsers: catalogue::browsers()?,
         proxies,
         geo,

@@ -78,6 +78,8 @@ pub struct SiteTable {
     pub robots: RobotsTable,
     pub shield: ShieldTable,
     pub tls: Option<CertificateTable>,
+    pub allow: Option<AllowTable>,
+    pub block: Option<BlockTable>,
     pub rule: Vec<Spanned<RuleTable>>,
 }
 
@@ -213,6 +215,8 @@ pub struct BlockTable {
     pub agents: Vec<Spanned<Text<AgentPattern>>>,
     pub ips: List<Range>,
     pub ip_files: Vec<Located>,
+    pub agent_files: Vec<Located>,
+    pub except: Vec<Located>,
     pub classes: List<Class>,
     pub asns: Vec<Spanned<Text<Asn>>>,
     pub countries: Vec<Spanned<Text<Country>>>,

@@ -11,7 +11,8 @@ mod values;
 pub use self::app::AppFile;
 pub use self::error::Error;
 pub use self::file::{
-    CrawlerTable, File, INCLUDABLE_KEYS, LimitsTable, RobotsTable, ShieldTable, SiteTable,
+    AllowTable, BlockTable, CrawlerTable, File, INCLUDABLE_KEYS, LimitsTable, RobotsTable,
+    ShieldTable, SiteTable,
 };
 pub use self::listen::Listen;
 pub use self::rule::{ConditionsTable, Over, RuleTable};

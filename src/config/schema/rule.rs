@@ -5,13 +5,13 @@ use std::num::NonZeroU32;
 use http::HeaderValue;
 use serde::{Deserialize, Serialize};
 
-use super::text::{Headers, List, Text, values};
+use super::text::{Headers, List, OneOrList, Text, values};
 use super::values::{Range, Span};
 use crate::engine::agent::{AgentPattern, Class, Identity};
 use crate::engine::challenge::Strength;
 use crate::engine::limit::Rate;
 use crate::engine::net::{Asn, Country, HostPattern, IpSet, Upstream};
-use crate::engine::policy::{Action, Condition, Emails, PassTest, Per};
+use crate::engine::policy::{Action, Condition, Emails, PassTest, Per, Scheme};
 use crate::engine::request::{CookiePattern, MethodName, PathPattern};
 use crate::engine::text::{named_enum, suggest};
 
@@ -30,6 +30,7 @@ macro_rules! table_with_conditions {
             countries: List<Country> => Countries(collect), 4;
             public: bool => Public(bool::clone), 0;
             posing: bool => Posing(bool::clone), 0;
+            scheme: OneOrList<Scheme> => Scheme(|schemes: &OneOrList<Scheme>| collect(&schemes.0)), 0;
             hosts: List<HostPattern> => Hosts(collect), 1;
             methods: List<MethodName> => Methods(collect), 0;
             paths: List<PathPattern> => Paths(collect), 1;

@@ -67,6 +67,32 @@ impl<'de, T: FromStr<Err: fmt::Display>> Deserialize<'de> for Text<T> {
     }
 }
 
+/// A list, whose brackets may be left out around one entry.
+#[derive(Clone, Serialize)]
+#[serde(bound = "")]
+pub struct OneOrList<T>(pub List<T>);
+
+impl<'de, T: FromStr<Err: fmt::Display>> Deserialize<'de> for OneOrList<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(serde::Deserialize)]
+        #[serde(untagged, expecting = "expected text in quotes, or a list of such")]
+        enum Written {
+            One(String),
+            List(Vec<String>),
+        }
+
+        let texts = match Written::deserialize(deserializer)? {
+            Written::One(text) => vec![text],
+            Written::List(texts) => texts,
+        };
+        texts
+            .iter()
+            .map(|text| Text::new(text).map_err(de::Error::custom))
+            .collect::<Result<_, _>>()
+            .map(Self)
+    }
+}
+
 /// `["Accept: text/markdown"]`, or the same as a table: `{ Accept = "text/markdown" }`.
 #[derive(Clone, Serialize)]
 pub struct Headers(pub Vec<Text<HeaderPattern>>);

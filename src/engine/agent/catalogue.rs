@@ -134,24 +134,31 @@ impl Catalogue {
 
     /// The known name that `text` is only a part of, or a typo of; `None` if it matches as it is.
     pub fn suggest_name(&self, text: &str) -> Option<&str> {
-        let typed = Words::new(text.as_bytes());
+        let (typed, bytes) = (Words::new(text.as_bytes()), text.as_bytes());
+        if typed.len() != 1 || text.len() < 4 || text.contains('*') {
+            return None;
+        }
+        // Lists hold thousands of names, so the cheap tests come first.
+        let names = || self.entries.iter().map(|entry| entry.name.as_str());
+        let has_at = |name: &str, at: usize, part: &[u8]| {
+            name.as_bytes()
+                .get(at..at + part.len())
+                .is_some_and(|its| its.eq_ignore_ascii_case(part))
+        };
+        let is_typo = |name: &&str| {
+            text.len() > 7
+                && name.len().abs_diff(text.len()) <= 1
+                && (has_at(name, 0, &bytes[..3])
+                    || has_at(name, name.len() - 3, &bytes[text.len() - 3..]))
+                && strsim::osa_distance(&text.to_lowercase(), &name.to_lowercase()) == 1
+        };
+        let whole = names().filter(|name| has_at(name, 0, bytes)).min_by_key(|name| name.len());
+        let known = whole.or_else(|| names().find(is_typo))?;
         let is_whole =
             |name: &String| Words::new(name.as_bytes()).iter().any(|word| word == typed.get(0));
         let mut spellings =
             self.entries.iter().flat_map(|entry| entry.agents.iter().chain(&entry.tokens));
-        if typed.len() != 1 || text.len() < 4 || text.contains('*') || spellings.any(is_whole) {
-            return None;
-        }
-        let text = text.to_lowercase();
-        let names = || self.entries.iter().map(|entry| entry.name.as_str());
-        let whole = names()
-            .filter(|name| name.to_lowercase().starts_with(&text))
-            .min_by_key(|name| name.len());
-        whole.or_else(|| {
-            names().find(|name| {
-                text.len() > 7 && strsim::osa_distance(&text, &name.to_lowercase()) == 1
-            })
-        })
+        (!spellings.any(is_whole)).then_some(known)
     }
 
     /// The entry that a User-Agent most specifically claims to be.

@@ -5,11 +5,10 @@ mod catalogue;
 mod class;
 mod guess;
 mod identify;
-mod list;
 
 pub use self::browsers::{Browser, Browsers, Version};
 pub use self::catalogue::{Catalogue, Entry, Evidence, Methods, Quirk, is_comparison};
 pub use self::class::{Class, Identity};
 pub use self::guess::{is_generic, is_own_name};
 pub use self::identify::Agent;
-pub use self::list::{AgentList, AgentPattern};
+pub use crate::engine::text::{AgentList, AgentPattern};

@@ -4,22 +4,50 @@ use compact_str::ToCompactString;
 
 use super::Reason;
 use crate::engine::net::networks;
+use crate::engine::policy::Block;
 use crate::engine::visit::Visit;
 
 /// The key that lets the request through.
 pub fn allowed(visit: &Visit) -> Option<&'static str> {
-    let allow = &visit.policy.allow;
-    if visit.comes_from(&allow.ips) {
-        return Some("[allow] ips");
-    }
-    (!allow.paths.is_empty() && allow.paths.exempts(&visit.path)).then_some("[allow] paths")
+    visit.allows().find_map(|allow| {
+        if visit.comes_from(&allow.ips) {
+            return Some("[allow] ips");
+        }
+        (!allow.paths.is_empty() && allow.paths.exempts(&visit.path)).then_some("[allow] paths")
+    })
 }
 
+/// A name under `except` passes for now, since its proof comes later.
 pub fn blocked(visit: &Visit) -> Option<Reason> {
-    let (block, class) = (&visit.policy.block, visit.agent.class);
+    visit.blocks().find_map(|block| {
+        by_kind(block, visit).filter(|_| !is_excepted(visit)).or_else(|| by_entry(block, visit))
+    })
+}
+
+/// What blocks a name under `except` that could have been proved, and was not.
+pub fn blocked_without_proof(visit: &Visit) -> Option<Reason> {
+    visit.unproved_methods().filter(|_| is_excepted(visit))?;
+    let Reason::Listed(key, entry) = visit.blocks().find_map(|block| by_kind(block, visit))? else {
+        return None;
+    };
+    Some(Reason::Listed(key, entry + "; `except` needs a verified name"))
+}
+
+fn is_excepted(visit: &Visit) -> bool {
+    visit.agent.name.as_ref().is_some_and(|name| visit.blocks().any(|block| block.excepts(name)))
+}
+
+/// The keys that `except` applies to.
+fn by_kind(block: &Block, visit: &Visit) -> Option<Reason> {
+    let class = visit.agent.class;
     if block.classes.contains(&class) {
         return Some(Reason::Listed("classes", class.as_str().into()));
     }
+    let entry = block.agent_lists.iter().find_map(|list| list.find_agent(&visit.words))?;
+    Some(Reason::Listed("agent_files", entry.into()))
+}
+
+fn by_entry(block: &Block, visit: &Visit) -> Option<Reason> {
     if let Some(entry) = block.agents.find(&visit.words) {
         return Some(Reason::Listed("agents", entry.into()));
     }

@@ -108,7 +108,16 @@ impl Ruling {
         };
         let needs_target = matches!(action, Action::Redirect | Action::Decoy);
         let target = if needs_target { visit.request.target } else { "" };
-        Self { params: Some(rule.params.clone()), target: target.into(), ..ruling }
+        // A request with a malformed Host never gets here, so this is a bare name or address.
+        let params = match rule.params.to.contains("{host}") {
+            true => Arc::new(ActionParams {
+                status: rule.params.status,
+                to: rule.params.to.replace("{host}", visit.request.host()),
+                ..ActionParams::default()
+            }),
+            false => rule.params.clone(),
+        };
+        Self { params: Some(params), target: target.into(), ..ruling }
     }
 }
 

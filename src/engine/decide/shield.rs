@@ -51,7 +51,9 @@ pub fn arrival(
         });
     let privilege = match () {
         () if is_signed_in => Privilege::Trusted,
-        () if is_allowed && visit.comes_from(&visit.policy.allow.ips) => Privilege::Trusted,
+        () if is_allowed && visit.allows().any(|allow| visit.comes_from(&allow.ips)) => {
+            Privilege::Trusted
+        }
         () if visit.is_verified_search_engine() => Privilege::Known,
         // Anyone can invent a token, and the site may take long to say that it has none.
         () if is_allowed && is_acme_challenge(request.target) => Privilege::None,

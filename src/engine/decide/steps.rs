@@ -97,6 +97,10 @@ fn allow(visit: &Visit, reason: &'static str) -> Ruling {
 impl Judge<'_, '_> {
     fn all_steps(&mut self) -> ControlFlow<Ruling> {
         let site = self.visit.site;
+        if let Some(reason) = lists::blocked_without_proof(self.visit) {
+            self.trace.note("[block]", || reason.to_string());
+            return Break(Ruling::block(reason));
+        }
         self.redeem().map_or(Continue(()), Break)?;
         self.check_trap_path()?;
         self.rules(&site.own_rules)?;

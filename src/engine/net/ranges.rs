@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use ipnet::{IpNet, Ipv4Net};
+use ipnet::{IpNet, Ipv4Net, Ipv4Subnets, Ipv6Subnets};
 
 /// Reads an address or a range. Host bits are dropped, and `::ffff:a.b.c.d` is IPv4.
 pub fn parse_range(text: &str) -> Result<IpNet, String> {
@@ -21,6 +21,40 @@ pub fn parse_range(text: &str) -> Result<IpNet, String> {
         _ => None,
     };
     Ok(unmapped.map_or(range, IpNet::V4).trunc())
+}
+
+/// As `parse_range`, and also `FIRST-LAST`, `ADDRESS/NETMASK` and octets padded to three digits.
+pub fn parse_span(text: &str) -> Result<Vec<IpNet>, String> {
+    let address = |text: &str| -> Option<IpAddr> {
+        let text = text.trim();
+        let padded = || {
+            let octets: Option<Vec<u8>> = text
+                .split('.')
+                .map(|octet| octet.parse().ok().filter(|_| octet.len() == 3))
+                .collect();
+            <[u8; 4]>::try_from(octets?).ok().map(IpAddr::from)
+        };
+        text.parse().ok().or_else(padded).map(|address: IpAddr| address.to_canonical())
+    };
+    let other_form = || {
+        if let Some((network, mask)) = text.split_once('/') {
+            return Some(vec![
+                IpNet::with_netmask(address(network)?, address(mask)?).ok()?.trunc(),
+            ]);
+        }
+        let (first, last) = text.split_once(['-', '–']).unwrap_or((text, text));
+        match (address(first)?, address(last)?) {
+            (first, last) if first > last => None,
+            (IpAddr::V4(first), IpAddr::V4(last)) => {
+                Some(Ipv4Subnets::new(first, last, 0).map(IpNet::V4).collect())
+            }
+            (IpAddr::V6(first), IpAddr::V6(last)) => {
+                Some(Ipv6Subnets::new(first, last, 0).map(IpNet::V6).collect())
+            }
+            _ => None,
+        }
+    };
+    parse_range(text).map(|range| vec![range]).or_else(|fault| other_form().ok_or(fault))
 }
 
 #[derive(Debug, Default)]

@@ -43,7 +43,7 @@ pub struct ActionParams {
     pub status: Option<StatusCode>,
     /// For `serve`: the content type and the body.
     pub page: Option<(HeaderValue, Bytes)>,
-    /// For `redirect`. It may hold `{path}`.
+    /// For `redirect`. It may hold `{host}` and `{path}`.
     pub to: String,
     /// For `route`.
     pub upstream: Option<Arc<Upstream>>,

@@ -4,6 +4,15 @@ use crate::engine::agent::{AgentList, Class, Identity};
 use crate::engine::challenge::Strength;
 use crate::engine::net::{Asn, Country, HostPattern, IpSet};
 use crate::engine::request::{CookiePattern, HeaderPattern, MethodName, PathSet};
+use crate::engine::text::named_enum;
+
+named_enum! {
+    /// How the visitor reached us, or a trusted proxy.
+    Scheme, "scheme" {
+        Http = "http",
+        Https = "https",
+    }
+}
 
 /// One key of a rule or of its `unless`. A list means any of its entries.
 #[derive(Debug)]
@@ -12,6 +21,7 @@ pub enum Condition {
     Identity(Vec<Identity>),
     Public(bool),
     Posing(bool),
+    Scheme(Vec<Scheme>),
     Methods(Vec<MethodName>),
     Crawlers(Vec<String>),
     Ips(IpSet),
@@ -46,6 +56,7 @@ impl Condition {
             Self::Classes(_) => "classes",
             Self::Public(_) => "public",
             Self::Posing(_) => "posing",
+            Self::Scheme(_) => "scheme",
             Self::Identity(_) => "identity",
             Self::Asns(_) => "asns",
             Self::Countries(_) => "countries",
@@ -64,6 +75,13 @@ impl Condition {
 
     /// Whether caches, which go by URL and method, can tell where it holds.
     pub fn is_about_url(&self) -> bool {
-        matches!(self, Self::Paths(_) | Self::Hosts(_) | Self::Methods(_) | Self::Disallowed(_))
+        matches!(
+            self,
+            Self::Paths(_)
+                | Self::Scheme(_)
+                | Self::Hosts(_)
+                | Self::Methods(_)
+                | Self::Disallowed(_)
+        )
     }
 }

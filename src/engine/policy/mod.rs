@@ -11,7 +11,7 @@ mod sites;
 
 pub use self::action::{Action, ActionParams, Emails};
 pub use self::app::App;
-pub use self::conditions::{Condition, PassTest};
+pub use self::conditions::{Condition, PassTest, Scheme};
 pub use self::log::{Decisions, Format, Options};
 pub use self::rule::{Limit, Per, Rule};
 pub use self::sanction::{Kind, Sanction, Subject, Trap};

@@ -6,13 +6,13 @@ use super::app::App;
 use super::rule::Rule;
 use super::sanction::Trap;
 use super::shield::ShieldSettings;
-use crate::engine::agent::{AgentList, Browsers, Catalogue, Class};
+use crate::engine::agent::{AgentList, Browsers, Catalogue, Class, Entry};
 use crate::engine::challenge::Challenges;
 use crate::engine::net::{Asn, Country, Geo, Hosts, IpSet, Upstream};
 use crate::engine::published::PublishedList;
 use crate::engine::request::{PathSet, Proxies, Request};
 use crate::engine::robots::{Amendments, Robots};
-use crate::engine::text::named_enum;
+use crate::engine::text::{Words, named_enum};
 
 named_enum! {
     /// Whether decisions are carried out.
@@ -58,6 +58,9 @@ pub struct Allow {
 #[derive(Debug)]
 pub struct Block {
     pub agents: AgentList,
+    pub agent_lists: Vec<Arc<PublishedList>>,
+    /// Names that `classes` and `agent_lists` spare.
+    pub except: Vec<String>,
     pub classes: Vec<Class>,
     pub ips: IpSet,
     pub lists: Vec<Arc<PublishedList>>,
@@ -86,6 +89,9 @@ pub struct Site {
     /// `[robots] conduct`
     pub conduct: bool,
     pub shield: ShieldSettings,
+    /// A `[[site]]`'s own entries, which add to the policy's.
+    pub allow: Option<Allow>,
+    pub block: Option<Block>,
     pub flood: Option<Rule>,
     pub own_rules: Vec<Rule>,
     pub before_robots: Vec<Rule>,
@@ -113,9 +119,11 @@ impl Policy {
             methods.ranges.iter().chain(methods.keys.iter().map(|(_, list)| list))
         });
         let mut seen = std::collections::HashSet::new();
-        self.block
-            .lists
-            .iter()
+        self.sites
+            .all()
+            .filter_map(|site| site.block.as_ref())
+            .chain([&self.block])
+            .flat_map(Block::published)
             .chain(&self.proxies.published)
             .chain(of_crawlers)
             .filter(move |list| seen.insert(&list.name))
@@ -123,6 +131,28 @@ impl Policy {
 
     pub fn has_upstream(&self) -> bool {
         self.sites.all().any(|site| site.upstream.is_some())
+    }
+}
+
+impl Block {
+    pub fn published(&self) -> impl Iterator<Item = &Arc<PublishedList>> {
+        self.lists.iter().chain(&self.agent_lists)
+    }
+
+    /// Whether these together refuse a client that sends `name`, even once it is verified.
+    pub fn refuse(blocks: &[&Self], entry: Option<&Entry>, name: &str) -> bool {
+        let words = Words::new(name.as_bytes());
+        let is_excepted =
+            blocks.iter().any(|block| block.excepts(entry.map_or(name, |entry| &entry.name)));
+        blocks.iter().any(|block| {
+            let by_kind = entry.is_some_and(|entry| block.classes.contains(&entry.class))
+                || block.agent_lists.iter().any(|list| list.find_agent(&words).is_some());
+            (by_kind && !is_excepted) || block.agents.find(&words).is_some()
+        })
+    }
+
+    pub fn excepts(&self, name: &str) -> bool {
+        self.except.iter().any(|one| one.eq_ignore_ascii_case(name))
     }
 }
 

@@ -6,9 +6,12 @@ use std::sync::atomic::AtomicU64;
 
 use arc_swap::ArcSwapOption;
 
+use super::agents::Agents;
 use super::keys::Keys;
+use super::lines::Unreadable;
 use super::ranges as range_list;
 use crate::engine::net::IpSet;
+use crate::engine::text::Words;
 use crate::engine::time::Moment;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -17,12 +20,14 @@ pub enum Format {
     /// One service's part of a list that has many, as Amazon's does.
     ServiceRanges(&'static str),
     Keys,
+    Agents,
 }
 
 #[derive(Debug)]
 pub enum Content {
     Ranges(IpSet),
     Keys(Keys),
+    Agents(Box<Agents>),
 }
 
 #[derive(Debug)]
@@ -32,7 +37,7 @@ pub struct Snapshot {
     pub fetched: Option<Moment>,
 }
 
-/// A list of ranges or keys. The engine only reads it; whoever can do I/O fills it.
+/// A list of ranges, names or keys. The engine only reads it; whoever can do I/O fills it.
 #[derive(Debug)]
 pub struct PublishedList {
     /// The URL, or the file's name.
@@ -49,12 +54,13 @@ pub const NEVER: u64 = u64::MAX;
 const OFFLINE: &str = "the gate is offline";
 
 impl Format {
-    pub fn read(self, bytes: &[u8]) -> Result<Content, range_list::Unreadable> {
+    pub fn read(self, bytes: &[u8]) -> Result<Content, Unreadable> {
         match self {
             Self::Ranges => range_list::parse(bytes, None).map(Content::Ranges),
             Self::ServiceRanges(service) => {
                 range_list::parse(bytes, Some(service)).map(Content::Ranges)
             }
+            Self::Agents => Agents::parse(bytes).map(|agents| Content::Agents(agents.into())),
             Self::Keys => Keys::parse(bytes).map(Content::Keys).map_err(|error| (&error).into()),
         }
     }
@@ -65,6 +71,7 @@ impl Content {
         match self {
             Self::Ranges(ranges) => ranges.len(),
             Self::Keys(keys) => keys.len(),
+            Self::Agents(agents) => agents.names.len(),
         }
     }
 }
@@ -109,6 +116,14 @@ impl PublishedList {
             "a published list"
         } else {
             self.name.rsplit('/').next().unwrap_or_default()
+        }
+    }
+
+    /// Its entry that the User-Agent matches.
+    pub fn find_agent(&self, words: &Words) -> Option<String> {
+        match &self.snapshot.load().as_deref()?.content {
+            Content::Agents(agents) => agents.names.find(words).map(str::to_owned),
+            _ => None,
         }
     }
 

@@ -1,66 +1,90 @@
 //! Lists of address ranges, as people keep them and operators publish them.
 
+use std::fmt;
+
 use ipnet::IpNet;
-use serde_json::Value;
+use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
-use crate::engine::net::{IpSet, parse_range};
+use super::address_lines;
+use super::lines::Unreadable;
+use crate::engine::net::{IpSet, parse_span};
 
-#[derive(Debug)]
-pub struct Unreadable {
-    pub line: usize,
-    pub text: String,
-    pub message: String,
-}
-
-impl From<&serde_json::Error> for Unreadable {
-    fn from(error: &serde_json::Error) -> Self {
-        let message = format!("unreadable JSON: {error}\ndownload the file again");
-        Self { line: error.line(), text: String::new(), message }
-    }
-}
-
-/// Reads JSON of any shape, or one address or range a line with `#`, `;` or `//` comments.
+/// Reads JSON of any shape, or lines.
 pub fn parse(bytes: &[u8], service: Option<&str>) -> Result<IpSet, Unreadable> {
     let text = encoding_rs::UTF_8.decode(bytes).0;
-    if text.trim_start().starts_with(['{', '[']) {
-        let mut ranges = Vec::new();
-        for value in serde_json::Deserializer::from_str(&text).into_iter() {
-            collect(&value.map_err(|error| Unreadable::from(&error))?, service, &mut ranges);
-        }
-        if ranges.is_empty() && text.contains(|c: char| c.is_ascii_digit()) {
-            let message = "this JSON holds no address or range\nwrite each as a string, such as \"203.0.113.0/24\"".to_owned();
-            return Err(Unreadable {
-                line: 1,
-                text: text.lines().next().unwrap_or_default().to_owned(),
-                message,
-            });
-        }
-        return Ok(ranges.into_iter().collect());
+    if !text.trim_start().starts_with(['{', '[']) {
+        return address_lines::parse(&text);
     }
-    let lines = text.lines().flat_map(|line| line.split('\r'));
-    let entries = (1..).zip(lines).filter_map(|(line, text)| {
-        let entry = text.split(['#', ';']).next()?.split("//").next()?;
-        let entry =
-            entry.trim_matches(|c: char| c.is_whitespace() || matches!(c, ',' | '"' | '\u{feff}'));
-        // An HTML page in a list's place would otherwise be quoted whole.
-        let entry = &entry[..entry.floor_char_boundary(60)];
-        let unreadable = |message| Unreadable { line, text: text.to_owned(), message };
-        (!entry.is_empty()).then(|| parse_range(entry).map_err(unreadable))
-    });
-    entries.collect()
+    let mut ranges = Vec::new();
+    let mut json = serde_json::Deserializer::from_str(&text);
+    // There may be a value a line.
+    while json.end().is_err() {
+        let collector = Collector { service, ranges: &mut ranges };
+        collector.deserialize(&mut json).map_err(|error| Unreadable::from(&error))?;
+    }
+    if ranges.is_empty() && text.contains(|c: char| c.is_ascii_digit()) {
+        let message = "this JSON holds no address or range\nwrite each as a string, such as \"203.0.113.0/24\"";
+        return Err(Unreadable::new(1, text.lines().next().unwrap_or_default(), message));
+    }
+    Ok(ranges.into_iter().collect())
 }
 
-/// Collects every string that is a range, since operators name their fields differently.
-fn collect(value: &Value, service: Option<&str>, ranges: &mut Vec<IpNet>) {
-    match value {
-        Value::String(text) => ranges.extend(parse_range(text)),
-        Value::Array(items) => items.iter().for_each(|item| collect(item, service, ranges)),
-        Value::Object(fields)
-            if fields.get("service").zip(service).is_none_or(|(its, ours)| its == ours) =>
-        {
-            fields.values().for_each(|field| collect(field, service, ranges));
+/// Collects every string that is a range, since operators name their fields differently. It keeps
+/// nothing else, and gives whether the value is the name of `service`.
+struct Collector<'a> {
+    service: Option<&'a str>,
+    ranges: &'a mut Vec<IpNet>,
+}
+
+impl Collector<'_> {
+    fn inner(&mut self) -> Collector<'_> {
+        Collector { service: self.service, ranges: self.ranges }
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Collector<'_> {
+    type Value = bool;
+
+    fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<bool, D::Error> {
+        json.deserialize_any(self)
+    }
+}
+
+macro_rules! ignore {
+    ($($method:ident($($type:ty)?)),*) => {
+        $(fn $method<E: de::Error>(self $(, _: $type)?) -> Result<bool, E> { Ok(false) })*
+    };
+}
+
+impl<'de> Visitor<'de> for Collector<'_> {
+    type Value = bool;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    ignore!(visit_unit(), visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64));
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<bool, E> {
+        self.ranges.extend(parse_span(text).into_iter().flatten());
+        Ok(self.service == Some(text))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<bool, A::Error> {
+        while items.next_element_seed(self.inner())?.is_some() {}
+        Ok(false)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut fields: A) -> Result<bool, A::Error> {
+        let (start, mut is_anothers) = (self.ranges.len(), false);
+        while let Some(key) = fields.next_key::<compact_str::CompactString>()? {
+            let is_ours = fields.next_value_seed(self.inner())?;
+            is_anothers |= key == "service" && self.service.is_some() && !is_ours;
         }
-        _ => {}
+        if is_anothers {
+            self.ranges.truncate(start);
+        }
+        Ok(false)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Whether one condition holds for a request.
 
 use super::Visit;
-use crate::engine::policy::Condition;
+use crate::engine::policy::{Condition, Scheme};
 use crate::engine::request::Request;
 
 /// What a match would do to the client, which decides how doubt is settled.
@@ -17,6 +17,7 @@ impl Condition {
         match self {
             Self::Cookies(_) | Self::Pass(_) => false,
             Self::Posing(_) => request.knows(&http::header::ACCEPT_LANGUAGE),
+            Self::Scheme(_) => request.tls,
             Self::Hosts(_) => !request.authority.is_empty(),
             Self::Headers(headers) => headers.iter().all(|header| request.knows(&header.name)),
             _ => true,
@@ -37,6 +38,9 @@ impl Condition {
                 .is_some_and(|country| countries.contains(&country)),
             Self::Public(public) => visit.client.public == *public,
             Self::Posing(posing) => visit.posing.is_some() == *posing,
+            Self::Scheme(schemes) => {
+                schemes.contains(if visit.https { &Scheme::Https } else { &Scheme::Http })
+            }
             Self::Methods(methods) => methods.iter().any(|method| method.0 == request.method),
             Self::Crawlers(names) => agent.name.as_ref().is_some_and(|name| {
                 names.iter().any(|one| one == "*" || name.eq_ignore_ascii_case(one))

@@ -10,7 +10,9 @@ use super::posing::Posing;
 use crate::engine::agent::{Agent, Class, Identity, Methods};
 use crate::engine::challenge::Token;
 use crate::engine::net::{IpSet, networks};
-use crate::engine::policy::{Kind, Policy, RobotsSource, Rule, Sanction, Site, Subject};
+use crate::engine::policy::{
+    Allow, Block, Kind, Policy, RobotsSource, Rule, Sanction, Site, Subject,
+};
 use crate::engine::request::{Client, Path, Request, is_fediverse_type, list_items};
 use crate::engine::robots::Robots;
 use crate::engine::text::Words;
@@ -112,6 +114,16 @@ impl<'a> Visit<'a> {
     pub fn has_credentials(&self) -> bool {
         let names = [&header::AUTHORIZATION, &X_API_KEY];
         names.iter().any(|&name| self.request.headers.contains_key(name))
+    }
+
+    /// The top level's `[allow]`, then the site's.
+    pub fn allows(&self) -> impl Iterator<Item = &'a Allow> + use<'a> {
+        std::iter::once(&self.policy.allow).chain(&self.site.allow)
+    }
+
+    /// The top level's `[block]`, then the site's.
+    pub fn blocks(&self) -> impl Iterator<Item = &'a Block> + use<'a> {
+        std::iter::once(&self.policy.block).chain(&self.site.block)
     }
 
     pub fn comes_from(&self, ranges: &IpSet) -> bool {

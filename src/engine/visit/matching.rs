@@ -42,7 +42,12 @@ pub fn covers_other_queries(rule: &Rule, visit: &Visit) -> bool {
 /// Why the rule's action could not be carried out, whatever its conditions say.
 fn obstacle(rule: &Rule, visit: &Visit) -> Option<&'static str> {
     match rule.action {
-        Some(Action::Redirect) if leads_here(&rule.params.to, visit.request.target) => {
+        Some(Action::Redirect)
+            if rule.params.to.contains("{host}") && visit.request.host().is_empty() =>
+        {
+            Some("the request has no Host")
+        }
+        Some(Action::Redirect) if leads_here(&rule.params.to, visit) => {
             Some("it is the redirect's own target")
         }
         _ => (rule.challenges() && !can_challenge(rule, visit)).then_some("not a page load"),
@@ -101,7 +106,12 @@ fn is_decidable(conditions: &[Condition], visit: &Visit) -> bool {
 }
 
 /// Whether a redirect within the site could have sent the client to this target.
-fn leads_here(to: &str, target: &str) -> bool {
+fn leads_here(to: &str, visit: &Visit) -> bool {
+    let own_origin = if visit.https { "https://{host}" } else { "http://{host}" };
+    let (to, target) = match to.strip_prefix(own_origin) {
+        Some("{path}" | "/{path}") => return true,
+        rest => (rest.unwrap_or(to), visit.request.target),
+    };
     let to = to.split('#').next().unwrap_or_default();
     match to.split_once("{path}") {
         Some((start, _)) if start.contains('?') => target.starts_with(start),

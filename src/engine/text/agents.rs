@@ -2,7 +2,12 @@
 
 use std::str::FromStr;
 
-use crate::engine::text::{Phrases, Wildcards, Words, is_word_byte};
+use super::{Phrases, Wildcards, Words, is_word_byte};
+
+/// The words of common browsers. A name that matches would block most people.
+const BROWSER: &str = "Mozilla/5.0 (Windows NT 10.0; Linux; Android; iPhone; Macintosh) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/141 Firefox/140 Mobile Safari/537.36";
+/// What search engines send besides their names.
+const SEARCH_ENGINE: &str = "compatible; +http://www.google.com/bot.html +http://www.bing.com/";
 
 #[derive(Clone, Debug)]
 pub struct AgentPattern(pub String);
@@ -25,6 +30,23 @@ impl FromStr for AgentPattern {
     }
 }
 
+impl AgentPattern {
+    /// Whom it matches besides a bot, if it is too broad to block by.
+    pub fn bystanders(&self) -> Option<&'static str> {
+        // Few names get past this, which spares building a list for each.
+        let name = self.0.to_ascii_lowercase();
+        let first = name.split(|c: char| !c.is_alphanumeric()).find(|word| !word.is_empty())?;
+        let matches = |agent: &str| {
+            agent.to_ascii_lowercase().contains(first)
+                && AgentList::from_iter([self.clone()])
+                    .find(&Words::new(agent.as_bytes()))
+                    .is_some()
+        };
+        let samples = [(BROWSER, "ordinary browsers"), (SEARCH_ENGINE, "search engines")];
+        samples.into_iter().find(|(agent, _)| matches(agent)).map(|(_, who)| who)
+    }
+}
+
 #[derive(Debug)]
 pub struct AgentList {
     entries: Vec<AgentPattern>,
@@ -33,6 +55,10 @@ pub struct AgentList {
 }
 
 impl AgentList {
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
     /// An entry that the User-Agent matches.
     pub fn find(&self, words: &Words) -> Option<&str> {
         let mut found = None;
