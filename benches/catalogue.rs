@@ -82,7 +82,10 @@ async fn trials(gate: &Gate, agent: &str, errand: Errand) -> Outcome<[bool; 3]> 
         for target in reads_robots.then(|| "/robots.txt".to_owned()).into_iter().chain(pages) {
             let mut request = http::Request::get(target).header("user-agent", agent.as_bytes());
             if errand == Errand::Browse {
-                request = request.header("accept", "text/html").header("accept-language", "en");
+                request = request
+                    .header("accept", "text/html")
+                    .header("accept-language", "en")
+                    .header("upgrade-insecure-requests", "1");
             }
             let request = request.extension(peer).body(axum::body::Body::empty())?;
             *result = *result || app.clone().oneshot(request).await?.status() != 200;

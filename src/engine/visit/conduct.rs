@@ -6,7 +6,7 @@ use http::{HeaderMap, Method, StatusCode, header};
 
 use super::Visit;
 use crate::engine::agent::Class;
-use crate::engine::request::{Request, list_items};
+use crate::engine::request::{FETCH_DEST, Request, list_items};
 use crate::engine::shield::{Entry, Table};
 use crate::engine::time::Moment;
 
@@ -125,10 +125,18 @@ impl Visit<'_> {
     /// Whether this client's conduct can make it a crawler.
     #[inline]
     pub fn is_judged_by_conduct(&self) -> bool {
-        (self.agent.class == Class::Tool || self.posing.is_some())
+        ((self.agent.class == Class::Tool && !self.navigates_as_browser()) || self.posing.is_some())
             && self.site.conduct
             && self.client.public
             && !self.has_credentials()
+    }
+
+    /// A browser that the gate does not know is classed as a tool.
+    fn navigates_as_browser(&self) -> bool {
+        let has = |name| self.request.headers.contains_key(name);
+        self.agent.entry.is_none()
+            && has(&header::ACCEPT_LANGUAGE)
+            && (has(&FETCH_DEST) || has(&header::UPGRADE_INSECURE_REQUESTS))
     }
 
     pub fn become_crawler(&mut self, conduct: Conduct) {
@@ -140,7 +148,7 @@ impl Visit<'_> {
         let accept = request.header(&header::ACCEPT).unwrap_or_default();
         if self.asks_for_robots() {
             self.agent.entry.is_none().then_some(Evidence::ReadsRobots)
-        } else if self.posing.is_some()
+        } else if self.agent.entry.is_none()
             && (accept.starts_with(b"image/") || accept.starts_with(b"text/css"))
         {
             Some(Evidence::LoadsParts)
