@@ -60,11 +60,11 @@ impl DataDir {
         Ok(parsed)
     }
 
-    pub fn set_aside(&self, name: &str) -> io::Result<()> {
+    pub fn set_aside(&self, name: &str) -> io::Result<PathBuf> {
         let aside = self.path(&format!("{name}.damaged-{}", crate::clock::now().seconds()));
         fs::rename(self.path(name), &aside)?;
-        tracing::warn!("{name} is damaged and starts afresh; the old file is {}", aside.display());
-        Ok(())
+        tracing::warn!("{name} is damaged, and is set aside as {}", aside.display());
+        Ok(aside)
     }
 
     /// Replaces a file atomically. Only its owner can read it.

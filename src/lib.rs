@@ -21,7 +21,7 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 // Each module uses only those to its right:
-// `cli > server > admin > layer > gate > {config, state, sources, respond, rewrite, events} > data_dir > clock > engine`
+// `cli > server > admin > layer > gate > history > {config, state, sources, respond, rewrite, events} > data_dir > clock > engine`
 mod admin;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
@@ -32,6 +32,8 @@ mod data_dir;
 mod engine;
 mod events;
 mod gate;
+#[cfg(feature = "history")]
+mod history;
 mod layer;
 mod respond;
 mod rewrite;

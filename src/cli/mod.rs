@@ -9,8 +9,10 @@ mod init;
 mod log;
 mod probe;
 mod replay;
+mod report;
 mod robots;
 mod serve;
+mod why;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -19,7 +21,9 @@ use std::sync::Arc;
 
 use clap::{Args, Parser, Subcommand};
 
+use crate::config::settings::Settings;
 use crate::config::{Config, Environment, LoadOptions, RobotsOverride, Root};
+use crate::history::{self, Store};
 use crate::layer;
 use crate::server::Forwarder;
 use crate::sources::robots::Origin;
@@ -52,6 +56,10 @@ enum Command {
     Explain(explain::Options),
     /// Show what a policy would have done to the traffic in access logs
     Replay(replay::Options),
+    /// Show what the gate has seen and done
+    Report(report::Options),
+    /// Find a refusal by its reference or address; exits 1 if there is none
+    Why(why::Options),
     /// Exit 0 if the running gate answers
     Health(health::Options),
     /// List the clients in the catalogue
@@ -120,6 +128,8 @@ pub fn main() -> ExitCode {
         Command::Check(options) => (check::run(&options, out), 1),
         Command::Robots(options) => (robots::run(&options, out), 2),
         Command::Replay(options) => (replay::run(&options, out), 1),
+        Command::Report(options) => (report::run(&options, out), 1),
+        Command::Why(options) => (why::run(&options, out), 2),
         Command::Health(options) => (health::run(&options, out), 1),
         Command::Crawlers(options) => (crawlers::run(&options, out), 1),
         Command::Explain(options) => (explain::run(&options, out), 1),
@@ -138,6 +148,17 @@ pub fn main() -> ExitCode {
 /// The configured upstreams as the site that robots.txt is asked of; `None` if there are none.
 fn upstream_origin(config: &Config) -> Option<Arc<Origin>> {
     config.policy.has_upstream().then(|| layer::origin(Forwarder::new(&config.settings.limits)))
+}
+
+fn open_history(settings: &Settings) -> Result<Store, String> {
+    let path = settings
+        .data_dir
+        .as_ref()
+        .ok_or("no history is stored, since `data_dir` is empty")?
+        .join(history::FILE);
+    Store::read(&path).map_err(|error| {
+        format!("cannot read {}: {error}\nuse the gate's configuration (-c) and user, or set `data_dir` to its folder", path.display())
+    })
 }
 
 fn runtime() -> io::Result<tokio::runtime::Runtime> {

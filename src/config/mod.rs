@@ -17,4 +17,4 @@ pub use self::load::Config;
 #[cfg(feature = "cli")]
 pub use self::policy::apps::recognise as recognise_app;
 pub use self::process::{Access, settings};
-pub use self::schema::Error;
+pub use self::schema::{Error, Span};

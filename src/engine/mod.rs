@@ -2,7 +2,7 @@
 //!
 //! Each room uses only those to its right:
 //!
-//! `decide > visit > policy > shield > challenge > verify > robots > limit > agent > request > published > net > text > trace > time`
+//! `decide > visit > policy > shield > challenge > verify > robots > limit > agent > request > published > net > text > trace > reference > time`
 
 pub mod agent;
 pub mod challenge;
@@ -11,6 +11,7 @@ pub mod limit;
 pub mod net;
 pub mod policy;
 pub mod published;
+pub mod reference;
 pub mod request;
 pub mod robots;
 pub mod shield;

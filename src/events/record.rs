@@ -6,7 +6,7 @@ use http::StatusCode;
 
 use crate::engine::challenge;
 use crate::engine::decide::{Ruling, Verdict};
-use crate::engine::shield::Standing;
+use crate::engine::shield::{InSiege, Standing};
 use crate::engine::visit::Visit;
 
 /// Clients' text is cut to this many bytes.
@@ -19,6 +19,8 @@ pub struct Record {
     pub(crate) verdict: Verdict,
     /// Method, host, path and User-Agent, end to end, and where each ends.
     texts: (Vec<u8>, [u16; 4]),
+    /// Whether the path may be shown with its query.
+    with_query: bool,
     /// The site's scope.
     pub(crate) site: u64,
     pub(crate) catalogued: bool,
@@ -27,6 +29,7 @@ pub struct Record {
     pub(crate) bytes: u64,
     pub(crate) site_time: Option<Duration>,
     pub(crate) standing: Option<Standing>,
+    pub(crate) siege: InSiege,
     pub(crate) wait: Duration,
     pub(crate) cancelled: bool,
 }
@@ -36,7 +39,7 @@ impl Record {
     pub(crate) fn begin(visit: &Visit, with_query: bool) -> Self {
         let request = &visit.request;
         // A ticket is a credential.
-        let path = if with_query { challenge::split_answer(request).0 } else { request.path() };
+        let path = challenge::split_answer(request).0;
         let host = request.authority.rsplit('@').next().unwrap_or_default();
         let method = request.method.as_str();
         let parts = [method.as_bytes(), host.as_bytes(), path.as_bytes(), request.user_agent()]
@@ -56,6 +59,8 @@ impl Record {
             bytes: 0,
             site_time: None,
             standing: None,
+            siege: InSiege::No,
+            with_query,
             wait: Duration::ZERO,
             cancelled: true,
         }
@@ -66,10 +71,20 @@ impl Record {
         (self.catalogued, self.page_load) = (visit.agent.entry.is_some(), visit.page_load);
     }
 
-    fn text(&self, index: usize) -> String {
+    fn part(&self, index: usize) -> &[u8] {
         let (bytes, ends) = &self.texts;
         let start = index.checked_sub(1).map_or(0, |before| ends[before]);
-        String::from_utf8_lossy(&bytes[start.into()..ends[index].into()]).into_owned()
+        &bytes[start.into()..ends[index].into()]
+    }
+
+    fn text(&self, index: usize) -> String {
+        String::from_utf8_lossy(self.part(index)).into_owned()
+    }
+
+    /// The path with its query, and the User-Agent.
+    #[cfg(feature = "history")]
+    pub(crate) fn target_and_agent(&self) -> (&[u8], &[u8]) {
+        (self.part(2), self.part(3))
     }
 
     /// Who asked, and the final action with its reason.
@@ -89,7 +104,9 @@ impl Record {
 
     /// The request's path, with its query only under `[log] queries`.
     pub fn path(&self) -> String {
-        self.text(2)
+        let mut path = self.text(2);
+        path.truncate(path.find('?').filter(|_| !self.with_query).unwrap_or(path.len()));
+        path
     }
 
     /// The request's User-Agent.

@@ -12,8 +12,9 @@ use crate::clock;
 use crate::engine::agent::Class;
 use crate::engine::challenge::split_answer;
 use crate::engine::decide::shield::{self, Sight};
-use crate::engine::decide::{self, Effects, PageCharge, Plan, Reason, Ruling, Verdict};
+use crate::engine::decide::{self, Effects, Help, PageCharge, Plan, Reason, Ruling, Verdict};
 use crate::engine::policy::{Kind, RobotsSource};
+use crate::engine::reference::Reference;
 use crate::engine::request::Request;
 use crate::engine::time::Moment;
 use crate::engine::trace::Trace;
@@ -132,7 +133,10 @@ impl Gate {
                 let page = visit.page_load.then_some(request.target);
                 visit.waiver = state.waivers.find(visit.client_key(&state.visitors), page, now);
             }
-            holder = context.sight.and_then(|_| self.vouch(&mut visit, context.is_signed_in));
+            holder = context
+                .sight
+                .filter(|&sight| sight != Sight::Log)
+                .and_then(|_| self.vouch(&mut visit, context.is_signed_in));
             let mut plan = decide::judge(&visit, effects, now, &mut context.trace);
             charge(&mut plan, &visit, state, now).await;
             (ruling, effects) = (plan.ruling, plan.effects);
@@ -170,9 +174,13 @@ impl Gate {
 
         let mut verdict =
             Verdict::new(&visit, ruling.unwrap_or_else(|| Ruling::allow("no rule refuses it")));
+        verdict.reference = Reference::new(now, fastrand::u64(..));
         if let Some(record) = record {
             self.0.events.hints.notice(&visit);
             record.decided(&visit, &verdict);
+        }
+        if verdict.status().is_some() || context.place.as_ref().is_some_and(Place::is_waiting) {
+            verdict.help = Help::of(&visit);
         }
         verdict.effects = effects;
         verdict

@@ -12,6 +12,7 @@ use super::shield::Place;
 use super::{DecisionContext, Gate};
 use crate::clock;
 use crate::engine::decide::{Ruling, Verdict};
+use crate::engine::reference::Reference;
 use crate::engine::request::Request;
 use crate::engine::visit::conduct;
 use crate::events::Record;
@@ -35,9 +36,14 @@ impl<G: Borrow<Gate>> Finisher<G> {
         let mut context = DecisionContext { record: Some(&mut self.record), ..context };
         let verdict = self.gate.borrow().judge(request, &mut context).await;
         (self.place, self.page) = (context.place, context.page);
-        let standing = self.place.as_ref().map(|place| place.standing);
-        self.update(|record| record.standing = standing);
+        if let (Some(place), Some(record)) = (&self.place, &mut self.record) {
+            (record.standing, record.siege) = (Some(place.standing), place.siege);
+        }
         verdict
+    }
+
+    pub fn reference(&self) -> Reference {
+        self.record.as_ref().map(|record| record.verdict.reference).unwrap_or_default()
     }
 
     pub fn must_wait(&self) -> bool {
@@ -109,7 +115,10 @@ impl<G: Borrow<Gate>> Drop for Finisher<G> {
     fn drop(&mut self) {
         self.stop_timing();
         if let Some(record) = &self.record {
-            self.gate.borrow().0.events.finish(record, clock::now);
+            let shared = &self.gate.borrow().0;
+            shared.events.finish(record, clock::now);
+            #[cfg(feature = "history")]
+            shared.history.get().inspect(|history| history.note(record));
         }
     }
 }

@@ -64,6 +64,8 @@ impl Shared {
 impl Drop for Shared {
     fn drop(&mut self) {
         self.save_learned();
+        #[cfg(feature = "history")]
+        self.history.get().inspect(|history| history.close());
     }
 }
 

@@ -52,6 +52,8 @@ pub struct Shared {
     saves_learned: AtomicBool,
     pub state: State,
     pub events: Events,
+    #[cfg(feature = "history")]
+    pub history: OnceLock<crate::history::History>,
     pub robots: Arc<RobotsCache>,
     lists: ListFetcher,
     dns: Arc<Dns>,
@@ -90,6 +92,8 @@ impl Gate {
             watched: Mutex::new(watched),
             data_dir: OnceLock::new(),
             saves_learned: false.into(),
+            #[cfg(feature = "history")]
+            history: OnceLock::new(),
             state: State::new(),
             last_load: Mutex::new(Load { at: clock::now(), error: None }),
             origin: Mutex::default(),

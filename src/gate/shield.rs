@@ -15,7 +15,7 @@ use crate::engine::decide::shield::{self, Sight};
 use crate::engine::decide::{Reason, Ruling};
 use crate::engine::policy::{Mode, ShieldMode};
 use crate::engine::request::CookiePattern;
-use crate::engine::shield::{Holder, SharedShield, Standing, Status, Ticket};
+use crate::engine::shield::{Holder, InSiege, SharedShield, Standing, Status, Ticket};
 use crate::engine::time::Moment;
 use crate::engine::visit::{Visit, visitor};
 
@@ -29,6 +29,7 @@ const CALM_SECONDS: u32 = 5;
 /// A request's place at the site or in the queue. It is given back when dropped.
 pub struct Place {
     pub standing: Standing,
+    pub siege: InSiege,
     shield: Arc<SharedShield>,
     ticket: Option<Ticket>,
     site: u64,
@@ -82,10 +83,10 @@ impl Gate {
         if became_known {
             visit.holder(visitors, visit.client_key(visitors));
         }
-        if settings.shared.is_under_siege() {
+        if settings.shared.is_under_siege() && sight != Sight::Log {
             announce(&settings.shared, visit.site.mode);
         }
-        if let Some((measurement, strength)) = admission.refusal
+        if let Some((measurement, strength)) = admission.refusal.filter(|_| sight != Sight::Log)
             && ruling.as_ref().is_none_or(|ruling| ruling.status.is_none())
         {
             *ruling = Some(shield::refusal(visit, Reason::Shield(measurement), strength));
@@ -93,6 +94,7 @@ impl Gate {
         let is_waiting = matches!(admission.ticket, Some(Ticket::Waiting(_)));
         Place {
             standing: admission.standing,
+            siege: admission.siege,
             shield: settings.shared.clone(),
             ticket: admission.ticket,
             site: visit.site.scope,

@@ -19,6 +19,8 @@ impl Gate {
         if let Some(path) = &gate.config().settings.data_dir {
             gate.open_data_dir(path)?;
         }
+        #[cfg(feature = "history")]
+        gate.start_history()?;
         // Without a file, an app's own `tracing` subscriber is the log.
         let log = &gate.config().settings.log;
         if gate.0.load_options.role == Role::Proxy || log.file.is_some() {
@@ -57,6 +59,27 @@ impl Gate {
                 Ok(())
             }
         }
+    }
+
+    /// The layer keeps one only in a `data_dir`. The proxy falls back on memory, for its dashboard.
+    #[cfg(feature = "history")]
+    fn start_history(&self) -> Result<(), Error> {
+        const WRITE_INTERVAL: std::time::Duration = std::time::Duration::from_secs(1);
+        let (folder, keep) = (self.0.data_dir.get().cloned(), self.config().settings.history);
+        let is_off = keep.totals.is_zero() && keep.clients.is_zero();
+        if is_off || (folder.is_none() && self.0.load_options.role == Role::Layer) {
+            return Ok(());
+        }
+        self.0.history.get_or_init(|| crate::history::History::new(folder, keep));
+        self.spawn("crawlgate-history", |shared| {
+            while shared
+                .upgrade()
+                .and_then(|shared| shared.history.get().map(|history| history.flush()))
+                .is_some()
+            {
+                thread::sleep(WRITE_INTERVAL);
+            }
+        })
     }
 
     /// Starts a thread that does not keep the gate alive.

@@ -13,7 +13,7 @@ use super::view::ConnectionInfo;
 use super::{SignedIn, body, view};
 use crate::engine::challenge::Provenance;
 use crate::engine::decide::shield::Sight;
-use crate::engine::decide::{Reason, Ruling, Verdict};
+use crate::engine::decide::{Help, Reason, Ruling, Verdict};
 use crate::engine::policy::Action;
 use crate::engine::request::{is_verdict_header, remove_all};
 use crate::gate::{DecisionContext, Finisher, Gate};
@@ -67,7 +67,7 @@ where
                 }
             }
             match (finisher.note_conduct(response.status(), response.headers()), job) {
-                (Some(ruling), _) => refuse(respond::forbidden(&ruling), ruling, &method, finisher),
+                (Some(ruling), _) => refuse(ruling, &method, finisher),
                 (None, None) => body::finish_at_end(response, &method, finisher),
                 (None, Some(job)) => {
                     Box::pin(rewrite(job, response.map(Body::new), &method, finisher)).await
@@ -110,7 +110,7 @@ async fn rewrite(
     if let Some(charge) = job.page_charge(&response)
         && let Some(ruling) = finisher.gate.charge_page(charge).await
     {
-        return refuse(respond::too_soon(&ruling), ruling, method, finisher);
+        return refuse(ruling, method, finisher);
     }
     match job.apply(response).await {
         Ok((response, revisit)) => {
@@ -120,20 +120,16 @@ async fn rewrite(
             body::finish_at_end(response, method, finisher)
         }
         Err(Refusal { status, reason }) => {
-            let response = respond::withheld(status, &reason);
             let ruling = Ruling::new(Action::Withhold, Some(status), Reason::Text(reason));
-            refuse(response, ruling, method, finisher)
+            refuse(ruling, method, finisher)
         }
     }
 }
 
 /// Ends with the gate's answer in place of the site's.
-fn refuse(
-    response: Response<Body>,
-    ruling: Ruling,
-    method: &Method,
-    mut finisher: Finisher,
-) -> Response<Body> {
+fn refuse(ruling: Ruling, method: &Method, mut finisher: Finisher) -> Response<Body> {
+    let help = Help { contact: finisher.gate.config().policy.contact.clone(), page: None };
+    let response = respond::refusal(&ruling, finisher.reference(), Some(&help));
     finisher.update(|record| record.verdict.overrule(ruling));
     finisher.finish(method, Some(&response));
     response

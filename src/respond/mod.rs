@@ -2,18 +2,21 @@
 
 mod challenge;
 mod decoy;
+mod language;
+mod page;
 mod redirect;
-
-use std::fmt::Write;
+mod refusal;
 
 use axum::body::Body;
 use http::{HeaderName, HeaderValue, Response, StatusCode, header};
 
 pub use self::challenge::pass_carrier_on;
-use crate::engine::decide::{Reason, Ruling, Verdict};
+use self::page::Notice;
+pub use self::refusal::refusal;
+use self::refusal::with_reference;
+use crate::engine::decide::{Reason, Verdict};
 use crate::engine::policy::Action;
 use crate::engine::request::X_ROBOTS_TAG;
-use crate::engine::time::seconds_up;
 
 pub const PLAIN_TEXT: HeaderValue = HeaderValue::from_static("text/plain; charset=utf-8");
 pub const HTML: HeaderValue = HeaderValue::from_static("text/html; charset=utf-8");
@@ -41,6 +44,7 @@ impl Verdict {
 /// `restores` says whether the caller puts a challenged request's provenance back.
 pub fn answer(verdict: &Verdict, restores: bool) -> Option<Response<Body>> {
     let (ruling, status) = (&verdict.ruling, verdict.status()?);
+    let (reference, help) = (verdict.reference, verdict.help.as_deref());
     let params = ruling.params.as_deref();
     let mut response = match ruling.action {
         Action::Route | Action::Markdown => return None,
@@ -49,7 +53,12 @@ pub fn answer(verdict: &Verdict, restores: bool) -> Option<Response<Body>> {
             made(status, content_type, body)
         }
         Action::Challenge | Action::Limit if let Some(exchange) = &ruling.challenge => {
-            challenge::answer(exchange, verdict.forwarding.https, restores)
+            let notice =
+                Notice { reference, contact: help.and_then(|help| help.contact.as_deref()) };
+            with_reference(
+                challenge::answer(exchange, notice, verdict.forwarding.https, restores),
+                reference,
+            )
         }
         Action::Decoy => {
             let page = made(status, HTML, decoy::page(&ruling.target, ruling.with_links));
@@ -60,26 +69,17 @@ pub fn answer(verdict: &Verdict, restores: bool) -> Option<Response<Body>> {
             with_header(made(status, PLAIN_TEXT, ""), header::LOCATION, location)
         }
         Action::Block if ruling.reason == Reason::MalformedHost => {
-            with_header(plain(status, "The Host is malformed."), header::CONNECTION, "close")
+            let response = with_reference(plain(status, "The Host is malformed."), reference);
+            with_header(response, header::CONNECTION, "close")
         }
-        Action::Block => forbidden(ruling),
-        Action::Withhold => withheld(status, &ruling.reason),
-        Action::Challenge | Action::Limit => too_soon(ruling),
+        Action::Block | Action::Withhold | Action::Challenge | Action::Limit => {
+            refusal(ruling, reference, help)
+        }
     };
     for tag in verdict.effects.iter().flat_map(|effects| &effects.robots_tags) {
         response.headers_mut().append(&X_ROBOTS_TAG, tag.clone());
     }
     Some(response)
-}
-
-pub fn forbidden(ruling: &Ruling) -> Response<Body> {
-    made(StatusCode::FORBIDDEN, PLAIN_TEXT, refusal(ruling, "This request is not allowed."))
-}
-
-pub fn too_soon(ruling: &Ruling) -> Response<Body> {
-    let seconds = seconds_up(ruling.wait);
-    let text = refusal(ruling, format_args!("Too soon. Try again in {seconds} s."));
-    with_header(made(StatusCode::TOO_MANY_REQUESTS, PLAIN_TEXT, text), header::RETRY_AFTER, seconds)
 }
 
 /// What a Content-Security-Policy calls this inline script or style.
@@ -114,19 +114,4 @@ pub fn made(
 
 pub fn plain(status: StatusCode, text: &str) -> Response<Body> {
     made(status, PLAIN_TEXT, format!("{status}\n\n{text}\n"))
-}
-
-/// What the client gets in place of a response that is kept from it.
-pub fn withheld(status: StatusCode, reason: impl std::fmt::Display) -> Response<Body> {
-    plain(status, &format!("Reason: {reason}"))
-}
-
-/// The text of a refusal, which tells a crawler's operator what rule was broken.
-fn refusal(ruling: &Ruling, headline: impl std::fmt::Display) -> String {
-    let mut text = String::with_capacity(192);
-    let _ = write!(text, "{headline}\nReason: {}\n", ruling.why());
-    if matches!(ruling.reason, Reason::Robots(_)) {
-        text.push_str("This site enforces its /robots.txt.\n");
-    }
-    text
 }

@@ -90,6 +90,7 @@ pub fn run(gate: &Gate, mut sockets: Sockets, ready: impl FnOnce(&str)) -> Resul
         Ok(())
     });
     workers.stop(runtime);
+    gate.0.history.get().inspect(|history| history.close());
     gate.0.events.sink.get().inspect(|sink| sink.flush());
     result
 }

@@ -7,20 +7,13 @@ use std::path::{Path, PathBuf};
 
 use flate2::bufread::MultiGzDecoder;
 use indicatif::{ProgressBar, ProgressStyle};
-use serde::Serialize;
 
 use super::record::{Cause, NO_USER_AGENT, Record};
 use super::{combined, json_lines, own_log};
+use crate::cli::report::Example;
 
 const MAX_LINE: usize = 128 << 10;
 const EXAMPLES_PER_CAUSE: u64 = 3;
-
-#[derive(Serialize)]
-pub struct Example {
-    pub place: String,
-    pub cause: Cause,
-    pub text: String,
-}
 
 #[derive(Default)]
 pub struct Unreadable {

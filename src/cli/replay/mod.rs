@@ -1,35 +1,33 @@
 //! `crawlgate replay`
 
-mod advice;
+mod changes;
 mod combined;
 mod fields;
-mod html;
 mod input;
 mod json_lines;
 mod own_log;
 mod record;
-mod report;
-mod tally;
-mod text;
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Args;
+use indicatif::HumanCount;
 
-use self::input::Logs;
+use self::input::{Logs, Unreadable};
 use self::record::Record;
-use self::report::Report;
-use self::tally::Tally;
+use super::report::{LogFacts, Output, Report};
 use super::{CommandResult, PolicyFiles};
 use crate::config::{LoadOptions, Root};
 use crate::engine::decide::Verdict;
+use crate::engine::decide::shield::Sight;
 use crate::engine::policy::RobotsSource;
+use crate::engine::shield::InSiege;
 use crate::engine::time::Moment;
 use crate::events::printable;
 use crate::gate::{DecisionContext, Gate};
+use crate::history::Summary;
 use crate::sources::robots::Origin;
 use crate::state::State;
 
@@ -46,12 +44,8 @@ pub struct Options {
     /// Fetch robots.txt and range lists, and ask DNS [default: no network at all]
     #[arg(long)]
     online: bool,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-    /// Also write a self-contained report with charts
-    #[arg(long, value_name = "FILE")]
-    html: Option<PathBuf>,
+    #[command(flatten)]
+    output: Output,
     /// Access logs, plain or gzipped; - is standard input
     #[arg(required = true, value_name = "LOG")]
     logs: Vec<PathBuf>,
@@ -71,11 +65,12 @@ impl DryRun {
         Ok(Self { gate, state: State::new(), origin })
     }
 
-    async fn judge(&self, record: &Record, now: Moment) -> Verdict {
+    async fn judge(&self, record: &Record, now: Moment) -> (Verdict, InSiege) {
         let mut context = DecisionContext {
             origin: self.origin.as_ref(),
             dry_run: Some(&self.state),
             at: Some(now),
+            sight: Some(Sight::Log),
             ..DecisionContext::default()
         };
         let mut verdict = self.gate.judge(record.request(), &mut context).await;
@@ -83,16 +78,12 @@ impl DryRun {
         if let Some(ruling) = page.and_then(|page| page.note_page(&self.state, now)) {
             verdict.overrule(ruling);
         }
-        verdict
+        (verdict, context.place.map_or(InSiege::No, |place| place.siege))
     }
 }
 
 pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
-    if let Some(report) = options.html.as_ref().and_then(|path| path.canonicalize().ok())
-        && options.logs.iter().any(|log| log.canonicalize().is_ok_and(|log| log == report))
-    {
-        return Err("--html names one of the logs, which it would overwrite".into());
-    }
+    options.output.check()?;
     let load_options = options.policy.load_options();
     let new = DryRun::new(load_options.clone(), options.online)?;
     let old = options
@@ -102,7 +93,9 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
             DryRun::new(LoadOptions { root: Root::File(file), ..load_options }, options.online)
         })
         .transpose()?;
-    let (mut logs, mut tally) = (Logs::open(&options.logs)?, Tally::new(old.is_some()));
+    let (mut logs, mut summary) = (Logs::open(&options.logs)?, Summary::new(15));
+    let (mut facts, mut now) =
+        (LogFacts { compares: old.is_some(), ..LogFacts::default() }, Moment::default());
     super::runtime()?.block_on(async {
         for dry_run in old.iter().chain([&new]) {
             dry_run.gate.await_address_lists().await;
@@ -111,17 +104,24 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
             if record.host.is_empty() {
                 record.host = options.host.clone().unwrap_or_default();
             }
-            let now = tally.advance_clock(record.time);
-            let verdict = new.judge(&record, now).await;
-            if let Some(old) = &old {
-                tally.compare(&record, &old.judge(&record, now).await, &verdict);
+            // The clock never runs backwards.
+            facts.out_of_order += u64::from(record.time.seconds() + 1 < now.seconds());
+            now = now.max(record.time);
+            let (verdict, siege) = new.judge(&record, now).await;
+            let seen = record.observation(&verdict, siege);
+            if let Some(old) = &old
+                && let Some([before, after]) =
+                    changes::between(&old.judge(&record, now).await.0, &verdict)
+            {
+                summary.totals.add_change(&seen, &before, &after);
             }
-            tally.add(&record, &verdict);
+            facts.uncertain += u64::from(verdict.uncertain);
+            summary.add(&seen, now.seconds());
         }
         Ok::<_, String>(())
     })?;
     let unreadable = logs.finish();
-    if tally.requests == 0 {
+    if summary.totals.is_empty() {
         return Err(printable(&unreadable.explain_empty_result()).into());
     }
 
@@ -132,15 +132,16 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
             .sites
             .serving()
             .any(|site| !matches!(site.robots, RobotsSource::Fixed { .. }));
-    let report =
-        Report::new(tally, unreadable, &config.policy.catalogue, lacks_robots, options.online);
-    if let Some(path) = &options.html {
-        std::fs::write(path, html::render(&report))
-            .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
-    }
-    match options.json {
-        true => writeln!(out, "{}", printable(&serde_json::to_string(&report)?))?,
-        false => report.write_text(out)?,
-    }
-    Ok(ExitCode::SUCCESS)
+    let notes = [
+        lacks_robots.then(|| "No robots.txt was applied. Name one with --robots, or fetch it with --online.".to_owned()),
+        (!options.online).then(|| "Names were checked only against range lists in local files; --online also fetches lists and asks DNS.".to_owned()),
+        (facts.out_of_order > 0).then(|| format!("{} lines were out of order and judged at the latest time seen, which can overstate limits.", HumanCount(facts.out_of_order))),
+        (facts.uncertain > 0).then(|| format!("For {} requests a rule depends on a header, cookie or host that the log does not record. Conditions on those skip the rule, and challenges assume no pass.", HumanCount(facts.uncertain))),
+        unreadable.lacks_agents().then(|| format!("Some lines have no User-Agent field; {}.", Unreadable::USER_AGENT_HELP)),
+    ];
+    (facts.unreadable, facts.unreadable_examples) =
+        (unreadable.by_cause.values().sum(), unreadable.examples);
+    summary.keep_largest_sieges();
+    let notes = notes.into_iter().flatten().collect();
+    options.output.write(&Report::new(summary, Some(facts), notes, &config.policy.catalogue), out)
 }

@@ -1,12 +1,16 @@
 //! One logged request, whatever the log's format.
 
 use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 
+use crate::engine::decide::Verdict;
 use crate::engine::request::{Known, Peer, Request, Target};
+use crate::engine::shield::InSiege;
 use crate::engine::time::Moment;
 use crate::engine::visit::conduct;
+use crate::history::Observation;
 
 /// Why a line is no request.
 pub type Cause = &'static str;
@@ -24,6 +28,7 @@ pub struct Record {
     pub known: Known,
     /// Of the response.
     pub bytes: u64,
+    pub site_time: Duration,
     pub status: Option<u16>,
     pub content_type: Option<String>,
 }
@@ -67,6 +72,19 @@ impl Record {
     pub fn was_page(&self) -> bool {
         let is_html = self.content_type.as_ref().map(|kind| kind.contains("html"));
         self.status == Some(200) && is_html.unwrap_or_else(|| conduct::names_page(&self.target))
+    }
+
+    pub fn observation<'a>(&'a self, verdict: &'a Verdict, siege: InSiege) -> Observation<'a> {
+        Observation {
+            verdict,
+            target: self.target.as_bytes(),
+            agent: self.request().user_agent(),
+            bytes: self.bytes,
+            site_time: self.site_time,
+            page_time: None,
+            siege,
+            is_shown_whole: true,
+        }
     }
 
     pub fn request(&self) -> Request<'_> {

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use super::input::{LoadOptions, Source, Watched};
 use super::process::settings::Settings;
-use super::schema::Error;
+use super::schema::{Error, value};
 use crate::engine::policy::{Block, Policy};
 
 /// The policy, and its rules as TOML.
@@ -54,6 +54,7 @@ pub fn compile(
         challenges: Arc::new(challenge::compile(options, settings, main, watched)?),
         allow,
         browsers: catalogue::browsers()?,
+        contact: value(&main.keys.contact).map(Into::into),
         proxies,
         geo,
         trap,

@@ -3,6 +3,7 @@
 mod access;
 #[cfg(feature = "cli")]
 mod certificates;
+mod history;
 pub mod settings;
 
 pub use self::access::Access;

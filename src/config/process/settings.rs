@@ -6,6 +6,7 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use super::history::Keep;
 use crate::config::input::{LoadOptions, Role, Source, Watched};
 use crate::config::schema::{Error, LimitsTable, Span, Text, value, values};
 pub use crate::config::schema::{FrontProxy, Listen};
@@ -192,6 +193,7 @@ pub struct Settings {
     pub admin: Option<Listen>,
     pub log: log::Options,
     pub data_dir: Option<PathBuf>,
+    pub history: Keep,
 }
 
 impl Settings {
@@ -215,6 +217,7 @@ impl Settings {
             admin: address(file.admin.listen.as_ref().map(toml::Spanned::get_ref)),
             log: log_options(main),
             data_dir: data_dir(options, main),
+            history: Keep::new(main),
             dns: values(&file.verify.dns)
                 .map(|server| server.0)
                 .filter(|_| !options.isolated)
@@ -238,6 +241,7 @@ impl Settings {
             ("[state]", self.redis != other.redis),
             ("[admin] listen", self.admin != other.admin),
             ("data_dir", self.data_dir != other.data_dir),
+            ("[history]", self.history != other.history),
             ("[log]", self.log != other.log),
         ];
         keys.into_iter().filter_map(|(key, changed)| changed.then_some(key)).collect()

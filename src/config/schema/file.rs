@@ -10,7 +10,9 @@ use toml::Spanned;
 use super::listen::Listen;
 use super::rule::RuleTable;
 use super::text::{List, Located, Text};
-use super::values::{FrontProxy, NameServer, Range, Span, TrapPath, Trusted, WebOrigin, WebUrl};
+use super::values::{
+    FrontProxy, NameServer, Range, Retention, Span, TrapPath, Trusted, WebOrigin, WebUrl,
+};
 use crate::engine::agent::{AgentPattern, Class, Evidence, Quirk};
 use crate::engine::limit::Rate;
 use crate::engine::net::{Asn, Country, HostPattern, Upstream};
@@ -29,6 +31,7 @@ pub const TOP_LEVEL_KEYS: &[&str] = &[
     "trusted_proxies",
     "offline",
     "threads",
+    "contact",
     "data_dir",
 ];
 /// What an included file may hold: the keys whose values add up.
@@ -48,6 +51,7 @@ pub struct File {
     pub offline: bool,
     pub threads: Option<NonZeroUsize>,
     pub proxy_protocol: bool,
+    pub contact: Option<Text<String>>,
     pub data_dir: Option<Located>,
     pub tls: Option<Spanned<TlsTable>>,
     pub limits: LimitsTable,
@@ -55,6 +59,7 @@ pub struct File {
     pub state: StateTable,
     pub admin: AdminTable,
     pub log: LogTable,
+    pub history: HistoryTable,
     pub site: Vec<Spanned<SiteTable>>,
     pub robots: RobotsTable,
     pub shield: ShieldTable,
@@ -147,6 +152,14 @@ pub struct LogTable {
     pub file: Option<Located>,
     pub queries: bool,
     pub limit: Option<Text<Rate>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HistoryTable {
+    pub keep: Option<Text<Retention>>,
+    pub keep_clients: Option<Text<Retention>>,
+    pub megabytes: Option<NonZeroU32>,
 }
 
 #[derive(Default, Deserialize)]

@@ -16,4 +16,4 @@ pub use self::effects::{Effects, PageCharge, RobotsEdit};
 pub use self::plan::Plan;
 pub use self::ruling::{Reason, Ruling};
 pub use self::steps::{admit, judge, screen};
-pub use self::verdict::Verdict;
+pub use self::verdict::{Help, Verdict};

@@ -22,6 +22,8 @@ const SMALL_UPLOAD_BYTES: u64 = 16 << 10;
 /// How much of a request's life the caller sees.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Sight {
+    /// A replay, where the shield only tells which requests were a swarm's.
+    Log,
     /// Forward-auth.
     Requests,
     Responses,
@@ -45,7 +47,7 @@ pub fn arrival(
     let is_allowed = ruling.is_some_and(|ruling| ruling.action == Action::Allow);
 
     let assumed_cost =
-        (sight == Sight::Requests).then(|| match visit.star_disallows(&visit.path) {
+        (sight != Sight::Responses).then(|| match visit.star_disallows(&visit.path) {
             true => ASSUMED_COSTS[0],
             false => ASSUMED_COSTS[if visit.page_load { 1 } else { 2 }],
         });

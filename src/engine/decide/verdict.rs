@@ -5,12 +5,13 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use compact_str::CompactString;
-use http::StatusCode;
+use http::{HeaderValue, StatusCode, header};
 
 use super::{Effects, Reason, Ruling};
 use crate::engine::agent::{Class, Identity};
 use crate::engine::net::Upstream;
 use crate::engine::policy::{Action, Mode};
+use crate::engine::reference::Reference;
 use crate::engine::request::Known;
 use crate::engine::visit::Visit;
 
@@ -26,8 +27,29 @@ pub struct Verdict {
     pub(crate) mode: Mode,
     /// In a replay: whether something that the log does not record could have changed it.
     pub(crate) uncertain: bool,
+    pub(crate) reference: Reference,
+    pub(crate) help: Option<Box<Help>>,
     pub(crate) effects: Option<Box<Effects>>,
     pub(crate) forwarding: Forwarding,
+}
+
+/// What a refusal offers besides its reason and reference.
+#[derive(Clone, Debug, Default)]
+pub struct Help {
+    pub contact: Option<Arc<str>>,
+    /// The Accept-Language of a person's page load, which gets a page rather than text.
+    pub page: Option<HeaderValue>,
+}
+
+impl Help {
+    /// `None` where there is none, as for most crawlers.
+    pub fn of(visit: &Visit) -> Option<Box<Self>> {
+        let languages = || visit.request.headers.get(header::ACCEPT_LANGUAGE).cloned();
+        let page = (visit.page_load && visit.posing.is_none())
+            .then(|| languages().unwrap_or(HeaderValue::from_static("")));
+        let contact = visit.policy.contact.clone();
+        (page.is_some() || contact.is_some()).then(|| Box::new(Self { contact, page }))
+    }
 }
 
 /// What the proxy needs in order to pass a request on.
@@ -62,13 +84,15 @@ impl Verdict {
             client: visit.client.address,
             ruling: Ruling { conduct: visit.conduct.or(ruling.conduct), ..ruling },
             mode,
+            reference: Reference::default(),
+            help: None,
             effects: None,
             forwarding: Forwarding {
                 upstream,
                 peer: visit.request.peer.address(),
                 peer_trusted: visit.client.peer_trusted,
                 keeps_forwarded: visit.client.peer_trusted
-                    && visit.policy.proxies.header == http::header::FORWARDED,
+                    && visit.policy.proxies.header == header::FORWARDED,
                 https: visit.https,
             },
         }
@@ -106,6 +130,8 @@ impl Verdict {
             ruling: Ruling::allow("no rule refuses it"),
             mode: Mode::Enforce,
             uncertain: false,
+            reference: Reference::default(),
+            help: None,
             effects: None,
             forwarding: Forwarding::default(),
         }
@@ -167,6 +193,18 @@ impl Verdict {
     /// The rule or robots.txt line that decided.
     pub fn reason(&self) -> impl fmt::Display + '_ {
         self.ruling.why()
+    }
+
+    /// The id that a refusal or a challenge shows, and that `crawlgate why` finds.
+    pub fn reference(&self) -> Option<impl fmt::Display + use<>> {
+        self.is_refusal().then_some(self.reference)
+    }
+
+    pub(crate) fn is_refusal(&self) -> bool {
+        matches!(
+            self.action(),
+            Action::Block | Action::Limit | Action::Challenge | Action::Withhold
+        )
     }
 
     /// False in observe mode.

@@ -30,6 +30,8 @@ named_enum! {
 pub struct Policy {
     pub catalogue: Catalogue,
     pub browsers: Browsers,
+    /// An address or URL for refusals to show.
+    pub contact: Option<Arc<str>>,
     pub geo: Geo,
     pub challenges: Arc<Challenges>,
     pub trap: Option<Trap>,

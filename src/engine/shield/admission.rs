@@ -70,9 +70,20 @@ pub enum Ticket {
 #[derive(Clone, Copy, Debug)]
 pub struct Admission {
     pub standing: Standing,
+    pub siege: InSiege,
     /// Why it is held back, and the challenge if it can answer one.
     pub refusal: Option<(Measurement, Option<Strength>)>,
     pub ticket: Option<Ticket>,
+}
+
+/// A request's part in a siege.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum InSiege {
+    #[default]
+    No,
+    Bystander,
+    /// A suspect, or a member of a doubted group that has no pass.
+    Swarm,
 }
 
 /// The reason for holding a request back.
@@ -236,7 +247,14 @@ impl Shield {
         } else {
             None
         };
-        Admission { standing, refusal, ticket }
+        let siege = match group.filter(|_| arrival.pass.is_none() && !arrival.is_waived) {
+            _ if !self.is_under_siege() => InSiege::No,
+            Some(id) if standing == Standing::Suspect || self.groups.get(id).is_doubted() => {
+                InSiege::Swarm
+            }
+            _ => InSiege::Bystander,
+        };
+        Admission { standing, siege, refusal, ticket }
     }
 
     /// The end of a wait: the request's place at the site, or why it has none.

@@ -18,7 +18,9 @@ mod table;
 mod visitors;
 mod words;
 
-pub use self::admission::{Arrival, Measurement, Privilege, Shield, Status, StoredShield, Ticket};
+pub use self::admission::{
+    Arrival, InSiege, Measurement, Privilege, Shield, Status, StoredShield, Ticket,
+};
 pub use self::groups::Kind;
 pub use self::load::Upload;
 pub use self::shared::SharedShield;

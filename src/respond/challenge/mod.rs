@@ -1,16 +1,14 @@
 //! The pages of a challenge.
 
-mod language;
-
 use std::sync::LazyLock;
 
 use axum::body::Body;
 use http::{HeaderValue, Response, StatusCode, header};
 use url::{Position, Url};
 
-use self::language::Html;
-pub(super) use self::language::Texts;
-use super::{HTML, NO_STORE, PLAIN_TEXT, made, redirect, with_header};
+use super::language::{Html, Texts};
+use super::page::{self, Notice};
+use super::{NO_STORE, PLAIN_TEXT, made, redirect, with_header};
 use crate::engine::challenge::{
     BY_REDIRECT, BY_WAITING, CARRIER_SECONDS, Challenges, Exchange, Grade, PARAMETER, PASS_COOKIE,
     PROBE_COOKIE, PROVENANCE_PARAMETER, Provenance, RETRY_SECONDS, Step, Strength, TICKET_SECONDS,
@@ -18,7 +16,6 @@ use crate::engine::challenge::{
 };
 use crate::engine::request::X_ROBOTS_TAG;
 
-const PAGE: &str = include_str!("page.html");
 const SCRIPT: &str = include_str!("solve.js");
 
 /// No script runs but ours. Styles and images are open to the site, for pages that users supply.
@@ -31,8 +28,8 @@ static POLICY: LazyLock<String> = LazyLock::new(|| {
 });
 
 /// `restores` says whether the gate will be able to restore the next request's provenance.
-pub fn answer(exchange: &Exchange, https: bool, restores: bool) -> Response<Body> {
-    let pages = Pages { exchange, challenges: &exchange.challenges, https };
+pub fn answer(exchange: &Exchange, notice: Notice, https: bool, restores: bool) -> Response<Body> {
+    let pages = Pages { exchange, challenges: &exchange.challenges, notice, https };
     match exchange.step {
         Step::Ask(strength) => pages.ask(strength),
         Step::Script => made(StatusCode::OK, HeaderValue::from_static("text/javascript"), SCRIPT),
@@ -130,24 +127,10 @@ impl State {
     }
 }
 
-/// Fills in `{{name}}`s in one pass, so that what is put in is never searched.
-fn fill(template: &str, values: &[(&str, &str)]) -> String {
-    let mut html = String::with_capacity(
-        values.iter().fold(template.len(), |sum, (_, value)| sum + value.len()),
-    );
-    let mut rest = template;
-    while let Some(at) = memchr::memmem::find(rest.as_bytes(), b"{{") {
-        let known = values.iter().find(|(name, _)| rest[at..].starts_with(name));
-        let (name, value) = known.unwrap_or(&("{", "{"));
-        html.extend([&rest[..at], value]);
-        rest = &rest[at + name.len()..];
-    }
-    html + rest
-}
-
 struct Pages<'a> {
     exchange: &'a Exchange,
     challenges: &'a Challenges,
+    notice: Notice<'a>,
     https: bool,
 }
 
@@ -250,21 +233,12 @@ impl Pages<'_> {
         let texts =
             Texts::accepted_by(self.exchange.languages.as_ref().map_or(b"", HeaderValue::as_bytes));
         let (state, title, paragraphs) = state.wording(texts);
-        let values = [
-            ("{{lang}}", texts.tag),
-            ("{{dir}}", texts.dir.as_str()),
-            ("{{title}}", title.as_str()),
-            ("{{state}}", state),
-            ("{{message}}", &format!("<h1>{title}</h1>\n{paragraphs}\n")),
-            ("{{challenge}}", &controls(texts)),
-        ];
-        let html = fill(self.challenges.page.as_deref().unwrap_or(PAGE), &values);
-        let response = with_header(
-            made(StatusCode::TOO_MANY_REQUESTS, HTML, html),
-            header::CONTENT_SECURITY_POLICY,
-            POLICY.as_str(),
-        );
-        let response = with_header(response, header::CONTENT_LANGUAGE, texts.tag);
+        let is_end = matches!(self.exchange.step, Step::Failed | Step::Busy | Step::NoCookies);
+        let controls = controls(texts) + &self.notice.html(texts, is_end);
+        let content = page::Content { state, title, paragraphs: &paragraphs, controls: &controls };
+        let response =
+            content.respond(StatusCode::TOO_MANY_REQUESTS, self.challenges.page.as_deref(), texts);
+        let response = with_header(response, header::CONTENT_SECURITY_POLICY, POLICY.as_str());
         // Lynx does not know `no-store`, and would show this page again in place of the site's.
         let response = with_header(response, header::PRAGMA, "no-cache");
         with_header(

@@ -3,8 +3,7 @@
 use indicatif::{DecimalBytes, HumanCount};
 use serde::Serialize;
 
-use super::report::Row;
-use super::tally::{Crawler, Group, Rows};
+use super::findings::Row;
 use crate::engine::agent::Catalogue;
 
 const MAX_LINES: usize = 8;
@@ -19,20 +18,18 @@ pub struct Advice {
 }
 
 impl Advice {
-    pub fn new(
-        crawlers: &[Row<Crawler>],
-        queries: &Rows<1, Group>,
-        total: u64,
-        catalogue: &Catalogue,
-    ) -> Self {
+    pub fn new(crawlers: &[Row], queries: &[Row], total: u64, catalogue: &Catalogue) -> Self {
         let matters = |requests: u64| requests >= MIN_REQUESTS.max(total / MIN_SHARE);
         // Names and paths come from clients, so only plain ones may end up in a pasted file.
         let is_plain = |text: &str| {
             text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b" ./_-".contains(&byte))
         };
         let heavy = |classes: &'static [&str]| {
-            let fitting = move |row: &&Row<Crawler>| {
-                classes.contains(&row.label(1)) && is_plain(row.label(0))
+            let fitting = move |row: &&Row| {
+                // The gate fetches robots.txt under its own name.
+                classes.contains(&row.label(1))
+                    && is_plain(row.label(0))
+                    && !row.label(0).eq_ignore_ascii_case("crawlgate")
             };
             crawlers
                 .iter()
@@ -43,7 +40,7 @@ impl Advice {
         let cost = |requests: u64, bytes: u64| {
             format!("{} requests, {}", HumanCount(requests), DecimalBytes(bytes))
         };
-        let still_served = |row: &Row<Crawler>| {
+        let still_served = |row: &Row| {
             cost(
                 row.counts.requests - row.counts.stopped,
                 row.counts.bytes - row.counts.stopped_bytes,
@@ -69,22 +66,24 @@ impl Advice {
                 .map_or(row.label(0), String::as_str);
             robots_txt += &format!("User-agent: {token}  # {}\nDisallow: /\n\n", still_served(row));
         }
-        let mut paths: Vec<_> = queries
-            .0
-            .iter()
-            .filter(|([path], group)| {
-                is_plain(path) && !path.contains(' ') && matters(group.requests)
-            })
-            .collect();
-        paths.sort_by_key(|(_, group)| std::cmp::Reverse(group.requests));
+        let is_worthy = |row: &&Row| {
+            is_plain(row.label(0)) && !row.label(0).contains(' ') && matters(row.counts.requests)
+        };
+        let paths: Vec<_> = queries.iter().filter(is_worthy).take(MAX_LINES).collect();
         if !paths.is_empty() {
             robots_txt += "# Crawled with a query. Keep a line only if those pages need not be found in search.\nUser-agent: *\n";
         }
-        for ([path], group) in paths.into_iter().take(MAX_LINES) {
-            robots_txt += &format!("Disallow: {path}?  # {}\n", cost(group.requests, group.bytes));
+        for row in paths {
+            robots_txt += &format!(
+                "Disallow: {}?  # {}\n",
+                row.label(0),
+                cost(row.counts.requests, row.counts.bytes)
+            );
         }
-        let blocklist =
-            if agents.is_empty() { agents } else { format!("[block]\nagents = [\n{agents}]\n") };
-        Self { blocklist, robots_txt }
+        // A rule can be pasted after anything, where a second `[block]` would be an error.
+        let name = format!("unwanted-{:04x}", crate::engine::limit::scope(&[&agents]) as u16);
+        let rule =
+            format!("[[rule]]\nname = \"{name}\"\naction = \"block\"\nagents = [\n{agents}]\n");
+        Self { blocklist: if agents.is_empty() { agents } else { rule }, robots_txt }
     }
 }

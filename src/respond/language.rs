@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer};
 
 macro_rules! files {
     ($($tag:literal)*) => {
-        &[$(($tag, include_str!(concat!("../../../config/languages/", $tag, ".toml")))),*]
+        &[$(($tag, include_str!(concat!("../../config/languages/", $tag, ".toml")))),*]
     };
 }
 
@@ -47,11 +47,8 @@ pub struct Texts {
     pub failed: Html,
     pub proceed: Html,
     pub try_again: Html,
-    #[allow(dead_code, reason = "for the refusal page")]
     pub refused: Html,
-    #[allow(dead_code, reason = "for the refusal page")]
     pub reference: Html,
-    #[allow(dead_code, reason = "for the refusal page")]
     pub contact: Html,
 }
 

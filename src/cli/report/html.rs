@@ -3,7 +3,8 @@
 use html_escape::encode_text as escape;
 use indicatif::{DecimalBytes, HumanCount, HumanDuration};
 
-use super::report::{Report, Table};
+use super::findings::Report;
+use super::tables::Table;
 use crate::admin::STYLE;
 use crate::engine::policy::Action;
 use crate::respond::csp_hash;
@@ -13,7 +14,10 @@ pub fn render(report: &Report) -> String {
     let tiles = [
         (
             HumanCount(report.requests).to_string(),
-            format!("requests; {} unreadable", HumanCount(report.unreadable)),
+            match report.log.unreadable {
+                0 => "requests".to_owned(),
+                lines => format!("requests; {} unreadable", HumanCount(lines)),
+            },
         ),
         (
             HumanCount(report.browsers_refused.iter().map(|row| row.counts.requests).sum())
@@ -29,6 +33,7 @@ pub fn render(report: &Report) -> String {
     let tiles = tiles
         .map(|(value, label)| format!("<div class=tile><b>{value}</b><span>{label}</span></div>"))
         .concat();
+    let command = if report.is_replay { "replay" } else { "report" };
     let mut sections: Vec<_> = report.tables().iter().map(table).collect();
     sections.splice(1..1, [over_time(report), by_class(report)]);
     sections
@@ -41,8 +46,8 @@ pub fn render(report: &Report) -> String {
     format!(
         "<!doctype html>\n<html lang=en>\n<meta charset=utf-8>\n<meta name=viewport content=\"width=device-width, initial-scale=1\">\n\
          <meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src {}\">\n\
-         <title>crawlgate replay</title>\n<style>{STYLE}</style>\n\
-         <header><h1>crawlgate replay</h1><span class=soft>{:.0} to {:.0}</span></header>\n\
+         <title>crawlgate {command}</title>\n<style>{STYLE}</style>\n\
+         <header><h1>crawlgate {command}</h1><span class=soft>{:.0} to {:.0}</span></header>\n\
          <main class=report><div class=tiles>{tiles}</div>\n{}</main>\n</html>\n",
         csp_hash(STYLE),
         report.from,
@@ -103,11 +108,12 @@ fn over_time(report: &Report) -> String {
     let (bars, width) = (&report.timeline.bars, report.timeline.bar_seconds);
     let (first, last) =
         (bars.keys().next().copied().unwrap_or(0), bars.keys().next_back().copied().unwrap_or(0));
-    let peak = bars.values().map(|counts| counts.iter().sum()).max().unwrap_or(1u64);
+    let peak = bars.values().map(|bar| bar.actions.iter().sum()).max().unwrap_or(1u64);
     let mut shapes = String::new();
-    for (second, counts) in bars {
+    for (second, bar) in bars {
         let (x, mut top) = ((second - first) / width * 10 + 1, peak);
-        for (action, count) in Action::ALL.iter().zip(counts).filter(|(_, count)| **count > 0) {
+        for (action, count) in Action::ALL.iter().zip(&bar.actions).filter(|(_, count)| **count > 0)
+        {
             top -= count;
             shapes += &format!(
                 "<rect class={action} x={x} y={top} width=8 height={count}><title>{action}: {count}</title></rect>"
@@ -126,7 +132,7 @@ fn over_time(report: &Report) -> String {
         report.from,
         report.to,
     );
-    section("What the policy would have done", &(chart + &legend(&report.actions)))
+    section(report.outcome_title(), &(chart + &legend(&report.actions)))
 }
 
 fn by_class(report: &Report) -> String {

@@ -4,18 +4,27 @@ use std::io::{self, Write};
 
 use indicatif::{DecimalBytes, HumanCount};
 
-use super::report::{Report, Table};
+use super::findings::Report;
+use super::tables::Table;
 
 const WIDEST_CELL: usize = 90;
 
 impl Report {
     pub fn write_text(&self, out: &mut impl Write) -> io::Result<()> {
-        let (requests, unreadable) = (HumanCount(self.requests), HumanCount(self.unreadable));
-        writeln!(
+        write!(
             out,
-            "{requests} requests from {:.0} to {:.0}; unreadable lines: {unreadable}",
-            self.from, self.to
+            "{} requests from {:.0} to {:.0}",
+            HumanCount(self.requests),
+            self.from,
+            self.to
         )?;
+        if self.is_replay {
+            write!(out, "; unreadable lines: {}", HumanCount(self.log.unreadable))?;
+        }
+        if let Some((p50, p95)) = self.people_wait_p50_ms.zip(self.people_wait_p95_ms) {
+            write!(out, "\nHalf of people's pages came within {p50} ms, and 95% within {p95} ms.")?;
+        }
+        writeln!(out)?;
         self.tables().iter().try_for_each(|table| table.write_text(out))?;
         let actions: Vec<_> = self
             .actions
@@ -23,7 +32,7 @@ impl Report {
             .map(|(action, count)| format!("{action} {}", HumanCount(*count)))
             .collect();
         let (of_requests, of_bytes) = self.percent_saved();
-        writeln!(out, "\nWhat the policy would have done\n  {}", actions.join(", "))?;
+        writeln!(out, "\n{}\n  {}", self.outcome_title(), actions.join(", "))?;
         writeln!(
             out,
             "  saved: {} requests ({of_requests:.1}%), {} ({of_bytes:.1}%)",

@@ -1,0 +1,213 @@
+//! A report's findings, as its JSON has them.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::advice::Advice;
+use crate::engine::agent::{Catalogue, Class, Identity};
+use crate::engine::policy::Action;
+use crate::engine::time::Moment;
+use crate::events::entry::timestamp;
+use crate::history::{Counts, Siege, Summary, Timeline, Topic, Totals, Who};
+
+#[derive(Serialize)]
+pub struct Row {
+    #[serde(flatten, serialize_with = "as_map")]
+    pub labels: Vec<(&'static str, String)>,
+    #[serde(flatten)]
+    pub counts: Counts,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub example: String,
+}
+
+fn as_map<S: serde::Serializer>(
+    labels: &[(&'static str, String)],
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(labels.iter().cloned())
+}
+
+impl Row {
+    pub fn label(&self, index: usize) -> &str {
+        &self.labels[index].1
+    }
+}
+
+/// What only a log has.
+#[derive(Default, Serialize)]
+pub struct LogFacts {
+    pub unreadable: u64,
+    pub unreadable_examples: Vec<Example>,
+    pub out_of_order: u64,
+    /// Requests that some rule might have treated differently, had the log said more.
+    pub uncertain: u64,
+    #[serde(skip)]
+    pub compares: bool,
+}
+
+#[derive(Serialize)]
+pub struct Example {
+    pub place: String,
+    pub cause: &'static str,
+    pub text: String,
+}
+
+#[derive(Serialize)]
+pub struct SiegeFindings {
+    pub from: jiff::Timestamp,
+    pub to: jiff::Timestamp,
+    /// The swarm's.
+    pub requests: u64,
+    pub stopped: u64,
+    pub people_wait_p95_ms: Option<u64>,
+    pub urls: Vec<Row>,
+    pub networks: Vec<Row>,
+    pub agents: Vec<Row>,
+}
+
+#[derive(Serialize)]
+pub struct Report {
+    #[serde(skip)]
+    pub is_replay: bool,
+    pub requests: u64,
+    pub bytes: u64,
+    pub from: jiff::Timestamp,
+    pub to: jiff::Timestamp,
+    pub actions: BTreeMap<Action, u64>,
+    pub classes: BTreeMap<Class, u64>,
+    pub identities: BTreeMap<Identity, u64>,
+    pub who: BTreeMap<Who, Counts>,
+    pub people_wait_p50_ms: Option<u64>,
+    pub people_wait_p95_ms: Option<u64>,
+    pub saved_requests: u64,
+    pub saved_bytes: u64,
+    #[serde(flatten)]
+    pub log: LogFacts,
+    pub notes: Vec<String>,
+    pub sieges: Vec<SiegeFindings>,
+    pub browsers_refused: Vec<Row>,
+    pub unnamed_refused: Vec<Row>,
+    pub changes: Option<Vec<Row>>,
+    pub crawlers: Vec<Row>,
+    pub clients: Vec<Row>,
+    pub urls: Vec<Row>,
+    pub violations: Vec<Row>,
+    pub impostors: Vec<Row>,
+    pub suggestions: Advice,
+    #[serde(skip)]
+    pub timeline: Timeline,
+}
+
+fn rows(
+    totals: &Totals,
+    topic: Topic,
+    names: &[&'static str],
+    size: fn(&Counts) -> u64,
+) -> Vec<Row> {
+    let rows = totals.top(topic, size).into_iter().map(|row| Row {
+        labels: names.iter().copied().zip(row.labels.iter().map(ToString::to_string)).collect(),
+        counts: row.counts,
+        example: row.example.clone(),
+    });
+    rows.collect()
+}
+
+fn time(second: u64) -> jiff::Timestamp {
+    timestamp(Moment::from_seconds(second))
+}
+
+fn requests<T: Ord>(sums: BTreeMap<T, Counts>) -> BTreeMap<T, u64> {
+    sums.into_iter().map(|(label, counts)| (label, counts.requests)).collect()
+}
+
+impl SiegeFindings {
+    fn new(Siege { from, to, totals }: &Siege) -> Self {
+        let (swarm, rows) = (totals.sum(Topic::Urls), |topic, name| {
+            rows(totals, topic, &[name], |counts| counts.requests)
+        });
+        Self {
+            from: time(*from),
+            to: time(*to),
+            requests: swarm.requests,
+            stopped: swarm.stopped,
+            people_wait_p95_ms: totals.wait_ms(95),
+            urls: rows(Topic::Urls, "url"),
+            networks: rows(Topic::Networks, "network"),
+            agents: rows(Topic::Agents, "ua"),
+        }
+    }
+}
+
+impl Report {
+    /// `log` is `None` for the history.
+    pub fn new(
+        summary: Summary,
+        log: Option<LogFacts>,
+        notes: Vec<String>,
+        catalogue: &Catalogue,
+    ) -> Self {
+        let (totals, all) = (&summary.totals, summary.totals.sum(Topic::Traffic));
+        let busiest = |topic, names: &[_]| rows(totals, topic, names, |counts| counts.requests);
+        let costliest = |topic, names: &[_]| rows(totals, topic, names, |counts| counts.site_us);
+        let crawlers = costliest(Topic::Crawlers, &["name", "class"]);
+        let identities = [
+            (Identity::Verified, all.verified),
+            (Identity::Unverified, all.requests.saturating_sub(all.verified + all.impostor)),
+            (Identity::Impostor, all.impostor),
+        ];
+        Self {
+            is_replay: log.is_some(),
+            requests: all.requests,
+            bytes: all.bytes,
+            from: time(summary.from),
+            to: time(summary.to),
+            actions: requests(totals.traffic_by(0)),
+            classes: requests(totals.traffic_by(1)),
+            who: totals.traffic_by(2),
+            identities: identities.into_iter().filter(|(_, count)| *count > 0).collect(),
+            people_wait_p50_ms: totals.wait_ms(50),
+            people_wait_p95_ms: totals.wait_ms(95),
+            saved_requests: all.stopped,
+            saved_bytes: all.stopped_bytes,
+            notes,
+            sieges: summary.sieges.iter().map(SiegeFindings::new).collect(),
+            browsers_refused: busiest(Topic::Browsers, &["action", "reason"]),
+            unnamed_refused: busiest(Topic::Unnamed, &["class", "action", "reason"]),
+            changes: (log.as_ref().filter(|log| log.compares))
+                .map(|_| busiest(Topic::Changes, &["client", "before", "after"])),
+            clients: costliest(Topic::Clients, &["address", "client"]),
+            urls: costliest(Topic::Urls, &["url", "who"]),
+            violations: busiest(Topic::Violations, &["client", "reason"]),
+            impostors: busiest(Topic::Impostors, &["claimed", "address"]),
+            suggestions: Advice::new(
+                &crawlers,
+                &busiest(Topic::Queries, &["path"]),
+                all.requests,
+                catalogue,
+            ),
+            crawlers,
+            log: log.unwrap_or_default(),
+            timeline: summary.timeline,
+        }
+    }
+
+    pub fn percent_saved(&self) -> (f64, f64) {
+        let percent = |part: u64, whole: u64| 100.0 * part as f64 / whole.max(1) as f64;
+        (percent(self.saved_requests, self.requests), percent(self.saved_bytes, self.bytes))
+    }
+
+    pub fn outcome_title(&self) -> &'static str {
+        if self.is_replay { "What the policy would have done" } else { "What the gate did" }
+    }
+
+    pub fn pastes(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let Advice { blocklist, robots_txt } = &self.suggestions;
+        [
+            ("Worth adding to the end of blocklist.toml", blocklist.trim()),
+            ("Worth adding to robots.txt", robots_txt.trim()),
+        ]
+        .into_iter()
+        .filter(|(_, text)| !text.is_empty())
+    }
+}

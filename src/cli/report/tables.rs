@@ -1,0 +1,173 @@
+//! A report's findings as tables, for the terminal and the page alike.
+
+use indicatif::{DecimalBytes, HumanCount};
+
+use super::findings::{Report, Row, SiegeFindings};
+use crate::engine::agent::Identity;
+use crate::events::printable;
+use crate::history::Counts;
+
+/// Tables are cut to this; the JSON has every row.
+const SHOWN_ROWS: usize = 25;
+const SHOWN_COSTLIEST: usize = 10;
+
+pub struct Table {
+    pub title: &'static str,
+    /// What to say in place of rows, or below them.
+    pub remark: Option<String>,
+    /// Each with whether it holds numbers.
+    pub columns: Vec<(&'static str, bool)>,
+    pub rows: Vec<Vec<String>>,
+}
+
+type Figure = (&'static str, fn(&Counts) -> String);
+
+const REQUESTS: Figure = ("requests", |counts| count(counts.requests));
+const BYTES: Figure = ("bytes", |counts| DecimalBytes(counts.bytes).to_string());
+const SITE_TIME: Figure = ("site time", |counts| format!("{:.1} s", counts.site_us as f64 / 1e6));
+const STOPPED: Figure = ("stopped", |counts| count(counts.stopped));
+const VERIFIED: Figure = ("verified", |counts| count(counts.verified));
+const IMPOSTOR: Figure = ("impostor", |counts| count(counts.impostor));
+
+fn count(value: u64) -> String {
+    HumanCount(value).to_string()
+}
+
+impl Report {
+    /// What hurts people comes first.
+    pub fn tables(&self) -> Vec<Table> {
+        let is_timed = self.who.values().any(|counts| counts.site_us > 0);
+        let costs = &[REQUESTS, BYTES, STOPPED, SITE_TIME][..3 + usize::from(is_timed)];
+        let browsers = if self.is_replay {
+            "Browsers that would be refused"
+        } else {
+            "Browsers that were refused or challenged"
+        };
+        let no_impostors = match self.identities.contains_key(&Identity::Verified) {
+            true => "None found.",
+            false => "No name was proved or disproved, so this is not known.",
+        };
+        let who = self.who.iter().map(|(who, &counts)| Row {
+            labels: vec![("who", who.to_string())],
+            counts,
+            example: String::new(),
+        });
+        let unreadable = self.log.unreadable_examples.iter();
+        let tables = [
+            Some(groups(browsers, "None.", &self.browsers_refused, &[REQUESTS])),
+            self.changes
+                .as_ref()
+                .map(|rows| groups("What the edit changes", "Nothing.", rows, &[REQUESTS])),
+            Some(sieges(&self.sieges)),
+            Some(groups("Who uses the site", "Nobody.", &who.collect::<Vec<_>>(), costs)),
+            Some(groups(
+                "Who crawls the site",
+                "Nobody by name.",
+                &self.crawlers,
+                &[costs, &[VERIFIED, IMPOSTOR]].concat(),
+            )),
+            Some(
+                groups(
+                    "The costliest programs and crawlers by address",
+                    "None.",
+                    &self.clients,
+                    costs,
+                )
+                .cut(SHOWN_COSTLIEST),
+            ),
+            Some(
+                groups("The costliest kinds of URL", "None.", &self.urls, costs)
+                    .cut(SHOWN_COSTLIEST),
+            ),
+            Some(groups(
+                "Who breaks robots.txt or a limit",
+                "Nobody.",
+                &self.violations,
+                &[REQUESTS],
+            )),
+            (!self.unnamed_refused.is_empty()).then(|| {
+                groups(
+                    "Other refused clients without a name",
+                    "",
+                    &self.unnamed_refused,
+                    &[REQUESTS],
+                )
+            }),
+            Some(groups("Impostors", no_impostors, &self.impostors, &[REQUESTS])),
+            (self.log.unreadable > 0).then(|| {
+                let rows = unreadable
+                    .map(|line| vec![line.place.clone(), line.cause.to_owned(), line.text.clone()]);
+                table(
+                    "Examples of unreadable lines",
+                    "",
+                    ["place", "cause", "text"].map(|name| (name, false)).into(),
+                    rows,
+                )
+            }),
+        ];
+        tables.into_iter().flatten().map(|table| table.cut(SHOWN_ROWS)).collect()
+    }
+}
+
+impl Table {
+    fn cut(mut self, shown: usize) -> Self {
+        if self.rows.len() > shown {
+            self.remark =
+                Some(format!("And {} more; --json lists them all.", self.rows.len() - shown));
+            self.rows.truncate(shown);
+        }
+        self
+    }
+}
+
+fn table(
+    title: &'static str,
+    empty: &str,
+    columns: Vec<(&'static str, bool)>,
+    rows: impl Iterator<Item = Vec<String>>,
+) -> Table {
+    let rows: Vec<_> = rows.map(|row| row.iter().map(|cell| printable(cell)).collect()).collect();
+    Table { title, remark: rows.is_empty().then(|| empty.to_owned()), columns, rows }
+}
+
+fn groups(title: &'static str, empty: &str, rows: &[Row], figures: &[Figure]) -> Table {
+    let example = rows.iter().any(|row| !row.example.is_empty()).then_some(("example", false));
+    let labels = rows.iter().take(1).flat_map(|row| &row.labels).map(|(name, _)| (*name, false));
+    let columns = labels.chain(figures.iter().map(|(name, _)| (*name, true))).chain(example);
+    let cells = |row: &Row| {
+        let labels = row.labels.iter().map(|(_, label)| label.clone());
+        let figures = figures.iter().map(|(_, figure)| figure(&row.counts));
+        labels.chain(figures).chain(example.map(|_| row.example.clone())).collect()
+    };
+    table(title, empty, columns.collect(), rows.iter().map(cells))
+}
+
+fn sieges(sieges: &[SiegeFindings]) -> Table {
+    let numbers = ["seconds", "requests", "stopped", "people's p95"].map(|name| (name, true));
+    let texts = ["target", "largest network", "name"].map(|name| (name, false));
+    let first = |rows: &[Row]| {
+        rows.iter()
+            .map(|row| row.label(0))
+            .find(|label| !label.starts_with("(others"))
+            .unwrap_or_default()
+            .to_owned()
+    };
+    let cells = |siege: &SiegeFindings| {
+        vec![
+            format!("{:.0}", siege.from),
+            (siege.to.as_second() - siege.from.as_second()).to_string(),
+            count(siege.requests),
+            count(siege.stopped),
+            siege.people_wait_p95_ms.map_or(String::new(), |wait| format!("{wait} ms")),
+            first(&siege.urls),
+            first(&siege.networks),
+            first(&siege.agents),
+        ]
+    };
+    table(
+        "Swarms",
+        "None.",
+        [&[("from", false)], &numbers[..], &texts].concat(),
+        sieges.iter().rev().map(cells),
+    )
+}

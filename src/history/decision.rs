@@ -1,0 +1,63 @@
+//! One stored refusal, and what would let its visitor in.
+
+use std::net::IpAddr;
+
+use serde::Serialize;
+
+use crate::engine::net::networks;
+
+#[derive(Serialize)]
+pub struct Decision {
+    /// As in the JSON log.
+    #[serde(flatten)]
+    pub entry: serde_json::Map<String, serde_json::Value>,
+    pub remedy: Option<Remedy>,
+}
+
+#[derive(Serialize)]
+pub struct Remedy {
+    pub advice: String,
+    /// For the configuration or the blocklist.
+    pub lines: String,
+}
+
+impl Decision {
+    pub fn new(json: &str) -> Option<Self> {
+        let mut decision = Self { entry: serde_json::from_str(json).ok()?, remedy: None };
+        decision.remedy = decision.find_remedy();
+        Some(decision)
+    }
+
+    pub fn text(&self, key: &str) -> &str {
+        self.entry.get(key).and_then(|value| value.as_str()).unwrap_or_default()
+    }
+
+    fn find_remedy(&self) -> Option<Remedy> {
+        let remedy = |advice: &str, table: &str, key: &str, value: &str| Remedy {
+            advice: format!("{advice} If there is a [{table}] table already, add to its `{key}`."),
+            lines: format!("[{table}]\n{key} = [{}]", toml::Value::from(value)),
+        };
+        let (name, client) = (self.text("crawler"), self.text("client").parse::<IpAddr>().ok()?);
+        let is_catalogued = !name.is_empty() && self.text("class") != "crawler";
+        if is_catalogued && self.text("reason").starts_with("[block] classes") {
+            return Some(remedy(
+                "This excuses the crawler from its blocked class.",
+                "block",
+                "except",
+                name,
+            ));
+        }
+        let advice = match networks::is_public(client) {
+            true => "This lets the address past every check.",
+            false => {
+                "This lets the address past every check. It is private or a CDN's, so if it is a proxy's, set `trusted_proxies` instead."
+            }
+        };
+        let range = if client.is_ipv6() {
+            format!("{}/64", networks::host_prefix(client))
+        } else {
+            client.to_string()
+        };
+        Some(remedy(advice, "allow", "ips", &range))
+    }
+}

@@ -1,0 +1,24 @@
+//! What happened, for the owner to look back on: totals, sieges and single refusals.
+//!
+//! Requests are added up in memory (`recorder`), and a thread of the gate's writes them to SQLite each
+//! second (`store`). A replay makes the same `Summary` from a log.
+//!
+//! `recorder > {queries, writing} > store > {sampler, summary} > totals > {observation, decision} > url_kind`
+
+mod decision;
+mod observation;
+mod queries;
+mod recorder;
+mod sampler;
+mod store;
+mod summary;
+mod totals;
+mod url_kind;
+mod writing;
+
+pub use self::decision::Decision;
+pub use self::observation::{Observation, Who};
+pub use self::recorder::History;
+pub use self::store::{FILE, Store};
+pub use self::summary::{Siege, Summary, Timeline};
+pub use self::totals::{Counts, Topic, Totals};

@@ -1,0 +1,88 @@
+//! One finished request as the totals see it, live or from a log.
+
+use std::time::Duration;
+
+use compact_str::{CompactString, ToCompactString, format_compact};
+
+use crate::engine::agent::Class;
+use crate::engine::decide::{Reason, Verdict};
+use crate::engine::policy::Action;
+use crate::engine::shield::InSiege;
+use crate::engine::text::named_enum;
+
+named_enum! {
+    /// Whom the site's time goes to.
+    Who, "kind of client" {
+        People = "people",
+        /// git, feed readers, apps and other tools.
+        Programs = "programs",
+        Crawlers = "crawlers",
+        Swarms = "swarms",
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Observation<'a> {
+    pub verdict: &'a Verdict,
+    pub target: &'a [u8],
+    pub agent: &'a [u8],
+    pub bytes: u64,
+    pub site_time: Duration,
+    /// For a page that was served: from the request to the response's head.
+    pub page_time: Option<Duration>,
+    /// The shield's view.
+    pub siege: InSiege,
+    /// Whether its example may hold its address and query.
+    pub is_shown_whole: bool,
+}
+
+impl Observation<'_> {
+    /// A swarm that a limit challenges never gets as far as the shield.
+    pub fn in_siege(&self) -> InSiege {
+        match (self.verdict.action(), &self.verdict.ruling.reason) {
+            (Action::Challenge, Reason::Limit(..)) => InSiege::Swarm,
+            _ => self.siege,
+        }
+    }
+
+    pub fn who(&self) -> Who {
+        match self.verdict.class {
+            class if class.crawls() => Who::Crawlers,
+            _ if self.in_siege() == InSiege::Swarm => Who::Swarms,
+            Class::Browser if !self.verdict.posing => Who::People,
+            _ => Who::Programs,
+        }
+    }
+
+    /// Whether the gate answers in the site's stead, or in observe mode would.
+    pub fn is_stopped(&self) -> bool {
+        self.verdict.action() != Action::Allow && self.verdict.status().is_some()
+    }
+
+    pub fn name(&self) -> CompactString {
+        self.verdict.crawler.clone().unwrap_or_else(|| format_compact!("({})", self.verdict.class))
+    }
+
+    /// Without what differs from one request to the next.
+    pub fn reason(&self) -> CompactString {
+        match &self.verdict.ruling.reason {
+            Reason::Shield(_) => "[shield]".into(),
+            reason if self.verdict.uncertain => {
+                format_compact!("{reason} (depends on what the log does not record)")
+            }
+            reason => reason.to_compact_string(),
+        }
+    }
+
+    pub fn path(&self) -> &[u8] {
+        self.target.split(|&byte| byte == b'?').next().unwrap_or_default()
+    }
+
+    pub fn example(&self) -> String {
+        let client =
+            self.verdict.client.filter(|_| self.is_shown_whole).map(|client| format!("{client} "));
+        let target = if self.is_shown_whole { self.target } else { self.path() };
+        let [target, agent] = [target, self.agent].map(String::from_utf8_lossy);
+        format!("{}{target} {agent}", client.unwrap_or_default()).trim().chars().take(240).collect()
+    }
+}

@@ -1,0 +1,189 @@
+//! Collecting finished requests in memory, and writing them out. No request waits for the store.
+
+use std::collections::VecDeque;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::observation::Observation;
+use super::sampler::{Sample, Sampler};
+use super::store::{Error, FILE, MINUTE, Store, is_damage};
+use super::writing::{Admitted, Batch};
+use crate::clock;
+use crate::config::settings::Keep;
+use crate::data_dir::DataDir;
+use crate::engine::shield::InSiege;
+use crate::events::entry::Entry;
+use crate::events::{Record, Throttle};
+
+const SHARDS: usize = 8;
+/// While the store fails, this many minutes stay apart, and this many decisions wait.
+const MAX_UNWRITTEN: (usize, usize) = (15, 10_000);
+const MAX_BYTES_IN_MEMORY: u64 = 8 << 20;
+const PRUNE_SECONDS: u64 = 600;
+
+/// One thread's batch, so that threads do not fight over cache lines.
+#[repr(align(128))]
+struct Shard(Mutex<Batch>);
+
+pub struct History {
+    pub keep: Keep,
+    shards: [Shard; SHARDS],
+    sampler: Mutex<Sampler>,
+    writer: Mutex<Writer>,
+    /// Why the last write failed.
+    pub failure: Mutex<Option<String>>,
+}
+
+struct Writer {
+    /// `None` to keep the history in memory.
+    folder: Option<DataDir>,
+    store: Option<Store>,
+    unwritten: VecDeque<Batch>,
+    admitted: Admitted,
+    pruned_at: u64,
+}
+
+impl History {
+    pub fn new(folder: Option<DataDir>, mut keep: Keep) -> Self {
+        if folder.is_none() {
+            keep.bytes = keep.bytes.min(MAX_BYTES_IN_MEMORY);
+        }
+        let writer = Writer {
+            folder,
+            store: None,
+            unwritten: VecDeque::new(),
+            admitted: Admitted::default(),
+            pruned_at: 0,
+        };
+        Self {
+            keep,
+            shards: std::array::from_fn(|_| Shard(Batch::new(0).into())),
+            sampler: Sampler::new().into(),
+            writer: writer.into(),
+            failure: None.into(),
+        }
+    }
+
+    pub fn note(&self, record: &Record) {
+        static THREADS: AtomicUsize = AtomicUsize::new(0);
+        thread_local!(static SHARD: usize = THREADS.fetch_add(1, Relaxed) % SHARDS);
+        if record.is_follow_up() {
+            return;
+        }
+        let ((target, agent), verdict) = (record.target_and_agent(), &record.verdict);
+        let seen = Observation {
+            verdict,
+            target,
+            agent,
+            bytes: record.bytes,
+            site_time: record.site_time.unwrap_or_default(),
+            page_time: record.site_time.filter(|_| record.page_load).map(|time| time + record.wait),
+            siege: record.siege,
+            is_shown_whole: false,
+        };
+        let decision = (verdict.is_refusal() && !self.keep.clients.is_zero()).then(|| {
+            let now = clock::now();
+            let sample = self.sampler.lock().take(&seen, now)?;
+            Some((verdict.reference, sample, Entry::new(record, now)))
+        });
+        let batch = &mut *self.shards[SHARD.with(|shard| *shard)].0.lock();
+        batch.totals.add(&seen);
+        if seen.in_siege() != InSiege::No {
+            batch.siege.add_in_siege(&seen);
+        }
+        if batch.decisions.len() < MAX_UNWRITTEN.1 {
+            batch.decisions.extend(decision.flatten());
+        }
+    }
+
+    /// Writes what has been noted. What fails is kept for the next time. It blocks.
+    pub fn flush(&self) {
+        static FAULTS: Throttle = Throttle::new(Duration::from_secs(600), 1);
+        let (now, writer) = (clock::now(), &mut *self.writer.lock());
+        let (second, unwritten) = (now.seconds(), &mut writer.unwritten);
+        let is_new = |last: &Batch| {
+            last.second / MINUTE != second / MINUTE && unwritten.len() < MAX_UNWRITTEN.0
+        };
+        if unwritten.back().is_none_or(is_new) {
+            unwritten.push_back(Batch::new(second));
+        }
+        let waiting: usize = unwritten.iter().map(|batch| batch.decisions.len()).sum();
+        let has_room =
+            |sample: Sample| waiting < MAX_UNWRITTEN.1 / if sample == Sample::Rare { 1 } else { 2 };
+        if let Some(batch) = unwritten.back_mut() {
+            for shard in &self.shards {
+                let shard = &mut *shard.0.lock();
+                batch.totals.take_from(&mut shard.totals);
+                batch.siege.take_from(&mut shard.siege);
+                batch
+                    .decisions
+                    .extend(shard.decisions.drain(..).filter(|decision| has_room(decision.1)));
+            }
+        }
+        let failure = writer.write(self.keep, second).err().map(|error| error.to_string());
+        if let Some(failure) = failure.as_ref().filter(|_| FAULTS.admits(now)) {
+            tracing::warn!("cannot write {FILE}, so what is new waits in memory: {failure}");
+        }
+        *self.failure.lock() = failure;
+    }
+
+    /// Asks the store, once all that has been noted is in it. It blocks.
+    pub fn read<T>(&self, query: impl FnOnce(&Store) -> rusqlite::Result<T>) -> Result<T, Error> {
+        self.flush();
+        self.writer.lock().with_store(|store| query(store))
+    }
+
+    /// Writes the rest, and leaves one file that needs no recovery.
+    pub fn close(&self) {
+        self.flush();
+        self.writer.lock().store = None;
+    }
+}
+
+impl Writer {
+    fn write(&mut self, keep: Keep, now: u64) -> Result<(), Error> {
+        let (mut unwritten, mut admitted) =
+            (std::mem::take(&mut self.unwritten), std::mem::take(&mut self.admitted));
+        let spans = [keep.clients, keep.totals].into_iter().filter(|span| !span.is_zero());
+        let is_due = now.abs_diff(self.pruned_at)
+            >= spans.fold(PRUNE_SECONDS, |least, span| least.min(span.as_secs()));
+        unwritten.retain(|batch| !batch.is_empty());
+        let written = self.with_store(|store| {
+            if is_due {
+                store.prune(keep, now)?;
+            }
+            while let Some(batch) = unwritten.front() {
+                store.write(batch, keep, &mut admitted)?;
+                unwritten.pop_front();
+                store.fit(keep.bytes)?;
+            }
+            Ok(())
+        });
+        (self.unwritten, self.admitted) = (unwritten, admitted);
+        if is_due && written.is_ok() {
+            self.pruned_at = now;
+        }
+        written
+    }
+
+    /// Opens the store if need be, and replaces one that turns out to be damaged.
+    fn with_store<T>(
+        &mut self,
+        work: impl FnOnce(&mut Store) -> rusqlite::Result<T>,
+    ) -> Result<T, Error> {
+        let store = match &mut self.store {
+            Some(store) => store,
+            none => none.insert(self.folder.as_ref().map_or_else(Store::in_memory, Store::open)?),
+        };
+        let result = work(store);
+        if let Some(folder) = self.folder.as_ref().filter(|_| result.as_ref().is_err_and(is_damage))
+        {
+            self.store = None;
+            self.store = Some(Store::rescue(folder)?);
+        }
+        Ok(result?)
+    }
+}

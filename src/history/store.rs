@@ -1,0 +1,144 @@
+//! The SQLite file: opening it, its schema, and rescuing what a damaged one still holds.
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use rusqlite::types::Value;
+use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior, params_from_iter};
+
+use crate::data_dir::DataDir;
+
+pub const FILE: &str = "history.sqlite";
+
+/// Totals are stored at each of these steps in seconds, so that a long span needs few rows.
+pub const MINUTE: u64 = 60;
+pub const HOUR: u64 = 3600;
+pub const DAY: u64 = 86_400;
+/// How long the two finer steps are kept.
+pub const MINUTES_KEPT: u64 = DAY + HOUR;
+pub const HOURS_KEPT: u64 = 9 * DAY;
+/// The step of a siege's totals, whose time is its start.
+pub const SIEGE: u64 = 0;
+
+/// `user_version` is the number of these that have been applied. Add to them; never change one.
+const MIGRATIONS: [&str; 1] = [include_str!("schema-1.sql")];
+/// Another process may be writing during an upgrade.
+const BUSY_TIMEOUT: Duration = Duration::from_millis(700);
+
+pub type Error = Box<dyn std::error::Error + Send + Sync>;
+
+pub struct Store(pub(super) Connection);
+
+impl Store {
+    pub fn in_memory() -> Result<Self, Error> {
+        Self::migrated(Connection::open_in_memory()?)
+    }
+
+    pub fn open(folder: &DataDir) -> Result<Self, Error> {
+        match Self::open_file(&folder.path(FILE)) {
+            Err(error) if error.downcast_ref().is_some_and(is_damage) => Self::rescue(folder),
+            other => other,
+        }
+    }
+
+    /// For a command, beside a gate that may be running. It changes nothing.
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        // For a plain word on a missing or forbidden file.
+        fs::File::open(path)?;
+        let open = |flags| Connection::open_with_flags(path, flags);
+        // Only a connection that may write removes the log files that it makes.
+        let connection = open(OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
+        connection.pragma_update(None, "query_only", true)?;
+        version(&connection)?;
+        Ok(Self(connection))
+    }
+
+    fn open_file(path: &Path) -> Result<Self, Error> {
+        // SQLite would let others read a new file. Opening one that it has open would drop its locks.
+        let mut options = fs::File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let _ = options.write(true).create_new(true).open(path);
+        let connection = Connection::open(path)?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
+        version(&connection)?;
+        connection.execute_batch(
+            "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+             PRAGMA journal_size_limit = 1000000; PRAGMA wal_autocheckpoint = 250; PRAGMA secure_delete = ON;",
+        )?;
+        Self::migrated(connection)
+    }
+
+    fn migrated(mut connection: Connection) -> Result<Self, Error> {
+        if version(&connection)? < MIGRATIONS.len() {
+            let change = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            for migration in &MIGRATIONS[version(&change)?..] {
+                change.execute_batch(migration)?;
+            }
+            change.pragma_update(None, "user_version", MIGRATIONS.len() as i64)?;
+            change.commit()?;
+        }
+        Ok(Self(connection))
+    }
+
+    /// Sets the file aside, and starts a new one with the rows that can still be read from either end.
+    pub fn rescue(folder: &DataDir) -> Result<Self, Error> {
+        let aside = folder.set_aside(FILE)?;
+        for ending in ["-wal", "-shm"] {
+            let _ = fs::rename(
+                folder.path(&format!("{FILE}{ending}")),
+                format!("{}{ending}", aside.display()),
+            );
+        }
+        let mut store = Self::open_file(&folder.path(FILE))?;
+        let (old, change) = (Connection::open(&aside)?, store.0.transaction()?);
+        // This lets SQLite read a file that is shorter than its header says.
+        let _ = old.pragma_update(None, "writable_schema", true);
+        for (table, key) in [
+            ("totals", "step DESC, time DESC"),
+            ("sieges", "start DESC"),
+            ("decisions", "reference DESC"),
+        ] {
+            for order in [key.replace("DESC", "ASC"), key.to_owned()] {
+                let _ = copy(&old, &change, table, &order);
+            }
+        }
+        change.commit()?;
+        Ok(store)
+    }
+}
+
+fn copy(old: &Connection, new: &Connection, table: &str, order: &str) -> rusqlite::Result<()> {
+    let mut select = old.prepare(&format!("SELECT * FROM {table} ORDER BY {order}"))?;
+    let columns = select.column_count();
+    let mut insert = new.prepare(&format!(
+        "INSERT OR IGNORE INTO {table} VALUES ({})",
+        vec!["?"; columns].join(",")
+    ))?;
+    let mut rows = select.query([])?;
+    while let Some(row) = rows.next()? {
+        let values =
+            (0..columns).map(|column| row.get(column)).collect::<Result<Vec<Value>, _>>()?;
+        insert.execute(params_from_iter(values))?;
+    }
+    Ok(())
+}
+
+fn version(connection: &Connection) -> Result<usize, Error> {
+    let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    match version as usize {
+        known if known <= MIGRATIONS.len() => Ok(known),
+        _ => Err("a later version of crawlgate wrote it".into()),
+    }
+}
+
+pub fn is_damage(error: &rusqlite::Error) -> bool {
+    matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+}
+
+/// SQLite's integers are signed.
+pub fn signed(number: u64) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}

@@ -1,0 +1,111 @@
+//! A span of time: its totals, their course, and its sieges.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::observation::{Observation, Who};
+use super::totals::{Counts, Topic, Totals};
+use crate::engine::policy::Action;
+use crate::engine::shield::InSiege;
+
+const MAX_ROWS: usize = 5_000;
+const MAX_BARS: u64 = 96;
+pub const MAX_SIEGES: usize = 50;
+pub const SIEGE_ROWS: usize = 100;
+/// A siege has ended after this many seconds without a sign of it.
+pub const SIEGE_GAP: u64 = 30;
+/// Fewer requests were only a burst.
+pub const MIN_SIEGE_REQUESTS: u64 = 50;
+
+/// Times are in seconds since the epoch.
+pub struct Summary {
+    pub from: u64,
+    pub to: u64,
+    pub totals: Totals,
+    pub timeline: Timeline,
+    /// Oldest first.
+    pub sieges: Vec<Siege>,
+}
+
+pub struct Siege {
+    pub from: u64,
+    pub to: u64,
+    /// `Traffic` and `Waits` are everyone's. `Urls`, `Networks` and `Agents` are the swarm's.
+    pub totals: Totals,
+}
+
+#[derive(Serialize)]
+pub struct Timeline {
+    pub bar_seconds: u64,
+    /// By the second at which each starts.
+    pub bars: BTreeMap<u64, Bar>,
+}
+
+/// In the orders of `Action::ALL` and `Who::ALL`.
+#[derive(Default, Serialize)]
+pub struct Bar {
+    pub actions: [u64; Action::ALL.len()],
+    pub requests: [u64; Who::ALL.len()],
+    pub site_us: [u64; Who::ALL.len()],
+}
+
+impl Summary {
+    pub fn new(bar_seconds: u64) -> Self {
+        let timeline = Timeline { bar_seconds, bars: BTreeMap::new() };
+        Self { from: 0, to: 0, totals: Totals::new(MAX_ROWS), timeline, sieges: Vec::new() }
+    }
+
+    /// Adds a logged request. `second` never runs backwards.
+    pub fn add(&mut self, seen: &Observation, second: u64) {
+        (self.from, self.to) = (if self.totals.is_empty() { second } else { self.from }, second);
+        self.totals.add(seen);
+        let counts =
+            Counts { requests: 1, site_us: seen.site_time.as_micros() as u64, ..Counts::default() };
+        self.timeline.add(second, seen.verdict.action(), seen.who(), &counts);
+        if seen.in_siege() == InSiege::No {
+            return;
+        }
+        if self.sieges.last().is_none_or(|last| second > last.to + SIEGE_GAP) {
+            self.keep_largest_sieges();
+            self.sieges.push(Siege { from: second, to: second, totals: Totals::new(SIEGE_ROWS) });
+        }
+        if let Some(siege) = self.sieges.last_mut() {
+            siege.to = second;
+            siege.totals.add_in_siege(seen);
+        }
+    }
+
+    pub fn keep_largest_sieges(&mut self) {
+        let size = |siege: &Siege| siege.totals.sum(Topic::Traffic).requests;
+        self.sieges.pop_if(|last| size(last) < MIN_SIEGE_REQUESTS);
+        if self.sieges.len() > MAX_SIEGES {
+            let smallest = (0..self.sieges.len()).min_by_key(|&index| size(&self.sieges[index]));
+            self.sieges.remove(smallest.unwrap_or_default());
+        }
+    }
+}
+
+impl Timeline {
+    /// Doubles the bars' width as often as it takes to keep them few. Times come in order.
+    pub fn add(&mut self, second: u64, action: Action, who: Who, counts: &Counts) {
+        let start = self.bars.keys().next().copied().unwrap_or(second);
+        while second.saturating_sub(start) / self.bar_seconds >= MAX_BARS {
+            self.bar_seconds *= 2;
+            for (second, old) in std::mem::take(&mut self.bars) {
+                let bar = self.bar(second);
+                let new = bar.actions.iter_mut().chain(&mut bar.requests).chain(&mut bar.site_us);
+                let old = old.actions.into_iter().chain(old.requests).chain(old.site_us);
+                new.zip(old).for_each(|(sum, count)| *sum = sum.saturating_add(count));
+            }
+        }
+        let bar = self.bar(second);
+        bar.actions[action as usize] += counts.requests;
+        bar.requests[who as usize] += counts.requests;
+        bar.site_us[who as usize] = bar.site_us[who as usize].saturating_add(counts.site_us);
+    }
+
+    fn bar(&mut self, second: u64) -> &mut Bar {
+        self.bars.entry(second - second % self.bar_seconds).or_default()
+    }
+}
