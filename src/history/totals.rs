@@ -256,15 +256,12 @@ impl Totals {
         labels: impl FnOnce() -> [CompactString; 3],
     ) {
         let (key, counts) = (key((topic as u8, identity)), Counts::of(seen));
-let is_full = self.is_full(topic);
+        let is_full = self.is_full(topic);
         match self.rows.get_mut(&key) {
             Some(row) => row.counts.add(&counts),
-            None if is_full && topic != Topic::Crawlers => {
-                self.add_to_others(topic, counts)
-            }
+            None if is_full && topic != Topic::Crawlers => self.add_to_others(topic, counts),
             None => {
-                let example =
-                    topic.has_examples().then(|| seen.example());
+                let example = topic.has_examples().then(|| seen.example());
                 self.insert(
                     key,
                     Row { topic, labels: labels(), counts, example: example.unwrap_or_default() },

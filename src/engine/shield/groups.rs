@@ -129,7 +129,8 @@ impl Group {
     fn takes_over(&self, other: &Self) -> bool {
         let (usual, lately) = (self.requests.0.per_second, self.requests.1.per_second);
         let least = (0.15 * other.requests.0.per_second).max(MIN_MOVED);
-        other.is_hollow && lately > 3.0 * usual && lately - usual > least
+        let is_leaving = other.requests.1.per_second < other.requests.0.per_second;
+        other.is_hollow && is_leaving && lately > 3.0 * usual && lately - usual > least
     }
 
     fn tick(&mut self, index: usize, site: &Conditions, elapsed: f64, now: f64) {
@@ -207,8 +208,8 @@ impl Groups {
                 let mut beside = classes[class - 1..].iter().step_by(2).take(2);
                 let is_new = beside.any(|other| classes[class].takes_over(other));
                 let group = &mut classes[class];
-                // It may well move back.
-                group.has_taken_over = is_new || (group.has_taken_over && has_swarm);
+                // It may well move back, but cheap pages are most people's.
+                group.has_taken_over = is_new || (group.has_taken_over && has_swarm && class > 1);
                 if group.has_taken_over {
                     group.is_hollow = true;
                 }
