@@ -40,14 +40,14 @@ pub(super) fn recall(visit: &mut Visit, state: &State, is_signed_in: bool) -> Op
         return None;
     }
     let client = visit.client_key(&state.visitors);
+    if state.visitors.has_sign_ins() && visit.recognise(&state.visitors).is_signed_in {
+        return None;
+    }
     let conduct =
         state.behaviours.update(client, |behaviour| behaviour.conduct(visit.at)).flatten();
-    match conduct.filter(|_| visit.evidence() != Some(Evidence::LoadsParts)) {
-        None => return Some(client),
-        Some(_) if visit.recognise(&state.visitors).is_signed_in => {}
-        Some(conduct) => visit.become_crawler(conduct),
-    }
-    None
+    let conduct = conduct.filter(|_| visit.evidence() != Some(Evidence::LoadsParts));
+    conduct.inspect(|&conduct| visit.become_crawler(conduct));
+    conduct.is_none().then_some(client)
 }
 
 /// Notes what the request shows of its client, or leaves that to whoever sees the answer.
@@ -71,10 +71,11 @@ pub(super) fn observe(
         Some(Evidence::MayBePage) if is_left_to_site => {
             let target = visit.request.target;
             // A monitor may well check both robots.txt and the front page.
-            let robots = visit.robots.filter(|_| visit.agent.entry.is_none() && target != "/");
+            let robots =
+                visit.robots.filter(|_| visit.agent.entry.is_none() && visit.request.path() != "/");
             let request = PageRequest {
                 client,
-                page: state.visitors.key(target) as u16,
+                page: state.visitors.key(&conduct::page_identity(target)[..]) as u16,
                 disallowed_by: robots
                     .and_then(|robots| robots.star().refusal(&visit.path).cloned()),
                 is_enforced: visit.site.mode == Mode::Enforce,

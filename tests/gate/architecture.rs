@@ -4,8 +4,15 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use regex::Regex;
+
+static COMMENTS: LazyLock<Regex> = LazyLock::new(|| Regex::new("//.*").unwrap());
+static PATHS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\b(crate::|(?:super::)+)((?:\w+::)*)(\w+|\{[^;]*)").unwrap());
+static FIRST_NAMES: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"[{,]\s*(\w+)(?:::\{[^}]*\})?").unwrap());
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
     fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect()
@@ -31,15 +38,13 @@ fn module_of(path: &Path) -> Vec<String> {
 fn imports(file: &Path) -> Vec<Vec<String>> {
     let text = fs::read_to_string(file).unwrap();
     let code = text.split("#[cfg(test)]").next().unwrap();
-    let code = Regex::new("//.*").unwrap().replace_all(code, "");
-    let paths = Regex::new(r"\b(crate::|(?:super::)+)((?:\w+::)*)(\w+|\{[^;]*)").unwrap();
-    let first_names = Regex::new(r"[{,]\s*(\w+)(?:::\{[^}]*\})?").unwrap();
+    let code = COMMENTS.replace_all(code, "");
     let mut found = Vec::new();
-    for path in paths.captures_iter(&code) {
+    for path in PATHS.captures_iter(&code) {
         let mut base = if &path[1] == "crate::" { Vec::new() } else { module_of(file) };
         base.truncate(base.len() - path[1].matches("super").count());
         base.extend(path[2].split_terminator("::").map(str::to_owned));
-        let listed = first_names.captures_iter(&path[3]).map(|name| name[1].to_owned());
+        let listed = FIRST_NAMES.captures_iter(&path[3]).map(|name| name[1].to_owned());
         let single = (!path[3].starts_with('{')).then(|| path[3].to_owned());
         found.extend(listed.chain(single).map(|last| [base.clone(), vec![last]].concat()));
     }

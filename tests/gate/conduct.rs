@@ -49,7 +49,9 @@ async fn thirty_pages_bind_a_tool_or_a_posing_client_at_that_address() {
 
 #[tokio::test]
 async fn people_feeds_apis_packages_and_polls_never_count() {
-    let asks: [fn(u32) -> Ask; 10] = [
+    let asks: [fn(u32) -> Ask; 12] = [
+        |n| get("Amazon CloudFront", &format!("/private/{n}")),
+        |n| get(CURL, &format!("/private/status?_={n}")),
         |n| page_load(&format!("/private/{n}")).with("user-agent", UNKNOWN),
         |n| page_load(&format!("/private/{n}")),
         |n| get(UNKNOWN, &format!("/private/api/items?page={n}")),

@@ -17,6 +17,8 @@ named_enum! {
         IgnoresDelay = "ignores-delay",
         RunsAnywhere = "runs-anywhere",
         Library = "library",
+        /// The real one asks for no pages, so its name does not excuse walking them.
+        NoPages = "no-pages",
     }
 }
 

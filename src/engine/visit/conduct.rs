@@ -3,9 +3,10 @@
 use std::fmt;
 
 use http::{HeaderMap, Method, StatusCode, header};
+use smallvec::SmallVec;
 
 use super::Visit;
-use crate::engine::agent::Class;
+use crate::engine::agent::{Class, Quirk};
 use crate::engine::request::{FETCH_DEST, Request, list_items};
 use crate::engine::shield::{Entry, Table};
 use crate::engine::time::Moment;
@@ -15,6 +16,8 @@ const WINDOW_SECONDS: u32 = 600;
 /// How long a client stays a crawler, and how long what it has shown of itself is remembered.
 const MEMORY_SECONDS: u32 = 3600;
 
+const CACHE_BUSTERS: [&str; 9] =
+    ["_", "_t", "ts", "time", "timestamp", "cb", "cachebust", "nocache", "rand"];
 /// Endings of pages. A URL with any other ending is taken for a file where no type is known.
 const PAGE_ENDINGS: [&str; 10] =
     ["html", "htm", "xhtml", "shtml", "php", "asp", "aspx", "jsp", "cgi", "cfm"];
@@ -125,13 +128,20 @@ impl Visit<'_> {
     /// Whether this client's conduct can make it a crawler.
     #[inline]
     pub fn is_judged_by_conduct(&self) -> bool {
-        ((self.agent.class == Class::Tool && !self.navigates_as_browser()) || self.posing.is_some())
+        // A named service or package tool has its errand, which may well take many pages.
+        let has_no_errand = || {
+            self.agent.entry.is_none()
+                || self.agent.has(Quirk::Library)
+                || self.agent.has(Quirk::NoPages)
+        };
+        ((self.agent.class == Class::Tool && has_no_errand()) || self.posing.is_some())
+            && !self.navigates_as_browser()
             && self.site.conduct
             && self.client.public
             && !self.has_credentials()
     }
 
-    /// A browser that the gate does not know is classed as a tool.
+    /// An unknown browser is classed as a tool, and an extension or a proxy can make any seem to pose.
     fn navigates_as_browser(&self) -> bool {
         let has = |name| self.request.headers.contains_key(name);
         self.agent.entry.is_none()
@@ -170,6 +180,15 @@ fn asks_for_package(request: &Request) -> bool {
                 .any(|kind| kind.starts_with(b"application/vnd.pypi.simple"))
     };
     request.target.ends_with("?go-get=1") || (path.ends_with('/') && is_python())
+}
+
+/// The target without what a poller adds to get past caches.
+pub fn page_identity(target: &str) -> SmallVec<[&str; 8]> {
+    let is_cache_buster = |pair: &str| match pair.split_once('=') {
+        Some((key, value)) => CACHE_BUSTERS.contains(&key) || (key == "t" && value.len() >= 10),
+        None => pair.len() >= 8 && pair.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.'),
+    };
+    target.split(['?', '&']).filter(|pair| !is_cache_buster(pair)).collect()
 }
 
 pub fn is_page(status: StatusCode, response: &HeaderMap) -> bool {
