@@ -13,12 +13,6 @@ async fn start(config: &str) -> Sidecar {
     Sidecar::before(serve(app).await, &format!("{config}\n{CONFIG}"))
 }
 
-fn stop(mut gate: Sidecar) -> Folder {
-    gate.server.signal("TERM");
-    assert!(gate.server.0.wait().unwrap().success());
-    gate.folder
-}
-
 async fn earn_pass(gate: &Sidecar) -> String {
     page_load("/checked")
         .via(gate.address)
@@ -58,7 +52,7 @@ async fn passes_and_known_visitors_outlive_a_restart_with_no_setting() {
     page_load("/sign-in").from("192.0.2.2").via(gate.address).await;
     eventually("the visitor is known", async || stands(&gate, regular(), "known").await).await;
 
-    let gate = Sidecar::serve(stop(gate));
+    let gate = Sidecar::serve(gate.stop());
     assert!(knows_both(&gate).await && takes(&gate, &pass).await);
     for (name, mode) in [("", 0o700), ("secret", 0o600), ("shield", 0o600)] {
         let file = gate.folder.path("crawlgate-data").join(name).metadata().unwrap();
@@ -69,14 +63,14 @@ async fn passes_and_known_visitors_outlive_a_restart_with_no_setting() {
 /// The file is the one that the test above left with format 1.
 #[tokio::test]
 async fn format_1_opens_whole() {
-    let folder = stop(start("").await);
+    let folder = start("").await.stop();
     folder.write("crawlgate-data/shield", include_bytes!("stored/shield-1"));
     assert!(knows_both(&Sidecar::serve(folder)).await);
 }
 
 #[tokio::test]
 async fn a_damaged_file_is_set_aside_and_a_later_format_is_left_alone() {
-    let folder = stop(start("").await);
+    let folder = start("").await.stop();
     let secret = std::fs::read(folder.path("crawlgate-data/secret")).unwrap();
     folder.write("crawlgate-data/secret", &secret[..secret.len() - 1]);
     folder.write("crawlgate-data/shield", "crawlgate shield 99 0\n");
@@ -85,7 +79,7 @@ async fn a_damaged_file_is_set_aside_and_a_later_format_is_left_alone() {
     gate.logs("a later version").await;
     let pass = earn_pass(&gate).await;
 
-    let gate = Sidecar::serve(stop(gate));
+    let gate = Sidecar::serve(gate.stop());
     assert!(takes(&gate, &pass).await);
     assert_eq!(gate.folder.read("crawlgate-data/shield"), "crawlgate shield 99 0\n");
     let aside = gate.folder.path("crawlgate-data/secret.damaged-*");
@@ -97,5 +91,5 @@ async fn without_a_writable_folder_the_gate_runs_from_memory_and_says_so() {
     let gate = start("data_dir = 'crawlgate.toml/data'").await;
     gate.logs("the gate runs from memory").await;
     assert!(takes(&gate, &earn_pass(&gate).await).await);
-    assert!(!stop(start("data_dir = ''").await).path("crawlgate-data").exists());
+    assert!(!start("data_dir = ''").await.stop().path("crawlgate-data").exists());
 }

@@ -24,6 +24,7 @@ mod faults;
 mod finish;
 mod geo;
 mod handover;
+mod history;
 mod hostile;
 mod http2;
 mod identity;

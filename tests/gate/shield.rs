@@ -160,7 +160,7 @@ async fn observe_mode_reports_a_siege_and_holds_nobody_back() {
     gate.logs("a siege has begun").await;
     gauge_is(admin, "queue", 0).await;
     assert_eq!(page_load("/").from("192.0.2.3").via(gate.address).await.status, 200);
-    assert!(!gate.log().contains("status=307"));
+    assert!(!gate.log().contains("Z challenge "));
 }
 
 #[tokio::test]

@@ -197,6 +197,13 @@ impl Sidecar {
         Self { server, address, folder }
     }
 
+    /// Stops it cleanly, and gives its folder.
+    pub fn stop(mut self) -> Folder {
+        self.server.signal("TERM");
+        assert!(self.server.0.wait().unwrap().success());
+        self.folder
+    }
+
     pub fn url(&self, target: &str) -> String {
         format!("http://{}{target}", self.address)
     }

@@ -1,0 +1,215 @@
+//! The history, references, `why` and `report`.
+
+use std::net::SocketAddr;
+
+use serde_json::Value;
+
+use crate::support::*;
+
+const FILE: &str = "crawlgate-data/history.sqlite";
+const CONFIG: &str = "contact = 'owner@site.example'\nblock.ips = ['198.51.100.0/24', '11.0.0.0/8']\nblock.classes = ['seo']";
+
+async fn start(config: &str) -> Sidecar {
+    Sidecar::before(serve(site(PRIVATE)).await, &format!("{CONFIG}\n{config}"))
+}
+
+fn report(folder: &Folder) -> Value {
+    serde_json::from_str(&folder.crawlgate(&["report", "--json"]).out).unwrap_or_default()
+}
+
+async fn has_stored(folder: &Folder, requests: u64) {
+    eventually("the requests are stored", async || report(folder)["requests"] == requests).await;
+}
+
+async fn visit(gate: SocketAddr, count: usize) {
+    for n in 0..count {
+        assert_eq!(
+            page_load(&format!("/wiki/Page{n}")).from("192.0.2.1").via(gate).await.status,
+            200
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_refused_person_gets_a_page_whose_reference_leads_to_the_line_that_lets_them_in() {
+    let gate = start("").await;
+    let person = || page_load("/a?token=secret").from("198.51.100.7").with("accept-language", "de");
+    let refusal = person().via(gate.address).await;
+    let reference = refusal.header("crawlgate-reference");
+    assert_eq!((refusal.status, reference.len()), (403, 12));
+    assert_has(
+        &refusal.text,
+        &["<html lang=\"de\"", reference, "mailto:owner@site.example", "[block] ips"],
+    );
+    gate.logs(reference).await;
+    let bot = get("AhrefsBot/7.0", "/").from("192.0.2.9").via(gate.address).await;
+    assert_has(&bot.text, &[bot.header("crawlgate-reference"), "Contact: owner@site.example"]);
+    has_stored(&gate.folder, 2).await;
+
+    let folder = gate.stop();
+    assert_has(
+        &folder.crawlgate(&["why", bot.header("crawlgate-reference")]).out,
+        &["except = [\"AhrefsBot\"]"],
+    );
+    let why = folder.crawlgate(&["why", &reference.to_lowercase()]);
+    assert_has(&why.out, &["198.51.100.7", "[block] ips", "path       /a\n"]);
+    assert_eq!(folder.crawlgate(&["why", "198.51.100.7"]).out, why.out);
+    assert_eq!(
+        (folder.crawlgate(&["why", "192.0.2.200"]).code, folder.crawlgate(&["why", "?"]).code),
+        (1, 2)
+    );
+    assert!(
+        !String::from_utf8_lossy(&std::fs::read(folder.path(FILE)).unwrap()).contains("secret")
+    );
+
+    let lines = &why.out[why.out.find("\n# ").unwrap()..];
+    folder.write("crawlgate.toml", folder.read("crawlgate.toml") + lines);
+    assert_eq!(person().via(Sidecar::serve(folder).address).await.status, 200);
+}
+
+#[tokio::test]
+async fn in_a_flood_the_totals_stay_exact_and_a_persons_one_refusal_is_kept() {
+    let gate = start("log.decisions = 'none'").await;
+    let (mut client, mut references) = (Client::connect(gate.address).await, Vec::new());
+    for n in 0..6000 {
+        let address = format!("11.{}.{}.1", n / 250, n % 250);
+        let ask = match n {
+            5000 => page_load("/").from(&address),
+            _ => get(&format!("Invented{n}Bot/1"), &format!("/{n}")).from(&address),
+        };
+        references.push(client.send(ask).await.header("crawlgate-reference").to_owned());
+    }
+    let folder = gate.stop();
+    let report = report(&folder);
+    let crawlers = report["crawlers"].as_array().unwrap();
+    assert_eq!(report["actions"]["block"], 6000);
+    assert_eq!(crawlers.iter().map(|row| row["requests"].as_u64().unwrap()).sum::<u64>(), 5999);
+    assert!(crawlers.len() < 1000);
+    assert_has(&folder.crawlgate(&["why", &references[5000]]).out, &["class      browser"]);
+    let store = rusqlite::Connection::open(folder.path(FILE)).unwrap();
+    let kept: i64 =
+        store.query_row("SELECT count(*) FROM decisions", [], |row| row.get(0)).unwrap();
+    assert!(kept < 5000, "{kept}");
+}
+
+#[tokio::test]
+async fn a_kill_a_locked_file_and_a_second_process_lose_nothing_that_was_stored() {
+    let mut gate = start("").await;
+    visit(gate.address, 3).await;
+    has_stored(&gate.folder, 3).await;
+    gate.server.0.kill().unwrap();
+    gate.server.0.wait().unwrap();
+
+    let gate = Sidecar::serve(gate.folder);
+    let data_dir = format!("data_dir = {:?}", gate.folder.path("crawlgate-data"));
+    let (second, lock) =
+        (start(&data_dir).await, rusqlite::Connection::open(gate.folder.path(FILE)).unwrap());
+    lock.execute_batch("BEGIN IMMEDIATE").unwrap();
+    visit(gate.address, 4).await;
+    visit(second.address, 5).await;
+    gate.logs("waits in memory").await;
+    drop(lock);
+    has_stored(&gate.folder, 12).await;
+
+    let text = gate.folder.crawlgate(&["report", "--since", "1h", "--html", "report.html"]).out;
+    assert_has(
+        &text,
+        &["12 requests", "of people's pages came within", "/wiki/*", "so this is not known"],
+    );
+    assert_has(&gate.folder.read("report.html"), &["What the gate did", "/wiki/*"]);
+    assert_has(
+        &gate.folder.crawlgate(&["report", "--html", "crawlgate.toml"]).err,
+        &["which is no report"],
+    );
+}
+
+#[tokio::test]
+async fn a_damaged_file_is_set_aside_and_what_can_be_read_of_it_is_kept() {
+    let gate = start("").await;
+    visit(gate.address, 3).await;
+    let folder = gate.stop();
+    // The last page is an index of the decisions.
+    let mut bytes = std::fs::read(folder.path(FILE)).unwrap();
+    bytes.iter_mut().rev().take(4096).for_each(|byte| *byte = 0xff);
+    folder.write(FILE, bytes);
+    let gate = Sidecar::serve(folder);
+    visit(gate.address, 1).await;
+    gate.logs("history.sqlite is damaged").await;
+    has_stored(&gate.folder, 4).await;
+
+    let folder = gate.stop();
+    folder.write(FILE, "nonsense ".repeat(100));
+    let gate = Sidecar::serve(folder);
+    visit(gate.address, 1).await;
+    has_stored(&gate.folder, 1).await;
+}
+
+/// A file of schema 1 with `days` of totals and `decisions` from today.
+fn stored_with_schema_1(folder: &Folder, days: i64, decisions: i64) -> rusqlite::Connection {
+    std::fs::remove_file(folder.path(FILE)).unwrap();
+    let store = rusqlite::Connection::open(folder.path(FILE)).unwrap();
+    let rows = format!(
+        "PRAGMA auto_vacuum = INCREMENTAL; {} PRAGMA user_version = 1;
+         WITH RECURSIVE day(n) AS (SELECT 0 UNION SELECT n + 1 FROM day WHERE n + 1 < {days})
+         INSERT INTO totals SELECT 86400, (unixepoch() / 86400 - n) * 86400, 'traffic', 'allow', 'ai', 'crawlers', 10, 0, 0, 0, 0, 0, 0, '' FROM day;
+         WITH RECURSIVE one(n) AS (SELECT 0 UNION SELECT n + 1 FROM one WHERE n < {decisions})
+         INSERT INTO decisions SELECT n, unixepoch() - 100 + n / 1000, '192.0.2.1', n > 0, json_object('ua', hex(zeroblob(200))) FROM one;",
+        include_str!("../../src/history/schema-1.sql")
+    );
+    store.execute_batch(&rows).unwrap();
+    store
+}
+
+#[tokio::test]
+async fn schema_1_opens_whole_within_its_retention_and_size_and_a_later_one_is_left_alone() {
+    let folder = start("history = { keep = '30d', megabytes = 1 }").await.stop();
+    stored_with_schema_1(&folder, 100, 10_000);
+    let folder = Sidecar::serve(folder).stop();
+    let all = folder.crawlgate(&["report", "--json", "--since", "365d"]).out;
+    assert_eq!(serde_json::from_str::<Value>(&all).unwrap()["requests"], 310);
+    assert!(folder.path(FILE).metadata().unwrap().len() <= 1 << 20);
+    assert_eq!(folder.crawlgate(&["why", "000000000000"]).code, 0);
+
+    stored_with_schema_1(&folder, 1, 0).pragma_update(None, "user_version", 99).unwrap();
+    let before = std::fs::read(folder.path(FILE)).unwrap();
+    let gate = Sidecar::serve(folder);
+    visit(gate.address, 1).await;
+    gate.logs("a later version").await;
+    assert_eq!(std::fs::read(gate.stop().path(FILE)).unwrap(), before);
+}
+
+#[tokio::test]
+async fn with_keep_clients_at_zero_no_address_is_stored() {
+    let gate = start("history.keep_clients = 0").await;
+    for client in ["198.51.100.7", "192.0.2.9"] {
+        get(CURL, "/").from(client).via(gate.address).await;
+    }
+    let folder = gate.stop();
+    let stored = String::from_utf8_lossy(&std::fs::read(folder.path(FILE)).unwrap()).into_owned();
+    assert_eq!(report(&folder)["requests"], 2);
+    assert!(!stored.contains("198.51.100.7") && !stored.contains("192.0.2.9"));
+}
+
+#[test]
+fn replay_shows_a_swarm_and_its_suggestion_can_be_pasted() {
+    let line = |n: usize| {
+        let (second, client) = (n / 100, format!("11.{}.{}.1", n / 250, n % 250));
+        let agent = ["AhrefsBot/7.0", "crawlgate/0.1 (bot)"].get(n % 100).unwrap_or(&CHROME);
+        format!(
+            "{client} - - [01/Jan/2026:00:00:{second:02} +0000] \"GET /code/blame/{n} HTTP/1.1\" 200 5 \"-\" \"{agent}\"\n"
+        )
+    };
+    let folder = Folder::with(&[("log", &(0..3000).map(line).collect::<String>())]);
+    folder.crawlgate(&["init"]);
+    let report: Value =
+        serde_json::from_str(&folder.crawlgate(&["replay", "--json", "log"]).out).unwrap();
+    assert_eq!(report["sieges"][0]["urls"][0]["url"], "/code/blame/*");
+    assert_eq!(report["actions"]["allow"], 3000);
+    let paste = report["suggestions"]["blocklist"].as_str().unwrap();
+    assert!(!paste.contains("crawlgate"));
+    folder.write("blocklist.toml", folder.read("blocklist.toml") + paste);
+    assert_has(
+        &folder.crawlgate(&["explain", "--offline", "--ua", "AhrefsBot/7.0", "/"]).out,
+        &["block: 403"],
+    );
+}
