@@ -69,7 +69,7 @@ async fn a_refused_person_gets_a_page_whose_reference_leads_to_the_line_that_let
 
 #[tokio::test]
 async fn in_a_flood_the_totals_stay_exact_and_a_persons_one_refusal_is_kept() {
-    let gate = start("log.decisions = 'none'").await;
+    let gate = start("log.decisions = 'off'").await;
     let (mut client, mut references) = (Client::connect(gate.address).await, Vec::new());
     for n in 0..6000 {
         let address = format!("11.{}.{}.1", n / 250, n % 250);
