@@ -8,6 +8,8 @@ mod browser;
 mod fronts;
 mod gitea;
 mod history;
+#[path = "../../tests/real/gitea.rs"]
+mod instance;
 #[allow(dead_code)]
 #[path = "../../tests/real/programs.rs"]
 mod programs;

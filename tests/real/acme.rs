@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::process::Command;
 
+use crate::apps::recipes::block;
 use crate::programs::Nginx;
 use crate::support::*;
 
@@ -30,7 +31,7 @@ impl World {
             folder.write(&format!("{name}.key"), pair.signing_key.serialize_pem());
         }
         folder.write("roots.pem", folder.read("own.test.crt"));
-        let options = "listen-address=127.0.0.1\nbind-interfaces\nno-resolv\nno-hosts\nlocal=/test/invalid/\naddress=/test/127.0.0.1";
+        let options = "listen-address=127.0.0.1\nbind-interfaces\nno-resolv\nno-hosts\nlocal=/test/invalid/\naddress=/test/site.example/127.0.0.1";
         folder.write("dnsmasq.conf", format!("port={}\n{options}\n", dns.port()));
         let _resolver = folder.daemon("dnsmasq", &["--no-daemon", "-C", "dnsmasq.conf"], dns);
         let site = Nginx::site(&[
@@ -219,4 +220,25 @@ fn mistakes_are_named() {
             &[message],
         );
     }
+}
+
+/// Only the ports and the CA differ from the page.
+#[tokio::test]
+async fn the_recipe_for_a_gate_alone_works() {
+    let world = World::new("");
+    let recipe = block("Alone", "toml").replace("127.0.0.1:3000", &world.site.address.to_string());
+    world.folder.write("crawlgate.toml", recipe);
+    assert_eq!(block("Alone", "sh"), "crawlgate serve\n");
+    let _ca = world.start_ca(YEAR).await;
+    let mut gate = world.gate();
+    gate.env("CRAWLGATE_LISTEN", world.http.to_string())
+        .env("CRAWLGATE_TLS__LISTEN", world.https.to_string())
+        .env("CRAWLGATE_TLS__ACME_DIRECTORY", format!("https://localhost:{}/dir", world.ca.port()));
+    let _gate = world.folder.spawn("gate", &mut gate);
+    world.logs("got a certificate for site.example").await;
+
+    assert_eq!(world.curl("http://site.example/", &["-L"]), "home 200");
+    let robots = block("See that it works", "sh").trim().strip_prefix("curl ").unwrap();
+    assert_has(&world.curl(robots, &[]), &["Disallow: /*/*/blame/"]);
+    assert_has(&world.curl("https://site.example/a/b/blame/c", &["-A", GOOGLEBOT]), &[" 403"]);
 }

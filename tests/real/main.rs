@@ -4,6 +4,7 @@
 mod support;
 
 mod acme;
+mod apps;
 mod browser;
 mod challenges;
 mod conduct;
@@ -11,6 +12,7 @@ mod crawl;
 mod dashboard;
 mod dns;
 mod forward_auth;
+mod gitea;
 mod harvest;
 mod posing;
 mod programs;
