@@ -127,7 +127,7 @@ impl Gate {
                 visit.robots = fetched.robots();
             }
             if visit.robots.is_none() && !visit.is_verified_search_engine() {
-                visit.robots = visit.site.routes_alone.as_ref();
+                visit.robots = visit.site.routes_alone.as_deref();
             }
             if state.waivers.are_any(now) {
                 let page = visit.page_load.then_some(request.target);

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use super::{Gate, Load, Shared};
 use crate::config::{Config, Error};
-use crate::engine::policy::RobotsSource;
-use crate::engine::robots::TRUNCATED;
+use crate::engine::policy::{RobotsSource, Site};
+use crate::engine::robots::{Amendments, TRUNCATED};
 
 /// How often files are polled. An edit applies once two polls in a row see the same thing.
 const POLL_INTERVAL: Duration = Duration::from_millis(400);
@@ -63,15 +63,10 @@ pub(super) fn watch(shared: &Weak<Shared>) {
     }
 }
 
-fn fetched_from(config: &Config) -> Vec<String> {
-    config
-        .policy
-        .sites
-        .all()
-        .map(|site| {
-            format!("{} {} {:?} {:?}", site.name, site.robots, site.upstream, site.amendments)
-        })
-        .collect()
+/// For each site, all that its fetched copies of robots.txt depend on.
+fn fetched_from(config: &Config) -> Vec<(String, &Amendments)> {
+    let source = |site: &Site| format!("{} {} {:?}", site.name, site.robots, site.upstream);
+    config.policy.sites.all().map(|site| (source(site), &*site.amendments)).collect()
 }
 
 pub(super) fn log_warnings(config: &Config) {

@@ -1,5 +1,7 @@
 //! Rules that can never match, because an earlier step takes all their requests.
 
+use std::collections::HashMap;
+
 use toml::{Spanned, Value};
 
 use crate::config::input::Source;
@@ -8,6 +10,9 @@ use crate::config::schema::{
 };
 use crate::engine::net::parse_range;
 use crate::engine::policy::{Action, Block, Policy, Site};
+
+/// Each rule is compared with no more earlier ones than this, so that loading stays linear.
+const MAX_STEPS: usize = 300;
 
 /// A condition's key, with its entries as written.
 type Written = (&'static str, Vec<String>);
@@ -39,6 +44,9 @@ pub fn find(sources: &[Source], policy: &Policy) -> Vec<Error> {
         let is_new =
             |rule: &RuleTable| shared.iter().all(|(_, other)| name(other.get_ref()) != name(rule));
         let own: Vec<_> = rules(source, rule).filter(|(_, rule)| is_new(rule.get_ref())).collect();
+        if own.is_empty() {
+            continue;
+        }
         let steps = [lists.clone(), list_steps(allow.as_ref(), block.as_ref())].concat();
         warnings.extend(in_site(&own, steps, site, policy));
     }
@@ -75,9 +83,10 @@ fn in_site(
 ) -> Vec<Error> {
     let mut warnings = Vec::new();
     let blocks: Vec<_> = site.block.iter().chain([&policy.block]).collect();
+    let by_name: HashMap<_, _> = site.own_rules.iter().map(|rule| (&*rule.name, rule)).collect();
     for (source, written) in rules {
         let (table, name) = (written.get_ref(), name(written.get_ref()));
-        let Some(rule) = site.own_rules.iter().find(|rule| *rule.name == name) else { continue };
+        let Some(rule) = by_name.get(&*name) else { continue };
         let keys = toml::Table::try_from(table).unwrap_or_default();
         let when: Vec<Written> = rule
             .when
@@ -113,7 +122,7 @@ fn in_site(
             }
             _ => false,
         };
-        if is_final && rule.unless.is_empty() && !rule.challenges() {
+        if is_final && steps.len() < MAX_STEPS && rule.unless.is_empty() && !rule.challenges() {
             steps.push(Step { name: format!("rule `{name}`"), when });
         }
     }

@@ -1,31 +1,47 @@
 //! What each site's robots.txt gains from `[trap]`, `app` and `[block]`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use bytes::Bytes;
 
 use crate::engine::agent::{Catalogue, Entry, Quirk};
-use crate::engine::policy::{Block, Mode, RobotsSource, Site, Trap};
+use crate::engine::policy::{Block, Mode, RobotsSource, Sites, Trap};
 use crate::engine::robots::{Amendments, Robots, leading_token};
 
-pub fn add(site: &mut Site, block: &Block, trap: Option<&Trap>, catalogue: &Catalogue) {
-    let announces = site.announces && site.mode == Mode::Enforce;
-    let blocks: Vec<_> = site.block.iter().chain([block]).collect();
-    let amendments = Amendments {
-        trap: trap.map(|trap| trap.path.clone()),
-        routes: site.app.as_ref().map(|app| app.routes.clone()).unwrap_or_default(),
-        not_crawlers: site.app.as_ref().map(|_| not_crawlers(catalogue)).unwrap_or_default(),
-        refused: if announces { refused(&blocks, catalogue) } else { Vec::new() },
-    };
-    if let RobotsSource::Fixed { robots, .. } = &mut site.robots {
-        if !amendments.is_empty() {
-            *robots = Robots::as_served(robots.written().clone(), &amendments).into();
+/// Sites that are alike share their amendments, and the files that are compiled with them.
+pub fn add(sites: &mut Sites, block: &Block, trap: Option<&Trap>, catalogue: &Catalogue) {
+    let (mut made, mut compiled) = (HashMap::new(), HashMap::new());
+    for (index, site) in std::iter::once(&mut sites.main).chain(&mut sites.others).enumerate() {
+        let announces = site.announces && site.mode == Mode::Enforce;
+        let own = site.block.as_ref().filter(|own| announces && own.goes_by_name());
+        let kind = (site.app.as_ref().map(Arc::as_ptr), announces, own.map(|_| index));
+        let amendments: &Arc<_> = made.entry(kind).or_insert_with(|| {
+            let blocks: Vec<_> = own.into_iter().chain([block]).collect();
+            Arc::new(Amendments {
+                trap: trap.map(|trap| trap.path.clone()),
+                routes: site.app.as_ref().map(|app| app.routes.clone()).unwrap_or_default(),
+                not_crawlers: site
+                    .app
+                    .as_ref()
+                    .map(|_| not_crawlers(catalogue))
+                    .unwrap_or_default(),
+                refused: if announces { refused(&blocks, catalogue) } else { Vec::new() },
+            })
+        });
+        let mut served = |written: Bytes| -> Arc<Robots> {
+            let file = compiled.entry((kind, written.clone()));
+            file.or_insert_with(|| Arc::new(Robots::as_served(written, amendments))).clone()
+        };
+        if let RobotsSource::Fixed { robots, .. } = &mut site.robots {
+            if !amendments.is_empty() {
+                *robots = served(robots.written().clone());
+            }
+        } else if !amendments.routes.is_empty() {
+            site.routes_alone = Some(served(Bytes::new()));
         }
-    } else if !amendments.routes.is_empty() {
-        site.routes_alone = Some(Robots::as_served(Bytes::new(), &amendments));
+        site.amendments = amendments.clone();
     }
-    site.amendments = Arc::new(amendments);
 }
 
 fn not_crawlers(catalogue: &Catalogue) -> BTreeSet<String> {

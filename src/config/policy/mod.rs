@@ -40,12 +40,11 @@ pub fn compile(
         watched: loader.watched,
         has_geo: !geo.0.is_empty(),
         listing: String::new(),
+        apps: Default::default(),
     };
     let (mut sites, listing) = (compiler.compile(sources)?, compiler.listing);
     lists::add_to_sites(&mut sites.others, sources, loader)?;
-    for site in std::iter::once(&mut sites.main).chain(&mut sites.others) {
-        amendments::add(site, &block, trap.as_ref(), &catalogue);
-    }
+    amendments::add(&mut sites, &block, trap.as_ref(), &catalogue);
 
     let blocks = sites.all().filter_map(|site| site.block.as_ref()).chain([&block]);
     let lists = blocks.flat_map(Block::published).chain(&proxies.published);

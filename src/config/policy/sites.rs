@@ -1,6 +1,10 @@
 //! The top level of the configuration and each `[[site]]`, as sites.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::PathBuf;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -11,7 +15,7 @@ use crate::config::input::{LoadOptions, RobotsOverride, Role, Source, Watched, u
 use crate::config::schema::{Error, RobotsTable, ShieldTable, SiteTable, WebUrl, value, values};
 use crate::engine::limit::scope;
 use crate::engine::net::Hosts;
-use crate::engine::policy::{Mode, RobotsSource, ShieldSettings, Site, Sites};
+use crate::engine::policy::{App, Mode, RobotsSource, ShieldSettings, Site, Sites};
 use crate::engine::robots::Robots;
 
 /// The default `[robots] burst`: enough for a redirect or two on the way to a page.
@@ -23,6 +27,8 @@ pub struct Compiler<'a> {
     pub has_geo: bool,
     /// The rules in force, as TOML.
     pub listing: String,
+    /// By the folder and the value that name each, so that sites share them.
+    pub apps: HashMap<(PathBuf, String), Option<Arc<App>>>,
 }
 
 impl Compiler<'_> {
@@ -58,7 +64,7 @@ impl Compiler<'_> {
         Ok(Sites { main, others, by_host })
     }
 
-    fn main(&mut self, source: &Source, merged: &[MergedRule]) -> Result<Site, Error> {
+    fn main(&mut self, source: &Source, merged: &[Rc<MergedRule>]) -> Result<Site, Error> {
         let (keys, options) = (&source.keys, self.options);
         let upstream = options
             .upstream
@@ -90,12 +96,18 @@ impl Compiler<'_> {
         source: &Source,
         keys: &SiteTable,
         main: &Site,
-        merged: &[MergedRule],
+        merged: &[Rc<MergedRule>],
     ) -> Result<Site, Error> {
         let name = values(&keys.hosts).next().map(|host| host.0).unwrap_or_default();
-        self.listing += &format!("# Site {name}\n\n");
+        self.listing += &format!("# Site {name}: the top level's rules, and those below\n\n");
         let app = match &keys.app {
-            Some(key) => apps::of_key(source, key, self.watched)?,
+            Some(key) => match self.apps.entry((source.folder.clone(), key.get_ref().text.clone()))
+            {
+                Entry::Occupied(loaded) => loaded.get().clone(),
+                Entry::Vacant(place) => {
+                    place.insert(apps::of_key(source, key, self.watched)?).clone()
+                }
+            },
             None => main.app.clone(),
         };
         let site = Site {
@@ -137,12 +149,14 @@ impl Compiler<'_> {
         }
     }
 
-    fn with_rules(&mut self, mut site: Site, merged: &[MergedRule]) -> Result<Site, Error> {
+    fn with_rules(&mut self, mut site: Site, merged: &[Rc<MergedRule>]) -> Result<Site, Error> {
         site.scope = scope(&[&site.name]);
         for written in merged {
-            self.listing += &(written.to_toml() + "\n");
+            if !written.is_shared() {
+                self.listing += &(written.to_toml() + "\n");
+            }
             let Some(rule) =
-                written.compile(&site.name, merged, self.options.role, self.watched)?
+                written.for_site(&site.name, merged, self.options.role, self.watched)?
             else {
                 continue;
             };
@@ -150,7 +164,7 @@ impl Compiler<'_> {
                 return Err(written.error(lists::NEEDS_DATABASE));
             }
             site.rules_read_robots |= rule.asks("disallowed") && !rule.challenges();
-            site.after_robots.extend(written.pace_for_claims(&site.name));
+            site.after_robots.extend(written.pace_for_claims(&site.name).map(Arc::new));
             match written.stage {
                 Stage::Flood => site.flood = Some(rule),
                 Stage::SiteOwn | Stage::Own => site.own_rules.push(rule),

@@ -1,6 +1,7 @@
 //! Applying a list of rules.
 
 use std::ops::ControlFlow::{self, Break, Continue};
+use std::sync::Arc;
 
 use super::plan::Cause;
 use super::steps::Judge;
@@ -12,7 +13,7 @@ use crate::engine::visit::mismatch;
 
 impl<'a> Judge<'a, '_> {
     /// Applies the rules that match, up to the first with an action.
-    pub(super) fn rules(&mut self, rules: &'a [Rule]) -> ControlFlow<Ruling> {
+    pub(super) fn rules(&mut self, rules: &'a [Arc<Rule>]) -> ControlFlow<Ruling> {
         for rule in rules {
             if let Some(key) = mismatch(rule, self.visit) {
                 self.trace.note(&rule.name, || format!("does not match ({key})"));

@@ -13,11 +13,11 @@ use crate::engine::limit::Quota;
 use crate::engine::request::header_name;
 use crate::engine::text::suggest;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Rule {
     pub name: Arc<str>,
-    pub when: Vec<Condition>,
-    pub unless: Vec<Condition>,
+    pub when: Arc<[Condition]>,
+    pub unless: Arc<[Condition]>,
     pub limit: Option<Limit>,
     pub action: Option<Action>,
     pub params: Arc<ActionParams>,
@@ -30,7 +30,7 @@ pub struct Rule {
     pub selective: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Limit {
     pub quota: Quota,
     pub per: Per,
@@ -97,6 +97,6 @@ impl Rule {
 
     /// Whether any condition, under `unless` too, has this key.
     pub fn asks(&self, key: &str) -> bool {
-        self.when.iter().chain(&self.unless).any(|condition| condition.key() == key)
+        self.when.iter().chain(&*self.unless).any(|condition| condition.key() == key)
     }
 }

@@ -84,7 +84,7 @@ pub struct Site {
     pub announces: bool,
     pub amendments: Arc<Amendments>,
     /// The app's routes alone, for while there is no copy of robots.txt.
-    pub routes_alone: Option<Robots>,
+    pub routes_alone: Option<Arc<Robots>>,
     pub robots_burst: u32,
     /// `[robots] meta`
     pub page_rules: bool,
@@ -94,10 +94,10 @@ pub struct Site {
     /// A `[[site]]`'s own entries, which add to the policy's.
     pub allow: Option<Allow>,
     pub block: Option<Block>,
-    pub flood: Option<Rule>,
-    pub own_rules: Vec<Rule>,
-    pub before_robots: Vec<Rule>,
-    pub after_robots: Vec<Rule>,
+    pub flood: Option<Arc<Rule>>,
+    pub own_rules: Vec<Arc<Rule>>,
+    pub before_robots: Vec<Arc<Rule>>,
+    pub after_robots: Vec<Arc<Rule>>,
     /// Whether any rule needs robots.txt for a browser's request that is no page load.
     pub rules_read_robots: bool,
 }
@@ -137,6 +137,10 @@ impl Policy {
 }
 
 impl Block {
+    pub fn goes_by_name(&self) -> bool {
+        !(self.agents.len() == 0 && self.agent_lists.is_empty() && self.except.is_empty() && self.classes.is_empty())
+    }
+
     pub fn published(&self) -> impl Iterator<Item = &Arc<PublishedList>> {
         self.lists.iter().chain(&self.agent_lists)
     }
@@ -190,6 +194,7 @@ impl Site {
             .chain(&self.own_rules)
             .chain(&self.before_robots)
             .chain(&self.after_robots)
+            .map(|rule| &**rule)
     }
 }
 

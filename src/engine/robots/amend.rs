@@ -15,7 +15,7 @@ use super::routes::{Routes, lengthened};
 const START: &str = "# Added by crawlgate\n";
 const END: &str = "# End of crawlgate's lines\n";
 
-#[derive(Debug, Default, Hash)]
+#[derive(Debug, Default, Hash, PartialEq)]
 pub struct Amendments {
     pub trap: Option<Arc<str>>,
     pub routes: Routes,

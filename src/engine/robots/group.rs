@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::file::Line;
 use super::pace::Pace;
 use super::parse::{Key, Record};
-use super::shell::{self, ShellPattern};
+use super::shell::{ShellPattern, ShellPatterns, Steps};
 use super::signals::Signals;
 use crate::engine::agent::Class;
 use crate::engine::request::{Path, pieces};
@@ -25,7 +25,7 @@ struct Rank {
 pub struct Group {
     lines: Vec<Line>,
     patterns: Wildcards<Rank>,
-    shell_patterns: Vec<(ShellPattern, Rank)>,
+    shell_patterns: Option<Box<ShellPatterns<Rank>>>,
     pace: Pace,
     signals: Signals,
     /// Whether it holds an app's routes.
@@ -76,6 +76,7 @@ impl Group {
             signals.extend(record.signals);
         }
         let (patterns, signals) = (Wildcards::new(patterns), Signals::new(signals));
+        let shell_patterns = ShellPatterns::new(shell_patterns).map(Box::new);
         Self { lines, patterns, shell_patterns, pace, signals, is_apps }
     }
 
@@ -83,14 +84,12 @@ impl Group {
         self.lines.len() + self.signals.len()
     }
 
-    fn best(&self, spelling: &[u8]) -> Option<Rank> {
-        let best = self.patterns.best(spelling);
-        if self.shell_patterns.is_empty() {
-            return best;
-        }
-        let text = shell::characters(spelling);
-        let matching = self.shell_patterns.iter().filter(|(pattern, _)| pattern.matches(&text));
-        matching.map(|(_, rank)| *rank).max().max(best)
+    /// The outer `None` says that the steps ran out.
+    fn best(&self, spelling: &[u8], steps: &mut Steps) -> Option<Option<Rank>> {
+        steps.take(spelling.len())?;
+        let of_shell =
+            self.shell_patterns.as_ref().map_or(Some(None), |shell| shell.best(spelling, steps))?;
+        Some(self.patterns.best(spelling).max(of_shell))
     }
 }
 
@@ -135,12 +134,19 @@ impl<'r> Section<'r> {
         if *path.raw == *b"/robots.txt\n" {
             return None;
         }
-        let decide = |spelling| {
-            let ranked = self.groups().filter_map(|group| Some((group.best(spelling)?, group)));
-            let (rank, group) = ranked.max_by_key(|(rank, _)| *rank)?;
+        // A ruling that takes too many steps is none, since a line that was not reached may allow it.
+        let decide = |spelling: &[u8]| {
+            let (mut best, steps) = (None, &mut Steps::for_length(spelling.len()));
+            for group in self.groups() {
+                let rank = group.best(spelling, steps)?;
+                if rank >= best.map(|(rank, _)| rank) {
+                    best = rank.map(|rank| (rank, group));
+                }
+            }
+            let (rank, group) = best?;
             Some(DecidingLine { allows: rank.allows, line: &group.lines[rank.line.0 as usize] })
         };
-        let as_sent = decide(&path.raw[..]);
+        let as_sent = decide(&path.raw);
         if path.readings.is_empty() {
             return as_sent;
         }
@@ -153,7 +159,7 @@ impl<'r> Section<'r> {
             .spellings()
             .skip(1)
             .filter(|reading| !keeps_parameters || parameters(reading) >= parameters(&path.raw));
-        as_sent.into_iter().chain(readings.filter_map(decide)).min_by_key(|ruling| ruling.allows)
+        as_sent.into_iter().chain(readings.filter_map(|reading| decide(reading))).min_by_key(|ruling| ruling.allows)
     }
 
     pub fn refusal(self, path: &Path) -> Option<&'r Line> {

@@ -5,7 +5,7 @@ use crate::engine::request::pieces;
 use crate::engine::text::Wildcards;
 
 /// robots.txt patterns.
-#[derive(Clone, Debug, Default, Hash)]
+#[derive(Clone, Debug, Default, Hash, PartialEq)]
 pub struct Routes {
     pub costly: Vec<String>,
     /// Exceptions to `costly`.

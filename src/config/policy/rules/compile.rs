@@ -1,6 +1,7 @@
 //! From a merged table to a rule, refusing keys that contradict each other.
 
 use std::num::NonZeroU32;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::actions;
@@ -14,24 +15,45 @@ use crate::engine::policy::{Action, Condition, Limit, Per, Rule};
 use crate::engine::text::suggest;
 
 impl MergedRule<'_> {
+    /// The rule for a site. All sites share it, but for the scope of its limit.
     /// `None` for a rule that is turned off. `all` is for suggesting a name.
-    pub fn compile(
+    pub fn for_site(
         &self,
         site: &str,
-        all: &[Self],
+        all: &[Rc<Self>],
+        role: Role,
+        watched: &mut Watched,
+    ) -> Result<Option<Arc<Rule>>, Error> {
+        let Some(rule) = self.compiled.get() else {
+            let rule = self.compile(site, all, role, watched)?.map(Arc::new);
+            return Ok(self.compiled.get_or_init(|| rule).clone());
+        };
+        Ok(rule.as_ref().map(|rule| match rule.limit.clone() {
+            None => rule.clone(),
+            Some(limit) => {
+                let limit = Some(Limit { scope: scope(&[site, &self.name]), ..limit });
+                Arc::new(Rule { limit, ..Rule::clone(rule) })
+            }
+        }))
+    }
+
+    fn compile(
+        &self,
+        site: &str,
+        all: &[Rc<Self>],
         role: Role,
         watched: &mut Watched,
     ) -> Result<Option<Rule>, Error> {
         let table = &self.table;
-        let when = table.conditions();
-        let unless = table.unless.as_ref().map(ConditionsTable::conditions).unwrap_or_default();
+        let mut when = table.conditions();
+        let mut unless = table.unless.as_ref().map(ConditionsTable::conditions).unwrap_or_default();
         let (action, params) = actions::compile(table, role, self.folder, watched)
             .map_err(|fault| self.error(&fault))?;
         let mut rule = Rule {
             name: self.name.as_str().into(),
             selective: !when.iter().chain(&unless).all(Condition::is_about_url),
-            when,
-            unless,
+            when: Arc::default(),
+            unless: Arc::default(),
             limit: self.limit(site),
             action,
             params: params.into(),
@@ -42,11 +64,12 @@ impl MergedRule<'_> {
         };
         // A weaker pass must not excuse anyone from this rule's own challenge.
         let strength = if rule.challenges() { rule.strength } else { Strength::Redirect };
-        for condition in rule.when.iter_mut().chain(&mut rule.unless) {
+        for condition in when.iter_mut().chain(&mut unless) {
             if let Condition::Pass(test) = condition {
                 test.strength = strength;
             }
         }
+        (rule.when, rule.unless) = (when.into(), unless.into());
         if rule.limit.is_none()
             && rule.action.is_none()
             && rule.emails.is_none()
@@ -121,8 +144,13 @@ impl MergedRule<'_> {
         };
         Some(Rule {
             name: self.name.as_str().into(),
-            when,
-            unless: table.unless.as_ref().map(ConditionsTable::conditions).unwrap_or_default(),
+            when: when.into(),
+            unless: table
+                .unless
+                .as_ref()
+                .map(ConditionsTable::conditions)
+                .unwrap_or_default()
+                .into(),
             limit: Some(limit),
             action: None,
             params: Arc::default(),

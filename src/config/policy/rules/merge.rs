@@ -1,12 +1,17 @@
 //! Merging the user's rules into the built-in ones.
 
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::path::Path;
+use std::rc::Rc;
+use std::sync::Arc;
 
 use toml::{Spanned, Table};
 
 use crate::config::input::Source;
 use crate::config::schema::{Error, RuleTable, value};
+use crate::engine::policy::Rule;
 
 /// Where in a decision a rule runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,6 +36,8 @@ pub struct MergedRule<'s> {
     span: Range<usize>,
     /// Where a relative `file` starts.
     pub(super) folder: &'s Path,
+    /// As the first site got it.
+    pub(super) compiled: OnceCell<Option<Arc<Rule>>>,
 }
 
 pub fn built_in() -> Result<Source, Error> {
@@ -41,11 +48,11 @@ pub fn built_in() -> Result<Source, Error> {
 pub fn top_level<'s>(
     built_in: &'s Source,
     sources: &'s [Source],
-) -> Result<Vec<MergedRule<'s>>, Error> {
+) -> Result<Vec<Rc<MergedRule<'s>>>, Error> {
     let tables = |source: &'s Source| source.keys.rule.iter().map(move |table| (source, table));
     let mut rules = Vec::new();
     merge(&mut rules, tables(built_in), Stage::Own)?;
-    for rule in &mut rules {
+    for rule in rules.iter_mut().map(Rc::make_mut) {
         rule.stage = match rule.name.as_str() {
             "flood" => Stage::Flood,
             "harvesters" | "impostors" => Stage::BeforeRobots,
@@ -58,11 +65,11 @@ pub fn top_level<'s>(
 
 /// Adds rules. One named like an existing rule changes only the keys it sets, and keeps that place.
 pub fn merge<'s>(
-    rules: &mut Vec<MergedRule<'s>>,
+    rules: &mut Vec<Rc<MergedRule<'s>>>,
     tables: impl Iterator<Item = (&'s Source, &'s Spanned<RuleTable>)>,
     stage: Stage,
 ) -> Result<(), Error> {
-    let mut names = Vec::new();
+    let (mut names, mut places) = (HashSet::new(), None);
     for (source, table) in tables {
         let span = table.span();
         let table = table.get_ref().clone();
@@ -75,13 +82,15 @@ pub fn merge<'s>(
                 "this rule has no name\nadd name = \"...\"; logs and refusals cite it",
             )
         })?;
-        if names.contains(&name) {
+        if !names.insert(name.clone()) {
             return Err(source
                 .error(span, format!("two rules are named `{name}`\nrename one, or merge them")));
         }
-        names.push(name.clone());
-        match rules.iter_mut().find(|rule| rule.name == name) {
+        let places: &mut HashMap<_, _> = places
+            .get_or_insert_with(|| rules.iter().map(|rule| rule.name.clone()).zip(0..).collect());
+        match places.get(&name).map(|&place: &usize| Rc::make_mut(&mut rules[place])) {
             Some(rule) => {
+                rule.compiled.take();
                 if table.file.is_some() {
                     rule.folder = &source.folder;
                 }
@@ -89,7 +98,7 @@ pub fn merge<'s>(
                 rule.listing.extend(listing);
                 (rule.source, rule.span) = (source, span);
             }
-            None => rules.push(MergedRule {
+            None => rules.push(Rc::new(MergedRule {
                 name,
                 stage,
                 table,
@@ -97,7 +106,8 @@ pub fn merge<'s>(
                 source,
                 span,
                 folder: &source.folder,
-            }),
+                compiled: OnceCell::new(),
+            })),
         }
     }
     rules.sort_by_key(|rule| rule.stage);
@@ -107,6 +117,11 @@ pub fn merge<'s>(
 impl MergedRule<'_> {
     pub fn error(&self, message: &str) -> Error {
         self.source.error(self.span.clone(), format!("rule `{}` {message}", self.name))
+    }
+
+    /// Whether an earlier site has it just so.
+    pub fn is_shared(&self) -> bool {
+        self.compiled.get().is_some()
     }
 
     pub fn to_toml(&self) -> String {
