@@ -1,8 +1,9 @@
 //! The binary under long and hostile load, on loopback: `cargo bench --bench soak [-- PART...]`.
-//! Needs redis-server and git. Every part is bounded, checks its claim, and prints its figures.
+//! Needs redis-server and git, and root for the siege's disk. Every part is bounded, checks its claim, and prints its figures.
 
 mod churn;
 mod crowds;
+mod siege;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 mod transfers;
@@ -14,8 +15,9 @@ async fn main() {
     rlimit::increase_nofile_limit(u64::MAX).unwrap();
     let chosen: Vec<_> =
         std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let parts: [(&str, futures_util::future::LocalBoxFuture<()>); 7] = [
+    let parts: [(&str, futures_util::future::LocalBoxFuture<()>); 8] = [
         ("churn", Box::pin(churn::reloads_and_outages())),
+        ("siege", Box::pin(siege::with_upgrades_and_a_full_disk())),
         ("instances", Box::pin(churn::three_instances())),
         ("connections", Box::pin(crowds::idle_and_slow_connections())),
         ("websockets", Box::pin(crowds::idle_websockets())),

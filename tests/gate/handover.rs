@@ -12,36 +12,6 @@ use http_body_util::BodyExt;
 
 use crate::support::*;
 
-/// A process that is no child of the test's. It is killed when dropped.
-struct Successor(String);
-
-impl Successor {
-    async fn number(gate: &Sidecar, number: usize) -> Self {
-        let find = || {
-            Some(
-                gate.log()
-                    .split(" process ")
-                    .filter_map(|rest| rest.split_once(" has taken over"))
-                    .nth(number)?
-                    .0
-                    .to_owned(),
-            )
-        };
-        eventually("a process takes over", async || find().is_some()).await;
-        Self(find().unwrap())
-    }
-
-    fn signal(&self, name: &str) {
-        Folder::with(&[]).run("sh", &["-c", &format!("kill -{name} {}", self.0)]);
-    }
-}
-
-impl Drop for Successor {
-    fn drop(&mut self) {
-        self.signal("KILL");
-    }
-}
-
 /// Posts until told to stop, with no retry. It reconnects when the gate says so, and after `reuses`.
 async fn keep_posting(gate: std::net::SocketAddr, reuses: usize, stop: Arc<AtomicBool>) {
     while !stop.load(Relaxed) {

@@ -244,3 +244,33 @@ pub fn store_server(
         address,
     )
 }
+
+/// A process that is no child of the test's. It is killed when dropped.
+pub struct Successor(pub String);
+
+impl Successor {
+    pub async fn number(gate: &Sidecar, number: usize) -> Self {
+        let find = || {
+            Some(
+                gate.log()
+                    .split(" process ")
+                    .filter_map(|rest| rest.split_once(" has taken over"))
+                    .nth(number)?
+                    .0
+                    .to_owned(),
+            )
+        };
+        super::eventually("a process takes over", async || find().is_some()).await;
+        Self(find().unwrap())
+    }
+
+    pub fn signal(&self, name: &str) {
+        Folder::with(&[]).run("sh", &["-c", &format!("kill -{name} {}", self.0)]);
+    }
+}
+
+impl Drop for Successor {
+    fn drop(&mut self) {
+        self.signal("KILL");
+    }
+}

@@ -138,7 +138,10 @@ impl Policy {
 
 impl Block {
     pub fn goes_by_name(&self) -> bool {
-        !(self.agents.len() == 0 && self.agent_lists.is_empty() && self.except.is_empty() && self.classes.is_empty())
+        !(self.agents.len() == 0
+            && self.agent_lists.is_empty()
+            && self.except.is_empty()
+            && self.classes.is_empty())
     }
 
     pub fn published(&self) -> impl Iterator<Item = &Arc<PublishedList>> {

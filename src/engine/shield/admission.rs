@@ -163,6 +163,12 @@ impl Shield {
     }
 
     pub fn restore(&mut self, stored: StoredShield) {
+        let (words, noise) = &stored.costs;
+        let of_words = words.iter().flat_map(|word| [word.1.abs(), word.2]);
+        let figures = of_words.chain([*noise, stored.browsers.0, stored.browsers.1]).map(f64::from);
+        if !figures.chain(stored.calm).all(|figure| (0.0..1e12).contains(&figure)) {
+            return;
+        }
         self.costs.restore(stored.costs);
         self.load.restore(stored.calm);
         self.browsers = stored.browsers;
