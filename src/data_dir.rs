@@ -67,6 +67,24 @@ impl DataDir {
         Ok(aside)
     }
 
+    /// Deletes the files of this name that were set aside before this second.
+    #[cfg(feature = "history")]
+    pub fn forget_damaged(&self, name: &str, before: u64) {
+        for file in fs::read_dir(&self.0).into_iter().flatten().flatten() {
+            let second = |own: &str| {
+                own.strip_prefix(name)?
+                    .strip_prefix(".damaged-")?
+                    .split('-')
+                    .next()?
+                    .parse::<u64>()
+                    .ok()
+            };
+            if file.file_name().to_str().and_then(second).is_some_and(|second| second < before) {
+                let _ = fs::remove_file(file.path());
+            }
+        }
+    }
+
     /// Replaces a file atomically. Only its owner can read it.
     pub fn write(&self, file: Stored, body: &[u8]) -> io::Result<()> {
         self.draft(file, body)?.persist(self.path(file.name))?;

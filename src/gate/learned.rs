@@ -37,6 +37,11 @@ impl Shared {
         }
     }
 
+    /// The file is another process's from now on.
+    pub fn stop_saving_learned(&self) {
+        self.saves_learned.store(false, Relaxed);
+    }
+
     /// It blocks.
     pub fn save_learned(&self) {
         static FAULTS: Throttle = Throttle::new(Duration::from_secs(3600), 1);

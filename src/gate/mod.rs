@@ -48,7 +48,7 @@ pub struct Shared {
     pub origin: Mutex<Option<Weak<Origin>>>,
     /// Set once the gate has started, if the folder can be used.
     pub data_dir: OnceLock<DataDir>,
-    /// False while the shield's file is one that could not be read, and so must stay.
+    /// False while the shield's file must stay: it could not be read, or is a successor's.
     saves_learned: AtomicBool,
     pub state: State,
     pub events: Events,

@@ -67,6 +67,12 @@ impl Gate {
         const WRITE_INTERVAL: std::time::Duration = std::time::Duration::from_secs(1);
         let (folder, keep) = (self.0.data_dir.get().cloned(), self.config().settings.history);
         let is_off = keep.totals.is_zero() && keep.clients.is_zero();
+        if is_off
+            && folder.as_ref().is_some_and(|folder| folder.path(crate::history::FILE).exists())
+        {
+            // What is stored is past its retention now.
+            crate::history::History::new(folder.clone(), keep).close();
+        }
         if is_off || (folder.is_none() && self.0.load_options.role == Role::Layer) {
             return Ok(());
         }

@@ -39,9 +39,13 @@ impl Decision {
         };
         let (name, client) = (self.text("crawler"), self.text("client").parse::<IpAddr>().ok()?);
         let is_catalogued = !name.is_empty() && self.text("class") != "crawler";
-        if is_catalogued && self.text("reason").starts_with("[block] classes") {
+        if is_catalogued
+            && ["[block] classes", "[block] agent_files"]
+                .iter()
+                .any(|list| self.text("reason").starts_with(list))
+        {
             return Some(remedy(
-                "This excuses the crawler from its blocked class.",
+                "This excuses the crawler from blocked classes and files of names.",
                 "block",
                 "except",
                 name,

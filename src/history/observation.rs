@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use compact_str::{CompactString, ToCompactString, format_compact};
 
+use super::url_kind::url_kind;
 use crate::engine::agent::Class;
 use crate::engine::decide::{Reason, Verdict};
 use crate::engine::policy::Action;
@@ -32,7 +33,7 @@ pub struct Observation<'a> {
     pub page_time: Option<Duration>,
     /// The shield's view.
     pub siege: InSiege,
-    /// Whether its example may hold its address and query.
+    /// Whether its reason and example may hold its address and URL.
     pub is_shown_whole: bool,
 }
 
@@ -67,6 +68,7 @@ impl Observation<'_> {
     pub fn reason(&self) -> CompactString {
         match &self.verdict.ruling.reason {
             Reason::Shield(_) => "[shield]".into(),
+            Reason::Listed("ips", _) if !self.is_shown_whole => "[block] ips".into(),
             reason if self.verdict.uncertain => {
                 format_compact!("{reason} (depends on what the log does not record)")
             }
@@ -81,7 +83,8 @@ impl Observation<'_> {
     pub fn example(&self) -> String {
         let client =
             self.verdict.client.filter(|_| self.is_shown_whole).map(|client| format!("{client} "));
-        let target = if self.is_shown_whole { self.target } else { self.path() };
+        let kind = url_kind(self.target);
+        let target = if self.is_shown_whole { self.target } else { &kind };
         let [target, agent] = [target, self.agent].map(String::from_utf8_lossy);
         format!("{}{target} {agent}", client.unwrap_or_default()).trim().chars().take(240).collect()
     }

@@ -165,6 +165,9 @@ impl Writer {
         (self.unwritten, self.admitted) = (unwritten, admitted);
         if is_due && written.is_ok() {
             self.pruned_at = now;
+            self.folder.iter().for_each(|folder| {
+                folder.forget_damaged(FILE, now.saturating_sub(keep.clients.as_secs()))
+            });
         }
         written
     }

@@ -10,17 +10,21 @@ use crate::engine::limit::Quota;
 use crate::engine::time::{Moment, SECOND};
 
 const SLOTS: usize = 1 << 14;
-/// For one address; for one reason and User-Agent; for one kind of reason and client.
+/// For one kind of reason and client, and for one address within that.
+const PER_KIND: Quota = Quota { interval: SECOND, burst: 1000 };
 const PER_CLIENT: Quota = Quota { interval: 10 * SECOND, burst: 100 };
-const PER_AGENT: Quota = Quota { interval: 2 * SECOND, burst: 300 };
-const PER_KIND: Quota = Quota { interval: SECOND / 2, burst: 1000 };
-/// For the rare ones of all kinds that are used up.
+/// In a kind that is flooded, the User-Agents and list entries that stay within this are rare.
+const RARE: Quota = Quota { interval: 60 * SECOND, burst: 5 };
+/// For all those.
 const SPARE: Quota = Quota { interval: SECOND / 20, burst: 1000 };
-/// A reason and User-Agent that have had fewer lately are rare.
-const RARE: u64 = 5;
+/// A budget of which more is used is flooded.
+const CALM: u64 = 200;
 
-/// When each budget is whole again. Only what is stored is charged, so few slots are in use.
-pub struct Sampler(Box<[Moment]>);
+/// When each budget is whole again. What a flood's User-Agents use is apart, since they may be many.
+pub struct Sampler {
+    budgets: Box<[Moment]>,
+    agents: Box<[Moment]>,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Sample {
@@ -31,13 +35,16 @@ pub enum Sample {
 
 impl Sampler {
     pub fn new() -> Self {
-        Self(vec![Moment::default(); SLOTS].into())
+        let slots = || vec![Moment::default(); SLOTS].into();
+        Self { budgets: slots(), agents: slots() }
     }
 
     pub fn take(&mut self, seen: &Observation, now: Moment) -> Option<Sample> {
         let (verdict, reason) = (seen.verdict, &seen.verdict.ruling.reason);
         let (name, entry) = match reason {
             Reason::Fixed(text) => (*text, ""),
+            // Its entry is the client's own address.
+            Reason::Listed("ips", _) => ("ips", ""),
             Reason::Listed(key, entry) => (*key, entry.as_str()),
             Reason::Rule(rule) | Reason::Limit(rule, _) | Reason::Ban(rule) => (&**rule, ""),
             Reason::Robots(line) => ("", &*line.text),
@@ -45,20 +52,54 @@ impl Sampler {
         };
         let kind =
             key((discriminant(reason), name, verdict.action(), verdict.class, verdict.posing));
-        let ask = |key: u64, quota: Quota| {
-            let (slot, mut refilled_at) = (key as usize % SLOTS, self.0[key as usize % SLOTS]);
-            quota.take(&mut refilled_at, now).ok().map(|()| (slot, refilled_at))
+        let (slot, calm) =
+            (|key: u64| key as usize % SLOTS, |quota: Quota| now.0 + CALM * quota.interval);
+        let client = slot(key((kind, verdict.client)));
+        let mut of_client = self.budgets[client];
+        PER_CLIENT.take(&mut of_client, now).ok()?;
+        let is_flooded = self.budgets[slot(kind)].0 > calm(PER_KIND);
+        let is_rare = is_flooded
+            && RARE.take(&mut self.agents[slot(key((kind, entry, seen.agent)))], now).is_ok();
+        let (shared, quota) = if is_rare { (0, SPARE) } else { (slot(kind), PER_KIND) };
+        quota.take(&mut self.budgets[shared], now).ok()?;
+        self.budgets[client] = of_client;
+        Some(if self.budgets[shared].0 > calm(quota) { Sample::Common } else { Sample::Rare })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::engine::agent::Class;
+    use crate::engine::decide::Verdict;
+    use crate::engine::shield::InSiege;
+
+    #[test]
+    fn a_swarm_with_a_pool_of_names_leaves_room_for_a_person_who_is_refused_alike() {
+        let (mut sampler, mut kept) = (Sampler::new(), 0);
+        let mut take = |n: u32, agent: &[u8]| {
+            let verdict = &Verdict::allowing(Class::Browser).with_client(n.to_be_bytes().into());
+            let (site_time, siege) = (Duration::ZERO, InSiege::No);
+            let seen = Observation {
+                verdict,
+                target: b"/",
+                agent,
+                bytes: 0,
+                site_time,
+                page_time: None,
+                siege,
+                is_shown_whole: false,
+            };
+            sampler.take(&seen, Moment(u64::from(n) * SECOND / 200))
         };
-        let agent = ask(key((kind, entry, seen.agent)), PER_AGENT)?;
-        let client = ask(key(verdict.client), PER_CLIENT)?;
-        let is_rare = agent.1.0 - now.0 <= RARE * PER_AGENT.interval;
-        let (shared, sample) = match ask(kind, PER_KIND) {
-            Some(kind) => (kind, if is_rare { Sample::Rare } else { Sample::Common }),
-            None => (ask(0, SPARE).filter(|_| is_rare)?, Sample::Common),
-        };
-        for (slot, refilled_at) in [agent, client, shared] {
-            self.0[slot] = refilled_at;
+        for n in 0..120_000 {
+            kept += u32::from(take(n, &[n as u8 % 100]).is_some());
         }
-        Some(sample)
+        assert!(kept < 4000, "{kept}");
+        // One name in a hundred or so shares a slot with one of the swarm's.
+        let people = (0..10).filter(|&n| take(120_000 + n, &[200, n as u8]) == Some(Sample::Rare));
+        assert!(people.count() >= 7);
     }
 }

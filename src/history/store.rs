@@ -83,8 +83,38 @@ impl Store {
         Ok(Self(connection))
     }
 
-    /// Sets the file aside, and starts a new one with the rows that can still be read from either end.
+    /// Replaces the file with one of the rows that can still be read from either end, and sets it aside.
     pub fn rescue(folder: &DataDir) -> Result<Self, Error> {
+        let (path, lock) = (folder.path(FILE), fs::File::create(folder.path("history.lock"))?);
+        lock.lock()?;
+        // Another process may have been here first.
+        let check = |store: &Self| {
+            store.0.pragma_query_value(None, "quick_check", |row| row.get::<_, String>(0))
+        };
+        if let Some(store) = Self::open_file(&path)
+            .ok()
+            .filter(|store| check(store).is_ok_and(|result| result == "ok"))
+        {
+            return Ok(store);
+        }
+        let draft = tempfile::NamedTempFile::new_in(folder.path(""))?.into_temp_path();
+        {
+            let (old, mut new) = (Connection::open(&path)?, Self::open_file(&draft)?);
+            // This lets SQLite read a file that is shorter than its header says.
+            let _ = old.pragma_update(None, "writable_schema", true);
+            let change = new.0.transaction()?;
+            for (table, key) in [
+                ("totals", "step DESC, time DESC"),
+                ("sieges", "start DESC"),
+                ("decisions", "reference DESC"),
+            ] {
+                for order in [key.replace("DESC", "ASC"), key.to_owned()] {
+                    copy(&old, &change, table, &order)?;
+                }
+            }
+            change.commit()?;
+            new.0.execute_batch("PRAGMA journal_mode = DELETE")?;
+        }
         let aside = folder.set_aside(FILE)?;
         for ending in ["-wal", "-shm"] {
             let _ = fs::rename(
@@ -92,38 +122,28 @@ impl Store {
                 format!("{}{ending}", aside.display()),
             );
         }
-        let mut store = Self::open_file(&folder.path(FILE))?;
-        let (old, change) = (Connection::open(&aside)?, store.0.transaction()?);
-        // This lets SQLite read a file that is shorter than its header says.
-        let _ = old.pragma_update(None, "writable_schema", true);
-        for (table, key) in [
-            ("totals", "step DESC, time DESC"),
-            ("sieges", "start DESC"),
-            ("decisions", "reference DESC"),
-        ] {
-            for order in [key.replace("DESC", "ASC"), key.to_owned()] {
-                let _ = copy(&old, &change, table, &order);
-            }
-        }
-        change.commit()?;
-        Ok(store)
+        draft.persist(&path)?;
+        Self::open_file(&path)
     }
 }
 
+/// Copies rows up to the first that cannot be read. Only a failed write is an error.
 fn copy(old: &Connection, new: &Connection, table: &str, order: &str) -> rusqlite::Result<()> {
-    let mut select = old.prepare(&format!("SELECT * FROM {table} ORDER BY {order}"))?;
+    let Ok(mut select) = old.prepare(&format!("SELECT * FROM {table} ORDER BY {order}")) else {
+        return Ok(());
+    };
     let columns = select.column_count();
-    let mut insert = new.prepare(&format!(
+    let Ok(mut insert) = new.prepare(&format!(
         "INSERT OR IGNORE INTO {table} VALUES ({})",
         vec!["?"; columns].join(",")
-    ))?;
-    let mut rows = select.query([])?;
-    while let Some(row) = rows.next()? {
-        let values =
-            (0..columns).map(|column| row.get(column)).collect::<Result<Vec<Value>, _>>()?;
-        insert.execute(params_from_iter(values))?;
-    }
-    Ok(())
+    )) else {
+        return Ok(());
+    };
+    let read = |row: &rusqlite::Row| {
+        (0..columns).map(|column| row.get(column)).collect::<Result<Vec<Value>, _>>()
+    };
+    let mut rows = select.query_map([], read)?.map_while(Result::ok);
+    rows.try_for_each(|values| insert.execute(params_from_iter(values)).map(drop))
 }
 
 fn version(connection: &Connection) -> Result<usize, Error> {

@@ -64,6 +64,7 @@ pub fn run(gate: &Gate, mut sockets: Sockets, ready: impl FnOnce(&str)) -> Resul
         let drain = async || _ = tokio::join!(connections.drain(), admin.drain());
         if let Some(successor) = signals.serve(gate, &sockets).await {
             tracing::info!("process {successor} has taken over; finishing the requests in flight");
+            gate.0.stop_saving_learned();
             drop(sockets);
             connections.close();
             admin.close();

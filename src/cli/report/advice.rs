@@ -5,7 +5,10 @@ use serde::Serialize;
 
 use super::findings::Row;
 use crate::engine::agent::Catalogue;
+use crate::engine::robots::is_generic;
 
+/// The rule names them too, since a client may choose a name that a search engine's contains.
+const UNWANTED: [&str; 3] = ["seo", "scanner", "crawler"];
 const MAX_LINES: usize = 8;
 /// Worth a line: this many requests, and one in this many of all.
 const MIN_REQUESTS: u64 = 10;
@@ -48,7 +51,7 @@ impl Advice {
         };
 
         let mut agents = String::new();
-        for row in heavy(&["seo", "scanner", "crawler"]) {
+        for row in heavy(&UNWANTED).filter(|row| !is_generic(&row.label(0).to_lowercase())) {
             let spellings = catalogue
                 .named(row.label(0))
                 .map_or(vec![row.label(0).to_owned()], |entry| entry.agents.clone());
@@ -82,8 +85,9 @@ impl Advice {
         }
         // A rule can be pasted after anything, where a second `[block]` would be an error.
         let name = format!("unwanted-{:04x}", crate::engine::limit::scope(&[&agents]) as u16);
-        let rule =
-            format!("[[rule]]\nname = \"{name}\"\naction = \"block\"\nagents = [\n{agents}]\n");
+        let rule = format!(
+            "[[rule]]\nname = \"{name}\"\naction = \"block\"\nclasses = {UNWANTED:?}\nagents = [\n{agents}]\n"
+        );
         Self { blocklist: if agents.is_empty() { agents } else { rule }, robots_txt }
     }
 }

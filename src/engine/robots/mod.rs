@@ -15,7 +15,7 @@ mod signals;
 pub use self::amend::{Amendments, without_amendments};
 pub use self::file::{Line, MAX_BYTES, Robots, TRUNCATED, is_html, means_no_file};
 pub use self::group::Section;
-pub use self::names::leading_token;
+pub use self::names::{is_generic, leading_token};
 pub use self::page_rules::{BoundCrawler, Directives};
 pub use self::parse::decode;
 pub use self::routes::Routes;

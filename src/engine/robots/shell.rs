@@ -230,7 +230,7 @@ mod tests {
             Some(Some(777))
         );
         assert_eq!(
-            set(|_| "/*a?a?b*".to_owned()).best(&path.raw, &mut Steps::for_length(4000)),
+            set(|_| "/*b?a?a*".to_owned()).best(&path.raw, &mut Steps::for_length(4000)),
             None
         );
     }

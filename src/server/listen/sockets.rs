@@ -69,7 +69,12 @@ impl Sockets {
         let mut found: Vec<_> = self.inherited.extract_if(.., fits).collect();
         if found.is_empty() {
             let socket = match address {
-                Listen::Tcp(address) => bind_tcp(*address)?,
+                Listen::Tcp(wanted) => bind_tcp(*wanted).map_err(|error| {
+let holds_port = |(_, socket): &(_, Socket)| matches!(self::address(socket), Ok(Listen::Tcp(held)) if held.port() == wanted.port());
+match self.inherited.iter().any(holds_port) {
+true => io::Error::other("another address on the same port needs a full stop and start"),
+false => error,
+}})?,
                 Listen::Unix(path) => bind_unix(path)?,
             };
             socket.listen(BACKLOG)?;
