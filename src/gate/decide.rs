@@ -44,6 +44,8 @@ pub struct DecisionContext<'a> {
     pub sight: Option<Sight>,
     /// The app's word.
     pub is_signed_in: bool,
+    /// The word of a log, which lacks the headers that showed it.
+    pub was_posing: bool,
     /// Gets the request's place in the shield.
     pub place: Option<Place>,
     /// Gets the request if its answer may tell of its client's conduct.
@@ -72,6 +74,9 @@ impl Gate {
 
         // Identify.
         let mut visit = Visit::identify(&config.policy, request, now);
+        if context.was_posing {
+            visit.take_as_posing();
+        }
         let watched = conduct::recall(&mut visit, state, context.is_signed_in);
         context.trace.note("client", || visit.describe_client());
         context.trace.note("agent", || visit.describe_agent());

@@ -30,6 +30,7 @@ mod http2;
 mod identity;
 mod layer;
 mod lists;
+mod log_formats;
 mod one_engine;
 mod page_rules;
 mod posing;

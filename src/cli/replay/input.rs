@@ -2,17 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, SyncSender};
+use std::thread::JoinHandle;
 
-use flate2::bufread::MultiGzDecoder;
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::formats::{CUT_OFF, MAX_LINE, Parser, TOO_LONG, Template};
+use super::lines::Lines;
 use super::record::{Cause, NO_USER_AGENT, Record};
-use super::{combined, json_lines, own_log};
 use crate::cli::report::Example;
 
-const MAX_LINE: usize = 128 << 10;
+const BATCH: usize = 256;
+const BATCHES_AHEAD: usize = 4;
 const EXAMPLES_PER_CAUSE: u64 = 3;
 
 #[derive(Default)]
@@ -23,7 +26,17 @@ pub struct Unreadable {
 
 impl Unreadable {
     pub const USER_AGENT_HELP: &str = "crawlers are known by their User-Agent, so log it: use the `combined` format in nginx or \
-        Apache, or keep that header in Traefik's accessLog.fields.headers";
+        Apache, keep that header in Traefik's accessLog.fields.headers, or capture it in HAProxy";
+
+    fn add(&mut self, cause: Cause, log: &str, number: u64, line: &str) {
+        let count = self.by_cause.entry(cause).or_default();
+        *count += 1;
+        if *count <= EXAMPLES_PER_CAUSE {
+            let (place, text) =
+                (format!("{log}:{number}"), line.trim().chars().take(200).collect());
+            self.examples.push(Example { place, cause, text });
+        }
+    }
 
     pub fn lacks_agents(&self) -> bool {
         self.by_cause.contains_key(NO_USER_AGENT)
@@ -37,7 +50,7 @@ impl Unreadable {
             }
             Some(Example { place, cause, text }) => {
                 format!(
-                    "no line is readable as a combined, Caddy, Traefik or crawlgate log; at {place}, {cause}: {text}"
+                    "no line is readable as a request (--log-format describes any format); at {place}, {cause}: {text}"
                 )
             }
         }
@@ -46,10 +59,9 @@ impl Unreadable {
 
 struct Log {
     name: String,
-    reader: Box<dyn BufRead>,
-    buffer: Vec<u8>,
-    lines: u64,
-    logs_agents: bool,
+    lines: Lines,
+    count: u64,
+    parser: Parser,
     ahead: Option<Record>,
 }
 
@@ -62,7 +74,7 @@ pub struct Logs {
 }
 
 impl Logs {
-    pub fn open(paths: &[PathBuf]) -> Result<Self, String> {
+    pub fn open(paths: &[PathBuf], format: Option<&Template>) -> Result<Self, String> {
         let _ = rlimit::increase_nofile_limit(u64::MAX);
         let sizes = paths
             .iter()
@@ -78,88 +90,94 @@ impl Logs {
         let (mut logs, mut unreadable) = (Vec::new(), Unreadable::default());
         for path in paths {
             let name = path.display().to_string();
-            let reader =
-                reader(path, &progress).map_err(|error| format!("cannot read {name}: {error}"))?;
+            let lines =
+                open(path, &progress).map_err(|error| format!("cannot read {name}: {error}"))?;
             let mut log =
-                Log { name, reader, buffer: Vec::new(), lines: 0, logs_agents: false, ahead: None };
+                Log { name, lines, count: 0, parser: Parser::new(format.cloned()), ahead: None };
             log.advance(&mut unreadable)?;
             logs.push(log);
         }
         Ok(Self { logs, unreadable, progress })
     }
 
-    pub fn next(&mut self) -> Result<Option<Record>, String> {
+    fn next(&mut self) -> Result<Option<Record>, String> {
         let waiting = self.logs.iter_mut().filter_map(|log| Some((log.ahead.as_ref()?.time, log)));
         waiting
             .min_by_key(|(time, _)| *time)
             .map_or(Ok(None), |(_, log)| log.advance(&mut self.unreadable))
     }
 
-    pub fn finish(self) -> Unreadable {
+    /// Reads on a thread of its own, which ends with the requests.
+    pub fn read(self) -> io::Result<(impl Iterator<Item = Record>, Reading)> {
+        let (sender, batches) = mpsc::sync_channel(BATCHES_AHEAD);
+        let thread = std::thread::Builder::new().spawn(move || self.send_all(&sender))?;
+        Ok((batches.into_iter().flatten(), Reading(thread)))
+    }
+
+    fn send_all(mut self, sender: &SyncSender<Vec<Record>>) -> Result<Omissions, String> {
+        loop {
+            let mut batch = Vec::with_capacity(BATCH);
+            while batch.len() < BATCH
+                && let Some(record) = self.next()?
+            {
+                batch.push(record);
+            }
+            if batch.is_empty() || sender.send(batch).is_err() {
+                break;
+            }
+        }
         self.progress.finish_and_clear();
-        self.unreadable
+        let gaps = self.logs.iter().filter_map(|log| {
+            let name = if log.name == "-" { "The log" } else { &log.name };
+            Some(format!("{name} is not all traffic: {}.", log.parser.coverage.gap()?))
+        });
+        Ok(Omissions { gaps: gaps.collect(), unreadable: self.unreadable })
     }
 }
 
-fn reader(path: &Path, progress: &ProgressBar) -> io::Result<Box<dyn BufRead>> {
-    let source: Box<dyn Read> =
+/// What the requests leave out.
+pub struct Omissions {
+    pub unreadable: Unreadable,
+    /// A note on each log that is known to be incomplete.
+    pub gaps: Vec<String>,
+}
+
+pub struct Reading(JoinHandle<Result<Omissions, String>>);
+
+impl Reading {
+    pub fn finish(self) -> Result<Omissions, String> {
+        self.0.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+fn open(path: &Path, progress: &ProgressBar) -> io::Result<Lines> {
+    let source: Box<dyn Read + Send> =
         if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    let mut reader = BufReader::with_capacity(64 << 10, progress.wrap_read(source));
-    let is_gzip = reader.fill_buf()?.starts_with(b"\x1f\x8b");
-    Ok(if is_gzip {
-        Box::new(BufReader::new(MultiGzDecoder::new(reader)))
-    } else {
-        Box::new(reader)
-    })
+    Lines::new(Box::new(progress.wrap_read(source)))
 }
 
 impl Log {
     /// Gives the request that was read ahead, and reads the next.
     fn advance(&mut self, unreadable: &mut Unreadable) -> Result<Option<Record>, String> {
         let next = self.read(unreadable).map_err(|error| {
-            format!("cannot read {} past line {}: {error}", self.name, self.lines)
+            format!("cannot read {} past line {}: {error}", self.name, self.count)
         })?;
         Ok(std::mem::replace(&mut self.ahead, next))
     }
 
     fn read(&mut self, unreadable: &mut Unreadable) -> io::Result<Option<Record>> {
-        loop {
-            self.buffer.clear();
-            if self.reader.by_ref().take(MAX_LINE as u64).read_until(b'\n', &mut self.buffer)? == 0
-            {
-                return Ok(None);
-            }
-            self.lines += 1;
-            let line = encoding_rs::UTF_8.decode(&self.buffer).0;
-            let parsed = match line.trim() {
-                _ if self.buffer.len() == MAX_LINE && !self.buffer.ends_with(b"\n") => {
-                    self.reader.skip_until(b'\n')?;
-                    Err("it is over 128 KiB")
-                }
-                "" => Ok(None),
-                json if json.starts_with('{') => json_lines::parse(json, self.logs_agents),
-                text => {
-                    own_log::parse_text(text).unwrap_or_else(|| combined::parse(text).map(Some))
-                }
-            };
-            match parsed {
+        while let Some(bytes) = self.lines.next()? {
+            self.count += 1;
+            let line = encoding_rs::UTF_8.decode_with_bom_removal(bytes).0;
+            match if bytes.len() > MAX_LINE { Err(TOO_LONG) } else { self.parser.parse(&line) } {
                 Ok(None) => {}
-                Ok(record) => {
-                    self.logs_agents = true;
-                    return Ok(record);
-                }
-                Err(cause) => {
-                    let count = unreadable.by_cause.entry(cause).or_default();
-                    *count += 1;
-                    if *count <= EXAMPLES_PER_CAUSE {
-                        let (place, text) = (
-                            format!("{}:{}", self.name, self.lines),
-                            line.trim().chars().take(200).collect(),
-                        );
-                        unreadable.examples.push(Example { place, cause, text });
-                    }
-                }
+                Ok(record) => return Ok(record),
+                Err(cause) => unreadable.add(cause, &self.name, self.count, &line),
             }
         }
+        if self.parser.is_within_line() {
+            unreadable.add(CUT_OFF, &self.name, self.count, "");
+        }
+        Ok(None)
     }
 }

@@ -1,11 +1,10 @@
 //! `crawlgate replay`
 
+mod addresses;
 mod changes;
-mod combined;
-mod fields;
+mod formats;
 mod input;
-mod json_lines;
-mod own_log;
+mod lines;
 mod record;
 
 use std::io::Write;
@@ -15,7 +14,9 @@ use std::sync::Arc;
 use clap::Args;
 use indicatif::HumanCount;
 
-use self::input::{Logs, Unreadable};
+use self::addresses::Doubts;
+use self::formats::Template;
+use self::input::{Logs, Omissions, Unreadable};
 use self::record::Record;
 use super::report::{LogFacts, Output, Report};
 use super::{CommandResult, PolicyFiles};
@@ -41,12 +42,15 @@ pub struct Options {
     /// The site's host name, for logs that do not record one
     #[arg(long)]
     host: Option<String>,
+    /// The logs' format, as in nginx's log_format [default: told from each line]
+    #[arg(long, value_name = "FORMAT")]
+    log_format: Option<Template>,
     /// Fetch robots.txt and range lists, and ask DNS [default: no network at all]
     #[arg(long)]
     online: bool,
     #[command(flatten)]
     output: Output,
-    /// Access logs, plain or gzipped; - is standard input
+    /// Access logs, plain or compressed; - is standard input
     #[arg(required = true, value_name = "LOG")]
     logs: Vec<PathBuf>,
 }
@@ -71,6 +75,7 @@ impl DryRun {
             dry_run: Some(&self.state),
             at: Some(now),
             sight: Some(Sight::Log),
+            was_posing: record.posing,
             ..DecisionContext::default()
         };
         let mut verdict = self.gate.judge(record.request(), &mut context).await;
@@ -93,14 +98,15 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
             DryRun::new(LoadOptions { root: Root::File(file), ..load_options }, options.online)
         })
         .transpose()?;
-    let (mut logs, mut summary) = (Logs::open(&options.logs)?, Summary::new(15));
+    let (records, reading) = Logs::open(&options.logs, options.log_format.as_ref())?.read()?;
+    let (mut summary, mut doubts) = (Summary::new(15), Doubts::default());
     let (mut facts, mut now) =
         (LogFacts { compares: old.is_some(), ..LogFacts::default() }, Moment::default());
     super::runtime()?.block_on(async {
         for dry_run in old.iter().chain([&new]) {
             dry_run.gate.await_address_lists().await;
         }
-        while let Some(mut record) = logs.next()? {
+        for mut record in records {
             if record.host.is_empty() {
                 record.host = options.host.clone().unwrap_or_default();
             }
@@ -115,12 +121,12 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
             {
                 summary.totals.add_change(&seen, &before, &after);
             }
+            doubts.add(&record, verdict.client());
             facts.uncertain += u64::from(verdict.uncertain);
             summary.add(&seen, now.seconds());
         }
-        Ok::<_, String>(())
-    })?;
-    let unreadable = logs.finish();
+    });
+    let Omissions { unreadable, gaps } = reading.finish()?;
     if summary.totals.is_empty() {
         return Err(printable(&unreadable.explain_empty_result()).into());
     }
@@ -142,6 +148,6 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
     (facts.unreadable, facts.unreadable_examples) =
         (unreadable.by_cause.values().sum(), unreadable.examples);
     summary.keep_largest_sieges();
-    let notes = notes.into_iter().flatten().collect();
+    let notes = gaps.into_iter().chain(doubts.notes()).chain(notes.into_iter().flatten()).collect();
     options.output.write(&Report::new(summary, Some(facts), notes, &config.policy.catalogue), out)
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 
 use crate::engine::decide::Verdict;
-use crate::engine::request::{Known, Peer, Request, Target};
+use crate::engine::request::{Known, Peer, Request, Target, X_FORWARDED_FOR};
 use crate::engine::shield::InSiege;
 use crate::engine::time::Moment;
 use crate::engine::visit::conduct;
@@ -26,6 +26,8 @@ pub struct Record {
     pub https: bool,
     pub headers: HeaderMap,
     pub known: Known,
+    /// As our own log says.
+    pub posing: bool,
     /// Of the response.
     pub bytes: u64,
     pub site_time: Duration,
@@ -33,7 +35,16 @@ pub struct Record {
     pub content_type: Option<String>,
 }
 
+/// With or without a port.
+pub fn address(text: &str) -> Option<IpAddr> {
+    let with_port = || Some(text.parse::<SocketAddr>().ok()?.ip());
+    // AWS puts no brackets around an IPv6 address with a port.
+    let unbracketed = || text.rsplit_once(':')?.0.parse().ok().filter(IpAddr::is_ipv6);
+    text.parse().ok().or_else(with_port).or_else(unbracketed)
+}
+
 impl Record {
+    /// `client` may be a list as in X-Forwarded-For, whose last entry is then the peer.
     pub fn new(
         time: jiff::Timestamp,
         client: &str,
@@ -43,20 +54,35 @@ impl Record {
         let target = if target == "*" { Target::parse("/") } else { Target::parse(target) };
         let (method, target) =
             method.parse().ok().zip(target.ok()).ok_or("its request is no HTTP request")?;
-        Ok(Self {
+        let (forwarded, peer) = client.rsplit_once(',').unwrap_or(("", client));
+        let mut record = Self {
             time: Moment(time.as_nanosecond().try_into().map_err(|_| "its time is out of range")?),
             // A host name in the address's place leaves the address unknown.
-            client: client
-                .parse()
-                .ok()
-                .or(client.parse::<SocketAddr>().ok().map(|socket| socket.ip())),
+            client: address(peer.trim()),
             method,
             target: target.path_and_query,
             host: target.authority,
             https: target.https,
             known: Known::OnlyThese,
             ..Self::default()
-        })
+        };
+        record.add_forwarded(forwarded);
+        Ok(record)
+    }
+
+    pub fn add_forwarded(&mut self, addresses: &str) {
+        if !addresses.is_empty() {
+            self.add_header(&X_FORWARDED_FOR, addresses.as_bytes());
+        }
+    }
+
+    /// Whether its X-Forwarded-For ends with an address other than the peer's.
+    pub fn forwards_another(&self) -> bool {
+        let last = |list: &HeaderValue| address(list.to_str().ok()?.rsplit(',').next()?.trim());
+        self.headers
+            .get(&X_FORWARDED_FOR)
+            .and_then(last)
+            .is_some_and(|last| Some(last) != self.client)
     }
 
     /// Leaves out what no request could carry.

@@ -111,6 +111,13 @@ impl<'a> Visit<'a> {
         self.page_load = navigation::is_page_load(self);
     }
 
+    pub fn take_as_posing(&mut self) {
+        if self.agent.class == Class::Browser {
+            self.posing = Posing::logged(&self.policy.browsers, &self.words);
+            self.page_load = navigation::is_page_load(self);
+        }
+    }
+
     pub fn has_credentials(&self) -> bool {
         let names = [&header::AUTHORIZATION, &X_API_KEY];
         names.iter().any(|&name| self.request.headers.contains_key(name))

@@ -102,7 +102,11 @@ fn fails(condition: &Condition, visit: &Visit, purpose: Purpose) -> bool {
 /// Whether the request says enough to tell. Only a log can leave a condition open.
 #[inline]
 fn is_decidable(conditions: &[Condition], visit: &Visit) -> bool {
-    visit.request.known == Known::All || conditions.iter().all(|one| one.is_logged(&visit.request))
+    let is_known = |one: &Condition| {
+        one.is_logged(&visit.request)
+            || (matches!(one, Condition::Posing(_)) && visit.posing.is_some())
+    };
+    visit.request.known == Known::All || conditions.iter().all(is_known)
 }
 
 /// Whether a redirect within the site could have sent the client to this target.

@@ -28,9 +28,16 @@ enum Contradiction {
     AcceptsNoHtml,
     UnsentHints,
     OlderHints(u16),
+    Logged,
 }
 
 impl<'a> Posing<'a> {
+    /// For a request that was found to be posing when it was made.
+    pub fn logged(browsers: &'a Browsers, words: &Words) -> Option<Self> {
+        let (browser, version) = browsers.named_by(words)?;
+        Some(Self { browser, version, contradiction: Contradiction::Logged })
+    }
+
     pub fn find(
         browsers: &'a Browsers,
         request: &Request,
@@ -112,6 +119,7 @@ impl fmt::Display for Posing<'_> {
             Contradiction::NoFetchMetadata => "sends Sec-Fetch-Dest over HTTPS",
             Contradiction::NoUpgradeOffer => "sends Upgrade-Insecure-Requests with a page load",
             Contradiction::AcceptsNoHtml => "has text/html in the Accept of a page load",
+            Contradiction::Logged => return f.write_str("was contradicted, as the log says"),
             Contradiction::UnsentHints => {
                 return f.write_str("sends no Sec-CH-UA, and this client does");
             }

@@ -1,0 +1,229 @@
+//! A request from named fields: JSON keys, W3C columns or nginx's variables.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use http::{HeaderName, header};
+
+use super::values;
+use crate::cli::replay::record::{Cause, NO_USER_AGENT, Record, address};
+
+pub const NO_REQUEST: Cause = "no field has a known name for a method and URL";
+const NO_CLIENT: Cause = "no field has a known name for the client's address";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Time,
+    Date,
+    /// As the server has worked it out.
+    Client,
+    /// The other end of the connection.
+    Peer,
+    Forwarded,
+    RequestLine,
+    Method,
+    Target,
+    Query,
+    Host,
+    Scheme,
+    Status,
+    Bytes,
+    Agent,
+    Referer,
+    User,
+    ContentType,
+    Seconds,
+    Milliseconds,
+    Microseconds,
+    Nanoseconds,
+    /// Seconds with a fraction from CloudFront, and whole milliseconds from IIS.
+    TimeTaken,
+}
+
+/// Names without case or punctuation, so that `client.ip`, `client_ip` and `ClientIP` are one.
+/// Of two in a line, the earlier here counts.
+const NAMES: [(Role, &str); 22] = [
+    (
+        Role::Time,
+        "edgestarttimestamp startutc starttime timeiso8601 msec timelocal timestamp time ts datetime timestampms startlocal edgeendtimestamp",
+    ),
+    (Role::Date, "date"),
+    (
+        Role::Client,
+        "clientip clienthost clientaddress clientaddr realip httprequestclientip requestclientip",
+    ),
+    (
+        Role::Peer,
+        "remoteaddr remoteip remoteaddress cip httprequestremoteip requestremoteip requestremoteaddr downstreamremoteaddress sourceip sourceaddress srcip nginxaccessremoteip remotehost remote client ip",
+    ),
+    (
+        Role::Forwarded,
+        "httpxforwardedfor xforwardedfor csxforwardedfor forwardedfor xff proxyaddxforwardedfor",
+    ),
+    (Role::RequestLine, "request requestline"),
+    (
+        Role::Method,
+        "requestmethod method httpmethod csmethod clientrequestmethod httprequestmethod httprequestrequestmethod verb",
+    ),
+    (
+        Role::Target,
+        "requesturi clientrequesturi urloriginal httprequestrequesturl requesturl urlfull url httpurl httptarget csuri csuristem requestpath clientrequestpath urlpath uri path httppath",
+    ),
+    (Role::Query, "args querystring query csuriquery urlquery requestquery"),
+    (
+        Role::Host,
+        "xhostheader httphost clientrequesthost requesthost urldomain authority vhost cshost host servername domain",
+    ),
+    (Role::Scheme, "scheme requestscheme clientrequestscheme urlscheme csprotocol"),
+    (
+        Role::Status,
+        "status statuscode scstatus edgeresponsestatus downstreamstatus responsestatus responsecode httpresponsestatuscode httprequeststatus httpstatus httpstatuscode code",
+    ),
+    (
+        Role::Bytes,
+        "bodybytessent responsebodysize httpresponsebodybytes downstreamcontentsize edgeresponsebodybytes bytessent scbytes edgeresponsebytes httprequestresponsesize httpresponsebytes responsesize responsebytes bytesout bytes size",
+    ),
+    (
+        Role::Agent,
+        "httpuseragent useragent csuseragent requestuseragent clientrequestuseragent httprequestuseragent useragentoriginal requestheadersuseragent headersuseragent agent ua",
+    ),
+    (
+        Role::Referer,
+        "httpreferer httpreferrer referer referrer csreferer requestreferer clientrequestreferer httprequestreferer httprequestreferrer",
+    ),
+    (Role::User, "remoteuser csusername clientusername"),
+    (
+        Role::ContentType,
+        "senthttpcontenttype upstreamhttpcontenttype sccontenttype downstreamcontenttype edgeresponsecontenttype responsecontenttype httpresponsemimetype",
+    ),
+    (
+        Role::Seconds,
+        "upstreamheadertime upstreamresponsetime requesttime httprequestlatency timetofirstbyte",
+    ),
+    (
+        Role::Milliseconds,
+        "originresponsedurationms upstreamservicetime xenvoyupstreamservicetime durationms",
+    ),
+    (Role::Microseconds, "timeelapsed"),
+    (Role::Nanoseconds, "originduration originresponsetime eventduration"),
+    (Role::TimeTaken, "timetaken"),
+];
+
+/// What a field's name says of it.
+#[derive(Clone, Copy)]
+pub struct Meaning {
+    pub role: Role,
+    rank: usize,
+}
+
+impl Meaning {
+    pub fn of(name: &str) -> Option<Self> {
+        static ALL: LazyLock<HashMap<&str, Meaning>> = LazyLock::new(|| {
+            let each = NAMES.iter().flat_map(|&(role, names)| {
+                names.split(' ').enumerate().map(move |(rank, name)| (name, Meaning { role, rank }))
+            });
+            each.collect()
+        });
+        let letters = name.chars().filter(char::is_ascii_alphanumeric);
+        ALL.get(&*letters.map(|letter| letter.to_ascii_lowercase()).collect::<String>()).copied()
+    }
+}
+
+#[derive(Default)]
+pub struct Fields<'a> {
+    values: [Option<(usize, Cow<'a, str>)>; NAMES.len()],
+    pub headers: Vec<(HeaderName, Cow<'a, str>)>,
+}
+
+impl<'a> Fields<'a> {
+    pub fn add(&mut self, Meaning { role, rank }: Meaning, value: Cow<'a, str>) {
+        // A blank field shows that it is logged, and yields to any other.
+        let new = if matches!(&*value, "" | "-") { (usize::MAX, "".into()) } else { (rank, value) };
+        let slot = &mut self.values[role as usize];
+        if slot.as_ref().is_none_or(|old| new.0 < old.0) {
+            *slot = Some(new);
+        }
+    }
+
+    fn has(&self, role: Role) -> bool {
+        self.values[role as usize].is_some()
+    }
+
+    fn get(&self, role: Role) -> &str {
+        self.values[role as usize].as_ref().map_or("", |(_, value)| value)
+    }
+
+    fn first(&self, roles: &[Role]) -> &str {
+        roles.iter().map(|&role| self.get(role)).find(|value| !value.is_empty()).unwrap_or("")
+    }
+
+    pub fn record(&self, logs_agents: bool) -> Result<Record, Cause> {
+        let (method, target) = self.request()?;
+        let addresses = [Role::Client, Role::Peer, Role::Forwarded];
+        if !addresses.iter().any(|&role| self.has(role)) {
+            return Err(NO_CLIENT);
+        }
+        let (client, peer) = (self.first(&addresses), self.get(Role::Peer));
+        if client.split(',').any(|entry| entry.trim().contains(' ')) {
+            return Err("its client's field holds more than an address");
+        }
+        let time = values::time(self.first(&[Role::Time, Role::Date])).or_else(|_| {
+            values::time(&format!("{}T{}", self.get(Role::Date), self.get(Role::Time)))
+        })?;
+        let mut record = Record::new(time, client, method, &target)?;
+        if !self.has(Role::Agent) && !logs_agents {
+            return Err(NO_USER_AGENT);
+        }
+        // Otherwise the server has read the forwarding header already.
+        let is_peer = !peer.is_empty() && address(peer) == record.client;
+        if is_peer {
+            record.add_forwarded(self.get(Role::Forwarded));
+        }
+        let signed_in = if self.get(Role::User).is_empty() { "" } else { "Basic" };
+        let named = [
+            (header::USER_AGENT, self.get(Role::Agent)),
+            (header::REFERER, self.get(Role::Referer)),
+            (header::AUTHORIZATION, signed_in),
+        ];
+        let others = self.headers.iter().map(|(name, value)| (name.clone(), &**value));
+        for (name, value) in named.into_iter().chain(others) {
+            if !matches!(value, "" | "-") {
+                record.add_header(name, value.as_bytes());
+            }
+        }
+        if record.host.is_empty() {
+            self.get(Role::Host).clone_into(&mut record.host);
+        }
+        record.https |= self.get(Role::Scheme).eq_ignore_ascii_case("https");
+        record.status = values::status(self.get(Role::Status));
+        record.bytes = values::size(self.get(Role::Bytes));
+        record.content_type =
+            Some(self.get(Role::ContentType)).filter(|kind| !kind.is_empty()).map(str::to_owned);
+        let units = [
+            (Role::Seconds, 1.0),
+            (Role::Milliseconds, 1e-3),
+            (Role::Microseconds, 1e-6),
+            (Role::Nanoseconds, 1e-9),
+            (Role::TimeTaken, if self.get(Role::TimeTaken).contains('.') { 1.0 } else { 1e-3 }),
+        ];
+        let time = units.iter().find_map(|&(role, unit)| values::duration(self.get(role), unit));
+        record.site_time = time.unwrap_or_default();
+        Ok(record)
+    }
+
+    fn request(&self) -> Result<(&str, Cow<'_, str>), Cause> {
+        let (method, target) = match self.get(Role::RequestLine) {
+            line if line.contains(' ') => values::request_line(line),
+            _ if self.has(Role::Method) => {
+                (self.get(Role::Method), self.first(&[Role::Target, Role::RequestLine]))
+            }
+            line if self.has(Role::RequestLine) => (line, ""),
+            _ => return Err(NO_REQUEST),
+        };
+        Ok(match self.get(Role::Query).trim_start_matches('?') {
+            query if query.is_empty() || target.contains('?') => (method, target.into()),
+            query => (method, format!("{target}?{query}").into()),
+        })
+    }
+}
