@@ -1,14 +1,17 @@
 //! The dashboard, the metrics and the health checks.
 
 mod access;
+mod explain;
 mod metrics;
 mod overview;
+#[cfg(feature = "history")]
+mod past;
 
 use std::sync::LazyLock;
 
 use axum::Router;
 use axum::body::{Body, Bytes};
-use axum::extract::State;
+use axum::extract::{RawQuery, State};
 use axum::routing::{get, post};
 use http::{HeaderValue, Response, StatusCode, header};
 use serde::{Deserialize, Serialize};
@@ -18,15 +21,30 @@ use crate::events::stats::Stats;
 use crate::gate::Gate;
 use crate::respond::{self, HTML};
 
-/// The style sheet, which the HTML report shares.
+/// The part of the style sheet that the HTML report shares.
+#[cfg(feature = "cli")]
 pub const STYLE: &str = include_str!("style.css");
-const SCRIPT: &str = include_str!("dashboard.js");
+const PAGE_STYLE: &str = concat!(
+    include_str!("vendor/uPlot.min.css"),
+    include_str!("style.css"),
+    include_str!("page/dashboard.css"),
+);
+const SCRIPT: &str = concat!(
+    "'use strict';\n",
+    include_str!("vendor/uPlot.iife.min.js"),
+    include_str!("page/widgets.js"),
+    include_str!("page/period.js"),
+    include_str!("page/questions.js"),
+    include_str!("page/main.js"),
+);
 
 static PAGE: LazyLock<String> = LazyLock::new(|| {
-    include_str!("dashboard.html").replace("{{style}}", STYLE).replace("{{script}}", SCRIPT)
+    include_str!("page/dashboard.html")
+        .replace("{{style}}", PAGE_STYLE)
+        .replace("{{script}}", SCRIPT)
 });
 static POLICY: LazyLock<String> = LazyLock::new(|| {
-    let (script, style) = (respond::csp_hash(SCRIPT), respond::csp_hash(STYLE));
+    let (script, style) = (respond::csp_hash(SCRIPT), respond::csp_hash(PAGE_STYLE));
     format!(
         "default-src 'none'; script-src {script}; style-src {style}; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
     )
@@ -45,15 +63,16 @@ impl Gate {
     /// ```
     pub fn dashboard(&self) -> Router {
         self.stats();
-        Router::new()
+        let router = Router::new();
+        #[cfg(feature = "history")]
+        let router =
+            router.route("/api/history", get(past::period)).route("/api/find", get(past::find));
+        router
             .route("/", get(page))
             .route("/metrics", get(async |State(gate): State<Gate>| metrics::respond(&gate)))
-            .route(
-                "/api/overview",
-                get(async |State(gate): State<Gate>| json(&overview::live(&gate))),
-            )
+            .route("/api/overview", get(live))
             .route("/api/robots", get(robots))
-            .route("/api/explain", post(explain))
+            .route("/api/explain", post(explain::respond))
             .route("/api/unban", post(unban))
             .route_layer(axum::middleware::from_fn_with_state(self.clone(), access::check))
             .route("/healthz", get(async || respond::plain(StatusCode::OK, "alive")))
@@ -92,16 +111,14 @@ async fn robots(State(gate): State<Gate>) -> Response<Body> {
     json(&tokio::task::spawn_blocking(move || overview::robots(&gate)).await.unwrap_or_default())
 }
 
-async fn explain(State(gate): State<Gate>, body: Bytes) -> Response<Body> {
-    let origin = gate.0.origin.lock().as_ref().and_then(std::sync::Weak::upgrade);
-    let answer = match serde_json::from_slice(&body) {
-        Ok(question) => gate.explain(&question, origin.as_ref(), None, true).await,
-        Err(error) => Err(error.to_string()),
-    };
-    answer.map_or_else(
-        |error| respond::plain(StatusCode::BAD_REQUEST, &error),
-        |answer| json(&answer),
-    )
+async fn live(State(gate): State<Gate>, query: RawQuery) -> Response<Body> {
+    json(&overview::live(&gate, &parameter(&query, "ban")))
+}
+
+/// Empty if it is missing.
+fn parameter(RawQuery(query): &RawQuery, name: &str) -> String {
+    let mut pairs = url::form_urlencoded::parse(query.as_deref().unwrap_or_default().as_bytes());
+    pairs.find(|(key, _)| key == name).map(|(_, value)| value.trim().to_owned()).unwrap_or_default()
 }
 
 async fn unban(State(gate): State<Gate>, body: Bytes) -> Response<Body> {

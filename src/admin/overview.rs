@@ -1,16 +1,20 @@
 //! What the dashboard shows, as JSON.
 
+use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::{Value, json};
 
 use crate::clock;
-use crate::engine::agent::Class;
+use crate::engine::agent::Identity;
+use crate::engine::net::networks::host_prefix;
 use crate::engine::policy::{Action, RobotsSource, Site};
-use crate::engine::robots::{Robots, decode};
+use crate::engine::robots::{Line, Robots, decode};
+use crate::engine::shield::Status;
 use crate::events::entry::timestamp;
-use crate::events::stats::{CrawlerCounts, CrawlerKey};
+use crate::events::stats::{CrawlerCounts, CrawlerKey, Stats};
 use crate::gate::Gate;
 
 const MAX_CRAWLERS: usize = 200;
@@ -18,8 +22,49 @@ const MAX_BANS: usize = 200;
 const MAX_FILES: usize = 20;
 const MAX_LINES: usize = 5_000;
 
-pub fn live(gate: &Gate) -> Value {
+/// `ban` is part of an address or of a rule's name, and narrows the bans.
+pub fn live(gate: &Gate, ban: &str) -> Value {
     let (stats, now, config) = (gate.stats(), clock::now(), gate.config());
+    let mut bans = gate.0.state.in_force(now);
+    let address = ban.parse().map(|address: IpAddr| host_prefix(address.to_canonical()));
+    bans.retain(|(subject, term)| match address {
+        Ok(address) => subject.address == address,
+        Err(_) => {
+            ban.is_empty() || term.rule.contains(ban) || subject.address.to_string().contains(ban)
+        }
+    });
+    bans.sort_by_key(|(subject, term)| (std::cmp::Reverse(term.until), subject.address));
+    let ban = |(subject, term): &(_, crate::state::Term)| json!({ "subject": subject, "rule": term.rule, "until": timestamp(term.until) });
+    let shield = |(name, status): (String, Status)| json!({ "name": name, "siege": status.is_under_siege, "strained": status.is_strained, "waiting": status.waiting });
+    let (totals_kept, decisions_kept) = seconds_kept(gate);
+    json!({
+        "version": env!("CARGO_PKG_VERSION"),
+        "modes": config.policy.sites.serving().map(|site| site.mode).collect::<std::collections::BTreeSet<_>>(),
+        "sample": stats.has_samples.load(Relaxed),
+        "actions": Action::ALL,
+        "shields": gate.shields().into_iter().map(shield).collect::<Vec<_>>(),
+        "totals_kept": totals_kept,
+        "decisions_kept": decisions_kept,
+        "live": (totals_kept == 0).then(|| json!({ "ticks": stats.history(now), "crawlers": crawlers(gate.stats()) })),
+        "recent": stats.recent(),
+        "ban_count": bans.len(),
+        "bans": bans.iter().take(MAX_BANS).map(ban).collect::<Vec<_>>(),
+        "sources": sources(gate),
+    })
+}
+
+/// How long the history keeps totals and decisions.
+#[cfg_attr(not(feature = "history"), allow(unused_variables))]
+fn seconds_kept(gate: &Gate) -> (u64, u64) {
+    #[cfg(feature = "history")]
+    if let Some(history) = gate.0.history.get() {
+        return (history.keep.totals.as_secs(), history.keep.clients.as_secs());
+    }
+    (0, 0)
+}
+
+/// Since the start, for a gate without a history.
+fn crawlers(stats: &Stats) -> Vec<Value> {
     let catalogued = stats.catalogued.iter().map(|row| (row.key().clone(), row.value().clone()));
     let mut crawlers: Vec<(CrawlerKey, Arc<CrawlerCounts>)> =
         catalogued.chain(stats.uncatalogued.iter()).collect();
@@ -27,26 +72,17 @@ pub fn live(gate: &Gate) -> Value {
         std::cmp::Reverse(counts.identities.iter().map(|count| count.load(Relaxed)).sum::<u64>())
     });
     let crawler = |((name, class), counts): &(CrawlerKey, Arc<CrawlerCounts>)| {
-        let operator =
-            config.policy.catalogue.named(name).and_then(|entry| entry.operator.as_ref());
-        json!({ "name": name, "class": class, "operator": operator, "counts": counts })
+        let of = |identity: Identity| counts.identities[identity as usize].load(Relaxed);
+        json!({
+            "name": name,
+            "class": class,
+            "requests": Identity::ALL.iter().copied().map(of).sum::<u64>(),
+            "verified": of(Identity::Verified),
+            "impostor": of(Identity::Impostor),
+            "stopped": counts.refused,
+        })
     };
-    let mut bans = gate.0.state.in_force(now);
-    bans.sort_by_key(|(_, term)| std::cmp::Reverse(term.until));
-    let ban = |(subject, term): &(_, crate::state::Term)| json!({ "subject": subject, "rule": term.rule, "until": timestamp(term.until) });
-    json!({
-        "version": env!("CARGO_PKG_VERSION"),
-        "modes": config.policy.sites.serving().map(|site| site.mode).collect::<std::collections::BTreeSet<_>>(),
-        "sample": stats.has_samples.load(Relaxed),
-        "classes": Class::ALL,
-        "actions": Action::ALL,
-        "history": stats.history(now),
-        "crawlers": crawlers.iter().take(MAX_CRAWLERS).map(crawler).collect::<Vec<_>>(),
-        "recent": stats.recent(),
-        "ban_count": bans.len(),
-        "bans": bans.iter().take(MAX_BANS).map(ban).collect::<Vec<_>>(),
-        "sources": sources(gate),
-    })
+    crawlers.iter().take(MAX_CRAWLERS).map(crawler).collect()
 }
 
 fn sources(gate: &Gate) -> Vec<Value> {
@@ -60,6 +96,24 @@ fn sources(gate: &Gate) -> Vec<Value> {
             &format!("the edit of {:.0} was not applied\n{error}", timestamp(load.at)),
         ),
     }];
+    if !config.waiting.is_empty() {
+        let keys = config.waiting.join(", ");
+        sources.push(source("Waiting for a restart", "notice", &format!("changed: {keys}")));
+    }
+    #[cfg(feature = "history")]
+    sources.extend(gate.0.history.get().map(|history| {
+        match (&*history.failure.lock(), gate.0.data_dir.get()) {
+            (Some(failure), _) => {
+                source("History", "failing", &format!("{failure}; what is new waits in memory"))
+            }
+            (None, None) => source(
+                "History",
+                "notice",
+                "in memory, so a restart forgets it; it needs a writable data_dir",
+            ),
+            (None, Some(_)) => source("History", "ok", "stored in data_dir"),
+        }
+    }));
     for copy in gate.0.robots.all().iter().filter(|copy| copy.failure.is_some()).take(MAX_FILES) {
         let effect = if copy.robots.is_some() {
             "the last good copy stays"
@@ -142,13 +196,25 @@ pub fn robots(gate: &Gate) -> Vec<Value> {
     let describe = |(site, title, robots): &(&Site, String, Arc<Robots>)| {
         let text = decode(robots.source());
         let lines: Vec<_> = text.split_terminator('\n').take(MAX_LINES).collect();
-        let mut hits = gate.stats().line_hits(site.scope);
-        hits.retain(|(line, _)| {
-            lines.get(line.number as usize - 1).is_some_and(|text| text.contains(&*line.text))
-        });
-        let hits: serde_json::Map<_, _> =
-            hits.into_iter().map(|(line, hits)| (line.number.to_string(), hits.into())).collect();
+        let hits = hits_by_line(&lines, gate.stats().line_hits(site.scope));
         json!({ "title": title, "lines": lines, "hits": hits, "notes": robots.lint(&config.policy.catalogue) })
     };
     files.iter().map(describe).collect()
+}
+
+/// A line that an edit has moved keeps its count: it goes to the nearest line that says the same.
+fn hits_by_line(lines: &[&str], hits: Vec<(Line, u64)>) -> BTreeMap<u32, u64> {
+    let words = |text: &str| text.split('#').next().unwrap_or_default().trim().to_owned();
+    let mut numbers = BTreeMap::<String, Vec<u32>>::new();
+    for (number, text) in (1..).zip(lines) {
+        numbers.entry(words(text)).or_default().push(number);
+    }
+    let mut sums = BTreeMap::new();
+    for (line, count) in hits {
+        let alike = numbers.get(&words(&line.text)).into_iter().flatten();
+        if let Some(&number) = alike.min_by_key(|number| number.abs_diff(line.number)) {
+            *sums.entry(number).or_default() += count;
+        }
+    }
+    sums
 }

@@ -23,7 +23,7 @@ use crate::engine::robots::Line;
 use crate::engine::shield::Standing;
 use crate::engine::time::Moment;
 
-pub const TICK_SECONDS: u64 = 5;
+const TICK_SECONDS: u64 = 5;
 const TICKS: usize = 720;
 const SHARDS: usize = 8;
 const KINDS: usize = Class::ALL.len() * Action::ALL.len() * Identity::ALL.len() * Mode::ALL.len();
@@ -45,11 +45,14 @@ pub struct Kind {
 }
 
 /// Running totals at the start of a tick.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct Tick {
     pub second: u64,
-    pub classes: [u64; Class::ALL.len()],
     pub actions: [u64; Action::ALL.len()],
+    pub browsers: u64,
+    /// Refused or challenged, and what observe mode would have.
+    pub stopped: u64,
+    pub observed: u64,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -59,7 +62,6 @@ pub struct CrawlerCounts {
     pub refused: AtomicU64,
     /// Requests that broke robots.txt, whether a path or a pace.
     pub violations: AtomicU64,
-    pub last_second: AtomicU64,
 }
 
 pub type CrawlerKey = (CompactString, Class);
@@ -154,7 +156,6 @@ impl Stats {
                 Relaxed,
             );
             counts.violations.fetch_add(broken_line.is_some().into(), Relaxed);
-            counts.last_second.store(now.seconds(), Relaxed);
         };
         if record.catalogued {
             add(&self.catalogued.entry(key).or_default());
@@ -185,9 +186,20 @@ impl Stats {
     }
 
     fn totals_at(&self, second: u64) -> Tick {
-        let mut tick = Tick { second, classes: Default::default(), actions: Default::default() };
+        let mut tick = Tick { second, ..Tick::default() };
         for (kind, count) in self.totals() {
-            tick.classes[kind.class as usize] += count;
+            if kind.class == Class::Browser {
+                tick.browsers += count;
+            }
+            if matches!(
+                kind.action,
+                Action::Block | Action::Limit | Action::Withhold | Action::Challenge
+            ) {
+                tick.stopped += count;
+                if kind.mode == Mode::Observe {
+                    tick.observed += count;
+                }
+            }
             tick.actions[kind.action as usize] += count;
         }
         tick

@@ -3,15 +3,19 @@
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, HeaderValue, Method, header};
 use serde::{Deserialize, Serialize};
 
 use super::{DecisionContext, Gate};
+use crate::clock;
 use crate::engine::decide::Verdict;
+use crate::engine::policy::{Kind, Sanction};
 use crate::engine::request::{Known, Peer, Request, Target};
 use crate::engine::time::Moment;
 use crate::engine::trace::{Step, Trace};
+use crate::engine::visit::Visit;
 use crate::sources::robots::Origin;
 use crate::state::State;
 
@@ -35,7 +39,7 @@ pub struct Explanation {
 }
 
 impl Gate {
-    /// Judges a request alone, on empty state, and records nothing.
+    /// Judges a request alone, with full budgets but the bans in force, and records nothing.
     pub(crate) async fn explain(
         &self,
         asked: &ExplainRequest,
@@ -65,7 +69,7 @@ impl Gate {
             tls: target.https,
             known: Known::All,
         };
-        let state = State::scratch();
+        let state = self.scratch_with_bans(request, at.unwrap_or_else(clock::now));
         let mut context = DecisionContext {
             origin,
             dry_run: Some(&state),
@@ -76,5 +80,17 @@ impl Gate {
         self.await_address_lists().await;
         let verdict = self.judge(request, &mut context).await;
         Ok(Explanation { verdict, steps: context.trace.0 })
+    }
+
+    /// Empty state, but for a copy of the client's ban and mark.
+    fn scratch_with_bans(&self, request: Request, now: Moment) -> State {
+        let (config, state) = (self.config(), State::scratch());
+        let visit = Visit::identify(&config.policy, request, now);
+        for subject in Kind::ALL.iter().filter_map(|&kind| visit.subject(kind)) {
+            if let Some(rule) = self.0.state.find(subject, now) {
+                state.impose(Sanction { subject, span: Duration::from_secs(3600), rule }, now);
+            }
+        }
+        state
     }
 }

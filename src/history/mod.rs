@@ -3,9 +3,10 @@
 //! Requests are added up in memory (`recorder`), and a thread of the gate's writes them to SQLite each
 //! second (`store`). A replay makes the same `Summary` from a log.
 //!
-//! `recorder > {queries, writing} > store > {sampler, summary} > totals > {observation, decision} > url_kind`
+//! `recorder > {findings, queries, writing} > store > {sampler, summary} > totals > {observation, decision} > url_kind`
 
 mod decision;
+pub mod findings;
 mod observation;
 mod queries;
 mod recorder;
@@ -20,5 +21,5 @@ pub use self::decision::Decision;
 pub use self::observation::{Observation, Who};
 pub use self::recorder::History;
 pub use self::store::{FILE, Store};
-pub use self::summary::{Siege, Summary, Timeline};
-pub use self::totals::{Counts, Topic, Totals};
+pub use self::summary::{Summary, Timeline};
+pub use self::totals::{Counts, Topic};

@@ -169,9 +169,6 @@ impl Totals {
         let (class, action, client) = (verdict.class, verdict.action(), verdict.client);
         self.add_traffic(seen, who);
         self.add_url(seen, who);
-        if !verdict.enforced() && action != Action::Allow {
-            self.count(seen, Topic::Observed, (), || labels([""]));
-        }
         if let Some(name) = &verdict.crawler {
             self.count(seen, Topic::Crawlers, (name, class), || labels([name, class.as_str()]));
         }
@@ -231,6 +228,9 @@ impl Totals {
         self.count(seen, Topic::Traffic, code, || {
             labels([action.as_str(), class.as_str(), who.as_str()])
         });
+        if !seen.verdict.enforced() && action != Action::Allow {
+            self.count(seen, Topic::Observed, (), || labels([""]));
+        }
         if let Some(time) = seen.page_time.filter(|_| who == Who::People) {
             // Rounded up to four bits, which is within an eighth.
             let milliseconds = time.as_millis() as u64 + 1;

@@ -70,6 +70,18 @@ async fn a_mounted_dashboard_counts_with_bounded_labels_and_unbans() {
         serde_json::from_str(&local("/gate/api/robots").to(&app).await.text).unwrap();
     assert_eq!(robots[0]["hits"]["2"], 1);
 
+    let explain = async |question: &'static str| {
+        local("/gate/api/explain").method("POST").body(question).to(&app).await.text
+    };
+    let banned = explain(r#"{"url": "/", "ip": "203.0.113.9"}"#).await;
+    assert_has(&banned, &[r#""action":"block""#, "probes", "http://site.example/"]);
+    assert_has(&explain(r#"{"url": "/.env", "ip": "203.0.114.1"}"#).await, &["probes"]);
+    assert_eq!(local("/gate/api/find?text=203.0.113.9").to(&app).await.status, 404);
+    for (search, count) in [("", 1), ("0.113", 1), ("probes", 1), ("203.0.114.1", 0)] {
+        let found = local(&format!("/gate/api/overview?ban={search}")).to(&app).await.text;
+        assert_has(&found, &[&format!(r#""ban_count":{count},"#), "ticks"]);
+    }
+
     assert_eq!(get(CHROME, "/").to(&app).await.status, 403);
     local("/gate/api/unban").method("POST").body(r#"{"address": "203.0.113.9"}"#).to(&app).await;
     assert_eq!(get(CHROME, "/").to(&app).await.status, 200);

@@ -11,6 +11,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
+use crate::support::siege::{small_site, swarm, until_refused};
 use crate::support::*;
 
 const SESSION: &str = "session=0123456789abcdef";
@@ -49,52 +50,6 @@ async fn gauge_is(admin: SocketAddr, name: &str, value: u32) {
             && line.ends_with(&format!(" {value}"))
     };
     eventually(name, async || metrics(admin).await.lines().any(is_it)).await;
-}
-
-/// Floods `/history/` from new addresses until the set is dropped, for a minute at most.
-fn swarm(gate: SocketAddr, ask: fn(&str) -> Ask) -> JoinSet<()> {
-    let mut swarm = JoinSet::new();
-    swarm.spawn(async move {
-        let (mut requests, mut beat) =
-            (JoinSet::new(), tokio::time::interval(Duration::from_millis(20)));
-        for n in 0..3000 {
-            beat.tick().await;
-            let address = format!("11.{}.{}.1", n / 250, n % 250);
-            requests.spawn(ask(&format!("/history/{n}")).from(&address).via(gate));
-        }
-    });
-    swarm
-}
-
-/// Two workers, and a fifth of a second for each page under `/history/`.
-fn small_site() -> Router {
-    let workers = Arc::new(Semaphore::new(2));
-    Router::new().fallback(async move |request: Request| {
-        if request.uri().path().starts_with("/history/") {
-            let _worker = workers.acquire().await.unwrap();
-            tokio::time::sleep(Duration::from_millis(200)).await;
-        }
-        "the page"
-    })
-}
-
-async fn until_refused(gate: SocketAddr, ask: fn(&str) -> Ask) -> Reply {
-    ends(async {
-        let mut tries = JoinSet::new();
-        for n in 0.. {
-            let ask = ask(&format!("/history/{n}")).from(&format!("12.0.{}.1", n % 250));
-            tries.spawn(ask.via(gate));
-            tokio::time::sleep(Duration::from_millis(100)).await;
-            while let Some(reply) = tries.try_join_next() {
-                match reply.unwrap() {
-                    Reply { status: 200, .. } => {}
-                    refusal => return refusal,
-                }
-            }
-        }
-        unreachable!()
-    })
-    .await
 }
 
 #[tokio::test]

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::browser::Browser;
+use crate::support::siege::{small_site, swarm, until_refused};
 use crate::support::*;
 
 const HOSTILE: &str = "EvilBot <script>window.hacked=1</script><img src=x onerror=window.hacked=1>";
@@ -39,6 +40,8 @@ async fn the_dashboard_updates_filters_explains_and_unbans() {
     browser.eval("document.getElementById('ask-url').value = '/private/x', document.querySelector('#ask button').click()").await;
     browser.shows("group `*`, line 2").await;
     screenshots(&browser, "dashboard").await;
+    browser.eval("document.getElementById('as-browser').click(), document.querySelector('#ask button').click()").await;
+    region_shows(&browser, "answer", "class browser").await;
 
     get(HOSTILE, "/private/notes").via(demo.address).await;
     get(CURL, "/.env").from("198.19.0.66").via(demo.address).await;
@@ -59,6 +62,102 @@ async fn the_dashboard_updates_filters_explains_and_unbans() {
         get(CHROME, "/").from("198.19.0.66").via(demo.address).await.status == 200
     })
     .await;
+}
+
+async fn region_shows(browser: &Browser, id: &str, text: &str) {
+    let holds = format!("document.getElementById('{id}').innerText.includes({})", json!(text));
+    eventually(text, async || browser.eval(&holds).await == true).await;
+}
+
+async fn fill(browser: &Browser, id: &str, value: &str) {
+    let field = format!("document.getElementById('{id}')");
+    browser.eval(&format!("{field}.value = '{value}', {field}.dispatchEvent(new Event('input')), {field}.form?.requestSubmit()")).await;
+}
+
+async fn open_dashboard(browser: &Browser, gate: &Sidecar) {
+    browser.open(&format!("http://{}/", announced(&gate.folder, "dashboard on ").unwrap())).await;
+}
+
+#[tokio::test]
+async fn the_owners_three_questions_are_answered_after_a_siege_and_a_restart() {
+    let rest = "admin.listen = '127.0.0.1:0'\nrobots.file = 'robots.txt'\nblock.classes = ['seo']";
+    let config = Sidecar::config(serve(small_site()).await, rest);
+    let gate =
+        Sidecar::serve(Folder::with(&[("crawlgate.toml", &config), ("robots.txt", PRIVATE)]));
+    let browser = Browser::start(&[]).await;
+    for target in ["/", "/history/1", "/"] {
+        page_load(target).from("192.0.2.1").via(gate.address).await;
+        get(GPTBOT, target).from("198.19.0.7").via(gate.address).await;
+    }
+    let refusal = get("AhrefsBot/7.0", "/").from("198.19.0.8").via(gate.address).await;
+    open_dashboard(&browser, &gate).await;
+    region_shows(&browser, "state", "Calm").await;
+
+    let flood = swarm(gate.address, page_load);
+    until_refused(gate.address, page_load).await;
+    region_shows(&browser, "state", "Under siege").await;
+    region_shows(&browser, "sieges", "/history/").await;
+    drop(flood);
+    let folder = gate.stop();
+    region_shows(&browser, "state", "Not answering").await;
+
+    folder.write("crawlgate.toml", format!("mode = 'observe'\n{config}"));
+    let gate = Sidecar::serve(folder);
+    open_dashboard(&browser, &gate).await;
+    region_shows(&browser, "state", "Calm").await;
+    fill(&browser, "span", "604800").await;
+    for (region, text) in [
+        ("tiles", "last 7 days"),
+        ("tiles", "people wait"),
+        ("shares", "swarms"),
+        ("sieges", "11.0.0.0/16"),
+        ("sieges", "Chrome/141"),
+        ("sieges", "challenge"),
+        ("urls", "/history/"),
+        ("clients", "198.19.0.7"),
+    ] {
+        region_shows(&browser, region, text).await;
+    }
+    // What was enforced before the mode changed still counts as enforced.
+    assert!(!browser.text().await.contains("would have"));
+    let first = "document.querySelector('#crawlers td').innerText";
+    assert_eq!(browser.eval(first).await, "GPTBot");
+    browser.eval("document.querySelector('#crawlers th button').click()").await;
+    assert_eq!(browser.eval(first).await, "AhrefsBot");
+
+    for (asked, answer) in [
+        ("198.19.0.8", "[block] classes"),
+        ("nonsense", "Give a reference"),
+        (refusal.header("crawlgate-reference"), "except = [\"AhrefsBot\"]"),
+    ] {
+        fill(&browser, "sought", asked).await;
+        region_shows(&browser, "found", answer).await;
+    }
+    screenshots(&browser, "siege").await;
+}
+
+#[tokio::test]
+async fn without_a_history_the_page_counts_live_and_bans_keep_their_rows() {
+    let gate = gate("[[rule]]\nname = 'probes'\npaths = ['/.env']\nban = '1h'");
+    let app = gate.wrap(site(PRIVATE)).nest("/gate", gate.dashboard());
+    let ban = async |n: u32| {
+        get(CURL, "/.env").from(&format!("11.0.{}.{}", n / 100, n % 100)).to(&app).await
+    };
+    for n in 0..250 {
+        ban(n).await;
+    }
+    get(GPTBOT, "/private/a").to(&app).await;
+    let (address, browser) = (serve(app.clone()).await, Browser::start(&[]).await);
+    browser.open(&format!("http://{address}/gate")).await;
+    region_shows(&browser, "tiles", "251").await;
+    region_shows(&browser, "crawlers", "GPTBot").await;
+    let first = "document.querySelector('#bans td').innerText";
+    let before = browser.eval(first).await;
+    ban(250).await;
+    region_shows(&browser, "bans", "11.0.2.50").await;
+    assert_eq!(browser.eval(first).await, before);
+    fill(&browser, "ban-filter", "11.0.0.0").await;
+    eventually("the oldest ban is found", async || browser.eval(first).await == "11.0.0.0").await;
 }
 
 #[tokio::test]

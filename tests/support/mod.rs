@@ -3,6 +3,7 @@
 
 mod http;
 mod process;
+pub mod siege;
 pub mod store;
 mod visitor;
 

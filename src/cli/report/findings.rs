@@ -7,32 +7,9 @@ use serde::Serialize;
 use super::advice::Advice;
 use crate::engine::agent::{Catalogue, Class, Identity};
 use crate::engine::policy::Action;
-use crate::engine::time::Moment;
-use crate::events::entry::timestamp;
-use crate::history::{Counts, Siege, Summary, Timeline, Topic, Totals, Who};
-
-#[derive(Serialize)]
-pub struct Row {
-    #[serde(flatten, serialize_with = "as_map")]
-    pub labels: Vec<(&'static str, String)>,
-    #[serde(flatten)]
-    pub counts: Counts,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub example: String,
-}
-
-fn as_map<S: serde::Serializer>(
-    labels: &[(&'static str, String)],
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(labels.iter().cloned())
-}
-
-impl Row {
-    pub fn label(&self, index: usize) -> &str {
-        &self.labels[index].1
-    }
-}
+use crate::history::findings::{self, requests, rows, time};
+pub use crate::history::findings::{Row, SiegeFindings};
+use crate::history::{Counts, Summary, Timeline, Topic, Who};
 
 /// What only a log has.
 #[derive(Default, Serialize)]
@@ -51,19 +28,6 @@ pub struct Example {
     pub place: String,
     pub cause: &'static str,
     pub text: String,
-}
-
-#[derive(Serialize)]
-pub struct SiegeFindings {
-    pub from: jiff::Timestamp,
-    pub to: jiff::Timestamp,
-    /// The swarm's.
-    pub requests: u64,
-    pub stopped: u64,
-    pub people_wait_p95_ms: Option<u64>,
-    pub urls: Vec<Row>,
-    pub networks: Vec<Row>,
-    pub agents: Vec<Row>,
 }
 
 #[derive(Serialize)]
@@ -99,46 +63,6 @@ pub struct Report {
     pub timeline: Timeline,
 }
 
-fn rows(
-    totals: &Totals,
-    topic: Topic,
-    names: &[&'static str],
-    size: fn(&Counts) -> u64,
-) -> Vec<Row> {
-    let rows = totals.top(topic, size).into_iter().map(|row| Row {
-        labels: names.iter().copied().zip(row.labels.iter().map(ToString::to_string)).collect(),
-        counts: row.counts,
-        example: row.example.clone(),
-    });
-    rows.collect()
-}
-
-fn time(second: u64) -> jiff::Timestamp {
-    timestamp(Moment::from_seconds(second))
-}
-
-fn requests<T: Ord>(sums: BTreeMap<T, Counts>) -> BTreeMap<T, u64> {
-    sums.into_iter().map(|(label, counts)| (label, counts.requests)).collect()
-}
-
-impl SiegeFindings {
-    fn new(Siege { from, to, totals }: &Siege) -> Self {
-        let (swarm, rows) = (totals.sum(Topic::Urls), |topic, name| {
-            rows(totals, topic, &[name], |counts| counts.requests)
-        });
-        Self {
-            from: time(*from),
-            to: time(*to),
-            requests: swarm.requests,
-            stopped: swarm.stopped,
-            people_wait_p95_ms: totals.wait_ms(95),
-            urls: rows(Topic::Urls, "url"),
-            networks: rows(Topic::Networks, "network"),
-            agents: rows(Topic::Agents, "ua"),
-        }
-    }
-}
-
 impl Report {
     /// `log` is `None` for the history.
     pub fn new(
@@ -149,8 +73,7 @@ impl Report {
     ) -> Self {
         let (totals, all) = (&summary.totals, summary.totals.sum(Topic::Traffic));
         let busiest = |topic, names: &[_]| rows(totals, topic, names, |counts| counts.requests);
-        let costliest = |topic, names: &[_]| rows(totals, topic, names, |counts| counts.site_us);
-        let crawlers = costliest(Topic::Crawlers, &["name", "class"]);
+        let crawlers = findings::crawlers(totals);
         let identities = [
             (Identity::Verified, all.verified),
             (Identity::Unverified, all.requests.saturating_sub(all.verified + all.impostor)),
@@ -176,8 +99,8 @@ impl Report {
             unnamed_refused: busiest(Topic::Unnamed, &["class", "action", "reason"]),
             changes: (log.as_ref().filter(|log| log.compares))
                 .map(|_| busiest(Topic::Changes, &["client", "before", "after"])),
-            clients: costliest(Topic::Clients, &["address", "client"]),
-            urls: costliest(Topic::Urls, &["url", "who"]),
+            clients: findings::clients(totals),
+            urls: findings::urls(totals),
             violations: busiest(Topic::Violations, &["client", "reason"]),
             impostors: busiest(Topic::Impostors, &["claimed", "address"]),
             suggestions: Advice::new(
