@@ -15,6 +15,7 @@ use crate::clock;
 use crate::config::settings::Keep;
 use crate::data_dir::DataDir;
 use crate::engine::shield::InSiege;
+use crate::engine::time::Moment;
 use crate::events::entry::Entry;
 use crate::events::{Record, Throttle};
 
@@ -101,8 +102,14 @@ impl History {
 
     /// Writes what has been noted. What fails is kept for the next time. It blocks.
     pub fn flush(&self) {
+        self.flush_at(clock::now);
+    }
+
+    /// The same, by another clock. It is read under the writer's lock, so batches keep their order.
+    pub fn flush_at(&self, now: impl FnOnce() -> Moment) {
         static FAULTS: Throttle = Throttle::new(Duration::from_secs(600), 1);
-        let (now, writer) = (clock::now(), &mut *self.writer.lock());
+        let writer = &mut *self.writer.lock();
+        let now = now();
         let (second, unwritten) = (now.seconds(), &mut writer.unwritten);
         let is_new = |last: &Batch| {
             last.second / MINUTE != second / MINUTE && unwritten.len() < MAX_UNWRITTEN.0

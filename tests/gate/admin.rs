@@ -143,3 +143,24 @@ async fn layer_users_get_decisions_through_tracing() {
         &["crawlgate::decision", "crawler=\"TracedBot\"", "line 2"],
     );
 }
+
+#[tokio::test]
+async fn a_robots_line_keeps_its_count_when_it_moves_and_waiting_keys_show() {
+    let config = |rest: &str| {
+        Sidecar::config(
+            free_address(),
+            &format!("robots.file = 'robots.txt'\nadmin.listen = '127.0.0.1:0'\n{rest}"),
+        )
+    };
+    let gate =
+        Sidecar::serve(Folder::with(&[("crawlgate.toml", &config("")), ("robots.txt", PRIVATE)]));
+    let admin = announced(&gate.folder, "dashboard on ").unwrap();
+    let has = async |path, text| {
+        get(CURL, path).with("host", "localhost").via(admin).await.text.contains(text)
+    };
+    get(GPTBOT, "/private/a").via(gate.address).await;
+    gate.folder.write("robots.txt", format!("# A new first line\n{PRIVATE}"));
+    eventually("the count moves", async || has("/api/robots", r#""hits":{"3":1}"#).await).await;
+    gate.folder.write("crawlgate.toml", config("data_dir = 'elsewhere'"));
+    eventually("the key shows", async || has("/api/overview", "Waiting for a restart").await).await;
+}

@@ -50,7 +50,7 @@ function drawShields({ shields, modes }) {
 
 /** @param {Overview} data */
 function drawSpans(data) {
-  const kept = data.totals_kept || HOUR, chosen = Number($("span").value) || Math.min(HOUR, kept);
+  const kept = data.totals_kept || HOUR, chosen = Number($("span").value) || Math.min(data.sample ? SPANS[0][0] : HOUR, kept);
   /** @type {[number, string]} */
   const longest = SPANS.find(([seconds]) => seconds === kept) ?? [kept, duration(kept * 1000)];
   const spans = [...SPANS.filter(([seconds]) => seconds < kept), longest];

@@ -42,7 +42,11 @@ pub fn start(gate: Gate) -> std::io::Result<()> {
         runtime.block_on(async {
             let (mut random, start) = (Rng::with_seed(9309), clock::now());
             for ago in (1..=PAST_SECONDS).rev() {
-                one_second(&gate, &mut random, Moment(start.0 - ago * SECOND)).await;
+                let then = Moment(start.0 - ago * SECOND);
+                one_second(&gate, &mut random, then).await;
+                if then.seconds() % 10 == 9 {
+                    gate.0.history.get().inspect(|history| history.flush_at(|| then));
+                }
             }
             let _ = filled.send(());
             loop {
@@ -80,7 +84,11 @@ async fn one_second(gate: &Gate, random: &mut Rng, now: Moment) {
             // Counted, but not logged.
             if let Some(record) = &mut record {
                 record.cancelled = false;
+                record.page_load = agent == FIREFOX;
+                let is_served = record.verdict.status().is_none();
+                record.site_time = is_served.then(|| Duration::from_millis(random.u64(20..120)));
                 gate.stats().count(record, now);
+                gate.0.history.get().inspect(|history| history.note(record));
             }
         }
     }
