@@ -37,7 +37,7 @@ async fn the_dashboard_updates_filters_explains_and_unbans() {
     for text in ["Sample traffic", "Googlebot", "no gate can enforce it"] {
         browser.shows(text).await;
     }
-    region_shows(&browser, "crawlers", "GPTBot").await;
+    region_shows(&browser, "tiles", "95% within").await;
     browser.eval("document.getElementById('ask-url').value = '/private/x', document.querySelector('#ask button').click()").await;
     browser.shows("group `*`, line 2").await;
     screenshots(&browser, "dashboard").await;

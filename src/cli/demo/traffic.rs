@@ -62,7 +62,14 @@ async fn one_second(gate: &Gate, random: &mut Rng, now: Moment) {
     let origin = crate::cli::upstream_origin(&gate.config());
     let swell = 1.0 + 0.35 * (now.seconds() as f64 / 45.0).sin();
     for (per_minute, agent, [a, b, c], paths) in VISITORS {
-        let headers = HeaderMap::from_iter([(header::USER_AGENT, HeaderValue::from_static(agent))]);
+        let mut headers =
+            HeaderMap::from_iter([(header::USER_AGENT, HeaderValue::from_static(agent))]);
+        if agent == FIREFOX {
+            // Without these it would be posing, and count as a program.
+            headers.insert(header::ACCEPT, HeaderValue::from_static("text/html,*/*;q=0.8"));
+            headers.insert(header::ACCEPT_LANGUAGE, HeaderValue::from_static("en-US,en;q=0.5"));
+            headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("gzip, deflate"));
+        }
         for _ in 0..(f64::from(per_minute) / 60.0 * swell + random.f64()) as u32 {
             let request = Request {
                 method: &Method::GET,
@@ -84,7 +91,7 @@ async fn one_second(gate: &Gate, random: &mut Rng, now: Moment) {
             // Counted, but not logged.
             if let Some(record) = &mut record {
                 record.cancelled = false;
-                record.page_load = agent == FIREFOX;
+
                 let is_served = record.verdict.status().is_none();
                 record.site_time = is_served.then(|| Duration::from_millis(random.u64(20..120)));
                 gate.stats().count(record, now);
