@@ -17,8 +17,10 @@ use crate::events::entry::timestamp;
 use crate::events::stats::{CrawlerCounts, CrawlerKey, Stats};
 use crate::gate::Gate;
 
+/// The dashboard shows the busiest crawlers, and the bans that end last.
 const MAX_CRAWLERS: usize = 200;
 const MAX_BANS: usize = 200;
+/// Fetched robots.txt files that are shown, and the lines of each.
 const MAX_FILES: usize = 20;
 const MAX_LINES: usize = 5_000;
 

@@ -11,6 +11,7 @@ use super::entry::Entry;
 use crate::clock;
 use crate::engine::policy::{Format, Options};
 
+/// Lines that may wait to be written. Further ones are dropped and counted.
 const QUEUE: usize = 4096;
 const BATCH: usize = 256;
 /// How long a log that cannot be written may hold up the exit.

@@ -24,11 +24,15 @@ use crate::engine::shield::Standing;
 use crate::engine::time::Moment;
 
 const TICK_SECONDS: u64 = 5;
+/// Without a history, the traffic chart covers an hour.
 const TICKS: usize = 720;
 const SHARDS: usize = 8;
 const KINDS: usize = Class::ALL.len() * Action::ALL.len() * Identity::ALL.len() * Mode::ALL.len();
+/// Sampled decisions that are kept: this many allowed ones, and as many others.
 const RECENT: usize = 200;
+/// Names that are counted although no catalogue has them.
 const UNCATALOGUED: usize = 256;
+/// Lines of robots.txt whose refusals are counted.
 const LINES: usize = 4096;
 const SECONDS: [f64; 9] = [0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0];
 

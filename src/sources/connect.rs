@@ -18,6 +18,7 @@ use crate::engine::net::networks;
 /// How long an address may stay silent before the next is tried too (RFC 8305).
 const ATTEMPT_DELAY: Duration = Duration::from_millis(250);
 
+/// The buffer towards a server, and so the largest response head.
 const BUFFER_BYTES: usize = 96 << 10;
 
 /// Which addresses a connection may go to.

@@ -22,8 +22,10 @@ use crate::engine::verify::{Reverse, is_under};
 /// How long requests wait. The lookup itself goes on a little, for the benefit of later ones.
 const MAX_WAIT: Duration = Duration::from_secs(1);
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(4);
+/// One for each address. Past this or `LOOKUP_RATE`, a claim stays unverified.
 const MAX_IN_FLIGHT: usize = 32;
 const LOOKUP_RATE: Quota = Quota { interval: 50_000_000, burst: 100 };
+/// How many of an address's names are checked.
 const MAX_NAMES: usize = 4;
 const CONFIRMED_FOR: Duration = Duration::from_secs(24 * 3_600);
 const DENIED_FOR: Duration = Duration::from_secs(3_600);
@@ -51,6 +53,7 @@ pub struct Dns {
 impl Dns {
     /// With no servers, it uses the system's unless offline.
     pub fn new(servers: Vec<SocketAddr>, offline: bool) -> Arc<Self> {
+        // Apart, so that a flood of fakers cannot evict the real crawlers.
         let (confirmed, unconfirmed) = (Cache::new(16_384), Cache::new(16_384));
         Arc::new(Self {
             servers,

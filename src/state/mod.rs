@@ -35,7 +35,8 @@ pub struct State {
 }
 
 impl State {
-    /// About 24 MB when full, without the shield's visitors.
+    /// About 24 MB when full, without the shield's visitors. A small table has 14,336 slots and a
+    /// large one 229,376. Conduct is followed for 12,000 clients.
     pub fn new() -> Self {
         Self::with_rows(1 << 11, 1 << 15)
     }

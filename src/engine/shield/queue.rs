@@ -9,6 +9,7 @@ use super::groups::GroupId;
 use super::load::Flight;
 use super::visitors::Standing;
 
+/// For one upstream.
 const MAX_WAITING: usize = 4096;
 /// A queue that takes longer than this to serve is long, in seconds.
 const LONG_SECONDS: f64 = 2.0;

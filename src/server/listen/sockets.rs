@@ -14,6 +14,7 @@ use socket2::{Domain, SockAddr, Socket, TcpKeepalive, Type};
 
 use crate::config::settings::Listen;
 
+/// Where newcomers wait while the gate is full.
 const BACKLOG: i32 = 4096;
 /// The labels of the sockets that are handed over, as JSON.
 const LABELS: &str = "CRAWLGATE_HANDOVER_SOCKETS";

@@ -10,6 +10,7 @@ use tokio::time::Instant;
 use super::connection::Connection;
 use crate::engine::net::Upstream;
 
+/// For each thread. It is lowered so that all threads keep at most an eighth of the descriptors.
 static MAX_IDLE: AtomicUsize = AtomicUsize::new(256);
 /// How long a connection is reused, so that a name's new address is found under steady load.
 const LIFETIME: Duration = Duration::from_secs(30);

@@ -30,6 +30,7 @@ const RETRY_AFTER: Duration = Duration::from_secs(5);
 const REUSED_FOR: Duration = Duration::from_millis(10);
 /// The caps are on hosts that the configuration does not name.
 const MAX_HOSTS: usize = 4096;
+/// Of all their compiled files together.
 const MAX_FILE_BYTES: u64 = 32 << 20;
 const MAX_FETCHES: usize = 8;
 /// Fetches that may wait for a permit.

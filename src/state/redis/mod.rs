@@ -1,5 +1,14 @@
 //! The store shared through Redis or Valkey. Memory mirrors it: bans are read from there, and after
 //! any failure counting goes on there from the last known values.
+//!
+//! Keys start with `PREFIX:FORMAT:`. Times are on the server's clock, and every key expires.
+//!
+//! - `budgets:named` (sites and catalogued crawlers) and `budgets:chosen` (keys that clients choose)
+//!   are sorted sets. A member is the base64 of the first 15 bytes of a SHA-256 of the budget's name,
+//!   and its score is when the budget is whole again, in microseconds.
+//! - `log:ban` and `log:mark` are streams of about 100,000 entries, whose one field, `entry`, is JSON:
+//!   `{"address":"203.0.113.9","mode":"enforce","milliseconds":3600000,"rule":"probes"}`. A null
+//!   `rule` lifts the ban or mark.
 
 mod bans;
 
