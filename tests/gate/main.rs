@@ -31,6 +31,7 @@ mod identity;
 mod layer;
 mod lists;
 mod log_formats;
+mod manual;
 mod one_engine;
 mod page_rules;
 mod posing;

@@ -21,7 +21,7 @@ impl Reply {
         self.header("set-cookie").split(';').next().unwrap()
     }
 
-    fn attribute(&self, name: &str) -> Option<String> {
+    pub fn attribute(&self, name: &str) -> Option<String> {
         Some(
             self.text
                 .split_once(&format!(" {name}=\""))?
