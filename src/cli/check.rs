@@ -1,5 +1,6 @@
 //! `crawlgate check`
 
+use std::collections::HashMap;
 use std::io::Write;
 use std::process::ExitCode;
 
@@ -9,6 +10,7 @@ use super::{CommandResult, PolicyFiles, probe};
 use crate::config::settings::FrontProxy;
 use crate::config::{Config, LoadOptions};
 use crate::engine::policy::{Action, RobotsSource, ShieldMode, Site};
+use crate::engine::robots::Robots;
 use crate::events::printable;
 
 const BLIND_SHIELD: &str = "forward-auth sees no responses, so it learns no costs, notices no strain \
@@ -33,6 +35,8 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
     for warning in &config.warnings {
         writeln!(out, "warning: {warning}")?;
     }
+    // Many sites often share one file.
+    let mut linted = HashMap::new();
     for site in config.policy.sites.serving() {
         if !site.name.is_empty() {
             writeln!(out, "site: {}", site.name)?;
@@ -60,17 +64,21 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
             )?;
         }
         match runtime.block_on(probe::robots(&config, site)) {
-            Ok(robots) => {
+            Ok(written) => {
+                let (notes, rules) = linted.entry(written).or_insert_with_key(|written| {
+                    let robots = Robots::parse(written.clone());
+                    (robots.lint(&config.policy.catalogue), robots.rule_count())
+                });
                 let name = if matches!(site.robots, RobotsSource::Site) {
                     "robots.txt".to_owned()
                 } else {
                     site.robots.to_string()
                 };
-                for note in robots.lint(&config.policy.catalogue) {
+                for note in notes {
                     warnings += 1;
                     writeln!(out, "warning: {name}: {}", printable(&note.to_string()))?;
                 }
-                writeln!(out, "robots.txt: {} rules, from {}", robots.rule_count(), site.robots)?;
+                writeln!(out, "robots.txt: {rules} rules, from {}", site.robots)?;
             }
             Err(error) => writeln!(
                 out,

@@ -2,24 +2,24 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use http::{HeaderMap, Method};
 
 use crate::config::{Config, recognise_app};
 use crate::engine::policy::{RobotsSource, Site};
 use crate::engine::request::{Known, Peer, Request};
-use crate::engine::robots::Robots;
 use crate::engine::visit::Visit;
 use crate::sources::robots::{self, Origin};
 
 /// The site's robots.txt as it was written.
-pub async fn robots(config: &Config, site: &Site) -> Result<Robots, String> {
+pub async fn robots(config: &Config, site: &Site) -> Result<Bytes, String> {
     if let RobotsSource::Fixed { robots, .. } = &site.robots {
-        return Ok(Robots::parse(robots.written().clone()));
+        return Ok(robots.written().clone());
     }
     let download = as_visitor(config, site, |visit, origin| {
         robots::download(visit, origin.as_ref(), config.settings.offline)
     })?;
-    Ok(Robots::parse(download.await?))
+    download.await.map(Bytes::from)
 }
 
 /// The built-in profile that the site's front page shows signs of.

@@ -7,10 +7,10 @@ use std::process::ExitCode;
 use clap::Args;
 
 use super::CommandResult;
-use crate::config::LoadOptions;
+use crate::config::{LoadOptions, Watched};
 use crate::engine::agent::Agent;
 use crate::engine::request::{Path, Target};
-use crate::engine::robots::Robots;
+use crate::engine::robots::{MAX_BYTES, Robots};
 use crate::events::printable;
 
 #[derive(Args)]
@@ -27,7 +27,9 @@ pub struct Options {
 pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
     let file = options.file.display();
     let robots = Robots::parse(
-        std::fs::read(&options.file).map_err(|error| format!("cannot read {file}: {error}"))?,
+        Watched::default()
+            .read_up_to(&options.file, MAX_BYTES)
+            .map_err(|error| format!("cannot read {file}: {error}"))?,
     );
     if robots.is_truncated() {
         eprintln!("warning: {file} {}", crate::engine::robots::TRUNCATED);

@@ -6,43 +6,123 @@ use fastrand::Rng;
 
 use crate::engine::limit::scope;
 
-const SUBJECTS: &str = "orchard harbour archive workshop library garden kiln observatory mill bridge market meadow \
-    foundry estuary bakery railway quarry vineyard lighthouse printworks nursery boatyard apiary reservoir";
-const QUALITIES: &str = "northern seasonal restored early shared coastal annual original smaller regional \
-    temporary upper traditional revised neighbouring former";
-const THINGS: &str = "survey schedule inventory method report ledger layout catalogue budget trial map review \
-    timetable collection plan record";
-const VERBS: &str = "follows replaces extends confirms describes simplifies precedes supports revisits outlines \
-    completes reflects";
-const OPENINGS: &str =
-    "In practice,|Since last spring,|By most accounts,|For now,|As before,|Over time,|On balance,";
-const ENDINGS: &str = "where space allows|with few changes|after a short delay|in most years|at modest cost|\
-    once the weather turns|as the notes suggest";
-const MAILBOXES: &str = "office enquiries editor bookings records visits press volunteers";
+const SUBJECTS: &[&str] = &[
+    "orchard",
+    "harbour",
+    "archive",
+    "workshop",
+    "library",
+    "garden",
+    "kiln",
+    "observatory",
+    "mill",
+    "bridge",
+    "market",
+    "meadow",
+    "foundry",
+    "estuary",
+    "bakery",
+    "railway",
+    "quarry",
+    "vineyard",
+    "lighthouse",
+    "printworks",
+    "nursery",
+    "boatyard",
+    "apiary",
+    "reservoir",
+];
+const QUALITIES: &[&str] = &[
+    "northern",
+    "seasonal",
+    "restored",
+    "early",
+    "shared",
+    "coastal",
+    "annual",
+    "original",
+    "smaller",
+    "regional",
+    "temporary",
+    "upper",
+    "traditional",
+    "revised",
+    "neighbouring",
+    "former",
+];
+const THINGS: &[&str] = &[
+    "survey",
+    "schedule",
+    "inventory",
+    "method",
+    "report",
+    "ledger",
+    "layout",
+    "catalogue",
+    "budget",
+    "trial",
+    "map",
+    "review",
+    "timetable",
+    "collection",
+    "plan",
+    "record",
+];
+const VERBS: &[&str] = &[
+    "follows",
+    "replaces",
+    "extends",
+    "confirms",
+    "describes",
+    "simplifies",
+    "precedes",
+    "supports",
+    "revisits",
+    "outlines",
+    "completes",
+    "reflects",
+];
+const OPENINGS: &[&str] = &[
+    "In practice,",
+    "Since last spring,",
+    "By most accounts,",
+    "For now,",
+    "As before,",
+    "Over time,",
+    "On balance,",
+];
+const ENDINGS: &[&str] = &[
+    "where space allows",
+    "with few changes",
+    "after a short delay",
+    "in most years",
+    "at modest cost",
+    "once the weather turns",
+    "as the notes suggest",
+];
+const MAILBOXES: &[&str] =
+    &["office", "enquiries", "editor", "bookings", "records", "visits", "press", "volunteers"];
 /// Reserved by RFC 2606, so no real mailbox gets the spam.
-const DOMAINS: &str = "example.com example.org example.net";
+const DOMAINS: &[&str] = &["example.com", "example.org", "example.net"];
 
 struct Writer(Rng);
 
 impl Writer {
-    fn pick(&mut self, list: &'static str) -> &'static str {
-        let items: Vec<_> = list.split(if list.contains('|') { '|' } else { ' ' }).collect();
-        items[self.0.usize(..items.len())]
+    fn pick(&mut self, list: &[&'static str]) -> &'static str {
+        list[self.0.usize(..list.len())]
     }
 
     fn topic(&mut self) -> String {
-        format!("{} {} {}", self.pick(QUALITIES), self.pick(SUBJECTS), self.pick(THINGS))
+        [QUALITIES, SUBJECTS, THINGS].map(|list| self.pick(list)).join(" ")
     }
 
-    fn sentence(&mut self) -> String {
-        let opening =
-            if self.0.bool() { format!("{} the", self.pick(OPENINGS)) } else { "The".to_owned() };
-        let (subject, verb, object) = (self.topic(), self.pick(VERBS), self.pick(THINGS));
-        format!(
-            "{opening} {subject} {verb} the {} {object} {}. ",
-            self.pick(QUALITIES),
-            self.pick(ENDINGS)
-        )
+    fn sentence(&mut self, page: &mut String) {
+        let opening = if self.0.bool() { [self.pick(OPENINGS), " the"] } else { ["The", ""] };
+        page.extend(opening);
+        for list in [QUALITIES, SUBJECTS, THINGS, VERBS, &["the"], QUALITIES, THINGS, ENDINGS] {
+            page.extend([" ", self.pick(list)]);
+        }
+        page.push('.');
     }
 }
 
@@ -55,8 +135,11 @@ pub fn page(target: &str, with_links: bool) -> String {
          <title>{title}</title>\n<h1>{title}</h1>\n"
     );
     for _ in 0..writer.0.u8(3..7) {
-        let sentences: String = (0..writer.0.u8(3..6)).map(|_| writer.sentence()).collect();
-        let _ = writeln!(page, "<p>{}</p>", sentences.trim_end());
+        for place in 0..writer.0.u8(3..6) {
+            page.push_str(if place == 0 { "<p>" } else { " " });
+            writer.sentence(&mut page);
+        }
+        page.push_str("</p>\n");
     }
     if with_links {
         page.push_str("<h2>Further reading</h2>\n<ul>\n");

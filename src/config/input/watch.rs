@@ -1,5 +1,6 @@
 //! Noticing edits. Polling sees replaced files and swapped symlinks, which watchers miss.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{fs, io};
@@ -20,8 +21,17 @@ pub struct Watched {
 
 impl Watched {
     pub fn read(&mut self, path: &Path) -> io::Result<Vec<u8>> {
+        self.read_up_to(path, usize::MAX)
+    }
+
+    /// Stops one byte past the limit, which shows that there was more.
+    pub fn read_up_to(&mut self, path: &Path, limit: usize) -> io::Result<Vec<u8>> {
         self.files.push((path.to_owned(), stamp(path)));
-        fs::read(path)
+        let (file, limit) = (fs::File::open(path)?, (limit as u64).saturating_add(1));
+        let mut bytes = Vec::new();
+        bytes.try_reserve_exact(file.metadata()?.len().min(limit) as usize)?;
+        file.take(limit).read_to_end(&mut bytes)?;
+        Ok(bytes)
     }
 
     pub fn read_text(&mut self, path: &Path) -> io::Result<String> {

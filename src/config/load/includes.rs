@@ -1,5 +1,6 @@
 //! Reading a configuration file and the files that it includes.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use crate::config::input::{Environment, LoadOptions, Root, Source, Watched, unreadable};
@@ -7,7 +8,7 @@ use crate::config::schema::{Error, Located};
 
 /// The main file, then what it includes.
 pub fn read_all(options: &LoadOptions, watched: &mut Watched) -> Result<Vec<Source>, Error> {
-    let mut seen = Vec::new();
+    let mut seen = HashSet::new();
     let mut sources = vec![match &options.root {
         Root::Text(text) => {
             Source::parse("configuration", Path::new(""), text.clone(), &options.environment)?
@@ -29,8 +30,7 @@ pub fn read_all(options: &LoadOptions, watched: &mut Watched) -> Result<Vec<Sour
         for pattern in &source.keys.include {
             for path in matches(source, pattern, watched)? {
                 let real_path = path.canonicalize().unwrap_or_else(|_| path.clone());
-                if !seen.contains(&real_path) {
-                    seen.push(real_path);
+                if seen.insert(real_path) {
                     let text = watched.read_text(&path);
                     let text = text
                         .map_err(|error| source.error(pattern.span(), unreadable(&path, &error)))?;

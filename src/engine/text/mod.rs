@@ -1,6 +1,7 @@
 //! Text: User-Agents as words, phrase and wildcard search, named enums and "did you mean".
 
 mod agents;
+mod literals;
 mod named;
 mod phrases;
 pub mod suggest;

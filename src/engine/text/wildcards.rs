@@ -5,9 +5,10 @@
 
 use std::collections::BTreeMap;
 
-use aho_corasick::AhoCorasick;
 use memchr::memmem;
 use smallvec::SmallVec;
+
+use super::literals::Literals;
 
 /// With more pieces than this after one star, one automaton beats a search for each.
 const FEW: usize = 4;
@@ -31,7 +32,7 @@ struct Prefix {
 struct Node<T> {
     value: Option<T>,
     pieces: Vec<(Box<[u8]>, usize)>,
-    automaton: Option<Box<AhoCorasick>>,
+    automaton: Option<Literals>,
 }
 
 impl<T: Copy + Ord> Wildcards<T> {
@@ -66,7 +67,7 @@ impl<T: Copy + Ord> Wildcards<T> {
         }
         for node in set.nodes.iter_mut().filter(|node| node.pieces.len() > FEW) {
             let pieces = node.pieces.iter().map(|(piece, _)| piece);
-            node.automaton = AhoCorasick::new(pieces).ok().map(Box::new);
+            node.automaton = Literals::new(pieces);
         }
         set
     }
@@ -94,10 +95,8 @@ impl<T: Copy + Ord> Wildcards<T> {
                 continue;
             };
             let mut seen = foldhash::HashSet::default();
-            for hit in automaton.find_overlapping_iter(rest) {
-                if seen.insert(hit.pattern()) {
-                    reached.push((node.pieces[hit.pattern().as_usize()].1, position + hit.end()));
-                }
+            for (piece, end) in automaton.find(rest).filter(|(piece, _)| seen.insert(*piece)) {
+                reached.push((node.pieces[piece].1, position + end));
             }
         }
         best

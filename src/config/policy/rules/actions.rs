@@ -73,7 +73,9 @@ fn page(table: &RuleTable, folder: &Path, watched: &mut Watched) -> Result<Actio
         (None, Some(text)) => (text.clone().into_bytes(), mime::TEXT_PLAIN),
         (Some(file), None) => {
             let path = folder.join(file);
-            let body = watched.read(&path).map_err(|error| unreadable(&path, &error))?;
+            let body = watched
+                .read_up_to(&path, MAX_FILE_BYTES)
+                .map_err(|error| unreadable(&path, &error))?;
             (body, mime_guess::from_path(path).first_or_octet_stream())
         }
         _ => return Err("must serve either a `file` or a `text`\nset one of the two".into()),
