@@ -1,5 +1,8 @@
 //! What the gate adds to a hello-world axum server, on loopback: `cargo bench --bench layer`.
 
+#[path = "proxy/connection.rs"]
+#[expect(dead_code, reason = "there is no TLS here")]
+mod connection;
 #[path = "proxy/load.rs"]
 #[expect(dead_code, reason = "there is no origin here")]
 mod load;

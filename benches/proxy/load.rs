@@ -1,27 +1,32 @@
 //! The clients and the origin, kept so lean that together they cannot outwork the proxy.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::ops::Range;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use memchr::memmem;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 use tokio::task::spawn_local;
 
-const CONNECTIONS: u32 = 64;
+use crate::connection::{Connection, Protocol};
+
+const CLIENTS: u32 = 64;
 
 pub struct Workload {
     /// Sent in turn.
     pub requests: Vec<Vec<u8>>,
     pub status: &'static str,
+    pub protocol: Protocol,
     pub reconnects: bool,
     /// Requests a second. Without it, each connection asks again as soon as it is answered.
     pub rate: Option<u32>,
     /// Each round goes on where the last stopped, so that no contestant sees a request again soon.
     pub next: Cell<usize>,
+    /// Each contestant's connections outlast a round, so that no handshake is timed by accident.
+    pub idle: RefCell<HashMap<SocketAddr, Vec<Connection>>>,
 }
 
 /// Answers `/robots.txt`, `/large` with 1 MB, and all else with a 1 KB page.
@@ -64,79 +69,50 @@ pub async fn round(
     workload: &Rc<Workload>,
     length: Duration,
 ) -> Vec<Duration> {
+    let mut idle = workload.idle.borrow_mut().remove(&address).unwrap_or_default();
+    while !workload.reconnects && idle.len() < CLIENTS as usize {
+        idle.extend(workload.protocol.connect(address).await.for_each_client());
+    }
     let (start, gap) = (Instant::now(), workload.rate.map(|rate| Duration::from_secs(1) / rate));
     let spawn = |number| {
         let first = start + gap.unwrap_or_default() * number;
-        let period = gap.map(|gap| gap * CONNECTIONS);
-        spawn_local(client(address, workload.clone(), first..start + length, period))
+        let period = gap.map(|gap| gap * CLIENTS);
+        spawn_local(client(address, idle.pop(), workload.clone(), first..start + length, period))
     };
-    let clients: Vec<_> = (0..CONNECTIONS).map(spawn).collect();
+    let clients: Vec<_> = (0..CLIENTS).map(spawn).collect();
     futures_util::future::join_all(clients).await.into_iter().flat_map(Result::unwrap).collect()
 }
 
 async fn client(
     address: SocketAddr,
+    mut kept: Option<Connection>,
     workload: Rc<Workload>,
     span: Range<Instant>,
     period: Option<Duration>,
 ) -> Vec<Duration> {
-    let (mut latencies, mut buffer, mut kept) = (Vec::new(), vec![0; 128 << 10], None);
+    let (mut latencies, mut buffer) = (Vec::new(), vec![0; 128 << 10]);
     let mut due = span.start;
     while due < span.end {
         if period.is_some() {
             tokio::time::sleep_until(due.into()).await;
         }
         let start = Instant::now();
-        let mut stream = match kept.take() {
-            Some(stream) => stream,
-            None => TcpStream::connect(address).await.unwrap(),
+        let mut connection = match kept.take() {
+            Some(connection) => connection,
+            None => workload.protocol.connect(address).await,
         };
         let turn = workload.next.replace(workload.next.get() + 1);
-        stream.write_all(&workload.requests[turn % workload.requests.len()]).await.unwrap();
-        read_response(&mut stream, &mut buffer, workload.status).await;
+        let request = &workload.requests[turn % workload.requests.len()];
+        connection.ask(request, &mut buffer, workload.status).await;
         if workload.reconnects {
-            while stream.read(&mut buffer).await.is_ok_and(|length| length > 0) {}
+            connection.closed(&mut buffer).await;
         } else {
-            kept = Some(stream);
+            kept = Some(connection);
         }
         let now = Instant::now();
         latencies.push(now - start);
         due = period.map_or(now, |period| due + period);
     }
+    workload.idle.borrow_mut().entry(address).or_default().extend(kept);
     latencies
-}
-
-async fn read_response(stream: &mut TcpStream, buffer: &mut [u8], status: &str) {
-    let mut read = async |space: &mut [u8]| {
-        Some(stream.read(space).await.unwrap()).filter(|&length| length > 0).expect("closed early")
-    };
-    let mut filled = 0;
-    let head = loop {
-        filled += read(&mut buffer[filled..]).await;
-        if let Some(end) = memmem::find(&buffer[..filled], b"\r\n\r\n") {
-            break end + 4;
-        }
-    };
-    assert!(
-        buffer[9..].starts_with(status.as_bytes()),
-        "{}",
-        String::from_utf8_lossy(&buffer[..filled.min(600)])
-    );
-    let digits = memmem::find(&buffer[..head], b"ength: ")
-        .map(|at| buffer[at + 7..].iter().take_while(|byte| byte.is_ascii_digit()));
-    match digits
-        .map(|digits| digits.fold(0, |length, digit| length * 10 + usize::from(digit - b'0')))
-    {
-        Some(length) => {
-            while filled < head + length {
-                filled += read(buffer).await;
-            }
-        }
-        None if status == "204" => {}
-        None => {
-            while !buffer[..filled].ends_with(b"\r\n0\r\n\r\n") {
-                filled += read(&mut buffer[filled..]).await;
-            }
-        }
-    }
 }

@@ -1,7 +1,8 @@
-//! crawlgate beside nginx, HAProxy and Caddy, on loopback: `cargo bench --bench proxy [-- WORD]`.
-//! Needs Linux, two cores and those three programs. It stops by itself in about six minutes.
+//! crawlgate beside nginx and HAProxy, on loopback: `cargo bench --bench proxy [-- WORD]`.
+//! Needs Linux, two cores and those two programs. It stops by itself within five minutes.
 
 mod bare;
+mod connection;
 mod load;
 mod peers;
 mod race;
@@ -13,6 +14,7 @@ mod traffic;
 
 use std::rc::Rc;
 
+use connection::{HOST, Protocol};
 use load::Workload;
 use race::{race, race_alike};
 use traffic::{BROWSER, workload};
@@ -29,10 +31,21 @@ fn at_rate(rate: u32, workload: Rc<Workload>) -> Rc<Workload> {
 async fn run() {
     let ((listener, origin), lists) = (support::listen().await, peers::Lists::new());
     tokio::task::spawn_local(load::origin(listener, robots::with_rules(300)));
-    let (gate, auth) = peers::crawlgate(origin, &lists);
-    let (nginx, listing_nginx) = (peers::nginx(origin, None), peers::nginx(origin, Some(&lists)));
-    let (haproxy, caddy) = (peers::haproxy(origin, &lists), peers::caddy(origin));
-    let hyper = peers::hyper(origin);
+    let certificate = rcgen::generate_simple_self_signed([HOST.to_owned()]).unwrap();
+    let crawlgate = |name, rules: &str| peers::crawlgate(name, origin, &lists, &certificate, rules);
+    let challenging = |name, strength| {
+        crawlgate(
+            name,
+            &format!("[[rule]]\nname = 'all'\naction = 'challenge'\nstrength = '{strength}'"),
+        )
+        .0
+    };
+    let (gate, gate_at) = crawlgate("crawlgate", "");
+    let by_redirect = challenging("crawlgate's redirect challenge", "redirect");
+    let by_page = challenging("crawlgate's cookie page", "cookie");
+    let (nginx, nginx_at) = peers::nginx(origin, None, &certificate);
+    let (listing_nginx, _) = peers::nginx(origin, Some(&lists), &certificate);
+    let (haproxy, hyper) = (peers::haproxy(origin, &lists), peers::hyper(origin));
     support::take_the_other_core();
     println!("crawlgate when idle: {:.1} MB", gate.server.memory("VmRSS"));
 
@@ -41,17 +54,19 @@ async fn run() {
     let crawler = |name| {
         format!("Mozilla/5.0 (compatible; {name}/2.{{n}}; +http://crawler.example/bot.html)")
     };
-    let everyone = [&nginx, &gate, &listing_nginx, &haproxy, &caddy, &hyper];
+    let everyone = [&nginx, &gate, &listing_nginx, &haproxy, &hyper];
+    let browsers = |status| workload(BROWSER, page, navigating, status);
+    let passing_by = || workload(BROWSER, page, "Connection: close\r\n", "200");
     for (title, workload, contestants) in [
         (
             "Browsers, each request with a new User-Agent and address",
-            workload(BROWSER, page, navigating, "200"),
+            browsers("200"),
             &everyone[..],
         ),
         (
             "A verified search crawler against 300 robots.txt rules",
             workload(&crawler("Googlebot"), page, "", "200"),
-            &everyone[..4],
+            &everyone[..2],
         ),
         (
             "An AI crawler, whose pages are also searched for addresses",
@@ -59,17 +74,26 @@ async fn run() {
             &everyone[..2],
         ),
         (
-            "A light load: 8,000 browsers' requests a second",
-            at_rate(8_000, workload(BROWSER, page, navigating, "200")),
-            &everyone[..4],
-        ),
-        (
             "A new connection per request, 8,000 a second",
-            at_rate(8_000, workload(BROWSER, page, "Connection: close\r\n", "200")),
-            &everyone[..4],
+            at_rate(8_000, passing_by()),
+            &everyone[..2],
         ),
     ] {
         race_alike(title, contestants.iter().copied(), &workload).await;
+    }
+
+    for (title, alpn, workload) in [
+        ("TLS on kept connections", "http/1.1", browsers("200")),
+        ("HTTP/2 over TLS, 8 streams on each of 8 connections", "h2", browsers("200")),
+        (
+            "A full TLS handshake per request, 1,000 a second",
+            "http/1.1",
+            at_rate(1_000, passing_by()),
+        ),
+    ] {
+        let protocol = Protocol::tls(certificate.cert.der(), alpn);
+        let workload = Rc::new(Workload { protocol, ..Rc::into_inner(workload).unwrap() });
+        race(title, &[(&nginx, nginx_at.tls, &workload), (&gate, gate_at.tls, &workload)]).await;
     }
 
     let (rotating, repeated) = (
@@ -79,9 +103,14 @@ async fn run() {
     let refusals = [
         (&haproxy, haproxy.address, &repeated),
         (&gate, gate.address, &rotating),
-        (&listing_nginx, listing_nginx.address, &rotating),
+        (&by_redirect, by_redirect.address, &browsers("307")),
+        (&by_page, by_page.address, &browsers("429")),
     ];
-    race("Refusals (HAProxy gets one repeated User-Agent, its best case)", &refusals).await;
+    race(
+        "Refusals and challenges (HAProxy refuses one repeated User-Agent, its best case)",
+        &refusals,
+    )
+    .await;
 
     let asking = workload(
         BROWSER,
@@ -89,17 +118,11 @@ async fn run() {
         &format!("{navigating}X-Original-URI: {page}\r\nX-Original-Method: GET\r\n"),
         "204",
     );
-    let deciders = [
-        (&nginx, nginx.address, &asking),
-        (&gate, auth, &asking),
-        (&listing_nginx, listing_nginx.address, &asking),
-    ];
+    let deciders = [(&nginx, nginx_at.auth, &asking), (&gate, gate_at.auth, &asking)];
     race("Forward-auth (plain nginx only returns 204)", &deciders).await;
 
-    let large = || workload(BROWSER, "/large", "", "200");
-    let rivals = || everyone[..4].iter().copied();
-    race_alike("Bodies of 1 MB, 800 a second", rivals(), &at_rate(800, large())).await;
-    race_alike("Bodies of 1 MB on all connections at once", rivals(), &large()).await;
+    let large = at_rate(800, workload(BROWSER, "/large", "", "200"));
+    race_alike("Bodies of 1 MB, 800 a second", [&nginx, &gate], &large).await;
 }
 
 #[tokio::main(flavor = "current_thread")]

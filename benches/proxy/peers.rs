@@ -4,11 +4,27 @@ use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
 
 use crate::race::Contestant;
-use crate::support::{BINARY, Folder, free_address};
+use crate::support::{Folder, MEASURED, free_address};
 
 const NAMES: usize = 1_441;
 const RANGES: u32 = 10_000;
 pub const LISTED: &str = "SemrushBot";
+
+/// An ECDSA P-256 certificate and its key.
+pub type Certificate = rcgen::CertifiedKey<rcgen::KeyPair>;
+
+/// A contestant's listeners besides the plain one.
+pub struct Listeners {
+    pub tls: SocketAddr,
+    pub auth: SocketAddr,
+}
+
+fn folder_with(certificate: &Certificate, files: &[(&str, &str)]) -> Folder {
+    let folder = Folder::with(files);
+    folder.write("site.crt", certificate.cert.pem());
+    folder.write("site.key", certificate.signing_key.serialize_pem());
+    folder
+}
 
 /// The same for everyone who carries lists.
 pub struct Lists {
@@ -19,7 +35,7 @@ pub struct Lists {
 impl Lists {
     /// The catalogue's one-word names, less the workloads' own crawlers, topped up with variants.
     pub fn new() -> Self {
-        let listing = Folder::with(&[]).crawlgate(&["crawlers"]).out;
+        let listing = Folder::with(&[]).run(&MEASURED, &["crawlers"]).out;
         let is_word = |name: &&str| {
             name.len() > 7
                 && name.bytes().all(|byte| byte.is_ascii_alphanumeric())
@@ -68,22 +84,32 @@ impl Lists {
     }
 }
 
-/// The default rules with statistics on, plus the lists. Also returns the forward-auth address.
-pub fn crawlgate(origin: SocketAddr, lists: &Lists) -> (Contestant, SocketAddr) {
-    let (address, auth) = (free_address(), free_address());
+/// The default rules with statistics on, plus the lists and these rules.
+pub fn crawlgate(
+    name: &'static str,
+    origin: SocketAddr,
+    lists: &Lists,
+    certificate: &Certificate,
+    rules: &str,
+) -> (Contestant, Listeners) {
+    let (address, auth, tls) = (free_address(), free_address(), free_address());
     let config = format!(
         "listen = '{address}'\nupstream = 'http://{origin}'\nthreads = 1\noffline = true\ntrusted_proxies = ['127.0.0.1']\n\
          admin.listen = '127.0.0.1:0'\nforward_auth = {{ listen = '{auth}', proxy = 'nginx' }}\nverify.ranges.Googlebot = 'google.txt'\n\
+         tls = {{ listen = '{tls}', cert = 'site.crt', key = 'site.key' }}\n\
          block = {{ agents = {:?}, ip_files = ['ranges.txt'] }}\n\
-         # Still checked, but it must not end the crawler's workload.\n[[rule]]\nname = 'crawler-pace'\nlimit = '10000000/s'",
+         # Still checked, but it must not end the crawler's workload.\n[[rule]]\nname = 'crawler-pace'\nlimit = '10000000/s'\n{rules}",
         lists.names,
     );
-    let folder = Folder::with(&[
-        ("crawlgate.toml", &config),
-        ("ranges.txt", &lists.ranges.join("\n")),
-        ("google.txt", "11.0.0.0/8"),
-    ]);
-    (Contestant::start("crawlgate", folder, &[BINARY, "serve"], address), auth)
+    let folder = folder_with(
+        certificate,
+        &[
+            ("crawlgate.toml", &config),
+            ("ranges.txt", &lists.ranges.join("\n")),
+            ("google.txt", "11.0.0.0/8"),
+        ],
+    );
+    (Contestant::start(name, folder, &[&MEASURED, "serve"], address), Listeners { tls, auth })
 }
 
 /// This program again, as the proxy in `bare`.
@@ -93,7 +119,11 @@ pub fn hyper(origin: SocketAddr) -> Contestant {
     Contestant::start("hyper alone", Folder::with(&[]), &command, address)
 }
 
-pub fn nginx(origin: SocketAddr, lists: Option<&Lists>) -> Contestant {
+pub fn nginx(
+    origin: SocketAddr,
+    lists: Option<&Lists>,
+    certificate: &Certificate,
+) -> (Contestant, Listeners) {
     let (tables, checks) = lists.map_or_else(Default::default, |lists| {
         let ranges: String = lists.ranges.iter().map(|range| format!("{range} 1;\n")).collect();
         let names: String = lists.patterns().iter().map(|pattern| format!("\"~*{pattern}\" 1;\n")).collect();
@@ -103,7 +133,8 @@ pub fn nginx(origin: SocketAddr, lists: Option<&Lists>) -> Contestant {
         );
         (tables, "limit_req zone=flood burst=1000 nodelay; if ($listed_address) { return 403; } if ($listed_name) { return 403; }")
     });
-    let (address, temp) = (
+    let (address, tls, temp) = (
+        free_address(),
         free_address(),
         ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
             .map(|kind| format!("{kind}_temp_path tmp;"))
@@ -113,20 +144,17 @@ pub fn nginx(origin: SocketAddr, lists: Option<&Lists>) -> Contestant {
         "daemon off; master_process off; pid pid; pcre_jit on; events {{ worker_connections 4096; }}
          http {{ {temp} access_log off; keepalive_requests 100000000; {tables}
            upstream origin {{ server {origin}; keepalive 128; keepalive_requests 100000000; }}
-           server {{ listen {address} backlog=4096; {checks}
+           server {{ listen {address} backlog=4096; listen {tls} ssl http2 backlog=4096; {checks}
+             ssl_certificate site.crt; ssl_certificate_key site.key; ssl_protocols TLSv1.3;
              location = /auth {{ return 204; }}
              location / {{ proxy_pass http://origin; proxy_http_version 1.1; proxy_buffers 8 32k; proxy_max_temp_file_size 0;
                proxy_set_header Connection ''; proxy_set_header Host $http_host; proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for; }} }} }}"
     );
     let name = if lists.is_some() { "nginx with the lists" } else { "plain nginx" };
-    let folder = Folder::with(&[("nginx.conf", &config)]);
+    let folder = folder_with(certificate, &[("nginx.conf", &config)]);
     let prefix = folder.path("").display().to_string();
-    Contestant::start(
-        name,
-        folder,
-        &["nginx", "-p", &prefix, "-c", "nginx.conf", "-e", "stderr"],
-        address,
-    )
+    let command = ["nginx", "-p", &prefix, "-c", "nginx.conf", "-e", "stderr"];
+    (Contestant::start(name, folder, &command, address), Listeners { tls, auth: address })
 }
 
 pub fn haproxy(origin: SocketAddr, lists: &Lists) -> Contestant {
@@ -152,21 +180,6 @@ pub fn haproxy(origin: SocketAddr, lists: &Lists) -> Contestant {
         "HAProxy with the lists",
         folder,
         &["haproxy", "-db", "-f", "haproxy.cfg"],
-        address,
-    )
-}
-
-pub fn caddy(origin: SocketAddr) -> Contestant {
-    let address = free_address();
-    let proxy = format!(
-        "reverse_proxy {origin} {{\ntransport http {{\nkeepalive_idle_conns_per_host 128\n}}\n}}"
-    );
-    let config =
-        format!("{{\nadmin off\n}}\n:{} {{\nbind 127.0.0.1\n{proxy}\n}}\n", address.port());
-    Contestant::start(
-        "plain Caddy",
-        Folder::with(&[("Caddyfile", &config)]),
-        &["caddy", "run", "--config", "Caddyfile"],
         address,
     )
 }

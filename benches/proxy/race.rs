@@ -32,20 +32,6 @@ impl Contestant {
             _folder: folder,
         }
     }
-
-    /// User and kernel time of all its threads.
-    fn cpu(&self) -> Duration {
-        let threads = std::fs::read_dir(format!("/proc/{}/task", self.server.0.id())).unwrap();
-        let on_cpu = |thread: std::fs::DirEntry| {
-            std::fs::read_to_string(thread.path().join("schedstat"))
-                .ok()?
-                .split(' ')
-                .next()?
-                .parse::<u64>()
-                .ok()
-        };
-        Duration::from_nanos(threads.flatten().filter_map(on_cpu).sum())
-    }
 }
 
 fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
@@ -73,9 +59,10 @@ pub async fn race(title: &str, entries: &[(&Contestant, SocketAddr, &Rc<Workload
     for round in 0..=ROUNDS {
         for index in (0..entries.len()).map(|turn| (turn + round) % entries.len()) {
             let (contestant, address, workload) = entries[index];
-            let (start, cpu) = (Instant::now(), contestant.cpu());
+            let (start, cpu) = (Instant::now(), contestant.server.cpu());
             let latencies = load::round(address, workload, ROUND).await;
-            let (cpu, requests) = ((contestant.cpu() - cpu).as_secs_f64(), latencies.len() as f64);
+            let (cpu, requests) =
+                ((contestant.server.cpu() - cpu).as_secs_f64(), latencies.len() as f64);
             let busy = cpu / start.elapsed().as_secs_f64();
             let p99 = quantile(latencies.iter().map(Duration::as_secs_f64).collect(), 0.99);
             // The first round only warms up.

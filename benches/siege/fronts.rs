@@ -4,7 +4,7 @@ use std::any::Any;
 use std::net::SocketAddr;
 
 use crate::programs::Nginx;
-use crate::support::{BINARY, Folder, Sidecar, free_address};
+use crate::support::{Folder, MEASURED, Sidecar, free_address};
 
 /// Where clients connect, and what stops the front when dropped.
 type Running = (SocketAddr, Box<dyn Any>);
@@ -64,10 +64,7 @@ fn haproxy(site: SocketAddr) -> Running {
 }
 
 fn crawlgate(site: SocketAddr) -> Running {
-    let binary = std::env::var("SIEGE_GATE").unwrap_or(BINARY.to_owned());
-    // The gate runs in a folder of its own.
-    let binary = std::path::absolute(binary).unwrap();
     let folder = Folder::with(&[("crawlgate.toml", &Sidecar::config(site, ""))]);
-    let gate = Sidecar::serve_with(binary.to_str().unwrap(), folder);
+    let gate = Sidecar::serve_with(&MEASURED, folder);
     (gate.address, Box::new(gate))
 }

@@ -1,5 +1,5 @@
 //! People and git on a real Gitea during a swarm, behind each of several fronts, on loopback:
-//! `cargo bench --bench siege [-- WORD...]`. `SIEGE_GATE` may name another crawlgate binary.
+//! `cargo bench --bench siege [-- WORD...]`. `BENCH_GATE` may name another crawlgate binary.
 //! Needs Linux, two cores and what `.ci/install` installs. It stops by itself within ten minutes.
 
 #[allow(dead_code)]

@@ -4,12 +4,20 @@ use std::fs::{self, File};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_crawlgate");
+
+/// What benchmarks measure: the binary that `BENCH_GATE` names, else the one built with them.
+pub static MEASURED: LazyLock<String> = LazyLock::new(|| {
+    let binary = std::env::var("BENCH_GATE").unwrap_or(BINARY.to_owned());
+    // It runs in folders of its own.
+    std::path::absolute(binary).unwrap().display().to_string()
+});
 
 pub struct Folder(TempDir);
 
@@ -114,6 +122,16 @@ impl Server {
         let status = fs::read_to_string(format!("/proc/{}/status", self.0.id())).unwrap();
         let line = status.lines().find(|line| line.starts_with(field)).unwrap();
         line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+    }
+
+    /// User and kernel time of all its living threads.
+    pub fn cpu(&self) -> Duration {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.0.id())).unwrap();
+        let on_cpu = |thread: fs::DirEntry| {
+            let figures = fs::read_to_string(thread.path().join("schedstat")).ok()?;
+            figures.split(' ').next()?.parse::<u64>().ok()
+        };
+        Duration::from_nanos(threads.flatten().filter_map(on_cpu).sum())
     }
 
     fn wait_until<T>(&mut self, ready: impl Fn() -> Option<T>, log: impl Fn() -> String) -> T {
