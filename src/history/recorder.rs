@@ -85,18 +85,20 @@ impl History {
             siege: record.siege,
             is_shown_whole: false,
         };
-        let decision = (verdict.is_refusal() && !self.keep.clients.is_zero()).then(|| {
-            let now = clock::now();
-            let sample = self.sampler.lock().take(&seen, now)?;
-            Some((verdict.reference, sample, Entry::new(record, now)))
-        });
         let batch = &mut *self.shards[SHARD.with(|shard| *shard)].0.lock();
         batch.totals.add(&seen);
         if seen.in_siege() != InSiege::No {
             batch.siege.add_in_siege(&seen);
         }
-        if batch.decisions.len() < MAX_UNWRITTEN.1 {
-            batch.decisions.extend(decision.flatten());
+        if verdict.is_refusal()
+            && !self.keep.clients.is_zero()
+            && batch.decisions.len() < MAX_UNWRITTEN.1
+        {
+            let now = clock::now();
+            let sample = self.sampler.lock().take(&seen, now);
+            batch
+                .decisions
+                .extend(sample.map(|sample| (verdict.reference, sample, Entry::new(record, now))));
         }
     }
 

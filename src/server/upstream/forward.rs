@@ -12,6 +12,7 @@ use futures_util::future::BoxFuture;
 use http::{Method, Request, Response, StatusCode, Version, header};
 use http_body::Body as _;
 use hyper::body::Incoming;
+use hyper::client::conn::TrySendError;
 use hyper::upgrade::OnUpgrade;
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
@@ -78,24 +79,12 @@ impl Forwarder {
         // Sent at once, so that the future holds little more than the wait.
         let reply = connection.send(request);
         Box::pin(async move {
-            match exchange.await_reply(&mut connection, pin!(reply)).await {
-                Ok(Ok(response)) => Ok(exchange.relay(response, connection)),
-                Err(fault) => Ok(fault.answer(&exchange.upstream)),
-                // The origin may close an idle connection just as we write to it.
-                Ok(Err(mut error)) => {
-                    let retry = match error
-                        .take_message()
-                        .or_else(|| connection.sent_head.request())
-                    {
-                        Some(request) => exchange.on_new_connection(request),
-                        None => {
-                            return Ok(exchange.blame(error.error()).answer(&exchange.upstream));
-                        }
-                    };
-                    drop((error, connection));
-                    retry.await
-                }
-            }
+            let retry = match exchange.await_reply(&mut connection, pin!(reply)).await {
+                Ok(Ok(response)) => return Ok(exchange.relay(response, connection)),
+                Err(fault) => return Ok(fault.answer(&exchange.upstream)),
+                Ok(Err(error)) => exchange.retry(error, connection),
+            };
+            retry.await
         })
     }
 }
@@ -136,6 +125,21 @@ fn last_recipient(method: &Method) -> BoxFuture<'static, Answer> {
 }
 
 impl Exchange {
+    /// The origin may close an idle connection just as we write to it.
+    #[cold]
+    fn retry(
+        self,
+        mut error: TrySendError<Request<Body>>,
+        connection: Connection,
+    ) -> BoxFuture<'static, Answer> {
+        match error.take_message().or_else(|| connection.sent_head.request()) {
+            Some(request) => self.on_new_connection(request),
+            None => {
+                Box::pin(std::future::ready(Ok(self.blame(error.error()).answer(&self.upstream))))
+            }
+        }
+    }
+
     /// Sends the request on a new connection, with no retry.
     #[cold]
     fn on_new_connection(self, request: Request<Body>) -> BoxFuture<'static, Answer> {
