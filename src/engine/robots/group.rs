@@ -159,10 +159,7 @@ impl<'r> Section<'r> {
             .spellings()
             .skip(1)
             .filter(|reading| !keeps_parameters || parameters(reading) >= parameters(&path.raw));
-        as_sent
-            .into_iter()
-            .chain(readings.filter_map(|reading| decide(reading)))
-            .min_by_key(|ruling| ruling.allows)
+        as_sent.into_iter().chain(readings.filter_map(decide)).min_by_key(|ruling| ruling.allows)
     }
 
     pub fn refusal(self, path: &Path) -> Option<&'r Line> {

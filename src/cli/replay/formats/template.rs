@@ -22,6 +22,7 @@ const KNOWN: [&str; 5] = [
 
 /// `None` if the line is in none of the known formats.
 pub fn parse_known(line: &str) -> Option<Result<Record, Cause>> {
+    #[expect(clippy::expect_used, reason = "tests read each")]
     static TEMPLATES: LazyLock<[Template; 5]> = LazyLock::new(|| {
         KNOWN.map(|format| format.parse().expect("the built-in formats are sound"))
     });
