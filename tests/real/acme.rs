@@ -120,11 +120,14 @@ async fn names_get_certificates_and_plain_http_redirects() {
          [[site]]\nhosts = ['own.test']\ntls = { cert = 'own.test.crt', key = 'own.test.key' }",
     );
     let (_ca, _gate) = (world.start_ca(YEAR).await, world.start_gate().await);
-    world.logs("got a certificate for b.test").await;
-    assert_has(
-        &world.folder.read("gate.err"),
-        &["no new certificate for absent.invalid", "again in 120s"],
-    );
+    for line in [
+        "got a certificate for a.test",
+        "got a certificate for b.test",
+        "no new certificate for absent.invalid",
+        "again in 120s",
+    ] {
+        world.logs(line).await;
+    }
     for host in ["a.test", "b.test", "own.test"] {
         assert_eq!(world.curl(&format!("https://{host}/"), &[]), "home 200");
         assert_has(
@@ -165,7 +168,7 @@ async fn a_restart_reuses_what_is_stored_for_that_ca() {
     drop(gate);
     world.stored("certificate").iter().for_each(|path| world.folder.write(path, "damaged"));
     let gate = world.start_gate().await;
-    world.logs("got a certificate for b.test").await;
+    world.logs("got a certificate for a.test").await;
     let second = world.chain("a.test").unwrap();
     assert_ne!(second, first);
 
@@ -238,7 +241,7 @@ async fn the_recipe_for_a_gate_alone_works() {
     world.logs("got a certificate for site.example").await;
 
     assert_eq!(world.curl("http://site.example/", &["-L"]), "home 200");
-    let robots = block("See that it works", "sh").trim().strip_prefix("curl ").unwrap();
+    let robots = block("See that it works", "sh").split_whitespace().nth(1).unwrap();
     assert_has(&world.curl(robots, &[]), &["Disallow: /*/*/blame/"]);
     assert_has(&world.curl("https://site.example/a/b/blame/c", &["-A", GOOGLEBOT]), &[" 403"]);
 }

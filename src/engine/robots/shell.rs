@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use aho_corasick::AhoCorasick;
 use percent_encoding::percent_decode;
 
 use crate::engine::request::{END, Spelling, push_canonical};
+use crate::engine::text::Literals;
 
 /// The most characters of a pattern that it is looked up by.
 const MAX_KEY: usize = 24;
@@ -15,7 +15,7 @@ const MAX_KEY: usize = 24;
 pub struct ShellPatterns<T> {
     /// By literal, and then from the greatest value down.
     patterns: Vec<Vec<(ShellPattern, T)>>,
-    literals: AhoCorasick,
+    literals: Literals,
 }
 
 /// The steps that one URL may take. A file that needs more must not stall the gate.
@@ -41,7 +41,7 @@ impl<T: Copy + Ord> ShellPatterns<T> {
         for entry in patterns {
             by_literal.entry(entry.0.longest_literal()).or_default().push(entry);
         }
-        let literals = AhoCorasick::new(by_literal.keys()).ok()?;
+        let literals = Literals::new(by_literal.keys())?;
         Some(Self { patterns: by_literal.into_values().collect(), literals })
     }
 
@@ -49,9 +49,9 @@ impl<T: Copy + Ord> ShellPatterns<T> {
     pub fn best(&self, spelling: &[u8], steps: &mut Steps) -> Option<Option<T>> {
         let (text, mut best) = (characters(spelling), None);
         let mut found = BTreeSet::new();
-        for hit in self.literals.find_overlapping_iter(&String::from_iter(&text)) {
+        for (literal, _) in self.literals.find(String::from_iter(&text).as_bytes()) {
             steps.take(1)?;
-            found.insert(hit.pattern().as_usize());
+            found.insert(literal);
         }
         for (pattern, value) in found.into_iter().flat_map(|literal| &self.patterns[literal]) {
             steps.take(1)?;

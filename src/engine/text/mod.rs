@@ -9,6 +9,7 @@ mod wildcards;
 mod words;
 
 pub use self::agents::{AgentList, AgentPattern};
+pub use self::literals::Literals;
 pub(crate) use self::named::named_enum;
 pub use self::phrases::Phrases;
 pub use self::wildcards::Wildcards;

@@ -16,11 +16,13 @@ use crate::engine::challenge::{
 };
 use crate::engine::request::X_ROBOTS_TAG;
 
-const SCRIPT: &str = include_str!("solve.js");
+/// Follows the page's link, with the fragment.
+const FOLLOW: &str = include_str!("follow.js");
+const SOLVE: &str = include_str!("solve.js");
 
 /// No script runs but ours. Styles and images are open to the site, for pages that users supply.
 static POLICY: LazyLock<String> = LazyLock::new(|| {
-    let hash = super::csp_hash(SCRIPT);
+    let hash = [FOLLOW, SOLVE].map(super::csp_hash).join(" ");
     format!(
         "default-src 'none'; script-src 'self' {hash}; style-src 'self' 'unsafe-inline'; \
          img-src 'self' data:; font-src 'self'; base-uri 'none'; form-action 'none'"
@@ -32,7 +34,7 @@ pub fn answer(exchange: &Exchange, notice: Notice, https: bool, restores: bool) 
     let pages = Pages { exchange, challenges: &exchange.challenges, notice, https };
     match exchange.step {
         Step::Ask(strength) => pages.ask(strength),
-        Step::Script => made(StatusCode::OK, HeaderValue::from_static("text/javascript"), SCRIPT),
+        Step::Script => made(StatusCode::OK, HeaderValue::from_static("text/javascript"), SOLVE),
         Step::NoCookies => {
             let ticket = pages.ticket(Grade::CookieTicket);
             pages.retry(State::NoCookies, &format!("{ticket}{BY_WAITING}"))
@@ -154,7 +156,7 @@ impl Pages<'_> {
         {
             // Only the visitor's own click may make another site's request look like this one's.
             self.page(State::Confirm, |texts| {
-                format!("{}<script data-wait>{SCRIPT}</script>", link(&url, &texts.proceed))
+                format!("{}<script data-wait>{FOLLOW}</script>", link(&url, &texts.proceed))
             })
         } else {
             with_header(made(StatusCode::SEE_OTHER, PLAIN_TEXT, ""), header::LOCATION, url)
@@ -180,7 +182,7 @@ impl Pages<'_> {
         let next = self.answer_url(answer);
         let mut page = self.page(state, |texts| {
             let link = link(&next, &texts.try_again);
-            format!("{link}<script data-delay=\"{RETRY_SECONDS}\">{SCRIPT}</script>")
+            format!("{link}<script data-delay=\"{RETRY_SECONDS}\">{FOLLOW}</script>")
         });
         page.headers_mut().insert(header::RETRY_AFTER, RETRY_SECONDS.into());
         self.with_probe(
@@ -204,29 +206,36 @@ impl Pages<'_> {
             Strength::Work => Grade::WorkTicket,
         });
         let response = match strength {
-        Strength::Redirect => {
-            let next = self.url_with(&format!("{PARAMETER}{ticket}{BY_REDIRECT}"));
-            with_header(made(StatusCode::TEMPORARY_REDIRECT, PLAIN_TEXT, ""), header::LOCATION, next)
-        }
-        Strength::Cookie => {
-            let next = self.answer_url(&ticket);
-            let page = self.page(State::Cookie, |texts| format!("{}<script>{SCRIPT}</script>", link(&next, &texts.proceed)));
-            with_header(page, header::REFRESH, format!("0; url={next}"))
-        }
-        Strength::Work => self.page(State::Work, |Texts { calculating, try_again, .. }| {
-            let next = self.answer_url(&ticket);
-            let link = html_escape::encode_double_quoted_attribute(&next);
-            // The second copy of the script is for a proxy in front that forbids inline ones.
-            format!(
-                "<progress id=\"crawlgate\" aria-label=\"{calculating}\" data-next=\"{link}\" data-bits=\"{}\" hidden></progress>\
-                 <script>{SCRIPT}</script><script src=\"?{PARAMETER}script\" async></script>\
-                 <noscript><meta http-equiv=\"refresh\" content=\"{RETRY_SECONDS}; url={link}{BY_WAITING}\">\
-                 <p><a href=\"{link}{BY_WAITING}\">{try_again}</a></p></noscript>",
-                self.challenges.difficulty,
-            )
-        }),
-    };
+            Strength::Redirect => {
+                let next = self.url_with(&format!("{PARAMETER}{ticket}{BY_REDIRECT}"));
+                with_header(
+                    made(StatusCode::TEMPORARY_REDIRECT, PLAIN_TEXT, ""),
+                    header::LOCATION,
+                    next,
+                )
+            }
+            Strength::Cookie => {
+                let next = self.answer_url(&ticket);
+                let page = self.page(State::Cookie, |texts| {
+                    format!("{}<script>{FOLLOW}</script>", link(&next, &texts.proceed))
+                });
+                with_header(page, header::REFRESH, format!("0; url={next}"))
+            }
+            Strength::Work => self.page(State::Work, |texts| self.solver(&ticket, texts)),
+        };
         self.with_probe(response, &ticket)
+    }
+
+    fn solver(&self, ticket: &str, Texts { calculating, try_again, .. }: &Texts) -> String {
+        let (next, bits) = (self.answer_url(ticket), self.challenges.difficulty);
+        let link = html_escape::encode_double_quoted_attribute(&next);
+        // The second copy of the script is for a proxy in front that forbids inline ones.
+        format!(
+            "<progress id=\"crawlgate\" aria-label=\"{calculating}\" data-next=\"{link}\" data-bits=\"{bits}\" hidden></progress>\
+             <script>{SOLVE}</script><script src=\"?{PARAMETER}script\" async></script>\
+             <noscript><meta http-equiv=\"refresh\" content=\"{RETRY_SECONDS}; url={link}{BY_WAITING}\">\
+             <p><a href=\"{link}{BY_WAITING}\">{try_again}</a></p></noscript>"
+        )
     }
 
     fn page(&self, state: State, controls: impl FnOnce(&Texts) -> String) -> Response<Body> {
@@ -240,11 +249,11 @@ impl Pages<'_> {
             content.respond(StatusCode::TOO_MANY_REQUESTS, self.challenges.page.as_deref(), texts);
         let response = with_header(response, header::CONTENT_SECURITY_POLICY, POLICY.as_str());
         // Lynx does not know `no-store`, and would show this page again in place of the site's.
-        let response = with_header(response, header::PRAGMA, "no-cache");
+        let response = with_header(response, header::PRAGMA, HeaderValue::from_static("no-cache"));
         with_header(
-            with_header(response, X_ROBOTS_TAG.clone(), "noindex"),
+            with_header(response, X_ROBOTS_TAG.clone(), HeaderValue::from_static("noindex")),
             header::RETRY_AFTER,
-            "30",
+            HeaderValue::from_static("30"),
         )
     }
 }

@@ -3,17 +3,7 @@
   const control = /** @type {HTMLElement} */ (document.getElementById("crawlgate"));
   if (control.dataset.started) return;
   control.dataset.started = "yes";
-  const next = control.dataset.next;
-  if (!next) {
-    const url = control.getAttribute("href") + location.hash;
-    const { wait, delay } = document.currentScript?.dataset ?? {};
-    control.setAttribute("href", url);
-    // Whoever reloads may just have turned cookies on, and need not wait.
-    const [load] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType?.("navigation") ?? []);
-    if (delay) setTimeout(() => location.replace(url), load?.type === "reload" ? 0 : Number(delay) * 1000 - 300);
-    else if (wait === undefined) location.replace(url);
-    return;
-  }
+  const next = control.dataset.next ?? "";
   control.hidden = false;
 
   // SHA-256 by hand, since browsers offer theirs only over HTTPS.

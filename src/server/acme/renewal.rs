@@ -79,6 +79,11 @@ async fn obtain(acme: &Acme, name: &str) -> Result<Certificate, Error> {
 
 fn longer(pause: Duration, error: &Error) -> Duration {
     let refused = match error {
+        Error::Api(problem)
+            if problem.r#type.as_ref().is_some_and(|kind| kind.ends_with(":badNonce")) =>
+        {
+            false
+        }
         Error::Api(problem) => problem.status.is_none_or(|status| status < 500),
         other => matches!(other, Error::Str(_)),
     };
