@@ -75,9 +75,10 @@ impl<G: Borrow<Gate>> Finisher<G> {
     pub fn site_answered(&mut self, headers: &HeaderMap, is_signed_in: bool) {
         self.stop_timing();
         self.page.take_if(|_| is_signed_in);
-        if let (Some(place), Some(record)) = (self.place.take(), &self.record) {
+        if let (Some(place), Some(record)) = (self.place.take(), &mut self.record) {
             let time = record.site_time.unwrap_or_default();
-            place.answered(self.gate.borrow(), headers, is_signed_in, record.wait, time);
+            record.siege =
+                place.answered(self.gate.borrow(), headers, is_signed_in, record.wait, time);
         }
     }
 

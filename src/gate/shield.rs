@@ -15,7 +15,7 @@ use crate::engine::decide::shield::{self, Sight};
 use crate::engine::decide::{Reason, Ruling};
 use crate::engine::policy::{Mode, ShieldMode};
 use crate::engine::request::CookiePattern;
-use crate::engine::shield::{Holder, InSiege, SharedShield, Standing, Status, Ticket};
+use crate::engine::shield::{GroupId, Holder, InSiege, SharedShield, Standing, Status, Ticket};
 use crate::engine::time::Moment;
 use crate::engine::visit::{Visit, visitor};
 
@@ -30,6 +30,7 @@ const CALM_SECONDS: u32 = 5;
 pub struct Place {
     pub standing: Standing,
     pub siege: InSiege,
+    group: Option<GroupId>,
     shield: Arc<SharedShield>,
     ticket: Option<Ticket>,
     site: u64,
@@ -95,6 +96,7 @@ impl Gate {
         Place {
             standing: admission.standing,
             siege: admission.siege,
+            group: admission.group,
             shield: settings.shared.clone(),
             ticket: admission.ticket,
             site: visit.site.scope,
@@ -149,10 +151,13 @@ impl Place {
         is_signed_in: bool,
         wait: Duration,
         time: Duration,
-    ) {
+    ) -> InSiege {
         let (visitors, now) = (&gate.0.state.visitors, clock::now());
         if let Some(Ticket::AtSite(id)) = self.ticket.take() {
-            self.shield.with(|shield| shield.answered(id, time, now));
+            self.siege = self.shield.with(|shield| {
+                shield.answered(id, time, now);
+                shield.part_in_siege(self.standing, self.group)
+            });
         }
         if wait + time > SLOW_ANSWER {
             visitors.with(self.visitor, |visitor| visitor.note_answer(now));
@@ -162,6 +167,7 @@ impl Place {
         if is_signed_in {
             visitor::note_signed_in(visitors, self.visitor, now);
         }
+        self.siege
     }
 }
 

@@ -51,7 +51,7 @@ impl Store {
             }
         }
         let from = start - start % finest;
-        let bar = finest.max(if seconds > HOURS_KEPT / 2 {
+        let bar = finest.max(if seconds > HOURS_KEPT - DAY {
             DAY.min(finest * 24)
         } else if seconds > 6 * HOUR {
             HOUR

@@ -71,6 +71,8 @@ pub enum Ticket {
 pub struct Admission {
     pub standing: Standing,
     pub siege: InSiege,
+    /// The group that it is judged with, unless it has a pass.
+    pub group: Option<GroupId>,
     /// Why it is held back, and the challenge if it can answer one.
     pub refusal: Option<(Measurement, Option<Strength>)>,
     pub ticket: Option<Ticket>,
@@ -253,14 +255,19 @@ impl Shield {
         } else {
             None
         };
-        let siege = match group.filter(|_| arrival.pass.is_none() && !arrival.is_waived) {
+        let group = group.filter(|_| arrival.pass.is_none() && !arrival.is_waived);
+        Admission { standing, siege: self.part_in_siege(standing, group), group, refusal, ticket }
+    }
+
+    /// It may change while the site has the request, as it does for a swarm's first ones.
+    pub fn part_in_siege(&mut self, standing: Standing, group: Option<GroupId>) -> InSiege {
+        match group {
             _ if !self.is_under_siege() => InSiege::No,
             Some(id) if standing == Standing::Suspect || self.groups.get(id).is_doubted() => {
                 InSiege::Swarm
             }
             _ => InSiege::Bystander,
-        };
-        Admission { standing, siege, refusal, ticket }
+        }
     }
 
     /// The end of a wait: the request's place at the site, or why it has none.

@@ -21,7 +21,7 @@ mod words;
 pub use self::admission::{
     Arrival, InSiege, Measurement, Privilege, Shield, Status, StoredShield, Ticket,
 };
-pub use self::groups::Kind;
+pub use self::groups::{GroupId, Kind};
 pub use self::load::Upload;
 pub use self::shared::SharedShield;
 pub use self::table::{Entry, Table};
