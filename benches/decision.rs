@@ -94,8 +94,8 @@ fn deciding(gate: Gate, agent: &str) -> impl FnMut(usize) + use<> {
 
 fn main() {
     report("decision: browser", deciding(gate("", 300), BROWSER));
-    // No check for posing applies to so old a version.
-    let unchecked = deciding(gate("", 300), &BROWSER.replace("141", "079"));
+    // An app's name at the end stops the checks for posing at their first step.
+    let unchecked = deciding(gate("", 300), &format!("{BROWSER} A"));
     compare(
         "decision: browser, checked for posing / not",
         "<= 300 ns more",

@@ -39,7 +39,7 @@ pub struct DecisionContext<'a> {
     pub at: Option<Moment>,
     pub trace: Trace,
     /// Gets the request's record before the first wait, so that a cancelled request has one too.
-    pub record: Option<&'a mut Option<Box<Record>>>,
+    pub record: Option<&'a mut Option<Record>>,
     /// How much the shield will see of the request; `None` keeps it out of the shield.
     pub sight: Option<Sight>,
     /// The app's word.
@@ -83,8 +83,7 @@ impl Gate {
         if let Some(posing) = visit.posing {
             context.trace.note("posing", || posing);
         }
-        let record =
-            context.record.take().map(|slot| slot.insert(Box::new(self.0.events.begin(&visit))));
+        let record = context.record.take().map(|slot| slot.insert(self.0.events.begin(&visit)));
 
         // Admit.
         let (mut ruling, mut effects) = {

@@ -20,8 +20,7 @@ use crate::events::Record;
 /// Holds a request's record while it is filled in, and finishes it when dropped.
 pub struct Finisher<G: Borrow<Gate> = Gate> {
     pub gate: G,
-    /// Boxed, since a finisher moves several times.
-    record: Option<Box<Record>>,
+    record: Option<Record>,
     /// Set while the site has the request.
     at_site_since: Option<Instant>,
     place: Option<Place>,
@@ -35,8 +34,7 @@ impl<G: Borrow<Gate>> Finisher<G> {
 
     pub async fn judge(&mut self, request: Request<'_>, context: DecisionContext<'_>) -> Verdict {
         let mut context = DecisionContext { record: Some(&mut self.record), ..context };
-        // Boxed, so that its 2 KB are not held, out of the cache, for as long as the site takes.
-        let verdict = Box::pin(self.gate.borrow().judge(request, &mut context)).await;
+        let verdict = self.gate.borrow().judge(request, &mut context).await;
         (self.place, self.page) = (context.place, context.page);
         if let (Some(place), Some(record)) = (&self.place, &mut self.record) {
             (record.standing, record.siege) = (Some(place.standing), place.siege);
@@ -64,7 +62,7 @@ impl<G: Borrow<Gate>> Finisher<G> {
     }
 
     pub fn update(&mut self, change: impl FnOnce(&mut Record)) {
-        self.record.as_deref_mut().map(change);
+        self.record.as_mut().map(change);
     }
 
     pub fn site_asked(&mut self) {
