@@ -106,9 +106,16 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
         for dry_run in old.iter().chain([&new]) {
             dry_run.gate.await_address_lists().await;
         }
-        for mut record in records {
+        let mut records = records.into_iter().peekable();
+        while let Some(mut record) = records.next() {
             if record.host.is_empty() {
                 record.host = options.host.clone().unwrap_or_default();
+            }
+            // One line with a wrong date must not stop the clock for all after it.
+            if let Some(next) =
+                records.peek().filter(|next| next.time.seconds() + 86_400 < record.time.seconds())
+            {
+                record.time = next.time;
             }
             // The clock never runs backwards.
             facts.out_of_order += u64::from(record.time.seconds() + 1 < now.seconds());

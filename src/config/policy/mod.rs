@@ -29,7 +29,13 @@ pub fn compile(
     let main = &sources[0];
     let geo = geo::compile(main, watched)?;
     let Settings { offline, isolated, .. } = *settings;
-    let loader = &mut published::Loader { registry: &options.lists, watched, offline, isolated };
+    let loader = &mut published::Loader {
+        registry: &options.lists,
+        watched,
+        offline,
+        isolated,
+        files: Default::default(),
+    };
     let catalogue = catalogue::compile(sources, loader)?;
     let proxies = proxies::compile(sources, loader);
     let (allow, block) = lists::top_level(sources, loader)?;

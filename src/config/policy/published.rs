@@ -1,5 +1,7 @@
 //! Lists of addresses or keys, from a file or a URL.
 
+use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::config::input::{ListRegistry, Source, Watched};
@@ -11,6 +13,8 @@ pub struct Loader<'a> {
     pub watched: &'a mut Watched,
     pub offline: bool,
     pub isolated: bool,
+    /// The files read so far, which many sites may name.
+    pub files: HashMap<(PathBuf, Format), Arc<PublishedList>>,
 }
 
 impl Loader<'_> {
@@ -48,6 +52,10 @@ impl Loader<'_> {
                 name.parse::<WebUrl>().map_err(|message| source.error(written.span(), message))?;
             return Ok(self.remote(&url.0, format));
         }
+        let file = (source.path(written), format);
+        if let Some(list) = self.files.get(&file) {
+            return Ok(list.clone());
+        }
         let content = format.read(&source.read(written, self.watched)?).map_err(|fault| {
             Error::new(fault.message).at_line(
                 &source.path(written).display().to_string(),
@@ -55,7 +63,11 @@ impl Loader<'_> {
                 &fault.text,
             )
         })?;
-        Ok(Arc::new(PublishedList::local(name, format, content)))
+        Ok(self
+            .files
+            .entry(file)
+            .or_insert(PublishedList::local(name, format, content).into())
+            .clone())
     }
 
     /// As `named`, but not empty: an empty file would make every real crawler an impostor.

@@ -42,6 +42,11 @@ pub fn parse(text: &str) -> Result<IpSet, Unreadable> {
     if !has_entries && !table.has_header && !headings.is_empty() {
         return Err(headings.swap_remove(0));
     }
+    if !found.allowed.is_empty() {
+        // Or each repeat of a range would be split again.
+        found.denied.sort_unstable();
+        found.denied.dedup();
+    }
     let (allowed, mut kept) = (found.allowed.into_iter().collect(), Vec::new());
     found.denied.into_iter().for_each(|range| keep_without(range, &allowed, &mut kept));
     Ok(kept.into_iter().collect())
@@ -84,9 +89,15 @@ impl Table {
         let has = |names: &[&str]| {
             line.split(|c: char| !c.is_alphabetic()).any(|word| names.contains(&word))
         };
-        self.has_spans |= (has(&["start", "from", "begin", "startip"])
-            && has(&["end", "to", "endip"]))
-            || (has(&["first"]) && has(&["last"]) && !line.contains("seen"));
+        let words = line.split(|c: char| !c.is_alphanumeric());
+        let words: Vec<_> =
+            words.filter(|word| !word.is_empty() && !ADDRESS_HEADINGS.contains(word)).collect();
+        self.has_spans |= words.windows(2).any(|pair| {
+            matches!(
+                pair,
+                ["start" | "from" | "begin" | "startip" | "first", "end" | "to" | "endip" | "last"]
+            )
+        });
         self.has_header |= self.has_spans || has(&ADDRESS_HEADINGS);
     }
 
@@ -122,6 +133,8 @@ impl Table {
             (2, [first, second, ..]) if is_single(first) && is_single(second) => {
                 self.pair(first, second)?
             }
+            // A further column may hold the network around the address.
+            _ if self.has_header => spans[0].clone(),
             _ => spans.concat(),
         };
         // In nginx's `geo`, 0 takes a range out.

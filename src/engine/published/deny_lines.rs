@@ -17,6 +17,26 @@ const ALLOW_WORDS: [&str; 9] = [
     "nomatch",
 ];
 
+/// Any other option of iptables may narrow a rule, as a connection limit does.
+const WHOLE_OPTIONS: [&str; 16] = [
+    "-a",
+    "-i",
+    "-t",
+    "-w",
+    "-m",
+    "-p",
+    "-s",
+    "-j",
+    "--append",
+    "--insert",
+    "--source",
+    "--src-range",
+    "--dport",
+    "--dports",
+    "--jump",
+    "--reject-with",
+];
+
 pub fn is_allow_word(word: &str) -> bool {
     ALLOW_WORDS.iter().any(|known| known.eq_ignore_ascii_case(word))
 }
@@ -52,17 +72,11 @@ impl DenyLines {
 
     fn statement(&mut self, words: &[&str]) -> Option<Result<(), String>> {
         Some(match words {
-            ["sudo" | "ipset" | "ufw" | "-exist" | "-!", rest @ ..] | ["insert", _, rest @ ..] => {
+            ["sudo" | "ipset" | "-exist" | "-!", rest @ ..] | ["insert", _, rest @ ..] => {
                 return self.statement(rest);
             }
-            ["deny" | "reject", "from", address, "to", rest @ ..] => {
-                let port = rest.iter().skip_while(|word| **word != "port").nth(1);
-                if port.is_none_or(|ports| covers_web(ports)) {
-                    self.take(&[address], false)
-                } else {
-                    Ok(())
-                }
-            }
+            ["ufw", rest @ ..] => self.ufw(rest),
+            ["deny" | "reject" | "allow", "from", _, "to", ..] => self.ufw(words),
             ["deny" | "reject", "from", rest @ ..]
             | ["deny", rest @ ..]
             | ["require", "not", "ip", rest @ ..] => self.take(rest, false),
@@ -102,6 +116,24 @@ impl DenyLines {
     }
 
     /// A rule counts if it settles all web traffic from its source.
+    fn ufw(&mut self, words: &[&str]) -> Result<(), String> {
+        let words = words.split(|word| *word == "comment").next().unwrap_or_default();
+        let after = |key: &str| words.iter().skip_while(|word| **word != key).nth(1);
+        let action = words.iter().find(|word| ["deny", "reject", "allow"].contains(word));
+        let mut ports = words.iter().skip_while(|word| **word != "port").skip(1).peekable();
+        let is_whole = !words.contains(&"out")
+            && !words.contains(&"delete")
+            && after("proto").is_none_or(|protocol| *protocol == "tcp")
+            && after("app")
+                .is_none_or(|app| ["www", "nginx", "apache"].iter().any(|web| app.contains(web)))
+            && (ports.peek().is_none() || ports.any(|port| covers_web(port)));
+        match action.zip(after("from")).filter(|_| is_whole) {
+            Some((action, source)) => self.take(&[source], *action == "allow"),
+            None => Ok(()),
+        }
+    }
+
+    /// A rule counts if it settles all web traffic from its source.
     fn iptables(&mut self, words: &[&str]) -> Result<(), String> {
         let after = |flags: &[&str]| {
             words.iter().position(|word| flags.contains(word)).map(|at| &words[at + 1..])
@@ -110,7 +142,10 @@ impl DenyLines {
             after(flags)
                 .map(|rest| rest.split(|word| word.starts_with('-')).next().unwrap_or_default())
         };
-        let is_partial = after(&["!", "-d"]).is_some()
+        let unquoted = words.split(|word| *word == "--comment").next().unwrap_or_default();
+        let is_condition =
+            |word: &&str| word.starts_with(['-', '!']) && !WHOLE_OPTIONS.contains(word);
+        let is_partial = unquoted.iter().any(is_condition)
             || values(&["-p"]).is_some_and(|protocol| !matches!(protocol, ["tcp" | "all"]))
             || values(&["--dport", "--dports"])
                 .is_some_and(|ports| !ports.iter().any(|port| covers_web(port)));
@@ -157,7 +192,8 @@ impl DenyLines {
 
 /// `203.0.113` or `203.0.`, as Apache and hosts.deny write a network.
 fn leading_octets(word: &str) -> Option<Vec<IpNet>> {
-    let word = word.trim_end_matches('.');
+    // A bare number is more often a port.
+    let word = Some(word).filter(|word| word.contains('.'))?.trim_end_matches('.');
     let count = word.split('.').count();
     parse_span(&format!("{word}{}/{}", ".0".repeat(4usize.checked_sub(count)?), count * 8)).ok()
 }
@@ -167,5 +203,8 @@ fn is_daemon(word: &str) -> bool {
 }
 
 fn covers_web(ports: &str) -> bool {
-    ["80", "443", "http", "https"].contains(&ports)
+    let span = ports
+        .split_once(':')
+        .and_then(|(first, last)| Some(first.parse::<u16>().ok()?..=last.parse().ok()?));
+    ["80", "443", "http", "https"].contains(&ports) || span.is_some_and(|span| span.contains(&443))
 }

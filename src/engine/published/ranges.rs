@@ -6,6 +6,7 @@ use ipnet::IpNet;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::address_lines;
+use super::deny_lines::is_allow_word;
 use super::lines::Unreadable;
 use crate::engine::net::{IpSet, parse_span};
 
@@ -30,7 +31,7 @@ pub fn parse(bytes: &[u8], service: Option<&str>) -> Result<IpSet, Unreadable> {
 }
 
 /// Collects every string that is a range, since operators name their fields differently. It keeps
-/// nothing else, and gives whether the value is the name of `service`.
+/// nothing else, and gives whether the value is the name of `service`, or without one a word such as "allow".
 struct Collector<'a> {
     service: Option<&'a str>,
     ranges: &'a mut Vec<IpNet>,
@@ -66,8 +67,9 @@ impl<'de> Visitor<'de> for Collector<'_> {
     ignore!(visit_unit(), visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64));
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<bool, E> {
-        self.ranges.extend(parse_span(text).into_iter().flatten());
-        Ok(self.service == Some(text))
+        self.ranges
+            .extend(parse_span(text).into_iter().flatten().filter(|range| range.prefix_len() > 0));
+        Ok(self.service.map_or_else(|| is_allow_word(text), |service| service == text))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<bool, A::Error> {
@@ -78,8 +80,15 @@ impl<'de> Visitor<'de> for Collector<'_> {
     fn visit_map<A: MapAccess<'de>>(mut self, mut fields: A) -> Result<bool, A::Error> {
         let (start, mut is_anothers) = (self.ranges.len(), false);
         while let Some(key) = fields.next_key::<compact_str::CompactString>()? {
-            let is_ours = fields.next_value_seed(self.inner())?;
-            is_anothers |= key == "service" && self.service.is_some() && !is_ours;
+            let before = self.ranges.len();
+            let is_named = fields.next_value_seed(self.inner())?;
+            is_anothers |= match self.service {
+                Some(_) => key == "service" && !is_named,
+                None => is_named && ["mode", "action"].contains(&&*key),
+            };
+            if is_allow_word(&key) && key != "trusted" {
+                self.ranges.truncate(before);
+            }
         }
         if is_anothers {
             self.ranges.truncate(start);
@@ -97,6 +106,35 @@ mod tests {
         let ranges = super::parse(list, Some("EDGE")).unwrap();
         assert!(
             ranges.contains([198, 51, 100, 1].into()) && !ranges.contains([192, 0, 2, 1].into())
+        );
+    }
+
+    #[test]
+    fn nobody_is_blocked_by_a_port_a_condition_a_further_column_or_an_allowed_entry() {
+        for list in [
+            "ufw deny 203
+ufw deny from 203.0.0.0/16 to any app OpenSSH
+ufw deny from 192.0.2.1 to any port 80:443",
+            "-A INPUT -s 203.0.0.0/16 -p tcp -m connlimit --connlimit-above 50 -j REJECT
+-A INPUT -s 192.0.2.1 -j DROP",
+            "ip,network,country
+192.0.2.1,203.0.0.0/12,NL",
+            r#"{"allow": ["203.0.113.9"], "deny": ["192.0.2.1"], "default": "0.0.0.0/0"}"#,
+            r#"[{"mode": "whitelist", "value": "203.0.113.9"}, {"mode": "block", "value": "192.0.2.1"}]"#,
+        ] {
+            let ranges = super::parse(list.as_bytes(), None).unwrap();
+            assert!(
+                ranges.contains([192, 0, 2, 1].into()) && !ranges.contains([203, 0, 113, 9].into()),
+                "{list}"
+            );
+        }
+        assert!(
+            super::parse(
+                b"Blocked from 1 May to 1 June
+5.1.2.3 91.4.5.6",
+                None
+            )
+            .is_err()
         );
     }
 }

@@ -37,6 +37,11 @@ pub fn parse(line: &str, last: &mut LastTime, logs_agents: bool) -> Option<Resul
 
 fn read(words: &[&str], time: Timestamp, rest: &str, logs_agents: bool) -> Result<Record, Cause> {
     let (user, words) = words.split_last().ok_or(CUT_OFF)?;
+    // A visitor chooses the user's name, which may hold spaces and addresses.
+    let words = match words {
+        [client, "-", ..] if *user != "-" && is_bare(client) => &words[..2],
+        _ => words,
+    };
     let (host, client) = host_and_client(words)?;
     let (request, rest) = quoted(rest).ok_or(CUT_OFF)?;
     let (method, target) = values::request_line(&request);
