@@ -17,6 +17,9 @@ use crate::engine::time::Moment;
 const TICK_SECONDS: f64 = 0.05;
 /// The part of the capacity that is left to what cannot answer a challenge.
 const SMALL_SHARE: f64 = 0.05;
+/// The part of it that goes to timing a challenged swarm's URLs, and the least time between two.
+const SAMPLED_SHARE: f64 = 0.03;
+const MIN_SAMPLE_SECONDS: f64 = 0.25;
 const MAX_WAIT_SECONDS: f64 = 10.0;
 /// For the members of a hollow group, and suspects.
 const MAX_DOUBTED_WAIT_SECONDS: f64 = 3.0;
@@ -124,6 +127,7 @@ pub struct Shield {
     is_blind: bool,
     siege_since: Option<f64>,
     ticked_at: f64,
+    next_sample: f64,
 }
 
 /// What a shield has learned of its upstream, as it is stored.
@@ -153,6 +157,7 @@ impl Shield {
             is_blind: false,
             siege_since: None,
             ticked_at: 0.0,
+            next_sample: 0.0,
         }
     }
 
@@ -203,7 +208,7 @@ impl Shield {
         let is_greedy = earlier > self.fair_share(cost);
         let (standing, group) = self.assess(arrival, visitor, work, is_greedy, now);
         let hollow = group.filter(|&id| self.groups.get(id).is_hollow);
-        let refusal = hollow.and_then(|id| self.hold_back(arrival, id, cost));
+        let refusal = hollow.and_then(|id| self.hold_back(arrival, id, cost, now));
         let is_served = refusal.is_none();
         visitor.note_request(
             earlier
@@ -418,6 +423,7 @@ impl Shield {
         arrival: &Arrival,
         id: GroupId,
         cost: f64,
+        now: f64,
     ) -> Option<(Measurement, Option<Strength>)> {
         let is_strained = self.capacity().is_some();
         let group = self.groups.get(id);
@@ -431,6 +437,17 @@ impl Shield {
         };
         if arrival.pass >= Some(self.ladder.strength) {
             self.ladder.note_pass(cost * (1.0 - group.returns()).max(0.25));
+            return None;
+        }
+        // A few are let through and timed, or their cost would drift with that of other URLs.
+        if can_answer
+            && now >= self.next_sample
+            && !self.is_blind
+            && is_strained
+            && self.load.is_unhurried()
+        {
+            let workers = self.load.capacity().unwrap_or_default().max(1.0);
+            self.next_sample = now + (cost / (SAMPLED_SHARE * workers)).max(MIN_SAMPLE_SECONDS);
             return None;
         }
         if can_answer {

@@ -21,6 +21,9 @@ const RETURNS: u8 = 3;
 /// A word with this much variance has not been timed yet.
 const UNTIMED: f32 = 1.5;
 const MAX_VARIANCE: f32 = 2.0;
+/// Of the word that all a site's URLs share. With more, it would take the blame for a swarm that comes
+/// first, whose cost would then fall with the first cheap page.
+const SITE_VARIANCE: f32 = 0.25;
 /// The least variance of one response's time around its cost.
 const MIN_NOISE: f32 = 0.1;
 /// The variance that a word gains each minute, so that a lasting change is followed.
@@ -109,7 +112,7 @@ impl Costs {
             let ((set, way), is_new) = self.place(hash, minute(now));
             let word = &mut self.sets[set][way];
             if index == 0 && is_new {
-                (word.returns, word.variance) = (RETURNS, MAX_VARIANCE);
+                (word.returns, word.variance) = (RETURNS, SITE_VARIANCE);
             } else if !is_new && word.returns < RETURNS {
                 word.returns += 1;
                 word.variance += NEW_WORD * f32::from(1u8 << word.returns);

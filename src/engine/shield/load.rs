@@ -204,7 +204,7 @@ impl Load {
     }
 
     /// Whether a request now has the site to itself, as far as its time goes.
-    fn is_unhurried(&self) -> bool {
+    pub fn is_unhurried(&self) -> bool {
         let others = self.in_flight as f64;
         let is_prompt = !self.is_late && self.lateness < CONTENDED;
         match &self.strain {
