@@ -114,7 +114,7 @@ impl Collector for Scrape {
             ("queue", "Requests that are waiting.", |status| status.waiting),
             (
                 "challenge",
-                "The shield's challenge: 0 none, 1 redirect, 2 cookie, 3 work.",
+                "The shield's challenge: 0 none, 1 redirect, 2 cookie, 3 work, 4 click.",
                 |status| status.strength.map_or(0, |strength| strength as usize + 1),
             ),
         ];

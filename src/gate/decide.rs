@@ -111,7 +111,6 @@ impl Gate {
         context.trace.note("identity", || visit.identity);
 
         // Judge, then charge.
-        let mut holder = None;
         if ruling.is_none() {
             if visit.robots.is_none() && visit.needs_robots() && !config.settings.isolated {
                 let found = self.0.robots.lookup(&visit, context.origin);
@@ -138,10 +137,6 @@ impl Gate {
                 let page = visit.page_load.then_some(request.target);
                 visit.waiver = state.waivers.find(visit.client_key(&state.visitors), page, now);
             }
-            holder = context
-                .sight
-                .filter(|&sight| sight != Sight::Log)
-                .and_then(|_| self.vouch(&mut visit, context.is_signed_in));
             let mut plan = decide::judge(&visit, effects, now, &mut context.trace);
             charge(&mut plan, &visit, state, now).await;
             (ruling, effects) = (plan.ruling, plan.effects);
@@ -167,7 +162,7 @@ impl Gate {
 
         // Shield.
         if let Some(sight) = context.sight.filter(|_| shield::applies(&visit, ruling.as_ref())) {
-            let mut holder = holder.unwrap_or_else(|| visit.recognise(&state.visitors));
+            let mut holder = visit.recognise(&state.visitors);
             holder.is_signed_in |= context.is_signed_in;
             context.place = Some(self.shield(&visit, &mut ruling, holder, sight, now));
         }

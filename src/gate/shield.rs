@@ -13,7 +13,7 @@ use super::Gate;
 use crate::clock;
 use crate::engine::decide::shield::{self, Sight};
 use crate::engine::decide::{Reason, Ruling};
-use crate::engine::policy::{Mode, ShieldMode};
+use crate::engine::policy::Mode;
 use crate::engine::request::CookiePattern;
 use crate::engine::shield::{GroupId, Holder, InSiege, SharedShield, Standing, Status, Ticket};
 use crate::engine::time::Moment;
@@ -41,20 +41,6 @@ pub struct Place {
 }
 
 impl Gate {
-    /// During a siege, spares a visitor in good standing the limits that a swarm has used up.
-    pub(super) fn vouch(&self, visit: &mut Visit, is_signed_in: bool) -> Option<Holder> {
-        let (settings, visitors) = (&visit.site.shield, &self.0.state.visitors);
-        if settings.mode == ShieldMode::Off || !settings.shared.is_under_siege() {
-            return None;
-        }
-        let holder = visit.recognise(visitors);
-        let is_good =
-            || visitors.peek(holder.visitor).is_some_and(|one| one.is_in_good_standing(visit.at));
-        visit.vouched =
-            (is_signed_in || holder.is_signed_in || is_good()).then_some(holder.visitor);
-        Some(holder)
-    }
-
     /// The state of each upstream that has been asked for anything, by name.
     pub(crate) fn shields(&self) -> BTreeMap<String, Status> {
         let config = self.config();

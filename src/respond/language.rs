@@ -44,6 +44,7 @@ pub struct Texts {
     pub busy: Html,
     pub retries: Html,
     pub confirm: Html,
+    pub press: Html,
     pub failed: Html,
     pub proceed: Html,
     pub try_again: Html,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::{HeaderValue, header};
+use http::{HeaderValue, Method, header};
 
 use super::pass::{Audience, Grade, Invalid, Signer, Token, stated_issue};
 use super::provenance::{Provenance, is_probed_for};
@@ -23,6 +23,8 @@ pub const PROBE_COOKIE: &str = "crawlgate_probe";
 pub const BY_REDIRECT: &str = ".r";
 /// Ends the answer of a browser that cannot pass, and has waited in place of that.
 pub const BY_WAITING: &str = ".wait";
+/// Ends the answer that a button posts. It keeps that POST from the site, even with a stale ticket.
+pub const BY_CLICK: &str = ".click";
 /// How long a page waits before it tries again.
 pub const RETRY_SECONDS: u64 = 3;
 pub const TICKET_SECONDS: u64 = 600;
@@ -33,10 +35,11 @@ const PROVISIONAL_SECONDS: u64 = TICKET_SECONDS + 300;
 
 named_enum! {
     /// From weakest to strongest.
-Strength, "strength" {
+    Strength, "strength" {
         Redirect = "redirect",
         Cookie = "cookie",
         Work = "work",
+        Click = "click",
     }
 }
 
@@ -58,6 +61,8 @@ pub struct Challenges {
 pub struct Exchange {
     pub step: Step,
     pub challenges: Arc<Challenges>,
+    /// The id of the ticket that it hands out, and so of the pass; `None` for a random one.
+    pub ticket_id: Option<u64>,
     /// The URL that the visitor asked for.
     pub target: String,
     pub audience: Audience,
@@ -65,7 +70,7 @@ pub struct Exchange {
     pub provenance: Provenance,
     /// Whether this request may come from a challenge's page, and so hide that provenance.
     pub from_page: bool,
-    /// Whether, besides, another site may have started the navigation.
+    /// Whether, besides, another site may have started the navigation, and the visitor has not clicked since.
     pub is_foreign: bool,
     pub keeps_cookies: bool,
     /// The request's Accept-Language.
@@ -93,12 +98,14 @@ impl Exchange {
         Self {
             step,
             challenges: challenges.clone(),
+            ticket_id: None,
             target: split_answer(request).0.to_owned(),
             audience: Audience::of(request),
             from_page: challenged.is_some(),
             keeps_cookies: keeps_cookies(request),
             languages: request.headers.get(header::ACCEPT_LANGUAGE).cloned(),
-            is_foreign: challenged.as_ref().is_some_and(|first| first.is_foreign(request)),
+            is_foreign: request.method != Method::POST
+                && challenged.as_ref().is_some_and(|first| first.is_foreign(request)),
             provenance: challenged.unwrap_or_else(|| Provenance::of(request)),
             now,
         }
@@ -115,9 +122,12 @@ impl Step {
 impl Challenges {
     pub fn seconds_valid(&self, grade: Grade) -> u64 {
         match grade {
-            Grade::CookieTicket | Grade::WorkTicket | Grade::RedirectTicket => TICKET_SECONDS,
+            Grade::CookieTicket
+            | Grade::WorkTicket
+            | Grade::RedirectTicket
+            | Grade::ClickTicket => TICKET_SECONDS,
             Grade::Provisional => PROVISIONAL_SECONDS.min(self.lifetime.as_secs()),
-            Grade::Redirect | Grade::Cookie | Grade::Work => self.lifetime.as_secs(),
+            Grade::Redirect | Grade::Cookie | Grade::Work | Grade::Click => self.lifetime.as_secs(),
         }
     }
 

@@ -15,8 +15,12 @@ pub const PASS_COOKIE: &str = "crawlgate_pass";
 const VERSION: u8 = 1;
 const BODY_BYTES: usize = 22;
 const TOKEN_BYTES: usize = BODY_BYTES + 32;
+/// The bits of a ticket's id that say whether it is a trial's. The shield chooses the others.
+pub const TRIAL_MASK: u64 = 0xffff << 48;
+/// Those bits in a trial's ticket. The first is set, as it is in no other id.
+pub const TRIAL_MARK: u64 = 0xc7a1 << 48;
 
-/// The kind of a token, from weakest to strongest.
+/// The kind of a token. Passes run from weakest to strongest, and their places are in stored budgets' keys.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Grade {
     CookieTicket,
@@ -27,6 +31,8 @@ pub enum Grade {
     Provisional,
     Cookie,
     Work,
+    Click,
+    ClickTicket,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,7 +59,7 @@ pub struct Signer {
 
 impl Grade {
     /// In the order of their codes in a token, which passes in browsers depend on.
-    const BY_CODE: [Self; 7] = [
+    const BY_CODE: [Self; 9] = [
         Self::CookieTicket,
         Self::WorkTicket,
         Self::Provisional,
@@ -61,6 +67,8 @@ impl Grade {
         Self::Work,
         Self::RedirectTicket,
         Self::Redirect,
+        Self::ClickTicket,
+        Self::Click,
     ];
 
     fn code(self) -> u8 {
@@ -70,15 +78,28 @@ impl Grade {
     /// The strongest challenge that it answers; `None` for a ticket.
     pub fn strength(self) -> Option<Strength> {
         match self {
-            Self::CookieTicket | Self::WorkTicket | Self::RedirectTicket => None,
+            Self::CookieTicket | Self::WorkTicket | Self::RedirectTicket | Self::ClickTicket => {
+                None
+            }
             Self::Redirect => Some(Strength::Redirect),
             Self::Provisional | Self::Cookie => Some(Strength::Cookie),
             Self::Work => Some(Strength::Work),
+            Self::Click => Some(Strength::Click),
         }
     }
 }
 
 impl Token {
+    /// Makes a random number an id that is no trial's.
+    pub fn plain_id(random: u64) -> u64 {
+        random >> 1
+    }
+
+    /// Whether the shield set its challenge only to see who passes.
+    pub fn is_trial(self) -> bool {
+        self.id & TRIAL_MASK == TRIAL_MARK
+    }
+
     pub fn is_younger_than(self, seconds: u64, now: Moment) -> bool {
         now.seconds() < self.issued.saturating_add(seconds)
     }

@@ -8,8 +8,8 @@ use super::plan::Cause;
 use super::steps::Judge;
 use super::{Reason, Ruling};
 use crate::engine::challenge::{
-    BY_WAITING, Grade, RETRY_SECONDS, Step, Strength, Token, has_proof_of_work, keeps_cookies,
-    split_answer, ticket_of,
+    BY_CLICK, BY_WAITING, Grade, RETRY_SECONDS, Step, Strength, Token, has_proof_of_work,
+    keeps_cookies, split_answer, ticket_of,
 };
 use crate::engine::limit::{Budget, BudgetKey, Pool, Quota};
 
@@ -48,7 +48,11 @@ impl Judge<'_, '_> {
     /// The next step, if the request answers a challenge.
     pub(super) fn redeem(&mut self) -> Option<Ruling> {
         let (visit, challenges) = (self.visit, &self.visit.policy.challenges);
-        let answer = split_answer(&visit.request).1.filter(|_| visit.request.reads())?;
+        let answer = split_answer(&visit.request).1?;
+        let is_click = visit.request.method == Method::POST && answer.ends_with(BY_CLICK);
+        if !is_click && !visit.request.reads() {
+            return None;
+        }
         let ticket = visit.open(ticket_of(answer).as_bytes());
         let earned = ticket.and_then(|ticket| match ticket.grade {
             Grade::RedirectTicket => Some(Token { grade: Grade::Redirect, ..ticket }),
@@ -56,11 +60,18 @@ impl Judge<'_, '_> {
             Grade::WorkTicket if has_proof_of_work(answer, challenges.difficulty) => {
                 Some(Token { grade: Grade::Work, ..ticket })
             }
+            Grade::ClickTicket if is_click => Some(Token { grade: Grade::Click, ..ticket }),
             _ => None,
         });
         let held = visit.own_pass().map(|pass| pass.grade);
         let keeps_cookies = keeps_cookies(&visit.request);
-        let waiting = ticket.filter(|_| answer.ends_with(BY_WAITING) && visit.page_load);
+        // Waiting stands in for cookies and scripts, but not for the button.
+        let waiting = ticket.filter(|ticket| {
+            answer.ends_with(BY_WAITING) && visit.page_load && ticket.grade != Grade::ClickTicket
+        });
+        let has_passed = earned.is_some_and(|pass| keeps_cookies || held >= Some(pass.grade));
+        let trial = ticket.filter(|ticket| ticket.is_trial() && ticket.grade.strength().is_none());
+        self.plan.answer = trial.map(|ticket| (ticket.id, has_passed));
         let (step, reason) = match (earned, waiting) {
             _ if answer == "script" => (Step::Script, "the challenge's script"),
             _ if answer == "again" => (Step::Admit(None), "the visitor tries a challenge again"),
@@ -75,6 +86,7 @@ impl Judge<'_, '_> {
                 }
                 (Step::Admit(Some(pass)), "the challenge was passed")
             }
+            _ if trial.is_some() => (Step::Admit(None), "a trial refuses nobody"),
             (_, Some(ticket)) => {
                 let again = if keeps_cookies { Step::Ask(Strength::Work) } else { Step::NoCookies };
                 if ticket.is_younger_than(RETRY_SECONDS - 1, self.now) {

@@ -35,6 +35,8 @@ pub struct Plan<'a> {
     pub sanction: Option<Sanction>,
     /// Whether the client's next request for this page needs no pass.
     pub grants_waiver: bool,
+    /// The id of the trial's ticket that the request answers, and whether that earned a pass.
+    pub answer: Option<(u64, bool)>,
 }
 
 impl<'a> Plan<'a> {

@@ -73,14 +73,16 @@ impl<'a> Judge<'a, '_> {
         if !limit.challenges {
             return self.plan.charge_with_network(budget, visit, Cause::Rule(rule, limit, None));
         }
-        if let Some(visitor) = visit.vouched.or(visit.waiver) {
+        if let Some(visitor) = visit.waiver {
             return self.charge_pass(visitor);
         }
         let over = |strength: Option<Strength>| {
             Cause::Rule(rule, limit, strength.filter(|_| visit.page_load))
         };
         let cause = match visit.pass() {
-            Some(pass) if pass.grade == Grade::Provisional => over(Some(Strength::Work)),
+            Some(pass) if pass.grade == Grade::Provisional => {
+                over(Some(rule.strength.max(Strength::Work)))
+            }
             Some(pass) if visit.has_passed(rule.strength) => {
                 self.charge_pass(pass.id);
                 // All passes of a grade also share one budget, so that many do not add up.

@@ -95,6 +95,14 @@ impl Ruling {
         }
     }
 
+    /// Chooses the id of a new challenge's ticket. Passes with one id share one budget.
+    pub fn with_ticket_id(mut self, id: u64) -> Self {
+        if let Some(exchange) = self.challenge.as_mut().and_then(Arc::get_mut) {
+            exchange.ticket_id = Some(id);
+        }
+        self
+    }
+
     /// The action of a rule that matches, other than a challenge.
     pub fn of_rule(action: Action, rule: &Rule, visit: &Visit) -> Self {
         let reason = Reason::Rule(rule.name.clone());

@@ -49,8 +49,6 @@ pub struct Visit<'a> {
     pub at: Moment,
     /// The id of the waiver that it has waited for, in place of a pass; `None` until the caller has looked.
     pub waiver: Option<u64>,
-    /// Its visitor's key if the shield vouches for it in a siege; `None` until the caller has looked.
-    pub vouched: Option<u64>,
     pub(super) pass: OnceLock<Option<Token>>,
     /// Set if a pass or ticket turned out to be signed with another key.
     pub saw_unknown_key: OnceLock<()>,
@@ -87,7 +85,6 @@ impl<'a> Visit<'a> {
             marked: false,
             at,
             waiver: None,
-            vouched: None,
             pass: OnceLock::new(),
             saw_unknown_key: OnceLock::new(),
             uncertain: OnceLock::new(),

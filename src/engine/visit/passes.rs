@@ -7,7 +7,7 @@ impl Visit<'_> {
     /// The best valid pass among the request's cookies. A waiver stands in for any.
     pub fn pass(&self) -> Option<Token> {
         self.waiver
-            .map(|id| Token { grade: Grade::Work, id, issued: 0 })
+            .map(|id| Token { grade: Grade::Click, id, issued: 0 })
             .or_else(|| self.own_pass())
     }
 

@@ -10,22 +10,23 @@ use super::language::{Html, Texts};
 use super::page::{self, Notice};
 use super::{NO_STORE, PLAIN_TEXT, made, redirect, with_header};
 use crate::engine::challenge::{
-    BY_REDIRECT, BY_WAITING, CARRIER_SECONDS, Challenges, Exchange, Grade, PARAMETER, PASS_COOKIE,
-    PROBE_COOKIE, PROVENANCE_PARAMETER, Provenance, RETRY_SECONDS, Step, Strength, TICKET_SECONDS,
-    Token,
+    BY_CLICK, BY_REDIRECT, BY_WAITING, CARRIER_SECONDS, Challenges, Exchange, Grade, PARAMETER,
+    PASS_COOKIE, PROBE_COOKIE, PROVENANCE_PARAMETER, Provenance, RETRY_SECONDS, Step, Strength,
+    TICKET_SECONDS, Token,
 };
 use crate::engine::request::X_ROBOTS_TAG;
 
-/// Follows the page's link, with the fragment.
+/// Adds the fragment to the page's link or form, and follows it unless told to wait.
 const FOLLOW: &str = include_str!("follow.js");
 const SOLVE: &str = include_str!("solve.js");
 
 /// No script runs but ours. Styles and images are open to the site, for pages that users supply.
+/// It has no `form-action`, which browsers would also apply to the site's redirects after a click.
 static POLICY: LazyLock<String> = LazyLock::new(|| {
     let hash = [FOLLOW, SOLVE].map(super::csp_hash).join(" ");
     format!(
         "default-src 'none'; script-src 'self' {hash}; style-src 'self' 'unsafe-inline'; \
-         img-src 'self' data:; font-src 'self'; base-uri 'none'; form-action 'none'"
+         img-src 'self' data:; font-src 'self'; base-uri 'none'"
     )
 });
 
@@ -96,6 +97,7 @@ fn link(url: &str, text: &Html) -> String {
 enum State {
     Cookie,
     Work,
+    Click,
     Confirm,
     NoCookies,
     Busy,
@@ -117,6 +119,7 @@ impl State {
                     format!("<p role=\"status\">{checking} {calculating}</p>{notice}"),
                 )
             }
+            Self::Click => ("click", &texts.confirm, format!("<p>{}</p>", texts.press)),
             Self::Confirm => ("confirm", &texts.confirm, String::new()),
             Self::NoCookies => (
                 "no-cookies",
@@ -173,7 +176,8 @@ impl Pages<'_> {
     }
 
     fn ticket(&self, grade: Grade) -> String {
-        let ticket = Token { grade, id: fastrand::u64(..), issued: self.exchange.now.seconds() };
+        let id = self.exchange.ticket_id.unwrap_or_else(|| Token::plain_id(fastrand::u64(..)));
+        let ticket = Token { grade, id, issued: self.exchange.now.seconds() };
         self.challenges.signer.sign(ticket, &self.exchange.audience)
     }
 
@@ -204,6 +208,7 @@ impl Pages<'_> {
             Strength::Redirect => Grade::RedirectTicket,
             Strength::Cookie => Grade::CookieTicket,
             Strength::Work => Grade::WorkTicket,
+            Strength::Click => Grade::ClickTicket,
         });
         let response = match strength {
             Strength::Redirect => {
@@ -222,8 +227,19 @@ impl Pages<'_> {
                 with_header(page, header::REFRESH, format!("0; url={next}"))
             }
             Strength::Work => self.page(State::Work, |texts| self.solver(&ticket, texts)),
+            Strength::Click => self.page(State::Click, |texts| self.button(&ticket, texts)),
         };
         self.with_probe(response, &ticket)
+    }
+
+    /// The answer is in the URL, since forward-auth sees no body.
+    fn button(&self, ticket: &str, Texts { proceed, .. }: &Texts) -> String {
+        let next = self.answer_url(&format!("{ticket}{BY_CLICK}"));
+        let action = html_escape::encode_double_quoted_attribute(&next);
+        format!(
+            "<form id=\"crawlgate\" method=\"post\" action=\"{action}\"><button>{proceed}</button></form>\
+             <script data-wait>{FOLLOW}</script>"
+        )
     }
 
     fn solver(&self, ticket: &str, Texts { calculating, try_again, .. }: &Texts) -> String {
