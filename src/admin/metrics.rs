@@ -14,7 +14,7 @@ use prometheus_client::registry::Registry;
 
 use crate::engine::agent::Identity;
 use crate::engine::policy::{Action, Kind};
-use crate::engine::shield::{Standing, Status};
+use crate::engine::shield::{Standing, State, Status};
 use crate::events::stats::Stats;
 use crate::gate::Gate;
 use crate::{clock, respond};
@@ -104,11 +104,19 @@ impl Collector for Scrape {
 
         let shields = self.0.shields();
         type Gauged = (&'static str, &'static str, fn(&Status) -> usize);
-        let gauges: [Gauged; 6] = [
-            ("siege", "Whether the site is under siege.", |status| status.is_under_siege.into()),
-            ("strained", "Whether the site is falling behind.", |status| status.is_strained.into()),
-            ("limit", "Requests that may be at the site at once; 0 for any.", |status| {
-                status.limit.unwrap_or_default()
+        let gauges: [Gauged; 8] = [
+            ("siege", "Whether a swarm is proven.", |status| status.is_siege.into()),
+            ("strained", "Whether the site is short of room.", |status| {
+                status.is_short_of_room.into()
+            }),
+            ("down", "Whether the site fails its usual traffic.", |status| {
+                (status.state == State::Down).into()
+            }),
+            ("challenges_work", "0 if returning visitors failed the last trial.", |status| {
+                status.challenges_work.into()
+            }),
+            ("limit", "Requests of the excess that may be at the site at once.", |status| {
+                status.window
             }),
             ("in_flight", "Requests at the site.", |status| status.in_flight),
             ("queue", "Requests that are waiting.", |status| status.waiting),

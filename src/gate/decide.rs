@@ -216,6 +216,9 @@ async fn charge(plan: &mut Plan<'_>, visit: &Visit<'_>, state: &State, now: Mome
         let answer = state.take(budget, now).await;
         plan.settle(answer, visit, now);
     }
+    if let Some((ticket, has_passed)) = plan.answer {
+        visit.site.shield.shared.with(|shield| shield.note_answer(ticket, has_passed, now));
+    }
     if let Some(sanction) = plan.sanction.take() {
         state.impose(sanction, now);
     }

@@ -1,9 +1,10 @@
 //! The last step of a request, which runs exactly once however the request ends.
 
 use std::borrow::Borrow;
+use std::time::Duration;
 
 use axum::body::Body;
-use http::{HeaderMap, Method, Response, StatusCode};
+use http::{HeaderMap, Method, Response, StatusCode, header};
 use http_body::Body as _;
 use tokio::time::Instant;
 
@@ -14,6 +15,7 @@ use crate::clock;
 use crate::engine::decide::{Ruling, Verdict};
 use crate::engine::reference::Reference;
 use crate::engine::request::Request;
+use crate::engine::shield::Answer;
 use crate::engine::visit::conduct;
 use crate::events::Record;
 
@@ -21,15 +23,17 @@ use crate::events::Record;
 pub struct Finisher<G: Borrow<Gate> = Gate> {
     pub gate: G,
     record: Option<Record>,
-    /// Set while the site has the request.
+    /// When the site was asked.
     at_site_since: Option<Instant>,
+    /// How long the response has waited for the client to read it.
+    client_time: Option<Duration>,
     place: Option<Place>,
     page: Option<PageRequest>,
 }
 
 impl<G: Borrow<Gate>> Finisher<G> {
     pub fn new(gate: G) -> Self {
-        Self { gate, record: None, at_site_since: None, place: None, page: None }
+        Self { gate, record: None, at_site_since: None, client_time: None, place: None, page: None }
     }
 
     pub async fn judge(&mut self, request: Request<'_>, context: DecisionContext<'_>) -> Verdict {
@@ -56,7 +60,7 @@ impl<G: Borrow<Gate>> Finisher<G> {
             return Ok(());
         };
         let since = Instant::now();
-        let turn = place.turn(meanwhile).await;
+        let turn = place.turn(self.gate.borrow(), meanwhile).await;
         record.wait = since.elapsed();
         turn
     }
@@ -70,20 +74,37 @@ impl<G: Borrow<Gate>> Finisher<G> {
     }
 
     /// `is_signed_in` is the app's word on the client.
-    pub fn site_answered(&mut self, headers: &HeaderMap, is_signed_in: bool) {
-        self.stop_timing();
+    pub fn site_answered(&mut self, status: StatusCode, headers: &HeaderMap, is_signed_in: bool) {
+        self.time_head();
         self.page.take_if(|_| is_signed_in);
-        if let (Some(place), Some(record)) = (self.place.take(), &mut self.record) {
-            let time = record.site_time.unwrap_or_default();
-            record.siege =
-                place.answered(self.gate.borrow(), headers, is_signed_in, record.wait, time);
+        if let Some(place) = &mut self.place {
+            place.answered(self.gate.borrow(), (status, headers), is_signed_in);
+        }
+        // Events come when there are some, which is no work of the site's.
+        let kind = headers.get(header::CONTENT_TYPE);
+        if kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
+            self.site_finished();
         }
     }
 
-    pub fn site_not_reached(&mut self) {
-        self.stop_timing();
-        if let Some(place) = self.place.take() {
-            place.withdraw();
+    /// The request got no answer from the site: through the site's fault, or since it never got there.
+    pub fn site_not_reached(&mut self, has_failed: bool) {
+        self.time_head();
+        match self.place.take() {
+            Some(mut place) if has_failed => place.finish(Answer::Failed, None, clock::now()),
+            place => place.into_iter().for_each(Place::withdraw),
+        }
+    }
+
+    /// Notes time that the client has added to the response.
+    pub fn waited_for_client(&mut self, time: Duration) {
+        self.place.iter().filter(|_| self.client_time.is_none()).for_each(Place::note_flowing);
+        *self.client_time.get_or_insert_default() += time;
+    }
+
+    fn site_finished(&mut self) {
+        if let (Some(mut place), Some(since)) = (self.place.take(), self.at_site_since) {
+            place.produced(since.elapsed().saturating_sub(self.client_time.unwrap_or_default()));
         }
     }
 
@@ -97,9 +118,9 @@ impl<G: Borrow<Gate>> Finisher<G> {
         is_enforced.then_some(ruling)
     }
 
-    fn stop_timing(&mut self) {
-        if let Some(since) = self.at_site_since.take() {
-            self.update(|record| record.site_time = Some(since.elapsed()));
+    fn time_head(&mut self) {
+        if let (Some(since), Some(record)) = (self.at_site_since, &mut self.record) {
+            record.site_time.get_or_insert_with(|| since.elapsed());
         }
     }
 
@@ -115,7 +136,10 @@ impl<G: Borrow<Gate>> Finisher<G> {
 
 impl<G: Borrow<Gate>> Drop for Finisher<G> {
     fn drop(&mut self) {
-        self.stop_timing();
+        self.time_head();
+        if self.record.as_ref().is_some_and(|record| !record.cancelled) {
+            self.site_finished();
+        }
         if let Some(record) = &self.record {
             let shared = &self.gate.borrow().0;
             shared.events.finish(record, clock::now);

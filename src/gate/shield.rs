@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-
 use std::time::Duration;
 
-use http::HeaderMap;
+use http::{HeaderMap, StatusCode, header};
 use tokio::time::{self, Instant};
 
 use super::Gate;
@@ -15,27 +14,27 @@ use crate::engine::decide::shield::{self, Sight};
 use crate::engine::decide::{Reason, Ruling};
 use crate::engine::policy::Mode;
 use crate::engine::request::CookiePattern;
-use crate::engine::shield::{GroupId, Holder, InSiege, SharedShield, Standing, Status, Ticket};
+use crate::engine::shield::{
+    Answer, Holder, InSiege, Outcome, SharedShield, Standing, Status, Ticket,
+};
 use crate::engine::time::Moment;
-use crate::engine::visit::{Visit, visitor};
+use crate::engine::visit::{Visit, conduct, visitor};
 
 /// Those who wait drive the shield's clock, in case nothing else does.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
-/// A visitor's pause counts from the answer once that takes this long.
-const SLOW_ANSWER: Duration = Duration::from_millis(300);
-/// A siege has ended after this many calm seconds in a row.
-const CALM_SECONDS: u32 = 5;
 
 /// A request's place at the site or in the queue. It is given back when dropped.
 pub struct Place {
     pub standing: Standing,
     pub siege: InSiege,
-    group: Option<GroupId>,
     shield: Arc<SharedShield>,
     ticket: Option<Ticket>,
     site: u64,
     visitor: u64,
     sessions: Option<Arc<[CookiePattern]>>,
+    is_page_load: bool,
+    /// Once the site has begun it.
+    answer: Option<Answer>,
     /// What it gets if its turn does not come.
     refusal: Option<Box<Ruling>>,
 }
@@ -61,7 +60,9 @@ impl Gate {
         now: Moment,
     ) -> Place {
         let (settings, visitors) = (&visit.site.shield, &self.0.state.visitors);
-        let arrival = shield::arrival(visit, ruling.as_ref(), holder.is_signed_in, sight);
+        let traits = || shield::traits(visit);
+        let visitor = (holder.visitor, holder.is_signed_in);
+        let arrival = shield::arrival(visit, ruling.as_ref(), visitor, sight, &traits);
         let (admission, became_known) = visitors.with(holder.visitor, |visitor| {
             let was_known = visitor.is_known;
             let admission = settings.shared.with(|shield| shield.admit(&arrival, visitor, now));
@@ -70,27 +71,33 @@ impl Gate {
         if became_known {
             visit.holder(visitors, visit.client_key(visitors));
         }
-        if settings.shared.is_under_siege() && sight != Sight::Log {
+        if settings.shared.is_troubled() && sight != Sight::Log {
             announce(&settings.shared, visit.site.mode);
         }
-        if let Some((measurement, strength)) = admission.refusal.filter(|_| sight != Sight::Log)
+        if let Some(refusal) = admission.refusal.filter(|_| sight != Sight::Log)
             && ruling.as_ref().is_none_or(|ruling| ruling.status.is_none())
         {
-            *ruling = Some(shield::refusal(visit, Reason::Shield(measurement), strength));
+            *ruling = Some(shield::refusal(visit, Reason::Shield(refusal.why), refusal.challenge));
         }
         let is_waiting = matches!(admission.ticket, Some(Ticket::Waiting(_)));
-        Place {
+        let mut place = Place {
             standing: admission.standing,
             siege: admission.siege,
-            group: admission.group,
             shield: settings.shared.clone(),
             ticket: admission.ticket,
             site: visit.site.scope,
             visitor: holder.visitor,
             sessions: settings.sessions.clone(),
+            is_page_load: visit.page_load,
+            answer: None,
             refusal: is_waiting
                 .then(|| shield::refusal(visit, Reason::Fixed("[shield]"), None).into()),
+        };
+        if sight == Sight::Requests {
+            let is_page = visit.page_load || conduct::names_page(visit.request.target);
+            place.finish(if is_page { Answer::Page } else { Answer::Content }, None, now);
         }
+        place
     }
 }
 
@@ -100,7 +107,7 @@ impl Place {
     }
 
     /// Waits for the request's turn. `meanwhile` runs whenever it goes on waiting.
-    pub async fn turn(&mut self, meanwhile: impl Fn()) -> Result<(), Box<Ruling>> {
+    pub async fn turn(&mut self, gate: &Gate, meanwhile: impl Fn()) -> Result<(), Box<Ruling>> {
         let Some(Ticket::Waiting(id)) = self.ticket else { return Ok(()) };
         let mut timer = time::interval(POLL_INTERVAL);
         let turn = std::future::poll_fn(|context| {
@@ -113,6 +120,9 @@ impl Place {
         });
         let turn = turn.await;
         self.ticket = turn.ok();
+        if turn.is_ok() && self.is_page_load {
+            gate.0.state.visitors.with(self.visitor, |visitor| visitor.note_page(clock::now()));
+        }
         match (turn, self.refusal.take()) {
             (Err(measurement), Some(mut refusal)) => {
                 refusal.reason = Reason::Shield(measurement);
@@ -125,35 +135,50 @@ impl Place {
     /// Gives the place back, for a request that the proxy answered in the site's stead.
     pub fn withdraw(mut self) {
         if let Some(Ticket::AtSite(id)) = self.ticket.take() {
-            self.shield.with(|shield| shield.withdraw(id, clock::now()));
+            self.shield.with(|shield| shield.withdraw(id));
         }
     }
 
     /// Learns from the head of the site's response. `is_signed_in` is the app's word.
     pub fn answered(
-        mut self,
+        &mut self,
         gate: &Gate,
-        headers: &HeaderMap,
+        (status, headers): (StatusCode, &HeaderMap),
         is_signed_in: bool,
-        wait: Duration,
-        time: Duration,
-    ) -> InSiege {
-        let (visitors, now) = (&gate.0.state.visitors, clock::now());
+    ) {
+        self.answer = Some(match status {
+            _ if conduct::is_page(status, headers) => Answer::Page,
+            _ if status.is_success() => Answer::Content,
+            _ if status.is_server_error() => Answer::Failed,
+            _ => Answer::Other,
+        });
+        if is_signed_in || headers.contains_key(header::SET_COOKIE) {
+            let (visitors, now) = (&gate.0.state.visitors, clock::now());
+            let sessions = self.sessions.as_deref().unwrap_or_default();
+            visitor::note_cookies(visitors, (self.site, self.visitor), headers, sessions, now);
+            if is_signed_in {
+                visitor::note_signed_in(visitors, self.visitor, now);
+            }
+        }
+    }
+
+    /// The response has begun to flow, so the rest of it may wait for the client.
+    pub fn note_flowing(&self) {
+        if let Some(Ticket::AtSite(id)) = self.ticket {
+            self.shield.with(|shield| shield.note_head(id));
+        }
+    }
+
+    /// The site has produced its whole response, with so much work.
+    pub fn produced(&mut self, work: Duration) {
+        self.answer.inspect(|&answer| self.finish(answer, Some(work), clock::now()));
+    }
+
+    pub fn finish(&mut self, answer: Answer, work: Option<Duration>, now: Moment) {
         if let Some(Ticket::AtSite(id)) = self.ticket.take() {
-            self.siege = self.shield.with(|shield| {
-                shield.answered(id, time, now);
-                shield.part_in_siege(self.standing, self.group)
-            });
+            let outcome = Outcome { work: work.map(|work| work.as_secs_f64()), answer };
+            self.shield.with(|shield| shield.finished(id, outcome, now));
         }
-        if wait + time > SLOW_ANSWER {
-            visitors.with(self.visitor, |visitor| visitor.note_answer(now));
-        }
-        let sessions = self.sessions.as_deref().unwrap_or_default();
-        visitor::note_cookies(visitors, (self.site, self.visitor), headers, sessions, now);
-        if is_signed_in {
-            visitor::note_signed_in(visitors, self.visitor, now);
-        }
-        self.siege
     }
 }
 
@@ -165,26 +190,37 @@ impl Drop for Place {
     }
 }
 
-/// Logs the start of a siege once, and later its end, which no request may be there to notice.
+/// Logs what changes in a troubled shield until it is calm again, which no request may be there to notice.
 #[cold]
 fn announce(shield: &Arc<SharedShield>, mode: Mode) {
     let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
     if shield.is_announced.load(Relaxed) || shield.is_announced.swap(true, Relaxed) {
         return;
     }
-    let (shield, began) = (shield.clone(), Instant::now());
-    let status = shield.with(|shield| shield.status(clock::now()));
-    let (workers_asked, strained) = (status.demand.round() as u64, status.is_strained);
-    tracing::warn!(upstream = shield.name, %mode, workers_asked, strained, "a siege has begun");
+    let shield = shield.clone();
     runtime.spawn(async move {
-        let mut calm = 0;
-        while calm < CALM_SECONDS {
+        let (upstream, mut siege_since, mut was_broken) = (&shield.name, None, false);
+        while {
+            let status = shield.with(|shield| shield.status(clock::now()));
+            if status.is_siege && siege_since.is_none() {
+                let workers_asked = status.demand.round() as u64;
+                tracing::warn!(upstream, %mode, workers_asked, "a siege has begun");
+                siege_since = Some(Instant::now());
+            } else if let Some(since) = siege_since.take_if(|_| !status.is_siege) {
+                let seconds = since.elapsed().as_secs();
+                tracing::info!(upstream, seconds, "the siege has ended");
+            }
+            if !std::mem::replace(&mut was_broken, !status.challenges_work) && was_broken {
+                tracing::warn!(
+                    upstream,
+                    "returning visitors fail the shield's trial, so something in front of the gate drops \
+                     cookies or queries; the shield challenges nobody, and only makes the excess wait"
+                );
+            }
+            shield.is_troubled() && Arc::strong_count(&shield) > 1
+        } {
             time::sleep(Duration::from_secs(1)).await;
-            let is_siege = shield.with(|shield| shield.status(clock::now()).is_under_siege);
-            calm = if is_siege { 0 } else { calm + 1 };
         }
-        let seconds = began.elapsed().as_secs().saturating_sub(CALM_SECONDS.into());
-        tracing::info!(upstream = shield.name, seconds, "the siege has ended");
         shield.is_announced.store(false, Relaxed);
     });
 }

@@ -2,12 +2,14 @@
 
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use axum::BoxError;
 use bytes::Bytes;
 use http::{Method, Response, StatusCode, header};
 use http_body::{Body, Frame, SizeHint};
 use pin_project_lite::pin_project;
+use tokio::time::Instant;
 
 use crate::gate::Finisher;
 
@@ -29,7 +31,8 @@ where
     if is_empty {
         return response.map(axum::body::Body::new);
     }
-    response.map(|body| axum::body::Body::new(Counted { body, length, finisher: Some(finisher) }))
+    let finisher = Some(finisher);
+    response.map(|body| axum::body::Body::new(Counted { body, length, handed_at: None, finisher }))
 }
 
 pin_project! {
@@ -38,6 +41,8 @@ pin_project! {
         body: B,
         // A server drops a body that has reached its declared length, without asking for its end.
         length: Option<u64>,
+        // Until the next poll, the response waits for the client.
+        handed_at: Option<Instant>,
         finisher: Option<Finisher>,
     }
 }
@@ -51,6 +56,9 @@ impl<B: Body<Data = Bytes>> Body for Counted<B> {
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, B::Error>>> {
         let mut this = self.project();
+        if let (Some(finisher), Some(since)) = (&mut this.finisher, this.handed_at.take()) {
+            finisher.waited_for_client(since.elapsed());
+        }
         let frame = ready!(this.body.as_mut().poll_frame(context));
         let mut has_ended = frame.is_none() || this.body.is_end_stream();
         if let (Some(finisher), None | Some(Ok(_))) = (&mut this.finisher, &frame) {
@@ -62,6 +70,10 @@ impl<B: Body<Data = Bytes>> Body for Counted<B> {
             });
         }
         this.finisher.take_if(|_| has_ended);
+        if let Some(finisher) = this.finisher {
+            finisher.waited_for_client(Duration::ZERO);
+            *this.handed_at = Some(Instant::now());
+        }
         Poll::Ready(frame)
     }
 

@@ -6,7 +6,7 @@ use axum::BoxError;
 use axum::body::Body;
 use bytes::Bytes;
 use http::request::Parts;
-use http::{Method, Request, Response};
+use http::{Method, Request, Response, StatusCode};
 use tower::Service;
 
 use super::view::ConnectionInfo;
@@ -59,14 +59,20 @@ where
             remove_all(&mut parts.headers, is_verdict_header);
             parts.extensions.insert(verdict);
             finisher.site_asked();
-            let response = site.call(Request::from_parts(parts, upload)).await?;
+            let response = site.call(Request::from_parts(parts, upload)).await;
+            let response = response.inspect_err(|_| finisher.site_not_reached(true))?;
+            let status = response.status();
             match response.extensions() {
-                marks if marks.get::<NotForwarded>().is_some() => finisher.site_not_reached(),
-                marks => {
-                    finisher.site_answered(response.headers(), marks.get::<SignedIn>().is_some())
+                marks if marks.get::<NotForwarded>().is_some() => {
+                    finisher.site_not_reached(status == StatusCode::BAD_GATEWAY)
                 }
+                marks => finisher.site_answered(
+                    status,
+                    response.headers(),
+                    marks.get::<SignedIn>().is_some(),
+                ),
             }
-            match (finisher.note_conduct(response.status(), response.headers()), job) {
+            match (finisher.note_conduct(status, response.headers()), job) {
                 (Some(ruling), _) => refuse(ruling, &method, finisher),
                 (None, None) => body::finish_at_end(response, &method, finisher),
                 (None, Some(job)) => {

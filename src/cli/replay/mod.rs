@@ -24,7 +24,7 @@ use crate::config::{LoadOptions, Root};
 use crate::engine::decide::Verdict;
 use crate::engine::decide::shield::Sight;
 use crate::engine::policy::RobotsSource;
-use crate::engine::shield::InSiege;
+use crate::engine::shield::{Answer, InSiege};
 use crate::engine::time::Moment;
 use crate::events::printable;
 use crate::gate::{DecisionContext, Gate};
@@ -83,7 +83,9 @@ impl DryRun {
         if let Some(ruling) = page.and_then(|page| page.note_page(&self.state, now)) {
             verdict.overrule(ruling);
         }
-        (verdict, context.place.map_or(InSiege::No, |place| place.siege))
+        let Some(mut place) = context.place else { return (verdict, InSiege::No) };
+        place.finish(if record.was_page() { Answer::Page } else { Answer::Content }, None, now);
+        (verdict, place.siege)
     }
 }
 

@@ -1,8 +1,10 @@
 //! The shield's step: what it is told of a request, and the ruling that follows from its answer.
 
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
+use foldhash::fast::FixedState;
 use http::header;
 
 use super::steps::{Judge, is_acme_challenge};
@@ -11,12 +13,12 @@ use crate::engine::agent::Class;
 use crate::engine::challenge::{RETRY_SECONDS, Step, Strength};
 use crate::engine::policy::{Action, Mode, ShieldMode};
 use crate::engine::request::Request;
-use crate::engine::shield::{Arrival, Kind, Privilege, Upload, UrlWords};
+use crate::engine::shield::{Arrival, Kind, Looks, Privilege, Traits, Upload, UrlWords};
 use crate::engine::visit::Visit;
 
 /// In seconds, where responses are not seen: what robots.txt disallows, another page, and the rest.
-const ASSUMED_COSTS: [f64; 3] = [0.2, 0.05, 0.002];
-
+const ASSUMED_COSTS: [f64; 3] = [0.2, 0.1, 0.002];
+/// A body that fits the first few packets.
 const SMALL_UPLOAD_BYTES: u64 = 16 << 10;
 
 /// How much of a request's life the caller sees.
@@ -37,15 +39,15 @@ pub fn applies(visit: &Visit, ruling: Option<&Ruling>) -> bool {
         && (visit.site.mode == Mode::Observe || !ruling.is_some_and(goes_elsewhere))
 }
 
-pub fn arrival(
+pub fn arrival<'a>(
     visit: &Visit,
     ruling: Option<&Ruling>,
-    is_signed_in: bool,
+    (visitor, is_signed_in): (u64, bool),
     sight: Sight,
-) -> Arrival {
+    traits: &'a dyn Fn() -> Traits,
+) -> Arrival<'a> {
     let request = &visit.request;
     let is_allowed = ruling.is_some_and(|ruling| ruling.action == Action::Allow);
-
     let assumed_cost =
         (sight != Sight::Responses).then(|| match visit.star_disallows(&visit.path) {
             true => ASSUMED_COSTS[0],
@@ -65,21 +67,41 @@ pub fn arrival(
         () => Privilege::None,
     };
     let method = if request.reads() { "" } else { request.method.as_str() };
-    let needs_pass = visit.site.shield.shared.is_under_siege();
     Arrival {
         words: UrlWords::new(visit.site.scope, method, request.target.as_bytes()),
+        url: FixedState::with_seed(visit.site.scope).hash_one(request.target),
+        visitor,
+        traits,
         kind: match visit.agent.class {
             _ if visit.page_load => Kind::PageLoad,
             Class::Browser => Kind::Fetch,
             _ => Kind::Program,
         },
         privilege,
-        pass: needs_pass.then(|| visit.own_pass()?.grade.strength()).flatten(),
+        pass: visit.page_load.then(|| visit.own_pass()?.grade.strength()).flatten(),
         is_waived: visit.waiver.is_some(),
         upload: upload(request),
-        is_enforced: visit.site.mode == Mode::Enforce,
+        is_enforced: visit.site.mode == Mode::Enforce && sight != Sight::Log,
         assumed_cost,
     }
+}
+
+pub fn traits(visit: &Visit) -> Traits {
+    let request = &visit.request;
+    let text = |name| request.header(&name).unwrap_or_default();
+    let mut shape = FixedState::default().build_hasher();
+    let names =
+        request.headers.keys().filter(|&name| name != header::REFERER && name != header::COOKIE);
+    names.for_each(|name| name.as_str().hash(&mut shape));
+    text(header::ACCEPT).hash(&mut shape);
+    Traits::of(&Looks {
+        address: visit.client.address,
+        agent: request.user_agent(),
+        shape: shape.finish(),
+        language: text(header::ACCEPT_LANGUAGE),
+        referer_host: text(header::REFERER).split(|&byte| byte == b'/').nth(2).unwrap_or_default(),
+        is_posing: visit.posing.is_some(),
+    })
 }
 
 fn upload(request: &Request) -> Upload {
@@ -101,10 +123,12 @@ fn upload(request: &Request) -> Upload {
 }
 
 /// A challenge, or else a 429, which a person gets as a page that tries again by itself.
-pub fn refusal(visit: &Visit, reason: Reason, strength: Option<Strength>) -> Ruling {
+pub fn refusal(visit: &Visit, reason: Reason, challenge: Option<(Strength, u64)>) -> Ruling {
     let wait = Duration::from_secs(RETRY_SECONDS);
-    match strength {
-        Some(strength) => Ruling::challenge(Step::Ask(strength), visit, visit.at, reason),
+    match challenge {
+        Some((strength, ticket)) => {
+            Ruling::challenge(Step::Ask(strength), visit, visit.at, reason).with_ticket_id(ticket)
+        }
         None if visit.page_load => Ruling {
             action: Action::Limit,
             wait,

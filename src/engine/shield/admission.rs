@@ -1,84 +1,80 @@
-//! Whether a request goes to the site, waits, is challenged or is refused.
+//! Whether a request goes to the site, waits, is challenged or is refused:
+//! usual, or excess? > a challenge that works? > a place in the window > the site > learn.
 
-use std::fmt;
 use std::task::{Poll, Waker};
-use std::time::Duration;
 
-use super::costs::{Costs, Estimate, StoredCosts};
-use super::groups::{self, COSTLY, Conditions, GroupId, Groups, Kind, Level};
-use super::ladder::Ladder;
-use super::load::{Flight, Load, Upload};
-use super::queue::{Queue, Rank, Turn};
-use super::visitors::{MIN_FAIR_SHARE, Standing, TAKEN_WINDOW, Visitor};
-use super::words::UrlWords;
+use serde::{Deserialize, Serialize};
+
+use super::arrival::{Answer, Arrival, Kind, Measurement, Outcome, Privilege, Standing, Upload};
+use super::costs::{Costs, Estimate, Evidence, StoredCosts, UrlWords};
+use super::past::Past;
+use super::rate::MOMENT;
+use super::trials::{Audience, Crawl, News, PageLoad, Signs, Site, Trials};
+use super::usual::{Conditions, Features, Learned, Readers, Usual};
+use super::window::{Rank, Request, Ticket, Window};
 use crate::engine::challenge::Strength;
-use crate::engine::time::Moment;
+use crate::engine::text::named_enum;
+use crate::engine::time::{Moment, SECOND};
 
-const TICK_SECONDS: f64 = 0.05;
-/// The part of the capacity that is left to what cannot answer a challenge.
-const SMALL_SHARE: f64 = 0.05;
-/// The part of it that goes to timing a challenged swarm's URLs, and the least time between two.
-const SAMPLED_SHARE: f64 = 0.03;
-const MIN_SAMPLE_SECONDS: f64 = 0.25;
-const MAX_WAIT_SECONDS: f64 = 10.0;
-/// For the members of a hollow group, and suspects.
-const MAX_DOUBTED_WAIT_SECONDS: f64 = 3.0;
-/// A person takes at least this long to ask for the next page.
-const PAUSE_SECONDS: f64 = 0.7;
-/// How long it takes to become known during a siege.
-const PROBATION_SECONDS: f64 = 180.0;
+/// How often the parts catch up with the time: well within the slack that an answer has.
+const TICK: f64 = 0.05;
+/// How many requests of a tick are studied. More teach nothing new, and cost a busy site its CPU.
+const STUDIED: u32 = 16;
+/// With no past, everything goes through the window for this long, and is usual if it need not wait.
+const WARM_UP: f64 = 5.0;
+/// The most that a page's part costs.
+const CHEAP: f64 = 0.05;
+/// What takes longer and is no page is a long poll or a transfer: it waits rather than works.
+const LONG: f64 = 2.0;
+/// Where responses are not seen, the site is taken to be short of room from so many workers.
+const ASSUMED_WORKERS: f64 = 10.0;
 
-/// What a long poll is charged to its visitor, so that only a few at once go uncounted.
-const POLL_COST: f64 = 0.1;
-const MAX_FAVOURED_IN_A_ROW: u8 = 8;
-/// The capacity that is assumed where responses are not seen, in workers.
-const BLIND_CAPACITY: f64 = 10.0;
-
-/// What a request is granted without a record.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Privilege {
-    Suspect,
-    None,
-    /// It is never challenged or rationed, but waits its turn.
-    Exempt,
-    /// A verified search engine.
-    Known,
-    Trusted,
+named_enum! {
+    State, "state" {
+        /// Nothing waits.
+        Calm = "calm",
+        /// Excess waits, and no swarm is proven.
+        Busy = "busy",
+        /// A swarm is proven.
+        Siege = "siege",
+        /// The site fails its usual traffic.
+        Down = "down",
+    }
 }
 
-/// A request as the shield sees it.
 #[derive(Clone, Copy, Debug)]
-pub struct Arrival {
-    pub words: UrlWords,
-    pub kind: Kind,
-    pub privilege: Privilege,
-    /// The strongest challenge that its pass answers.
-    pub pass: Option<Strength>,
-    /// Whether it could not answer a challenge, and has waited in place of that.
-    pub is_waived: bool,
-    pub upload: Upload,
-    /// False in observe mode, where it goes to the site whatever is decided.
-    pub is_enforced: bool,
-    /// Its cost in seconds where no response is seen, as in forward-auth.
-    pub assumed_cost: Option<f64>,
-}
-
-/// A request's place in the shield. It must be given back, by `answered` or `leave`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Ticket {
-    AtSite(usize),
-    Waiting(usize),
+pub struct Status {
+    pub state: State,
+    /// Whether a swarm is proven, also while the site is down.
+    pub is_siege: bool,
+    pub is_short_of_room: bool,
+    pub window: usize,
+    pub in_flight: usize,
+    pub waiting: usize,
+    /// The workers that all requests ask for, that the usual takes, and that are beyond it.
+    pub demand: f64,
+    pub usual: f64,
+    pub excess: f64,
+    /// Of the challenge that the excess gets.
+    pub strength: Option<Strength>,
+    /// False once returning visitors have failed a trial.
+    pub challenges_work: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Admission {
     pub standing: Standing,
     pub siege: InSiege,
-    /// The group that it is judged with, unless it has a pass.
-    pub group: Option<GroupId>,
-    /// Why it is held back, and the challenge if it can answer one.
-    pub refusal: Option<(Measurement, Option<Strength>)>,
+    /// Also for a refusal that is not enforced.
     pub ticket: Option<Ticket>,
+    pub refusal: Option<Refusal>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Refusal {
+    pub why: Measurement,
+    /// With its ticket's id.
+    pub challenge: Option<(Strength, u64)>,
 }
 
 /// A request's part in a siege.
@@ -87,192 +83,220 @@ pub enum InSiege {
     #[default]
     No,
     Bystander,
-    /// A suspect, or a member of a doubted group that has no pass.
     Swarm,
-}
-
-/// The reason for holding a request back.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Measurement {
-    Hollow { kind: Kind, cost: f32, workers: f32, returns: f32, is_rationed: bool },
-    Full { limit: u32, waiting: u32, demand: f32 },
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Status {
-    pub is_under_siege: bool,
-    pub is_strained: bool,
-    pub limit: Option<usize>,
-    pub in_flight: usize,
-    pub waiting: usize,
-    /// The workers that all requests ask for, served or not.
-    pub demand: f64,
-    /// Of the challenge that hollow groups get.
-    pub strength: Option<Strength>,
 }
 
 /// The shield of one upstream.
 #[derive(Debug)]
 pub struct Shield {
     costs: Costs,
-    load: Load,
-    groups: Groups,
-    ladder: Ladder,
-    queue: Queue,
-    /// Work that may still go to what cannot answer: programs and fetches, then waiting browsers.
-    small_shares: [f64; 2],
-    /// Of the browsers that became known lately: how many, and how many of them loaded parts.
-    browsers: (f32, f32),
-    favoured_in_a_row: u8,
-    is_blind: bool,
-    siege_since: Option<f64>,
-    ticked_at: f64,
-    next_sample: f64,
+    /// Of each audience.
+    usual: [Usual; 2],
+    readers: Readers,
+    /// Each request is kept with its words, and its signs if it may be part of a crawl.
+    window: Window<(UrlWords, Option<Signs>)>,
+    trials: Trials,
+    crawl: Crawl,
+    random: fastrand::Rng,
+    /// How long it has watched the site.
+    age: f64,
+    /// Its own clock, which never goes back, and how far the caller's has.
+    now: f64,
+    setback: f64,
+    ticked_at: Option<f64>,
+    studied: u32,
+    sees_responses: bool,
 }
 
-/// What a shield has learned of its upstream, as it is stored.
-#[derive(serde::Serialize, serde::Deserialize)]
+/// What a shield has learned of its upstream, as it is stored and shared.
+#[derive(Default, Serialize, Deserialize)]
 pub struct StoredShield {
     costs: StoredCosts,
-    calm: [f64; 4],
-    browsers: (f32, f32),
+    usual: [Learned; 2],
+    age: f64,
 }
 
-fn seconds(moment: Moment) -> f64 {
-    moment.0 as f64 / 1e9
+/// How a request stands to the usual.
+#[derive(Default)]
+struct Judgement {
+    features: Option<Features>,
+    score: f32,
+    is_excess: bool,
+}
+
+impl StoredShield {
+    pub fn of_costs(costs: StoredCosts) -> Self {
+        Self { costs, ..Self::default() }
+    }
 }
 
 impl Shield {
-    /// `concurrency` fixes the limit that is otherwise learned.
-    pub fn new(concurrency: Option<usize>) -> Self {
+    pub fn new(seed: u64) -> Self {
         Self {
             costs: Costs::default(),
-            load: Load::new(concurrency),
-            groups: Groups::default(),
-            ladder: Ladder::default(),
-            queue: Queue::default(),
-            small_shares: [0.0; 2],
-            browsers: (0.0, 0.0),
-            favoured_in_a_row: 0,
-            is_blind: false,
-            siege_since: None,
-            ticked_at: 0.0,
-            next_sample: 0.0,
+            usual: Default::default(),
+            readers: Readers::default(),
+            window: Window::default(),
+            trials: Trials::default(),
+            crawl: Crawl::default(),
+            random: fastrand::Rng::with_seed(seed),
+            age: 0.0,
+            now: 0.0,
+            setback: 0.0,
+            ticked_at: None,
+            studied: 0,
+            sees_responses: true,
         }
     }
 
-    pub fn stored(&self) -> StoredShield {
-        StoredShield {
-            costs: self.costs.stored(),
-            calm: self.load.stored(),
-            browsers: self.browsers,
-        }
-    }
-
-    pub fn restore(&mut self, stored: StoredShield) {
-        let (words, noise) = &stored.costs;
-        let of_words = words.iter().flat_map(|word| [word.1.abs(), word.2]);
-        let figures = of_words.chain([*noise, stored.browsers.0, stored.browsers.1]).map(f64::from);
-        if !figures.chain(stored.calm).all(|figure| (0.0..1e12).contains(&figure)) {
-            return;
-        }
-        self.costs.restore(stored.costs);
-        self.load.restore(stored.calm);
-        self.browsers = stored.browsers;
-    }
-
-    pub fn is_under_siege(&self) -> bool {
-        self.siege_since.is_some()
-    }
-
-    pub fn admit(&mut self, arrival: &Arrival, visitor: &mut Visitor, now: Moment) -> Admission {
-        self.tick(now);
-        let now = seconds(now);
-        self.is_blind = arrival.assumed_cost.is_some();
+    pub fn admit(&mut self, arrival: &Arrival, past: &mut Past, at: Moment) -> Admission {
+        self.ticked_at.get_or_insert(seconds(at));
+        self.tick(at);
+        self.sees_responses = arrival.assumed_cost.is_none();
         let Estimate { cost, is_familiar } = match arrival.assumed_cost {
             Some(cost) => Estimate { cost, is_familiar: false },
-            None => self.costs.note(&arrival.words, now),
+            None => self.costs.note(&arrival.words, self.now),
         };
-        let earlier = visitor.taken(now);
-        let may_poll = arrival.kind != Kind::PageLoad
-            && visitor.level > Level::Nothing
-            && earlier < MIN_FAIR_SHARE;
-        let is_witness = may_poll && (visitor.is_known || self.siege_since.is_none());
-        let Arrival { words, upload, .. } = *arrival;
-        let mut flight =
-            Flight { words, cost, is_familiar, group: None, upload, may_poll, is_witness };
-        let is_poll = self.load.is_poll(&flight);
-        let work = if is_poll { 0.0 } else { cost };
-        self.load.note_demand(work);
+        let is_page = arrival.kind == Kind::PageLoad;
+        let work = if is_page { cost } else { cost.min(LONG) };
+        let is_burst = past.arrive(work, at);
+        let audience = match past.is_known || arrival.privilege == Privilege::Known {
+            true => Audience::Returning,
+            false => Audience::Strangers,
+        };
 
-        let is_greedy = earlier > self.fair_share(cost);
-        let (standing, group) = self.assess(arrival, visitor, work, is_greedy, now);
-        let hollow = group.filter(|&id| self.groups.get(id).is_hollow);
-        let refusal = hollow.and_then(|id| self.hold_back(arrival, id, cost, now));
-        let is_served = refusal.is_none();
-        visitor.note_request(
-            earlier
-                + if !is_served {
-                    0.0
-                } else if is_poll {
-                    POLL_COST
-                } else {
-                    cost
-                },
-            now,
-        );
-        if is_served {
-            visitor.had_page |= arrival.kind == Kind::PageLoad;
-            if group.is_none_or(|id| !self.groups.get(id).is_doubted())
-                && visitor.level == Level::Nothing
-            {
-                visitor.level = Level::Served;
-            }
-            // Only a visitor's first request in a group is waited on to come back.
-            flight.group = group.filter(|_| visitor.group != group);
-            visitor.group = group;
+        // A visitor's parts and polls go with its page, as long as it takes little.
+        let is_modest = !is_page && f64::from(past.taken) < MOMENT;
+        let is_poll = is_modest && cost > LONG && (past.is_known || past.has_page_open());
+        let is_part = is_modest && cost < CHEAP && past.is_loading_page();
+        let mut judged = match is_poll || is_part || arrival.privilege == Privilege::Trusted {
+            true => Judgement::default(),
+            false => self.judge(arrival, audience, past, work),
+        };
+
+        let page = PageLoad {
+            audience,
+            visitor: arrival.visitor,
+            pass: arrival.pass,
+            work: if is_burst { 0.0 } else { work },
+        };
+        let may_hold_back = matches!(arrival.privilege, Privilege::None | Privilege::Suspect);
+        let (mut refusal, mut signs, mut is_swarm) = (None, None, false);
+        if may_hold_back && is_page && arrival.is_enforced {
+            refusal = self.challenge(arrival, &page, &mut judged, past);
+            is_swarm = refusal.is_some_and(|one| matches!(one.why, Measurement::Swarm { .. }));
+        } else if may_hold_back && (is_page || !past.has_page_open()) {
+            signs = self.signs_of_crawl(arrival, &judged);
+            is_swarm = signs.is_some_and(|signs| self.crawl.includes(&signs, page.work, self.now));
+            let why = Measurement::Crawl { workers: self.crawl.workers() as f32 };
+            refusal =
+                (is_swarm && !self.crawl.admits(work)).then_some(Refusal { why, challenge: None });
         }
 
-        let is_favoured = standing <= Standing::Known;
-        let ticket = if self.is_blind {
-            flight.group.into_iter().for_each(|id| self.groups.get(id).note_served(cost));
-            None
-        } else if !arrival.is_enforced
-            || (is_served
-                && (is_poll || (self.queue.len() == 0 && self.load.has_room(is_favoured))))
-        {
-            Some(Ticket::AtSite(self.load.start(flight, now)))
-        } else if is_served {
-            let is_doubted = hollow.is_some() || standing == Standing::Suspect;
-            let deadline =
-                now + if is_doubted { MAX_DOUBTED_WAIT_SECONDS } else { MAX_WAIT_SECONDS };
-            let rank = Rank {
-                standing,
-                is_greedy,
-                taken: earlier + cost,
-                group: group.filter(|_| hollow.is_none()),
-                since: now,
-                deadline,
-            };
-            let id = self.queue.push(rank, flight);
-            self.dispatch(now);
-            Some(Ticket::Waiting(id))
-        } else {
-            None
+        let standing = match (arrival.privilege, audience) {
+            (Privilege::Trusted, _) => Standing::Trusted,
+            (Privilege::Suspect, _) => Standing::Suspect,
+            (_, Audience::Returning) => Standing::Known,
+            _ if judged.is_excess && self.age > WARM_UP => Standing::Stranger,
+            _ => Standing::New,
         };
-        let group = group.filter(|_| arrival.pass.is_none() && !arrival.is_waived);
-        Admission { standing, siege: self.part_in_siege(standing, group), group, refusal, ticket }
+        let ticket = (refusal.is_none() || !arrival.is_enforced).then(|| {
+            past.taken += if is_poll { CHEAP } else { work } as f32;
+            let price = (f64::from(past.taken).ln() - f64::from(judged.score)) / TICK;
+            let (is_excess, is_no_page_load) = (judged.is_excess, !is_page);
+            let request = Request {
+                rank: Rank { is_excess, standing, is_no_page_load, price: price as i32 },
+                cost: work,
+                is_familiar: is_familiar && work == cost,
+                upload: arrival.upload,
+                is_free: is_poll || !arrival.is_enforced || !self.sees_responses,
+                note: (arrival.words, signs),
+            };
+            self.window.enter(request, self.now)
+        });
+        if is_page && matches!(ticket, Some(Ticket::AtSite(_))) {
+            past.note_page(at);
+        }
+        let siege = match self.is_under_siege() {
+            true if is_swarm => InSiege::Swarm,
+            true => InSiege::Bystander,
+            false => InSiege::No,
+        };
+        Admission { standing, siege, ticket, refusal }
     }
 
-    /// It may change while the site has the request, as it does for a swarm's first ones.
-    pub fn part_in_siege(&mut self, standing: Standing, group: Option<GroupId>) -> InSiege {
-        match group {
-            _ if !self.is_under_siege() => InSiege::No,
-            Some(id) if standing == Standing::Suspect || self.groups.get(id).is_doubted() => {
-                InSiege::Swarm
-            }
-            _ => InSiege::Bystander,
+    /// Compares a request with its audience's usual, and learns from it if nothing speaks against that.
+    fn judge(
+        &mut self,
+        arrival: &Arrival,
+        audience: Audience,
+        past: &mut Past,
+        work: f64,
+    ) -> Judgement {
+        let (usual, is_warming) = (&mut self.usual[audience as usize], self.age < WARM_UP);
+        let (is_surge, is_studied) = (usual.is_surge(), self.studied < STUDIED);
+        let features = (is_surge || is_studied).then(|| Features {
+            traits: (arrival.traits)(),
+            is_read_before: self.readers.note(arrival.url, arrival.visitor, !is_surge),
+            cost: work as f32,
+            taken: past.taken,
+        });
+        let (score, is_excess) = usual.judge(features.as_ref(), work);
+        let studied = features.as_ref().filter(|_| is_studied);
+        if let Some(features) = studied {
+            self.studied += 1;
+            let cost_of = |words: &_| self.sees_responses.then(|| self.costs.estimate(words).cost);
+            usual.compare(
+                features,
+                |words| cost_of(words).filter(|&cost| cost < LONG),
+                &mut self.random,
+            );
         }
+        let is_proven = self.trials.strength(audience).is_some() || self.crawl.is_proven(self.now);
+        if usual.is_learning() {
+            usual.teach(studied, &arrival.words, &mut self.random);
+        } else if let Some(features) = features.as_ref().filter(|_| is_proven && !is_excess) {
+            usual.note_in_siege(features);
+        }
+        past.is_known |= usual.is_learning() || !(is_surge || is_warming);
+        Judgement { features, score, is_excess: is_excess || is_warming }
+    }
+
+    /// The challenge that a page load gets, in a trial or as part of a proven swarm's excess.
+    fn challenge(
+        &mut self,
+        arrival: &Arrival,
+        page: &PageLoad,
+        judged: &mut Judgement,
+        past: &mut Past,
+    ) -> Option<Refusal> {
+        if arrival.is_waived || self.age < WARM_UP {
+            return None;
+        }
+        let challenge = match judged.is_excess {
+            true => self.trials.of_excess(page, self.now),
+            false => self.trials.of_usual(page, judged.score >= 0.0, self.now),
+        };
+        if challenge.is_none() && judged.is_excess && self.trials.proves(page, self.now) {
+            let usual = &mut self.usual[page.audience as usize];
+            usual.teach(judged.features.as_ref(), &arrival.words, &mut self.random);
+            (judged.is_excess, past.is_known) = (false, true);
+        }
+        challenge.map(|(strength, ticket, why)| {
+            // Without its top bit, an id is never taken for a trial's.
+            let ticket = ticket.unwrap_or_else(|| self.random.u64(..) >> 1);
+            Refusal { why, challenge: Some((strength, ticket)) }
+        })
+    }
+
+    /// `None` unless it is excess for a URL that nobody has read.
+    fn signs_of_crawl(&self, arrival: &Arrival, judged: &Judgement) -> Option<Signs> {
+        let features = judged.features.filter(|one| judged.is_excess && !one.is_read_before)?;
+        let mut signs = [u32::from(features.traits.shape) + 1, 0, 0, 0];
+        for (sign, &word) in signs[1..].iter_mut().zip(arrival.words.hashes()) {
+            *sign = if self.costs.is_name(word) { 0 } else { word };
+        }
+        Some(signs).filter(|_| self.age > WARM_UP)
     }
 
     /// The end of a wait: the request's place at the site, or why it has none.
@@ -280,290 +304,165 @@ impl Shield {
         &mut self,
         id: usize,
         waker: &Waker,
-        now: Moment,
+        at: Moment,
     ) -> Poll<Result<Ticket, Measurement>> {
-        self.tick(now);
-        match self.queue.poll(id, waker) {
-            None => Poll::Pending,
-            Some(Turn::Admitted(id)) => Poll::Ready(Ok(Ticket::AtSite(id))),
-            Some(_) => Poll::Ready(Err(Measurement::Full {
-                limit: self.load.limit().unwrap_or_default() as u32,
-                waiting: self.queue.len() as u32,
-                demand: self.load.demand() as f32,
-            })),
-        }
+        self.tick(at);
+        let (window, waiting) = (self.window.places() as u32, self.window.waiting() as u32);
+        self.window.poll(id, waker).map_or(Poll::Pending, |at_site| {
+            Poll::Ready(at_site.map(Ticket::AtSite).ok_or(Measurement::Full { window, waiting }))
+        })
     }
 
-    /// The site took so long to start its response.
-    pub fn answered(&mut self, id: usize, time: Duration, now: Moment) {
-        if let Some((group, work)) = self.load.answered(id, time.as_secs_f64(), &mut self.costs) {
-            self.groups.get(group).note_served(work);
+    /// The site has begun its answer, so the rest may wait for the client.
+    pub fn note_head(&mut self, id: usize) {
+        self.window.note_head(id);
+    }
+
+    /// The site has finished its answer.
+    pub fn finished(&mut self, id: usize, outcome: Outcome, at: Moment) {
+        self.tick(at);
+        let Some((request, is_alone)) = self.window.finish(id, outcome, self.now) else { return };
+        let (words, signs) = request.note;
+        if let Some(signs) =
+            signs.filter(|_| matches!(outcome.answer, Answer::Page | Answer::Content))
+        {
+            self.crawl.note_answer(&signs, outcome.answer == Answer::Page, self.now);
         }
-        self.tick(now);
-        self.dispatch(seconds(now));
+        let evidence = match outcome.answer {
+            _ if request.upload == Upload::Large => return,
+            Answer::Page | Answer::Content if is_alone => Evidence::Exact,
+            Answer::Page | Answer::Content => Evidence::AtMost,
+            Answer::Other if is_alone => Evidence::AtLeast,
+            Answer::Other | Answer::Failed => return,
+        };
+        outcome.work.inspect(|&work| self.costs.learn(&words, work, evidence, self.now));
     }
 
     /// The client has left without an answer.
-    pub fn leave(&mut self, ticket: Ticket, now: Moment) {
-        match ticket {
-            Ticket::AtSite(id) => self.load.abandon(id),
-            Ticket::Waiting(id) => {
-                if let Some(Turn::Admitted(id)) = self.queue.remove(id) {
-                    self.withdraw(id, now);
-                }
-            }
-        }
+    pub fn leave(&mut self, ticket: Ticket, at: Moment) {
+        self.tick(at);
+        self.window.leave(ticket, self.now);
     }
 
     /// The request had its place, but never reached the site.
-    pub fn withdraw(&mut self, id: usize, now: Moment) {
-        self.load.withdraw(id);
-        self.dispatch(seconds(now));
+    pub fn withdraw(&mut self, id: usize) {
+        self.window.withdraw(id, self.now);
     }
 
-    pub fn status(&mut self, now: Moment) -> Status {
-        self.tick(now);
+    /// A client has come back with the answer to a trial's challenge.
+    pub fn note_answer(&mut self, ticket: u64, has_passed: bool, at: Moment) {
+        self.trials.note_answer(ticket, has_passed);
+        self.tick(at);
+    }
 
+    pub fn is_troubled(&self) -> bool {
+        self.is_under_siege() || self.trials.is_broken || self.window.is_down()
+    }
+
+    fn is_under_siege(&self) -> bool {
+        self.strength().is_some() || self.crawl.is_proven(self.now)
+    }
+
+    pub fn status(&mut self, at: Moment) -> Status {
+        self.tick(at);
+        let sum = |figure: fn(&Usual) -> f64| self.usual.iter().map(figure).sum();
         Status {
-            is_under_siege: self.is_under_siege(),
-            is_strained: self.load.capacity().is_some(),
-            limit: self.load.limit(),
-            in_flight: self.load.in_flight,
-            waiting: self.queue.len(),
-            demand: self.load.demand(),
-            strength: self.groups.hollow().next().map(|_| self.ladder.strength),
+            state: match self.is_under_siege() {
+                _ if self.window.is_down() => State::Down,
+                true => State::Siege,
+                false if self.window.is_short_of_room(self.now) => State::Busy,
+                false => State::Calm,
+            },
+            is_siege: self.is_under_siege(),
+            is_short_of_room: self.window.is_short_of_room(self.now),
+            window: self.window.places(),
+            in_flight: self.window.in_flight(),
+            waiting: self.window.waiting(),
+            demand: sum(Usual::demand),
+            usual: sum(Usual::workers),
+            excess: self.excess(),
+            strength: self.strength(),
+            challenges_work: !self.trials.is_broken,
         }
     }
 
-    /// Updates the visitor's record. Gives its standing, and its group if it is judged by one.
-    fn assess(
-        &mut self,
-        arrival: &Arrival,
-        visitor: &mut Visitor,
-        cost: f64,
-        is_greedy: bool,
-        now: f64,
-    ) -> (Standing, Option<GroupId>) {
-        let (age, pause) = (visitor.age(now), visitor.pause(now));
-        let is_part = arrival.kind == Kind::Fetch && visitor.had_page;
-        let loads_parts = is_part && cost < COSTLY;
-        // Where people load parts, a browser that only loads pages is not like them.
-        let needs_parts = arrival.kind != Kind::Program && visitor.had_page && self.has_parts();
-        let comes_back = loads_parts
-            || (!needs_parts
-                && (pause >= PAUSE_SECONDS
-                    || (age >= groups::WINDOW && arrival.kind != Kind::PageLoad)));
-        if let Some(id) = visitor.group.take_if(|_| comes_back) {
-            self.groups.get(id).note_return();
-        }
-        if loads_parts {
-            visitor.level = Level::LoadedParts;
-        } else if is_part && visitor.level == Level::Nothing {
-            visitor.level = Level::Served;
-        }
-
-        let id = GroupId::of(arrival.kind, visitor.level, cost);
-        let group = self.groups.get(id);
-        let is_early = match self.siege_since {
-            None => age >= 1.0,
-            Some(since) => {
-                (age >= PROBATION_SECONDS && pause < PROBATION_SECONDS / 2.0)
-                    || (now - age < since - 1.0 && visitor.level == Level::LoadedParts)
-            }
-        };
-        if !visitor.is_known
-            && is_early
-            && !is_greedy
-            && visitor.level > Level::Nothing
-            && !group.is_doubted()
-        {
-            visitor.is_known = true;
-            if visitor.had_page {
-                let loaded = f32::from(visitor.level == Level::LoadedParts);
-                self.browsers = (0.99 * self.browsers.0 + 1.0, 0.99 * self.browsers.1 + loaded);
-            }
-        }
-        let standing = match arrival.privilege {
-            Privilege::Trusted if is_greedy => Standing::Known,
-            Privilege::Trusted => Standing::Trusted,
-            Privilege::Known | Privilege::Exempt if is_greedy => Standing::Stranger,
-            Privilege::Known => Standing::Known,
-            Privilege::None | Privilege::Exempt if visitor.is_known && !is_greedy => {
-                Standing::Known
-            }
-            Privilege::Exempt => Standing::New,
-            Privilege::None | Privilege::Suspect => {
-                // A visitor counts as a member once in each window of its stay.
-                let window = |age: f64| (age / groups::WINDOW).floor();
-                let is_joining = match visitor.group {
-                    Some(last) => last != id,
-                    None => visitor.is_first_request() || (pause > 0.0 && age < groups::WINDOW),
-                };
-                group.note_arrival(cost, is_joining || window(age) != window(age - pause));
-                if comes_back && visitor.level == Level::Served {
-                    group.note_return();
-                }
-                let is_strange = is_greedy
-                    || group.is_doubted()
-                    || (group.is_heavy && visitor.level == Level::Nothing);
-                let standing = match arrival.privilege {
-                    Privilege::Suspect => Standing::Suspect,
-                    _ if is_strange => Standing::Stranger,
-                    _ => Standing::New,
-                };
-                return (standing, Some(id));
-            }
-        };
-        (standing, None)
+    pub fn set_concurrency(&mut self, concurrency: Option<usize>) {
+        self.window.cap = concurrency;
     }
 
-    /// What a member of a hollow group gets, unless it may go on.
-    fn hold_back(
-        &mut self,
-        arrival: &Arrival,
-        id: GroupId,
-        cost: f64,
-        now: f64,
-    ) -> Option<(Measurement, Option<Strength>)> {
-        let is_strained = self.capacity().is_some();
-        let group = self.groups.get(id);
-        let can_answer = arrival.kind == Kind::PageLoad && !arrival.is_waived;
-        let measurement = Measurement::Hollow {
-            kind: arrival.kind,
-            cost: cost as f32,
-            workers: group.workers() as f32,
-            returns: group.returns() as f32,
-            is_rationed: !can_answer,
-        };
-        if arrival.pass >= Some(self.ladder.strength) {
-            self.ladder.note_pass(cost * (1.0 - group.returns()).max(0.25));
-            return None;
-        }
-        // A few are let through and timed, or their cost would drift with that of other URLs.
-        if can_answer
-            && now >= self.next_sample
-            && !self.is_blind
-            && is_strained
-            && self.load.is_unhurried()
-        {
-            let workers = self.load.capacity().unwrap_or_default().max(1.0);
-            self.next_sample = now + (cost / (SAMPLED_SHARE * workers)).max(MIN_SAMPLE_SECONDS);
-            return None;
-        }
-        if can_answer {
-            return Some((measurement, Some(self.ladder.strength)));
-        }
-        let share = &mut self.small_shares[usize::from(arrival.is_waived)];
-        if is_strained && *share <= 0.0 {
-            return Some((measurement, None));
-        }
-        *share -= if is_strained { cost } else { 0.0 };
-        None
+    /// Whether other gates stand before the same site, and hear this one's news.
+    pub fn set_shared(&mut self, is_shared: bool) {
+        self.trials.news = is_shared.then(|| self.take_news());
     }
 
-    /// Sends those whose turn it is to the site. Known visitors alone may fill it, so now and then a
-    /// new one goes ahead of them.
-    fn dispatch(&mut self, now: f64) {
-        while self.queue.len() > 0 && self.load.has_room(true) {
-            let workers = self.load.capacity().unwrap_or(f64::MAX);
-            let is_due = self.favoured_in_a_row >= MAX_FAVOURED_IN_A_ROW;
-            let newcomer = is_due.then(|| self.queue.next(workers, Standing::New)).flatten();
-            let Some((place, rank)) =
-                newcomer.or_else(|| self.queue.next(workers, Standing::Trusted))
-            else {
-                return;
-            };
-            let is_favoured = rank.standing <= Standing::Known;
-            if !self.load.has_room(is_favoured || is_due) {
-                return;
-            }
-            self.favoured_in_a_row =
-                if is_favoured { self.favoured_in_a_row.saturating_add(1) } else { 0 };
-            self.queue.settle(place, |flight| Turn::Admitted(self.load.start(flight, now)));
+    pub fn take_news(&mut self) -> Vec<News> {
+        self.trials.news.as_mut().map(std::mem::take).unwrap_or_default()
+    }
+
+    pub fn hear(&mut self, news: News, at: Moment) {
+        self.trials.hear(news, self.now.max(seconds(at) + self.setback));
+        self.tick(at);
+    }
+
+    /// How long it has watched the site.
+    pub fn age(&self) -> f64 {
+        self.age
+    }
+
+    pub fn stored(&self) -> StoredShield {
+        let usual = self.usual.each_ref().map(|usual| usual.learned().clone());
+        StoredShield { costs: self.costs.stored(), usual, age: self.age }
+    }
+
+    /// Takes over what another has learned, unless this one has watched for longer.
+    pub fn restore(&mut self, StoredShield { costs, usual, age }: StoredShield) {
+        if age.is_finite() && age >= self.age && usual.iter().all(Learned::is_sound) {
+            self.costs.restore(costs);
+            (self.usual, self.age) = (usual.map(Usual::of), age);
         }
     }
 
-    fn tick(&mut self, now: Moment) {
-        let now = seconds(now);
-        let elapsed = now - self.ticked_at;
-        // Threads read the clock a little apart, but a clock that was set back must not stop ticks.
-        if (-1.0..TICK_SECONDS).contains(&elapsed) {
+    fn strength(&self) -> Option<Strength> {
+        self.trials.strength(Audience::Strangers).max(self.trials.strength(Audience::Returning))
+    }
+
+    fn excess(&self) -> f64 {
+        let surges = self.usual.iter().filter(|usual| usual.is_surge());
+        surges.map(|usual| usual.demand() - usual.workers()).fold(0.0, |sum, more| sum + more)
+    }
+
+    fn tick(&mut self, at: Moment) {
+        // Threads read the clock a little apart, but a clock that was set back must not stop time.
+        if seconds(at) + self.setback < self.now - 1.0 {
+            self.setback = self.now - seconds(at);
+        }
+        self.now = self.now.max(seconds(at) + self.setback);
+        let (now, elapsed) = (self.now, self.now - self.ticked_at.unwrap_or(self.now));
+        if elapsed < TICK {
             return;
         }
-        if std::mem::replace(&mut self.ticked_at, now) == 0.0 || elapsed < 0.0 {
-            return;
-        }
-        let has_hollow = self.groups.hollow().next().is_some();
-        self.load.tick(&mut self.costs, self.queue.longest_wait(now), has_hollow, elapsed, now);
-        let (capacity, usual) = (self.load.capacity(), self.load.usual());
-        let heavy =
-            capacity.map_or(1.0, |workers| (workers / 4.0).clamp(0.25, 1.0)).max(usual / 4.0);
-        let conditions =
-            Conditions { heavy, sudden: 4.0 * (usual + 1.0), capacity, is_blind: self.is_blind };
-        self.groups.tick(&conditions, elapsed, now);
-
-        let bearable = match capacity {
-            Some(workers) => heavy.max(workers / 8.0),
-            None if self.has_parts() => heavy,
-            // Without parts to load, people who read one page look like a swarm.
-            None => conditions.sudden,
+        (self.ticked_at, self.age, self.studied) = (Some(now), self.age + elapsed, 0);
+        self.window.tick(now);
+        self.crawl.tick(elapsed, now);
+        let is_short_of_room = match self.sees_responses {
+            true => self.window.is_short_of_room(now),
+            false => self.excess() > ASSUMED_WORKERS,
         };
-        self.ladder.tick(bearable, elapsed, now);
-        let share = SMALL_SHARE * self.capacity().unwrap_or_default().max(1.0);
-        self.small_shares = self.small_shares.map(|left| (left + share * elapsed).min(share / 2.0));
-        self.queue.refuse_overdue(now, |id| self.groups.get(id).is_hollow);
-        self.queue.reestimate(&self.costs);
-        self.dispatch(now);
-
-        let is_siege = capacity.is_some() || self.groups.hollow().next().is_some();
-        self.siege_since = is_siege.then(|| self.siege_since.unwrap_or(now));
-    }
-
-    /// The site's capacity while it is strained. Without responses, demand alone has to tell.
-    fn capacity(&self) -> Option<f64> {
-        match self.is_blind {
-            true => self
-                .groups
-                .hollow()
-                .any(|group| group.workers() > BLIND_CAPACITY)
-                .then_some(BLIND_CAPACITY),
-            false => self.load.capacity(),
+        let site = Site { is_short_of_room, is_overloaded: self.window.is_down() };
+        if let Some(audience) = self.trials.tick(site, self.random.u32(..), elapsed, now) {
+            self.usual[audience as usize] = Usual::default();
         }
-    }
-
-    /// Whether most of the site's known browsers load parts from it, rather than from a CDN.
-    fn has_parts(&self) -> bool {
-        self.browsers.1 >= 3.0 && self.browsers.1 > 0.6 * self.browsers.0
-    }
-
-    /// The work that a visitor may have taken lately, in seconds: far more than a person reads.
-    fn fair_share(&self, cost: f64) -> f64 {
-        let workers = self.load.capacity().unwrap_or_default();
-        (15.0 * cost).max(MIN_FAIR_SHARE).max(0.02 * workers * TAKEN_WINDOW)
+        let is_warming = self.age < WARM_UP;
+        let has_room = if is_warming { self.window.waiting() == 0 } else { !is_short_of_room };
+        for audience in [Audience::Strangers, Audience::Returning] {
+            let usual = &mut self.usual[audience as usize];
+            let is_crawled = self.crawl.is_proven(now) && usual.is_surge();
+            let is_siege = self.trials.strength(audience).is_some() || is_crawled;
+            usual.tick(Conditions { is_warming, is_siege, has_room }, elapsed, now);
+        }
     }
 }
 
-impl fmt::Display for Measurement {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::Hollow { kind, cost, workers, returns, is_rationed } => {
-                let who = match kind {
-                    Kind::PageLoad => "page loads",
-                    Kind::Fetch => "fetches",
-                    Kind::Program => "programs",
-                };
-                let [cost, workers, returns] =
-                    [cost * 1e3, workers, returns * 100.0].map(|figure| figure.round() as u32);
-                write!(
-                    f,
-                    "strangers' {who} on URLs of {cost} ms ask for {workers} workers, and {returns}% come back"
-                )?;
-                f.write_str(if is_rationed { "; their share is used up" } else { "" })
-            }
-            Self::Full { limit, waiting, demand } => write!(
-                f,
-                "the site takes {limit} requests at once, {waiting} are waiting, and all ask for {demand:.0} workers"
-            ),
-        }
-    }
+fn seconds(moment: Moment) -> f64 {
+    moment.0 as f64 / SECOND as f64
 }

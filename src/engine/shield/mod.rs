@@ -1,29 +1,33 @@
-//! The shield: the last step before the site, which keeps it up for people during a swarm.
+//! The shield: the last step before the site, which keeps it up for people under a swarm or a crowd.
 //!
-//! It learns what URLs cost (`costs`), notices when the site falls behind (`load`), remembers who
-//! came back (`visitors`), judges strangers by their kind (`groups`), challenges those that do not
-//! (`ladder`) and orders what must wait (`queue`). `admission` puts them together.
+//! It learns what URLs cost (`costs`) and what the site's `usual` traffic is. Only the excess waits, for
+//! a place in the `window`, and it is challenged only once `trials` have proven a swarm. None of these
+//! knows another's inside; `admission` puts them together.
+//!
+//! Times are in seconds, work is in seconds of the site's time, and work per second is in workers.
+//!
+//! `{shared, simulation} > admission > {trials, usual, window} > arrival > {costs, past} > rate`
 
 mod admission;
-mod average;
+mod arrival;
 mod costs;
-mod groups;
-mod ladder;
-mod load;
-mod queue;
+mod past;
+mod rate;
 mod shared;
-#[cfg(test)]
-mod simulation;
 mod table;
+mod trials;
+mod usual;
 mod visitors;
-mod words;
+mod window;
 
-pub use self::admission::{
-    Arrival, InSiege, Measurement, Privilege, Shield, Status, StoredShield, Ticket,
+pub use self::admission::{Admission, InSiege, Refusal, Shield, State, Status, StoredShield};
+pub use self::arrival::{
+    Answer, Arrival, Kind, Looks, Measurement, Outcome, Privilege, Standing, Traits, Upload,
 };
-pub use self::groups::{GroupId, Kind};
-pub use self::load::Upload;
+pub use self::costs::{StoredCosts, UrlWords};
+pub use self::past::Past;
 pub use self::shared::SharedShield;
 pub use self::table::{Entry, Table};
-pub use self::visitors::{Holder, Standing, StoredVisitors, Visitors};
-pub use self::words::UrlWords;
+pub use self::trials::News;
+pub use self::visitors::{Holder, StoredVisitors, Visitors};
+pub use self::window::Ticket;

@@ -15,8 +15,8 @@ pub struct SharedShield {
     concurrency: Option<usize>,
     /// Made on first use, since a configuration may name a thousand upstreams.
     shield: OnceLock<Box<Mutex<Shield>>>,
-    is_under_siege: AtomicBool,
-    /// Whether the log has announced a siege, and not yet its end.
+    is_troubled: AtomicBool,
+    /// Whether the log is following its trouble.
     pub is_announced: AtomicBool,
 }
 
@@ -26,11 +26,15 @@ impl SharedShield {
     }
 
     pub fn with<R>(&self, change: impl FnOnce(&mut Shield) -> R) -> R {
-        let new = || Box::new(Mutex::new(Shield::new(self.concurrency)));
+        let new = || {
+            let mut shield = Shield::new(fastrand::u64(..));
+            shield.set_concurrency(self.concurrency);
+            Box::new(Mutex::new(shield))
+        };
         let mut shield = self.shield.get_or_init(new).lock();
         let result = change(&mut shield);
-        if shield.is_under_siege() != self.is_under_siege() {
-            self.is_under_siege.store(shield.is_under_siege(), Relaxed);
+        if shield.is_troubled() != self.is_troubled() {
+            self.is_troubled.store(shield.is_troubled(), Relaxed);
         }
         result
     }
@@ -39,8 +43,8 @@ impl SharedShield {
         self.shield.get().is_some()
     }
 
-    /// Takes no lock, since every request asks.
-    pub fn is_under_siege(&self) -> bool {
-        self.is_under_siege.load(Relaxed)
+    /// Whether it has something to tell the owner. Takes no lock, since every request asks.
+    pub fn is_troubled(&self) -> bool {
+        self.is_troubled.load(Relaxed)
     }
 }

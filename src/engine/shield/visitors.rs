@@ -12,43 +12,12 @@ use foldhash::SharedSeed;
 use foldhash::quality::{RandomState, SeedableRandomState};
 use serde::{Deserialize, Serialize};
 
-use super::groups::{GroupId, Level};
+use super::past::Past as Visitor;
 use super::table::{Entry, Table};
-use crate::engine::text::named_enum;
 use crate::engine::time::Moment;
 
-/// How long work that a visitor took is held against it, in seconds.
-pub const TAKEN_WINDOW: f64 = 20.0;
-/// The work, in seconds, that any visitor may have taken lately.
-pub const MIN_FAIR_SHARE: f64 = 3.0;
 /// An alias that moves between addresses more often than this within a minute is being shared.
 const MAX_MOVES: u8 = 6;
-
-named_enum! {
-    /// Who is served first when requests must wait.
-    Standing, "standing" {
-        Trusted = "trusted",
-        Known = "known",
-        New = "new",
-        Stranger = "stranger",
-        Suspect = "suspect",
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Visitor {
-    /// In tenths of a second, wrapping. Zero until its first request.
-    first_seen: u32,
-    last_seen: u32,
-    /// Seconds of the site's work, as of `last_seen`.
-    taken: f32,
-    pub level: Level,
-    /// The group that its last request was charged to, until it has come back.
-    pub group: Option<GroupId>,
-    pub had_page: bool,
-    /// Whether it came back at a modest cost in calm times.
-    pub is_known: bool,
-}
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Alias {
@@ -91,65 +60,13 @@ pub struct StoredVisitors {
     aliases: Vec<(u64, u64, u16, bool)>,
 }
 
-fn tenths(now: f64) -> u32 {
-    (now * 10.0) as u64 as u32 | u32::from((now * 10.0) as u64 as u32 == 0)
-}
-
-impl Visitor {
-    /// Seconds since its first request.
-    pub fn age(&self, now: f64) -> f64 {
-        self.since(self.first_seen, now)
-    }
-
-    /// Seconds since its last request.
-    pub fn pause(&self, now: f64) -> f64 {
-        self.since(self.last_seen, now)
-    }
-
-    pub fn is_first_request(&self) -> bool {
-        self.first_seen == 0
-    }
-
-    /// The work that it took lately, in seconds.
-    pub fn taken(&self, now: f64) -> f64 {
-        match self.pause(now) {
-            0.0 => self.taken.into(),
-            pause => f64::from(self.taken) * (-pause / TAKEN_WINDOW).exp(),
-        }
-    }
-
-    /// Whether it is known, and has lately taken no more than anyone may.
-    pub fn is_in_good_standing(&self, now: Moment) -> bool {
-        self.is_known && self.taken(now.0 as f64 / 1e9) < MIN_FAIR_SHARE
-    }
-
-    pub fn note_request(&mut self, taken: f64, now: f64) {
-        if self.is_first_request() {
-            self.first_seen = tenths(now);
-        }
-        (self.last_seen, self.taken) = (tenths(now), taken as f32);
-    }
-
-    /// A pause counts from the answer, so that a slow one does not pass for reading.
-    pub fn note_answer(&mut self, now: Moment) {
-        let now = now.0 as f64 / 1e9;
-        self.note_request(self.taken(now), now);
-    }
-
-    fn since(&self, then: u32, now: f64) -> f64 {
-        let elapsed = tenths(now).wrapping_sub(then) as i32;
-        if self.is_first_request() { 0.0 } else { f64::from(elapsed.max(0)) / 10.0 }
-    }
-}
-
 impl Entry for Visitor {
     fn is_protected(&self) -> bool {
         self.is_known
     }
 
     fn worth(&self) -> u64 {
-        // Each level that was earned is worth ten minutes.
-        u64::from(self.last_seen) + self.level as u64 * 6000
+        u64::from(self.last_seen)
     }
 }
 
@@ -191,9 +108,7 @@ impl Visitors {
     }
 
     pub fn stored(&self) -> StoredVisitors {
-        let known = |(key, one): (u64, Visitor)| {
-            (key, one.first_seen, one.last_seen, one.had_page, one.level == Level::LoadedParts)
-        };
+        let known = |(key, one): (u64, Visitor)| (key, 0, one.last_seen, true, true);
         let alias = |(key, one): (u64, Alias)| (key, one.visitor, one.minute, one.signs_in);
         StoredVisitors {
             seed: self.hasher().0,
@@ -205,16 +120,8 @@ impl Visitors {
     /// Comes before the first key is made.
     pub fn restore(&self, stored: StoredVisitors) {
         self.hasher.get_or_init(|| seeded(stored.seed));
-        for (key, first_seen, last_seen, had_page, loaded_parts) in stored.known {
-            let level = if loaded_parts { Level::LoadedParts } else { Level::Served };
-            let known = Visitor {
-                first_seen,
-                last_seen,
-                had_page,
-                level,
-                is_known: true,
-                ..Visitor::default()
-            };
+        for (key, _, last_seen, ..) in stored.known {
+            let known = Visitor { last_seen, is_known: true, ..Visitor::default() };
             self.with(key, |visitor| *visitor = known);
         }
         for (key, visitor, minute, signs_in) in stored.aliases {
@@ -297,7 +204,7 @@ mod tests {
         }
         for n in 0..1_000_000_u64 {
             let (key, now) = (visitors.key(n), Moment(1 + n * 100_000));
-            visitors.with(key, |visitor| visitor.note_answer(now));
+            visitors.with(key, |visitor| visitor.note_page(now));
             visitors.issue(visitors.key((n, n)), Holder { visitor: key, is_signed_in: false }, now);
         }
         assert!(known.iter().all(|&key| visitors.peek(key).is_some_and(|one| one.is_known)));

@@ -10,18 +10,16 @@ const MAX_WORDS: usize = 15;
 const MAX_VALUE: usize = 12;
 
 /// Hashes of a URL's depth, segments, extension and query keys, and of its method.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct UrlWords {
     hashes: [u32; MAX_WORDS],
     length: u8,
-    /// Stands for the path and the query's keys, less their numbers.
-    pub route: u32,
 }
 
 impl UrlWords {
     /// `site` tells apart the sites that share an upstream. `method` is empty for GET and HEAD.
     pub fn new(site: u64, method: &str, target: &[u8]) -> Self {
-        let mut words = Self { hashes: [0; _], length: 0, route: 0 };
+        let mut words = Self { hashes: [0; _], length: 0 };
         let hasher = FixedState::with_seed(site);
         let hash = |place: usize, text: &[u8]| hasher.hash_one((place as u8, text)) as u32;
         let (path, query) = split(target, b'?');
@@ -32,9 +30,7 @@ impl UrlWords {
         let (mut depth, mut last) = (0, &[][..]);
         for segment in path.split(|&byte| byte == b'/').filter(|segment| !segment.is_empty()) {
             if depth < MAX_SEGMENTS {
-                let word = hash(depth, without_number(segment));
-                words.route = words.route.rotate_left(5) ^ word;
-                words.push(word);
+                words.push(hash(depth, without_number(segment)));
             }
             (depth, last) = (depth + 1, segment);
         }
@@ -50,9 +46,7 @@ impl UrlWords {
                 words.push(hash(13, b"more"));
                 break;
             }
-            let word = hash(14, without_number(key));
-            words.route = words.route.rotate_left(5) ^ word;
-            words.push(word);
+            words.push(hash(14, without_number(key)));
             if value.len() <= MAX_VALUE && value.iter().all(u8::is_ascii_alphabetic) {
                 words.push(hash(15, pair));
             }
@@ -62,7 +56,7 @@ impl UrlWords {
 
     /// The first is the same for all URLs of a site.
     pub fn hashes(&self) -> &[u32] {
-        &self.hashes[..self.length.into()]
+        &self.hashes[..usize::from(self.length).min(MAX_WORDS)]
     }
 
     /// A word that is repeated counts once, so that repeating it changes no cost.

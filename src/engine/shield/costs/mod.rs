@@ -1,12 +1,14 @@
-//! What URLs cost, learned from the time to their responses' heads.
+//! What URLs cost, learned from the time that the site takes to answer.
 //!
 //! The logarithm of a cost is a sum of weights, one for each word of the URL. Each weight has a
 //! variance, and an error goes mostly to the least certain ones: a Kalman filter without covariances.
 //! That fits a fixed table, and carries over to URLs that were never seen.
 
+mod words;
+
 use smallvec::SmallVec;
 
-use super::words::UrlWords;
+pub use self::words::UrlWords;
 
 const SETS: usize = 2048;
 /// The cost of a URL of which nothing is known, in seconds.
@@ -53,11 +55,9 @@ pub struct Estimate {
 pub enum Evidence {
     /// The site had room for the request.
     Exact,
-    /// The request may have waited inside the site, and the wait has been guessed.
-    Rough,
     /// The request may have waited inside the site.
     AtMost,
-    /// The answer is still outstanding.
+    /// It was redirected or refused, which may have cut the work short.
     AtLeast,
 }
 
@@ -99,7 +99,11 @@ impl Costs {
     }
 
     pub fn restore(&mut self, (words, noise): StoredCosts) {
-        self.noise = noise;
+        let figures = words.iter().flat_map(|word| [word.1.abs(), word.2]);
+        if !figures.chain([noise]).all(|figure| (0.0..MAX_COST).contains(&figure)) {
+            return;
+        }
+        self.noise = noise.max(MIN_NOISE);
         for (hash, weight, variance, updated, returns) in words {
             let ((set, way), _) = self.place(hash, updated);
             self.sets[set][way] = Word { hash, weight, variance, updated, returns };
@@ -122,18 +126,25 @@ impl Costs {
     }
 
     pub fn estimate(&self, words: &UrlWords) -> Estimate {
-        let held = words
-            .hashes()
-            .iter()
-            .filter_map(|&hash| self.sets[set_of(hash)].iter().find(|word| word.hash == hash));
-        let (sum, is_familiar) = held.fold((0.0, true), |(sum, is_familiar), word| {
-            (sum + word.weight, is_familiar && !word.is_untimed())
-        });
-        Estimate { cost: cost(sum), is_familiar }
+        let (mut sum, mut timed, mut is_familiar) = (0.0, 0, true);
+        for word in words.hashes().iter().filter_map(|&hash| self.find(hash)) {
+            (sum, timed) = (sum + word.weight, timed + usize::from(word.weight != 0.0));
+            is_familiar &= !word.is_untimed();
+        }
+        Estimate { cost: cost(sum), is_familiar: is_familiar && 2 * timed > words.hashes().len() }
     }
 
-    /// Learns from a response's time, and gives the cost as it was estimated just before.
-    pub fn learn(&mut self, words: &UrlWords, seconds: f64, evidence: Evidence, now: f64) -> f64 {
+    /// Whether a word names a thing, since it has not kept returning.
+    pub fn is_name(&self, hash: u32) -> bool {
+        self.find(hash).is_none_or(|word| word.returns < RETURNS)
+    }
+
+    fn find(&self, hash: u32) -> Option<&Word> {
+        self.sets[set_of(hash)].iter().find(|word| word.hash == hash)
+    }
+
+    /// Learns from a response's time.
+    pub fn learn(&mut self, words: &UrlWords, seconds: f64, evidence: Evidence, now: f64) {
         let minute = minute(now);
         let mut places: Places =
             words.hashes().iter().map(|&hash| self.place(hash, minute).0).collect();
@@ -142,10 +153,10 @@ impl Costs {
         // An inexact time teaches only the words of which nothing better is known.
         let least_variance = match evidence {
             Evidence::Exact => 0.0,
-            Evidence::Rough => UNTIMED,
             Evidence::AtMost if error < 0.0 => UNTIMED / 4.0,
-            Evidence::AtLeast if error > 0.0 => UNTIMED,
-            _ => f32::MAX,
+            Evidence::AtMost => UNTIMED,
+            Evidence::AtLeast if error > 0.0 => UNTIMED / 4.0,
+            Evidence::AtLeast => return,
         };
         places.retain(|&mut (set, way)| self.sets[set][way].variance >= least_variance);
         let variance: f32 =
@@ -164,11 +175,10 @@ impl Costs {
             match evidence {
                 Evidence::Exact => (word.variance, word.updated) = (own * (1.0 - gain), minute),
                 // It stays uncertain, so that the next exact time decides.
-                Evidence::Rough => (word.variance, word.updated) = (own / 2.0, minute),
+                _ if word.is_untimed() => (word.variance, word.updated) = (own / 2.0, minute),
                 _ => {}
             }
         }
-        cost(sum)
     }
 
     /// A word's set and way, and whether it had to be added.

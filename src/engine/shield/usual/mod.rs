@@ -1,0 +1,239 @@
+//! The usual traffic of one audience, strangers or returning visitors, and what is excess over it.
+//!
+//! A classifier scores how usual each request looks. The best pass until they have used up the usual
+//! work and some headroom, so that bound holds however wrong the score is.
+
+mod classifier;
+mod level;
+mod readers;
+
+use serde::{Deserialize, Serialize};
+
+use self::classifier::Classifier;
+pub use self::classifier::Features;
+use self::level::Level;
+pub use self::readers::Readers;
+use super::costs::UrlWords;
+use super::rate::{LASTING, LATELY, MOMENT};
+
+/// Times the usual work that passes freely: room for chance, and for a somewhat better day.
+const HEADROOM: f64 = 1.5;
+/// And so much work more within a moment, or two requests', since a quiet site's traffic is all chance.
+const CHANCE: f64 = 0.5;
+/// Enough to hold a trait that one visitor in a few hundred has.
+const SAMPLE_SIZE: usize = 1024;
+/// The sample turns over in three days, which follows browsers' updates.
+const SAMPLE_SECONDS: f64 = 3.0 * 86_400.0;
+/// Traffic is the site's audience while at least this much of its usual share goes to pages that
+/// others read too. A swarm wants pages that nobody reads, so its growth shows here first.
+const AUDIENCE_LIKENESS: f64 = 0.75;
+/// What the audience reads is remembered for a month, so that no swarm grows in under that measure.
+const AUDIENCE_SECONDS: f64 = 30.0 * 86_400.0;
+/// Scores are ranked in quarters, up to this far from zero.
+const MAX_SCORE: f32 = 16.0;
+const RANKS: usize = 8 * MAX_SCORE as usize;
+
+/// What is stored and shared.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Learned {
+    sample: Vec<(Features, UrlWords)>,
+    /// How many requests the sample stands for.
+    seen: f64,
+    level: Level,
+    reading: Reading,
+}
+
+/// Work on pages that others read too, and all work.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Reading(f64, f64);
+
+#[derive(Debug)]
+pub struct Usual {
+    learned: Learned,
+    /// Of the sample. They are kept at present costs, so that a site that slows down makes no excess.
+    costs: f64,
+    classifier: Classifier,
+    /// The work asked for in the last moment, by the rank of its score, and in all.
+    ranks: [f32; RANKS],
+    asked: f64,
+    reading: Reading,
+    /// Rises during a surge, and falls otherwise.
+    surge_seconds: f64,
+    /// Whether it learns outside a surge, and in one.
+    learns: [bool; 2],
+}
+
+/// What the rest of the shield knows that bears on learning.
+#[derive(Clone, Copy, Debug)]
+pub struct Conditions {
+    pub is_warming: bool,
+    pub is_siege: bool,
+    pub has_room: bool,
+}
+
+impl Default for Usual {
+    fn default() -> Self {
+        Self::of(Learned::default())
+    }
+}
+
+impl Learned {
+    pub fn is_sound(&self) -> bool {
+        let costs = self.sample.iter().map(|(features, _)| f64::from(features.cost));
+        let mut figures = costs.chain([self.seen, self.reading.0, self.reading.1]);
+        self.sample.len() <= SAMPLE_SIZE
+            && self.level.is_sound()
+            && figures.all(|figure| figure.is_finite() && figure >= 0.0)
+    }
+}
+
+impl Reading {
+    fn add(&mut self, features: &Features) {
+        let cost = f64::from(features.cost);
+        *self = Self(self.0 + f64::from(features.is_read_before) * cost, self.1 + cost);
+    }
+
+    fn tick(&mut self, elapsed: f64, span: f64) {
+        let kept = (-elapsed / span).exp();
+        *self = Self(self.0 * kept, self.1 * kept);
+    }
+}
+
+impl Usual {
+    pub fn of(learned: Learned) -> Self {
+        Self {
+            costs: learned.sample.iter().map(|(features, _)| f64::from(features.cost)).sum(),
+            learned,
+            classifier: Classifier::default(),
+            ranks: [0.0; RANKS],
+            asked: 0.0,
+            reading: Reading::default(),
+            surge_seconds: 0.0,
+            learns: [true; 2],
+        }
+    }
+
+    pub fn learned(&self) -> &Learned {
+        &self.learned
+    }
+
+    /// The workers that the usual traffic takes at this hour.
+    pub fn workers(&self) -> f64 {
+        self.learned.level.per_second() * self.mean_cost()
+    }
+
+    /// The workers that are asked for now, served or not.
+    pub fn demand(&self) -> f64 {
+        self.asked / MOMENT
+    }
+
+    pub fn is_surge(&self) -> bool {
+        self.asked > self.allowance()
+    }
+
+    /// Gives how usual a request looks, and whether it is excess. Outside a surge it needs no features.
+    pub fn judge(&mut self, features: Option<&Features>, cost: f64) -> (f32, bool) {
+        let score = features.map_or(0.0, |features| self.classifier.score(features));
+        let rank = (((score + MAX_SCORE) / MAX_SCORE / 2.0 * RANKS as f32) as usize).min(RANKS - 1);
+        let ahead = || f64::from(self.ranks[rank..].iter().sum::<f32>());
+        let is_excess = self.is_surge() && ahead() > self.allowance();
+        self.ranks[rank] += cost as f32;
+        self.asked += cost;
+        (score, is_excess)
+    }
+
+    /// Trains the classifier on a present request and a usual one. `cost_of` gives present costs.
+    pub fn compare(
+        &mut self,
+        present: &Features,
+        cost_of: impl FnOnce(&UrlWords) -> Option<f64>,
+        random: &mut fastrand::Rng,
+    ) {
+        self.reading.add(present);
+        let Some((usual, words)) = random.choice(&mut self.learned.sample) else { return };
+        if let Some(cost) = cost_of(words) {
+            self.costs += f64::from(cost as f32) - f64::from(usual.cost);
+            usual.cost = cost as f32;
+        }
+        self.classifier.train(present, false);
+        self.classifier.train(usual, true);
+    }
+
+    /// Whether all that comes now is taken for usual.
+    pub fn is_learning(&self) -> bool {
+        self.learns[usize::from(self.is_surge())]
+    }
+
+    /// Learns from a request that is usual. One with features may enter the sample.
+    pub fn teach(
+        &mut self,
+        features: Option<&Features>,
+        words: &UrlWords,
+        random: &mut fastrand::Rng,
+    ) {
+        let is_learning = self.is_learning();
+        let Learned { sample, seen, level, reading } = &mut self.learned;
+        if is_learning {
+            level.count()
+        } else {
+            level.count_person()
+        }
+        let Some(features) = features else { return };
+        reading.add(features);
+        *seen += 1.0;
+        if sample.len() < SAMPLE_SIZE {
+            self.costs += f64::from(features.cost);
+            sample.push((*features, *words));
+        } else if let Some(slot) = sample.get_mut((random.f64() * *seen) as usize) {
+            self.costs += f64::from(features.cost) - f64::from(slot.0.cost);
+            *slot = (*features, *words);
+        }
+    }
+
+    /// Counts a request that passed freely during a siege, if it wants what the swarm does not. So the
+    /// level follows the people's day even where the swarm was there first.
+    pub fn note_in_siege(&mut self, features: &Features) {
+        if features.is_read_before && !self.is_audience() {
+            self.learned.level.count_person();
+        }
+    }
+
+    pub fn tick(&mut self, conditions: Conditions, elapsed: f64, now: f64) {
+        let (is_learning, learned) = (self.is_learning(), &mut self.learned);
+        learned.level.tick(is_learning, elapsed, now);
+        learned.seen *= (-elapsed / SAMPLE_SECONDS).exp();
+        learned.reading.tick(elapsed, AUDIENCE_SECONDS);
+        self.reading.tick(elapsed, LATELY);
+        let kept = (-elapsed / MOMENT).exp();
+        self.ranks.iter_mut().for_each(|work| *work *= kept as f32);
+        self.asked *= kept;
+
+        // A surge is a lasting change once it has outlasted what came before it, or any crowd.
+        let lasting = self.learned.level.seconds.clamp(LATELY, LASTING);
+        let is_unproven_surge = self.is_surge() && !conditions.is_siege;
+        self.surge_seconds += if is_unproven_surge { elapsed } else { -elapsed };
+        self.surge_seconds = self.surge_seconds.clamp(0.0, 2.0 * lasting);
+        self.learns = match conditions {
+            Conditions { is_warming: true, has_room, .. } => [has_room; 2],
+            Conditions { is_siege: true, .. } => [false; 2],
+            Conditions { has_room, .. } => [
+                self.is_audience() || self.demand() <= self.workers(),
+                self.is_audience() && has_room && self.surge_seconds > lasting,
+            ],
+        };
+    }
+
+    fn is_audience(&self) -> bool {
+        let (Reading(read, all), usual) = (self.reading, self.learned.reading);
+        read * usual.1 >= AUDIENCE_LIKENESS * usual.0 * all
+    }
+
+    fn mean_cost(&self) -> f64 {
+        self.costs / self.learned.sample.len().max(1) as f64
+    }
+
+    /// The work that passes freely within a moment.
+    fn allowance(&self) -> f64 {
+        HEADROOM * MOMENT * self.workers() + CHANCE.max(2.0 * self.mean_cost())
+    }
+}
