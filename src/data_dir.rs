@@ -42,6 +42,15 @@ impl DataDir {
         file: Stored,
         parse: impl FnOnce(&[u8]) -> Option<T>,
     ) -> io::Result<Option<T>> {
+        self.read_any(file, |version, body| (version == file.version).then(|| parse(body))?)
+    }
+
+    /// As `read`, for a file that has had earlier formats. `parse` is told which it has.
+    pub fn read_any<T>(
+        &self,
+        file: Stored,
+        parse: impl FnOnce(u32, &[u8]) -> Option<T>,
+    ) -> io::Result<Option<T>> {
         let bytes = match fs::read(self.path(file.name)) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             other => other?,
@@ -53,7 +62,9 @@ impl DataDir {
         if version > Some(file.version) {
             return Err(io::Error::other("a later version of crawlgate wrote it"));
         }
-        let parsed = (line == first_line(file, body)).then(|| parse(body)).flatten();
+        let version =
+            version.filter(|&version| line == first_line(Stored { version, ..file }, body));
+        let parsed = version.and_then(|version| parse(version, body));
         if parsed.is_none() {
             self.set_aside(file.name)?;
         }

@@ -2,7 +2,7 @@
 //!
 //! Each room uses only those to its right:
 //!
-//! `decide > visit > policy > shield > challenge > verify > robots > limit > agent > request > published > net > text > trace > reference > time`
+//! `decide > visit > policy > visitors > shield > challenge > verify > robots > limit > agent > request > published > net > text > trace > reference > time`
 
 pub mod agent;
 pub mod challenge;
@@ -20,3 +20,4 @@ pub mod time;
 pub mod trace;
 pub mod verify;
 pub mod visit;
+pub mod visitors;

@@ -10,7 +10,8 @@ use crate::engine::request::list_items;
 use crate::engine::robots::Line;
 use crate::engine::time::Moment;
 use crate::engine::visit::Visit;
-use crate::engine::visit::conduct::{self, Conduct, Evidence};
+use crate::engine::visit::conduct::{self, Evidence};
+use crate::engine::visitors::{Conduct, Shown};
 use crate::state::State;
 
 /// A request that counts against its client if the answer is a page.
@@ -26,9 +27,7 @@ impl PageRequest {
     /// Notes that the answer was a page. Gives a refusal if the client knew that it may not have it.
     pub fn note_page(self, state: &State, now: Moment) -> Option<Ruling> {
         let is_disallowed = self.disallowed_by.is_some();
-        let conduct = state
-            .behaviours
-            .upsert(self.client, |behaviour| behaviour.note_page(self.page, is_disallowed, now));
+        let conduct = state.visitors.note_page(self.client, self.page, is_disallowed, now);
         let line = self.disallowed_by.filter(|_| conduct == Some(Conduct::IgnoredRobots))?;
         Some(Ruling { conduct, ..Ruling::block(Reason::Robots(line)) })
     }
@@ -40,14 +39,16 @@ pub(super) fn recall(visit: &mut Visit, state: &State, is_signed_in: bool) -> Op
         return None;
     }
     let client = visit.client_key(&state.visitors);
-    if state.visitors.has_sign_ins() && visit.recognise(&state.visitors).is_signed_in {
-        return None;
+    let shown = state.visitors.peek(client, visit.at).shown(visit.at);
+    let may_be_signed_in = state.visitors.has_sign_ins() || state.visitors.has_privileges(visit.at);
+    match shown {
+        _ if may_be_signed_in && visit.recognise(&state.visitors).is_signed_in => None,
+        Some(Shown::Crawler(conduct)) if visit.evidence() != Some(Evidence::LoadsParts) => {
+            visit.become_crawler(conduct);
+            None
+        }
+        _ => Some(client),
     }
-    let conduct =
-        state.behaviours.update(client, |behaviour| behaviour.conduct(visit.at)).flatten();
-    let conduct = conduct.filter(|_| visit.evidence() != Some(Evidence::LoadsParts));
-    conduct.inspect(|&conduct| visit.become_crawler(conduct));
-    conduct.is_none().then_some(client)
 }
 
 /// Notes what the request shows of its client, or leaves that to whoever sees the answer.
@@ -62,12 +63,8 @@ pub(super) fn observe(
         .as_ref()
         .is_none_or(|ruling| ruling.status.is_none() && ruling.action != Action::Allow);
     match visit.evidence() {
-        Some(Evidence::ReadsRobots) => {
-            state.behaviours.upsert(client, |one| one.note_robots(visit.at))
-        }
-        Some(Evidence::LoadsParts) => {
-            state.behaviours.upsert(client, |one| one.note_browser(visit.at))
-        }
+        Some(Evidence::ReadsRobots) => state.visitors.note(client, Shown::ReadsRobots, visit.at),
+        Some(Evidence::LoadsParts) => state.visitors.note(client, Shown::Browser, visit.at),
         Some(Evidence::MayBePage) if is_left_to_site => {
             let target = visit.request.target;
             // A monitor may well check both robots.txt and the front page.

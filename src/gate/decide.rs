@@ -133,9 +133,9 @@ impl Gate {
             if visit.robots.is_none() && !visit.is_verified_search_engine() {
                 visit.robots = visit.site.routes_alone.as_deref();
             }
-            if state.waivers.are_any(now) {
+            if state.visitors.has_privileges(now) {
                 let page = visit.page_load.then_some(request.target);
-                visit.waiver = state.waivers.find(visit.client_key(&state.visitors), page, now);
+                visit.waiver = state.visitors.waiver(visit.client_key(&state.visitors), page, now);
             }
             let mut plan = decide::judge(&visit, effects, now, &mut context.trace);
             charge(&mut plan, &visit, state, now).await;
@@ -166,10 +166,11 @@ impl Gate {
             holder.is_signed_in |= context.is_signed_in;
             context.place = Some(self.shield(&visit, &mut ruling, holder, sight, now));
         }
-        if let Some(waiver) = visit.waiver.filter(|_| visit.page_load)
+        if visit.waiver.is_some()
+            && visit.page_load
             && ruling.as_ref().is_none_or(|ruling| ruling.status.is_none())
         {
-            state.waivers.use_up(waiver);
+            state.visitors.use_waiver(visit.client_key(&state.visitors), request.target, now);
         }
 
         let mut verdict =
@@ -223,7 +224,8 @@ async fn charge(plan: &mut Plan<'_>, visit: &Visit<'_>, state: &State, now: Mome
         state.impose(sanction, now);
     }
     if plan.grants_waiver {
-        state.waivers.grant(visit.client_key(&state.visitors), split_answer(&visit.request).0, now);
+        let page = split_answer(&visit.request).0;
+        state.visitors.waive(visit.client_key(&state.visitors), page, now);
     }
 }
 

@@ -1,26 +1,40 @@
-//! Keeping what the shield has learned in `data_dir`.
+//! The shields from one configuration to the next, and what they have learned in `data_dir`.
 
 use std::collections::BTreeMap;
-use std::sync::Weak;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::Duration;
 
 use super::Shared;
 use crate::clock;
+use crate::config::Config;
 use crate::data_dir::{DataDir, Stored};
-use crate::engine::shield::{StoredShield, StoredVisitors};
+use crate::engine::policy::Site;
+use crate::engine::shield::{SharedShield, StoredCosts, StoredShield};
+use crate::engine::time::Moment;
+use crate::engine::visitors::{StoredVisitors, StoredVisitors1};
 use crate::events::Throttle;
 
 /// The visitors, and each shield by its upstream's name, in postcard's encoding.
-const FILE: Stored = Stored { name: "shield", version: 1 };
+const FILE: Stored = Stored { name: "shield", version: 2 };
 type Learned = (StoredVisitors, BTreeMap<String, StoredShield>);
+/// Of its shields, only the costs still have a meaning.
+type Learned1 = (StoredVisitors1, BTreeMap<String, (StoredCosts, [f64; 4], (f32, f32))>);
 
 const SAVE_INTERVAL: Duration = Duration::from_secs(60);
 
 impl Shared {
+    /// Sets the shields by the configuration in force. Until then, loading one changes none.
+    pub(super) fn configure_shields(&self) {
+        for (shared, sites) in shields(&self.config.load()).into_values() {
+            shared.set_concurrency(sites.iter().filter_map(|site| site.shield.concurrency).min());
+        }
+    }
+
     pub(super) fn restore_learned(&self, folder: &DataDir) {
-        let learned = folder.read(FILE, |bytes| postcard::from_bytes::<Learned>(bytes).ok());
+        let now = clock::now();
+        let learned = folder.read_any(FILE, |version, bytes| parse(version, bytes, now));
         self.saves_learned.store(learned.is_ok(), Relaxed);
         let learned = learned.inspect_err(|error| {
             tracing::warn!(
@@ -29,7 +43,7 @@ impl Shared {
             );
         });
         let Ok(Some((visitors, mut shields))) = learned else { return };
-        self.state.visitors.restore(visitors);
+        self.state.visitors.restore(visitors, now);
         for shared in self.config.load().policy.sites.all().map(|site| &site.shield.shared) {
             if let Some(stored) = shields.remove(&shared.name) {
                 shared.with(|shield| shield.restore(stored));
@@ -48,22 +62,37 @@ impl Shared {
         let Some(folder) = self.data_dir.get().filter(|_| self.saves_learned.load(Relaxed)) else {
             return;
         };
-        let (config, mut shields) = (self.config.load_full(), BTreeMap::new());
-        for shared in
-            config.policy.sites.all().map(|site| &site.shield.shared).filter(|one| one.is_used())
-        {
-            shields
-                .entry(shared.name.clone())
-                .or_insert_with(|| shared.with(|shield| shield.stored()));
-        }
-        let learned: Learned = (self.state.visitors.stored(), shields);
+        let (config, now) = (self.config.load_full(), clock::now());
+        let shields = shields(&config).into_values().filter(|(shared, _)| shared.is_used());
+        let shields =
+            shields.map(|(shared, _)| (shared.name.clone(), shared.with(|shield| shield.stored())));
+        let learned: Learned = (self.state.visitors.stored(now), shields.collect());
         let bytes = postcard::to_stdvec(&learned).map_err(std::io::Error::other);
         if let Err(error) = bytes.and_then(|bytes| folder.write(FILE, &bytes))
-            && FAULTS.admits(clock::now())
+            && FAULTS.admits(now)
         {
             tracing::warn!("cannot keep what the shield has learned in data_dir: {error}");
         }
     }
+}
+
+fn parse(version: u32, bytes: &[u8], now: Moment) -> Option<Learned> {
+    if version != 1 {
+        return postcard::from_bytes(bytes).ok();
+    }
+    let (visitors, shields): Learned1 = postcard::from_bytes(bytes).ok()?;
+    let shields = shields.into_iter().map(|(name, old)| (name, StoredShield::of_costs(old.0)));
+    Some((visitors.migrate(now), shields.collect()))
+}
+
+/// Each shield by its name, with the sites behind it.
+fn shields(config: &Config) -> BTreeMap<&str, (&Arc<SharedShield>, Vec<&Site>)> {
+    let mut shields = BTreeMap::new();
+    for site in config.policy.sites.all() {
+        let shared = &site.shield.shared;
+        shields.entry(&*shared.name).or_insert((shared, Vec::new())).1.push(site);
+    }
+    shields
 }
 
 impl Drop for Shared {

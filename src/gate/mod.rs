@@ -87,7 +87,7 @@ impl Gate {
         };
         let (config, watched) = load_options.load();
         let config = config?;
-        Ok(Self(Arc::new(Shared {
+        let shared = Shared {
             load_options,
             watched: Mutex::new(watched),
             data_dir: OnceLock::new(),
@@ -102,7 +102,9 @@ impl Gate {
             dns: Dns::new(config.settings.dns.clone(), config.settings.offline),
             robots: RobotsCache::new(config.settings.offline, Box::new(report)),
             config: ArcSwap::from_pointee(config),
-        })))
+        };
+        shared.configure_shields();
+        Ok(Self(Arc::new(shared)))
     }
 
     pub(crate) fn config(&self) -> Arc<Config> {

@@ -43,6 +43,7 @@ impl Gate {
             self.0.dns.forget();
         }
         self.0.config.store(Arc::new(config));
+        self.0.configure_shields();
         if moved {
             self.0.robots.forget();
         }

@@ -14,11 +14,10 @@ use crate::engine::decide::shield::{self, Sight};
 use crate::engine::decide::{Reason, Ruling};
 use crate::engine::policy::Mode;
 use crate::engine::request::CookiePattern;
-use crate::engine::shield::{
-    Answer, Holder, InSiege, Outcome, SharedShield, Standing, Status, Ticket,
-};
+use crate::engine::shield::{Answer, InSiege, Outcome, SharedShield, Standing, Status, Ticket};
 use crate::engine::time::Moment;
 use crate::engine::visit::{Visit, conduct, visitor};
+use crate::engine::visitors::Holder;
 
 /// Those who wait drive the shield's clock, in case nothing else does.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
@@ -63,7 +62,7 @@ impl Gate {
         let traits = || shield::traits(visit);
         let visitor = (holder.visitor, holder.is_signed_in);
         let arrival = shield::arrival(visit, ruling.as_ref(), visitor, sight, &traits);
-        let (admission, became_known) = visitors.with(holder.visitor, |visitor| {
+        let (admission, became_known) = visitors.with(holder.visitor, now, |visitor| {
             let was_known = visitor.is_known;
             let admission = settings.shared.with(|shield| shield.admit(&arrival, visitor, now));
             (admission, visitor.is_known && !was_known)
@@ -121,7 +120,8 @@ impl Place {
         let turn = turn.await;
         self.ticket = turn.ok();
         if turn.is_ok() && self.is_page_load {
-            gate.0.state.visitors.with(self.visitor, |visitor| visitor.note_page(clock::now()));
+            let now = clock::now();
+            gate.0.state.visitors.with(self.visitor, now, |visitor| visitor.note_page(now));
         }
         match (turn, self.refusal.take()) {
             (Err(measurement), Some(mut refusal)) => {

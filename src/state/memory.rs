@@ -1,19 +1,23 @@
 //! The store in this process's memory.
 
 use std::future::ready;
+use std::hash::BuildHasher;
 use std::sync::Arc;
+
+use foldhash::quality::RandomState;
 
 use super::sanctions::{Sanctions, Term};
 use super::store::{Store, Take};
-use super::table::Table;
 use crate::engine::limit::{Budget, Pool};
 use crate::engine::policy::{Sanction, Subject};
 use crate::engine::time::Moment;
+use crate::engine::visitors::Table;
 
 pub struct Memory {
-    bounded: Table,
-    short_lived: Table,
-    client_chosen: Table,
+    bounded: Table<Moment>,
+    short_lived: Table<Moment>,
+    client_chosen: Table<Moment>,
+    hasher: RandomState,
     pub sanctions: Sanctions,
 }
 
@@ -21,23 +25,37 @@ impl Memory {
     /// Takes the row counts of the small tables and of the large one.
     pub fn new(few: usize, many: usize) -> Self {
         let [bounded, short_lived, client_chosen] = [few, few, many].map(Table::new);
-        Self { bounded, short_lived, client_chosen, sanctions: Sanctions::default() }
+        Self {
+            bounded,
+            short_lived,
+            client_chosen,
+            hasher: RandomState::default(),
+            sanctions: Sanctions::default(),
+        }
     }
 
     /// Lets `change` move the time at which a budget is full again.
-    pub fn update<R>(&self, budget: &Budget, change: impl FnOnce(&mut Moment) -> R) -> R {
+    pub fn update<R>(
+        &self,
+        budget: &Budget,
+        now: Moment,
+        change: impl FnOnce(&mut Moment) -> R,
+    ) -> R {
         let table = match budget.pool {
             Pool::Bounded => &self.bounded,
             Pool::ShortLived => &self.short_lived,
             Pool::ClientChosen => &self.client_chosen,
         };
-        table.update(table.fingerprint((budget.scope, budget.quota.interval, &budget.key)), change)
+        let key = self.hasher.hash_one((budget.scope, budget.quota.interval, &budget.key));
+        table.upsert(key, now, change)
     }
 }
 
 impl Store for Memory {
     fn take<'a>(&'a self, budget: &'a Budget, now: Moment) -> Take<'a> {
-        Take::Left(ready(self.update(budget, |refilled_at| budget.quota.take(refilled_at, now))))
+        Take::Left(ready(
+            self.update(budget, now, |refilled_at| budget.quota.take(refilled_at, now)),
+        ))
     }
 
     fn impose(&self, Sanction { subject, span, rule }: Sanction, now: Moment) {

@@ -5,8 +5,6 @@ mod memory;
 mod redis;
 mod sanctions;
 mod store;
-mod table;
-mod waivers;
 
 use std::hash::Hash;
 use std::ops::Deref;
@@ -16,11 +14,8 @@ use std::time::Duration;
 use self::memory::Memory;
 pub use self::sanctions::Term;
 use self::store::Store;
-use self::table::Table;
-use self::waivers::Waivers;
-use crate::engine::shield::Visitors;
 use crate::engine::time::Moment;
-use crate::engine::visit::conduct::Behaviours;
+use crate::engine::visitors::{Table, Visitors};
 
 /// One gate's state. It dereferences to the [`Store`] in use.
 pub struct State {
@@ -28,34 +23,25 @@ pub struct State {
     /// Takes the place of `memory` once it is set.
     shared: OnceLock<Arc<dyn Store>>,
     /// When a crawler may come back to a page. Never shared.
-    visits: Table,
+    visits: Table<Moment>,
     pub visitors: Visitors,
-    pub waivers: Waivers,
-    pub behaviours: Behaviours,
 }
 
 impl State {
-    /// About 24 MB when full, without the shield's visitors. A small table has 14,336 slots and a
-    /// large one 229,376. Conduct is followed for 12,000 clients.
+    /// About 8 MB when full, without the visitors, bans and marks. A small table has 16,384 slots and a
+    /// large one 262,144.
     pub fn new() -> Self {
-        Self::with_rows(1 << 11, 1 << 15)
+        Self::with_rows(1 << 11, 1 << 15, Visitors::default())
     }
 
     /// Enough for one decision.
     pub fn scratch() -> Self {
-        Self::with_rows(2, 2)
+        Self::with_rows(2, 2, Visitors::with_rows([1; 3]))
     }
 
-    fn with_rows(few: usize, many: usize) -> Self {
+    fn with_rows(few: usize, many: usize, visitors: Visitors) -> Self {
         let memory = Arc::new(Memory::new(few, many));
-        Self {
-            memory,
-            shared: OnceLock::new(),
-            visits: Table::new(many),
-            visitors: Visitors::default(),
-            waivers: Waivers::new(few),
-            behaviours: Behaviours::new(few),
-        }
+        Self { memory, shared: OnceLock::new(), visits: Table::new(many), visitors }
     }
 
     /// Shares budgets and bans through Redis from now on.
@@ -73,16 +59,16 @@ impl State {
     }
 
     pub fn visit_key(&self, visit: impl Hash) -> u64 {
-        self.visits.fingerprint(visit)
+        self.visitors.key(visit)
     }
 
     pub fn note_visit(&self, key: u64, next_at: Moment) {
-        self.visits.update(key, |deadline| *deadline = next_at);
+        self.visits.upsert(key, Moment::default(), |deadline| *deadline = next_at);
     }
 
     /// How long the page's `Revisit-After` has yet to run.
     pub fn revisit_wait(&self, key: u64, now: Moment) -> Option<Duration> {
-        self.visits.update(key, |deadline| deadline.0.checked_sub(now.0)).map(Duration::from_nanos)
+        self.visits.get(key, now).map(|deadline| Duration::from_nanos(deadline.0 - now.0))
     }
 }
 

@@ -70,18 +70,16 @@ pub struct ListRegistry(pub Arc<Mutex<ByUrl>>);
 
 type ByUrl = HashMap<(String, Format), Weak<PublishedList>>;
 
-/// Shields by upstream and `concurrency`. It outlives reloads, so that what was learned stays.
+/// Shields by upstream. It outlives reloads, so that what was learned stays.
 #[derive(Clone, Debug, Default)]
-pub struct ShieldRegistry(Arc<Mutex<ByUpstream>>);
-
-type ByUpstream = HashMap<(String, Option<usize>), Weak<SharedShield>>;
+pub struct ShieldRegistry(Arc<Mutex<HashMap<String, Weak<SharedShield>>>>);
 
 impl ShieldRegistry {
-    pub fn of(&self, upstream: Option<&Upstream>, concurrency: Option<usize>) -> Arc<SharedShield> {
+    pub fn of(&self, upstream: Option<&Upstream>) -> Arc<SharedShield> {
         let name = upstream.map_or("the app".to_owned(), Upstream::to_string);
         let mut shields = self.0.lock();
-        let slot = shields.entry((name.clone(), concurrency)).or_default();
-        let shield = slot.upgrade().unwrap_or_else(|| SharedShield::new(name, concurrency).into());
+        let slot = shields.entry(name.clone()).or_default();
+        let shield = slot.upgrade().unwrap_or_else(|| SharedShield::new(name).into());
         *slot = Arc::downgrade(&shield);
         shield
     }

@@ -136,16 +136,15 @@ impl Compiler<'_> {
         base: &ShieldSettings,
         names_app: bool,
     ) -> ShieldSettings {
-        let concurrency = keys.concurrency.map(NonZeroUsize::get).or(base.concurrency);
         let sessions = keys.sessions.as_ref().map(|names| values(names).collect());
         ShieldSettings {
             mode: value(&keys.mode).unwrap_or(base.mode),
-            concurrency,
+            concurrency: keys.concurrency.map(NonZeroUsize::get).or(base.concurrency),
             sessions: sessions.or_else(|| match names_app {
                 true => site.app.as_ref()?.sessions.clone(),
                 false => base.sessions.clone(),
             }),
-            shared: self.options.shields.of(site.upstream.as_deref(), concurrency),
+            shared: self.options.shields.of(site.upstream.as_deref()),
         }
     }
 

@@ -12,8 +12,8 @@ use crate::engine::policy::{Action, ActionParams, Rule};
 use crate::engine::robots::Line;
 use crate::engine::shield::Measurement;
 use crate::engine::time::Moment;
-use crate::engine::visit::conduct::Conduct;
 use crate::engine::visit::{Visit, covers_other_queries};
+use crate::engine::visitors::Conduct;
 
 /// An action, with its reason and what is needed to carry it out.
 #[derive(Clone, Debug)]

@@ -14,10 +14,8 @@ mod costs;
 mod past;
 mod rate;
 mod shared;
-mod table;
 mod trials;
 mod usual;
-mod visitors;
 mod window;
 
 pub use self::admission::{Admission, InSiege, Refusal, Shield, State, Status, StoredShield};
@@ -27,7 +25,5 @@ pub use self::arrival::{
 pub use self::costs::{StoredCosts, UrlWords};
 pub use self::past::Past;
 pub use self::shared::SharedShield;
-pub use self::table::{Entry, Table};
 pub use self::trials::News;
-pub use self::visitors::{Holder, StoredVisitors, Visitors};
 pub use self::window::Ticket;

@@ -12,7 +12,7 @@ use super::Shield;
 pub struct SharedShield {
     /// The upstream, for the log and the metrics.
     pub name: String,
-    concurrency: Option<usize>,
+    concurrency: Mutex<Option<usize>>,
     /// Made on first use, since a configuration may name a thousand upstreams.
     shield: OnceLock<Box<Mutex<Shield>>>,
     is_troubled: AtomicBool,
@@ -21,14 +21,21 @@ pub struct SharedShield {
 }
 
 impl SharedShield {
-    pub fn new(name: String, concurrency: Option<usize>) -> Self {
-        Self { name, concurrency, ..Self::default() }
+    pub fn new(name: String) -> Self {
+        Self { name, ..Self::default() }
+    }
+
+    pub fn set_concurrency(&self, concurrency: Option<usize>) {
+        *self.concurrency.lock() = concurrency;
+        if self.is_used() {
+            self.with(|shield| shield.set_concurrency(concurrency));
+        }
     }
 
     pub fn with<R>(&self, change: impl FnOnce(&mut Shield) -> R) -> R {
         let new = || {
             let mut shield = Shield::new(fastrand::u64(..));
-            shield.set_concurrency(self.concurrency);
+            shield.set_concurrency(*self.concurrency.lock());
             Box::new(Mutex::new(shield))
         };
         let mut shield = self.shield.get_or_init(new).lock();

@@ -4,7 +4,6 @@ use std::sync::OnceLock;
 
 use http::{HeaderName, header};
 
-use super::conduct::Conduct;
 use super::navigation;
 use super::posing::Posing;
 use crate::engine::agent::{Agent, Class, Identity, Methods};
@@ -18,6 +17,7 @@ use crate::engine::robots::Robots;
 use crate::engine::text::Words;
 use crate::engine::time::Moment;
 use crate::engine::verify::Claimant;
+use crate::engine::visitors::Conduct;
 
 static X_API_KEY: HeaderName = HeaderName::from_static("x-api-key");
 

@@ -3,6 +3,7 @@
 mod budgets;
 mod conditions;
 pub mod conduct;
+mod cookies;
 mod facts;
 mod matching;
 pub mod navigation;

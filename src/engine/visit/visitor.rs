@@ -1,18 +1,17 @@
-//! Which of the shield's visitors a request comes from.
+//! Which visitor a request comes from, and what a response says of it.
 
 use http::{HeaderMap, header};
 
 use super::Visit;
+use super::cookies::{self, names_someone};
 use crate::engine::net::networks;
 use crate::engine::request::CookiePattern;
-use crate::engine::shield::{Holder, Visitors};
 use crate::engine::time::Moment;
+use crate::engine::visitors::{Found, Holder, Shown, Visitors};
 
-/// A shorter value is a setting, such as a language, and names nobody.
-const MIN_COOKIE_BYTES: usize = 12;
 const MAX_COOKIES: usize = 16;
-
-type Cookie<'a> = (&'a [u8], &'a [u8]);
+/// After a pause this long, a known visitor's cookies are looked up, so that they do not expire.
+const NEW_VISIT_SECONDS: u64 = 600;
 
 impl Visit<'_> {
     /// Stands for the site, the address and the User-Agent.
@@ -25,40 +24,51 @@ impl Visit<'_> {
 
     /// The visitor: that of its address if that is known, else whoever was given its cookies.
     pub fn recognise(&self, visitors: &Visitors) -> Holder {
-        let own = Holder { visitor: self.client_key(visitors), is_signed_in: false };
-        if !self.request.headers.contains_key(header::COOKIE) && !visitors.has_sign_ins() {
+        let client = self.client_key(visitors);
+        let own = Holder { visitor: client, is_signed_in: visitors.is_signed_in(client, self.at) };
+        if own.is_signed_in || !self.request.headers.contains_key(header::COOKIE) {
             return own;
         }
-        let is_known = visitors.peek(own.visitor).is_some_and(|record| record.is_known);
-        if is_known && !visitors.has_sign_ins() {
+        let past = visitors.peek(client, self.at).past;
+        let is_new_visit = self.at.seconds() > u64::from(past.last_seen) + NEW_VISIT_SECONDS;
+        if past.is_known && !is_new_visit && !visitors.has_sign_ins() {
             return own;
         }
-        match self.holder(visitors, own.visitor) {
-            Some(holder) if holder.is_signed_in || !is_known => holder,
+        match self.holder(visitors, client) {
+            Some(holder) if holder.is_signed_in => holder,
+            Some(Holder { visitor, .. }) if !past.is_known => {
+                Holder { visitor, is_signed_in: visitors.is_signed_in(visitor, self.at) }
+            }
             _ => own,
         }
     }
 
-    /// Whom the request's pass or cookies were given to. Asking also renews them in the table.
+    /// Whom the request's pass or cookies were given to. Asking also renews them.
     pub fn holder(&self, visitors: &Visitors, client: u64) -> Option<Holder> {
-        let find = |alias| visitors.holder(alias, client, self.at);
-        let cookies = self.request.cookies().filter(names_someone).take(MAX_COOKIES);
-        let aliases = cookies.map(|cookie| visitors.key((self.site.scope, cookie)));
-        let by_word = visitors.has_sign_ins().then(|| signed_in_alias(visitors, client));
-        // A pass belongs to the first visitor who shows it.
-        let by_pass = self.own_pass().and_then(|pass| {
+        let by_pass = self.own_pass().map(|pass| {
             let alias = visitors.key(pass.id);
-            find(alias).unwrap_or_else(|| {
-                visitors.issue(alias, Holder { visitor: client, is_signed_in: false }, self.at);
-                None
-            })
+            let found = visitors.holder(alias, client, self.at);
+            // A pass belongs to the first visitor who shows it.
+            if found == Found::Nothing {
+                let holder = Holder { visitor: client, is_signed_in: false };
+                visitors.issue(alias, holder, false, self.at);
+            }
+            found
         });
-        let holders = aliases.chain(by_word).filter_map(|alias| find(alias)?).chain(by_pass);
+        let cookies = self.request.cookies().filter(names_someone).take(MAX_COOKIES);
+        let by_cookies = cookies.map(|cookie| {
+            visitors.holder(visitors.key((self.site.scope, cookie)), client, self.at)
+        });
+        let holders = by_cookies.chain(by_pass).filter_map(|found| match found {
+            Found::Held { by, .. } => Some(by),
+            _ => None,
+        });
         holders.min_by_key(|holder| !holder.is_signed_in)
     }
 }
 
-/// Notes the cookies that a site's response gives a visitor.
+/// Notes the cookies that a site's response gives a visitor. If one is among the `sessions`, however
+/// short it is, the visitor has signed in, and those that nobody could guess are the proof.
 pub fn note_cookies(
     visitors: &Visitors,
     (site, visitor): (u64, u64),
@@ -66,28 +76,20 @@ pub fn note_cookies(
     sessions: &[CookiePattern],
     now: Moment,
 ) {
-    let lines = response.get_all(header::SET_COOKIE).into_iter();
-    let cookies = lines.filter_map(|line| {
-        let pair = line.as_bytes().split(|&byte| byte == b';').next()?;
-        let at = memchr::memchr(b'=', pair)?;
-        Some((pair[..at].trim_ascii(), pair[at + 1..].trim_ascii()))
-    });
-    for cookie in cookies.filter(names_someone).take(MAX_COOKIES) {
-        let is_signed_in = sessions.iter().any(|pattern| pattern.covers(cookie));
-        visitors.issue(visitors.key((site, cookie)), Holder { visitor, is_signed_in }, now);
+    let is_named = |cookie| sessions.iter().any(|pattern| pattern.covers(cookie));
+    let is_sign_in = !sessions.is_empty() && cookies::issued(response, now).any(is_named);
+    for cookie in cookies::issued(response, now).filter(names_someone).take(MAX_COOKIES) {
+        let is_secret = is_sign_in && cookies::is_secret(cookie);
+        let is_signed_in = is_secret || (is_named(cookie) && !cookies::is_plain(cookie));
+        // A name or a setting that comes with a sign-in is no way to that visitor's record either.
+        if is_signed_in || !is_sign_in {
+            let holder = Holder { visitor, is_signed_in };
+            visitors.issue(visitors.key((site, cookie)), holder, is_secret, now);
+        }
     }
 }
 
-/// Notes the app's word that the client with this key is signed in.
-pub fn note_signed_in(visitors: &Visitors, client: u64, now: Moment) {
-    let holder = Holder { visitor: client, is_signed_in: true };
-    visitors.issue(signed_in_alias(visitors, client), holder, now);
-}
-
-fn signed_in_alias(visitors: &Visitors, client: u64) -> u64 {
-    visitors.key(("signed in", client))
-}
-
-fn names_someone((_, value): &Cookie) -> bool {
-    value.len() >= MIN_COOKIE_BYTES
+/// Notes the app's word that a visitor is signed in.
+pub fn note_signed_in(visitors: &Visitors, visitor: u64, now: Moment) {
+    visitors.note(visitor, Shown::SignedIn, now);
 }

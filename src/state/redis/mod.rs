@@ -153,13 +153,14 @@ impl Redis {
 impl Store for Redis {
     fn take<'a>(&'a self, budget: &'a Budget, now: Moment) -> Take<'a> {
         // What the mirror refuses, Redis would refuse too.
-        let local = self.memory.update(budget, |refilled_at| budget.quota.take(refilled_at, now));
+        let local =
+            self.memory.update(budget, now, |refilled_at| budget.quota.take(refilled_at, now));
         if local.is_err() || !budget.shared {
             return Take::Left(ready(local));
         }
         Take::Right(Box::pin(async move {
             let Some((admitted, debt)) = self.take_remote(budget).await else { return Ok(()) };
-            self.memory.update(budget, |refilled_at| *refilled_at = now.plus(debt));
+            self.memory.update(budget, now, |refilled_at| *refilled_at = now.plus(debt));
             let needed = debt + Duration::from_nanos(budget.quota.interval);
             let wait = needed.saturating_sub(Duration::from_nanos(budget.quota.allowance()));
             if admitted { Ok(()) } else { Err(wait) }
