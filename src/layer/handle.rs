@@ -11,7 +11,7 @@ use tower::Service;
 
 use super::view::ConnectionInfo;
 use super::{SignedIn, body, view};
-use crate::engine::challenge::Provenance;
+use crate::engine::challenge::{Provenance, may_have_our_cookies, remove_our_cookies};
 use crate::engine::decide::shield::Sight;
 use crate::engine::decide::{Help, Reason, Ruling, Verdict};
 use crate::engine::policy::Action;
@@ -35,7 +35,9 @@ where
     let mut finisher = Finisher::new(gate);
     let (mut parts, upload) = request.into_parts();
     let method = parts.method.clone();
-    let carried = Provenance::is_carried(&parts.headers).then(|| restore(&mut parts)).flatten();
+    let has_our_cookies = may_have_our_cookies(&parts.headers);
+    let is_carried = has_our_cookies && Provenance::is_carried(&parts.headers);
+    let carried = is_carried.then(|| restore(&mut parts)).flatten();
     let context = DecisionContext {
         origin: origin.as_ref(),
         sight: Some(Sight::Responses),
@@ -57,6 +59,9 @@ where
             let effects = verdict.effects.take().filter(|_| verdict.enforced());
             let job = effects.map(|effects| Job::prepare(effects, &mut parts));
             remove_all(&mut parts.headers, is_verdict_header);
+            if has_our_cookies {
+                remove_our_cookies(&mut parts.headers);
+            }
             parts.extensions.insert(verdict);
             finisher.site_asked();
             let response = site.call(Request::from_parts(parts, upload)).await;

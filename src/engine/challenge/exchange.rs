@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use http::{HeaderValue, Method, header};
 
+use super::cookies::PROBE_COOKIE;
 use super::pass::{Audience, Grade, Invalid, Signer, Token, stated_issue};
 use super::provenance::{Provenance, is_probed_for};
 use crate::engine::limit::Quota;
@@ -17,8 +18,6 @@ use crate::engine::time::Moment;
 pub const PARAMETER: &str = "crawlgate-pass=";
 /// Comes before that, with the challenged request's provenance.
 pub const PROVENANCE_PARAMETER: &str = "crawlgate-from=";
-/// Set by the challenge page. An answer without it comes from a browser that keeps no cookies.
-pub const PROBE_COOKIE: &str = "crawlgate_probe";
 /// Ends an answer that came by a redirect, which leaves the request's provenance as it was.
 pub const BY_REDIRECT: &str = ".r";
 /// Ends the answer of a browser that cannot pass, and has waited in place of that.

@@ -1,15 +1,14 @@
 //! Challenges, and the signed passes that they earn.
 
+mod cookies;
 mod exchange;
 mod pass;
 mod provenance;
 
+pub use self::cookies::{PASS_COOKIE, PROBE_COOKIE, may_have_our_cookies, remove_our_cookies};
 pub use self::exchange::{
-    BY_CLICK, BY_REDIRECT, BY_WAITING, Challenges, Exchange, PARAMETER, PROBE_COOKIE,
-    PROVENANCE_PARAMETER, RETRY_SECONDS, Step, Strength, TICKET_SECONDS, keeps_cookies,
-    split_answer, ticket_of,
+    BY_CLICK, BY_REDIRECT, BY_WAITING, Challenges, Exchange, PARAMETER, PROVENANCE_PARAMETER,
+    RETRY_SECONDS, Step, Strength, TICKET_SECONDS, keeps_cookies, split_answer, ticket_of,
 };
-pub use self::pass::{
-    Grade, Invalid, PASS_COOKIE, Signer, TRIAL_MARK, TRIAL_MASK, Token, has_proof_of_work,
-};
+pub use self::pass::{Grade, Invalid, Signer, TRIAL_MARK, TRIAL_MASK, Token, has_proof_of_work};
 pub use self::provenance::{CARRIER_SECONDS, Provenance};

@@ -11,7 +11,6 @@ use super::exchange::Strength;
 use crate::engine::request::Request;
 use crate::engine::time::Moment;
 
-pub const PASS_COOKIE: &str = "crawlgate_pass";
 const VERSION: u8 = 1;
 const BODY_BYTES: usize = 22;
 const TOKEN_BYTES: usize = BODY_BYTES + 32;

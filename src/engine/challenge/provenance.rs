@@ -13,12 +13,11 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, header};
 use percent_encoding::percent_decode_str;
 
-use super::exchange::{BY_REDIRECT, PROBE_COOKIE, split_answer, split_provenance, ticket_of};
+use super::cookies::{self, CARRIER, PROBE_COOKIE, is_ours};
+use super::exchange::{BY_REDIRECT, split_answer, split_provenance, ticket_of};
 use crate::engine::limit::scope;
 use crate::engine::request::{FETCH_MODE, FETCH_SITE, Request, Target};
 
-/// Starts the names of the cookies that carry a provenance to the next request for one URL.
-const CARRIER: &str = "crawlgate_from_";
 pub const CARRIER_SECONDS: u64 = 60;
 const MAX_COOKIES: usize = 128;
 const MAX_REFERER: usize = 1024;
@@ -110,10 +109,9 @@ impl Provenance {
         (format!("{CARRIER}{}{id:x}", tag(target)), self.encode())
     }
 
-    /// Whether the headers hold any carrier. It is cheap, since every request asks.
+    /// Whether the headers hold any carrier.
     pub fn is_carried(headers: &HeaderMap) -> bool {
-        let mut lines = headers.get_all(header::COOKIE).into_iter();
-        lines.any(|line| memchr::memmem::find(line.as_bytes(), CARRIER.as_bytes()).is_some())
+        cookies::mention(headers, CARRIER)
     }
 
     /// The name of a carrier for this request, and its provenance. Of several navigations to one
@@ -139,20 +137,14 @@ impl Provenance {
             headers
                 .extend(self.by_user.then(|| (FETCH_USER.clone(), HeaderValue::from_static("?1"))));
         }
-        let was_sent = |pair: &&[u8]| {
-            let name = pair.split(|&byte| byte == b'=').next().unwrap_or_default().trim_ascii();
-            let is_sent = || !self.withholds_cookies() || self.cookies.contains(&name_hash(name));
-            !name.starts_with(CARRIER.as_bytes()) && (is_ours(name) || is_sent())
-        };
-        let lines = headers.get_all(header::COOKIE).into_iter();
-        let pairs = lines.flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
-        let cookies =
-            pairs.map(<[u8]>::trim_ascii).filter(was_sent).collect::<Vec<_>>().join(&b"; "[..]);
-        for (name, value) in [(header::COOKIE, &cookies), (header::REFERER, &self.referer)] {
-            headers.remove(&name);
-            let value = HeaderValue::from_bytes(value).ok().filter(|value| !value.is_empty());
-            headers.extend(value.map(|value| (name, value)));
+        if self.withholds_cookies() {
+            cookies::retain(headers, |name| {
+                is_ours(name) || self.cookies.contains(&name_hash(name))
+            });
         }
+        headers.remove(header::REFERER);
+        let referer = HeaderValue::from_bytes(&self.referer).ok().filter(|value| !value.is_empty());
+        headers.extend(referer.map(|value| (header::REFERER, value)));
     }
 
     /// Lets through what a redirect has just set, as a browser would, unless it is `SameSite=Strict`.
@@ -212,10 +204,6 @@ fn is_same_host(referer: &[u8], request: &Request) -> bool {
 
 fn may_be_from_own_page(request: &Request) -> bool {
     request.header(&FETCH_SITE).is_none_or(|site| site == b"same-origin")
-}
-
-fn is_ours(cookie: &[u8]) -> bool {
-    cookie.starts_with(b"crawlgate_")
 }
 
 fn name_hash(name: &[u8]) -> [u8; 4] {
