@@ -122,7 +122,7 @@ fn folds() -> Outcome<Vec<Vec<String>>> {
 fn gate(hidden: &[String]) -> Outcome<Gate> {
     // Only robots.txt may refuse.
     let off = |name| format!("[[rule]]\nname = '{name}'\nenabled = false\n");
-    let mut config = ["crawler-pace", "flood", "guard"].map(off).concat();
+    let mut config = ["crawler-pace", "flood"].map(off).concat();
     config.extend(hidden.iter().map(|name| format!("[crawlers.{name:?}]\nagents = []\n")));
     Ok(Gate::builder().offline().toml(config).robots_txt("User-agent: *\nDisallow: /\n").build()?)
 }

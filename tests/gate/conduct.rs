@@ -6,8 +6,6 @@ use axum::extract::Request;
 use crate::support::*;
 
 const UNKNOWN: &str = "Wren/2 (+https://wren.example/)";
-/// It would challenge a fast client with a browser's name sooner.
-const NO_GUARD: &str = "[[rule]]\nname = 'guard'\nenabled = false";
 
 /// Pages everywhere, but JSON under `/private/api/` and a feed at `/private/feed`.
 fn gated_pages(config: &str) -> Router {
@@ -35,7 +33,7 @@ async fn served(app: &Router, ask: impl Fn(u32) -> Ask) -> u32 {
 
 #[tokio::test]
 async fn thirty_pages_bind_a_tool_or_a_posing_client_at_that_address() {
-    let app = gated_pages(NO_GUARD);
+    let app = gated_pages("");
     for agent in [CURL, UNKNOWN, CHROME, "git/2.47.1"] {
         assert_eq!(served(&app, |n| get(agent, &format!("/private/{n}"))).await, 30, "{agent}");
         let refusal = get(agent, "/private/").to(&app).await;
@@ -68,7 +66,7 @@ async fn people_feeds_apis_packages_and_polls_never_count() {
         },
     ];
     for (index, ask) in asks.into_iter().enumerate() {
-        assert_eq!(served(&gated_pages(NO_GUARD), ask).await, 45, "{index}");
+        assert_eq!(served(&gated_pages(""), ask).await, 45, "{index}");
     }
     for config in ["robots.conduct = false", "mode = 'observe'"] {
         assert_eq!(served(&gated_pages(config), |n| get(CURL, &format!("/private/{n}"))).await, 45);

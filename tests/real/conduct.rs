@@ -6,8 +6,6 @@ use crate::programs::*;
 use crate::support::*;
 
 const COUNT: usize = 60;
-/// It would challenge a fast client with a browser's name sooner.
-const NO_GUARD: &str = "[[rule]]\nname = 'guard'\nenabled = false";
 
 /// A site that disallows everything, a gate, and a proxy that gives all clients one public address.
 struct Stack {
@@ -24,7 +22,7 @@ impl Stack {
             ("www/robots.txt", "User-agent: *\nDisallow: /\n"),
         ]);
         (0..COUNT).for_each(|n| site.folder.write(&format!("www/{n}.html"), "<p>A page</p>"));
-        let (gate, address) = (Sidecar::before(site.address, NO_GUARD), free_address());
+        let (gate, address) = (Sidecar::before(site.address, ""), free_address());
         let proxy = format!(
             "server {{ listen {address}; location / {{ proxy_pass http://{}; proxy_set_header X-Forwarded-For 203.0.113.9; }} }}",
             gate.address

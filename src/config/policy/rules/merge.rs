@@ -30,6 +30,8 @@ pub struct MergedRule<'s> {
     pub name: String,
     pub stage: Stage,
     pub(super) table: RuleTable,
+    /// Whether it is a built-in rule that is off only until a configuration names it.
+    is_dormant: bool,
     /// The same keys as text, in the order that `check` prints them.
     listing: Table,
     source: &'s Source,
@@ -53,6 +55,7 @@ pub fn top_level<'s>(
     let mut rules = Vec::new();
     merge(&mut rules, tables(built_in), Stage::Own)?;
     for rule in rules.iter_mut().map(Rc::make_mut) {
+        rule.is_dormant = rule.table.enabled == Some(false);
         rule.stage = match rule.name.as_str() {
             "flood" => Stage::Flood,
             "harvesters" | "impostors" => Stage::BeforeRobots,
@@ -94,6 +97,10 @@ pub fn merge<'s>(
                 if table.file.is_some() {
                     rule.folder = &source.folder;
                 }
+                if std::mem::take(&mut rule.is_dormant) {
+                    rule.table.enabled = None;
+                    rule.listing.remove("enabled");
+                }
                 rule.table.merge(table);
                 rule.listing.extend(listing);
                 (rule.source, rule.span) = (source, span);
@@ -102,6 +109,7 @@ pub fn merge<'s>(
                 name,
                 stage,
                 table,
+                is_dormant: false,
                 listing,
                 source,
                 span,
