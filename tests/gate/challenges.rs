@@ -1,6 +1,8 @@
 //! The guard, challenges and passes.
 
 use axum::Router;
+use base64::Engine;
+use ring::hmac;
 
 use crate::support::*;
 
@@ -46,6 +48,32 @@ async fn nobody_sees_anything_until_the_budget_is_gone_and_a_greedy_address_is_c
         statuses.push(reply.status);
     }
     assert_eq!(statuses, [&[200; 2][..], &[429; 10], &[200; 8], &[429]].concat());
+}
+
+#[tokio::test]
+async fn the_guard_is_off_until_a_rule_names_it() {
+    let (named, site) = (
+        "[[rule]]\nname = 'guard'\n",
+        "[[site]]\nhosts = ['site.example']\n[[site.rule]]\nname = 'guard'\n",
+    );
+    for (config, is_on) in [
+        (String::new(), false),
+        (named.to_owned(), true),
+        (format!("{named}enabled = false"), false),
+        (site.to_owned(), true),
+        (site.replace("site.example", "other.example"), false),
+        (format!("{named}enabled = false\n{site}"), false),
+    ] {
+        let gate = crawlgate::Gate::builder().offline().robots_txt(PRIVATE);
+        let app = gate.toml(format!("shield.mode = 'off'\nrobots.conduct = false\n{config}"));
+        let app = app.build().unwrap().wrap(crate::support::site(""));
+        let mut challenged = 0;
+        for _ in 0..200 {
+            let reply = page_load("/private/").from("192.0.2.1").to(&app).await;
+            challenged += u32::from(reply.status != 200);
+        }
+        assert_eq!(challenged > 0, is_on, "{config}");
+    }
 }
 
 #[tokio::test]
@@ -286,7 +314,7 @@ async fn a_challenge_does_not_make_another_sites_request_look_like_the_sites_own
     let seen = from_our_page(page_load("/a?b"), &admitted).to(&app).await;
     assert_has(
         &seen.text,
-        &["site: cross-site", "referer: https://other.example/\n", "cookie: lax=1; "],
+        &["site: cross-site", "referer: https://other.example/\n", "cookie: lax=1\n"],
     );
     assert!(!seen.text.contains("strict") && seen.header("set-cookie").contains("Max-Age=0"));
     assert_has(
@@ -344,7 +372,7 @@ async fn a_left_over_answer_leads_to_the_page_and_earns_nothing() {
 
 #[tokio::test]
 async fn instances_that_share_no_secret_do_not_send_a_browser_round_in_circles() {
-    for strength in ["redirect", "cookie", "work"] {
+    for strength in ["redirect", "cookie", "work", "click"] {
         let config = format!("{ALWAYS}strength = '{strength}'");
         let (first, second) = (guarded(&config, 1), with_own_secret(&config));
         let challenge = page_load("/").to(&first).await;
@@ -354,7 +382,8 @@ async fn instances_that_share_no_secret_do_not_send_a_browser_round_in_circles()
         };
         for cookie in [challenge.cookie(), ""] {
             let ask = page_load(&url).with("sec-fetch-site", site).with("cookie", cookie);
-            let reply = ask.to(&second).await;
+            let reply =
+                ask.method(if strength == "click" { "POST" } else { "GET" }).to(&second).await;
             assert_has(&reply.text, &["That did not work"]);
             assert_eq!(reply.header("refresh"), "");
         }
@@ -402,5 +431,70 @@ async fn every_language_file_has_every_key_and_is_served() {
         let page = page_load("/").with("accept-language", tag).to(&app).await;
         let title = format!("<title>{}</title>", texts["moment"].as_str().unwrap());
         assert_has(&page.text, &[&format!("<html lang=\"{tag}\" dir=\"{dir}\">"), &title]);
+    }
+}
+
+#[tokio::test]
+async fn the_site_gets_every_cookie_but_ours_as_it_was_sent() {
+    let (app, proxy) = (gated("", ""), Sidecar::before(serve(site("")).await, ""));
+    for (sent, expected) in [
+        (&["crawlgate_pass=x"][..], &[][..]),
+        (&["crawlgate_probe=x; crawlgate_from_1f=y;"], &[]),
+        (&["crawlgate_pass=x; a=1"], &["a=1"]),
+        (&["a=\"1 2\";b;  c = 3; crawlgate_pass=x;d=="], &["a=\"1 2\";b;  c = 3;d=="]),
+        (&["a=1", "crawlgate_pass=x", "b=2; crawlgate_probe=y"], &["a=1", "b=2"]),
+        (&["crawlgate_theme=1;a=crawlgate_pass=x"], &["crawlgate_theme=1;a=crawlgate_pass=x"]),
+    ] {
+        let ask = || {
+            let mut ask = fetch("/");
+            for line in sent {
+                ask.request.headers_mut().append("cookie", line.parse().unwrap());
+            }
+            ask
+        };
+        for reply in [ask().to(&app).await, ask().via(proxy.address).await] {
+            let lines = reply.text.lines().filter_map(|line| line.strip_prefix("cookie: "));
+            let lines: Vec<_> = lines.collect();
+            assert_eq!((reply.status, lines.is_empty()), (200, expected.is_empty()), "{sent:?}");
+            assert_eq!(lines.join("; "), expected.join("; "));
+        }
+    }
+}
+
+/// A token of version 1, as `with_own_secret` would sign it now.
+fn signed(code: u8, id: u64) -> String {
+    let key = hmac::Key::new(hmac::HMAC_SHA256, b"another secret entirely");
+    let (key_id, now) = (hmac::sign(&key, b"key id"), jiff::Timestamp::now().as_second());
+    let body = [&[1, code], &key_id.as_ref()[..4], &id.to_be_bytes(), &now.to_be_bytes()].concat();
+    let tag = hmac::sign(&key, &[&body, &b"site.example\n"[..], CHROME.as_bytes()].concat());
+    base64::engine::general_purpose::URL_SAFE_NO_PAD.encode([&body, tag.as_ref()].concat())
+}
+
+#[tokio::test]
+async fn passes_in_browsers_keep_their_strength() {
+    // The codes of a redirect, provisional, cookie, work and click pass.
+    let codes = [6, 2, 3, 4, 8];
+    for (strength, weakest) in [("redirect", 0), ("cookie", 1), ("work", 3), ("click", 4)] {
+        let app = with_own_secret(&format!("{ALWAYS}strength = '{strength}'"));
+        for (rank, code) in codes.into_iter().enumerate() {
+            let pass = format!("crawlgate_pass={}", signed(code, 1));
+            let reply = page_load("/").with("cookie", &pass).to(&app).await;
+            assert_eq!(reply.status == 200, rank >= weakest, "{code} for {strength}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_trial_refuses_nobody() {
+    let (app, trial) = (with_own_secret(""), 0xc7a1 << 48 | 5);
+    for (code, method, suffix) in [(5, "GET", ".r"), (0, "GET", ""), (7, "POST", ".click")] {
+        let answer = async |id, cookie| {
+            let url = format!("/a?crawlgate-pass={}{suffix}", signed(code, id));
+            page_load(&url).method(method).with("cookie", cookie).to(&app).await
+        };
+        assert_has(&answer(5, "").await.text, &["needs a cookie"]);
+        let back = answer(trial, "").await;
+        assert_eq!((back.status, back.header("location"), back.cookie()), (303, "/a", ""));
+        assert_has(answer(trial, "crawlgate_probe=1").await.cookie(), &["crawlgate_pass="]);
     }
 }

@@ -11,6 +11,7 @@ mod architecture;
 mod capacity;
 mod challenges;
 mod choices;
+mod click;
 mod closing;
 mod commands;
 mod conduct;

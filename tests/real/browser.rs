@@ -101,8 +101,17 @@ impl Browser {
         eventually(text, async || self.text().await.contains(text)).await;
     }
 
-    pub async fn devtools(&self, command: &str, parameters: Value) {
-        self.call("POST", "/goog/cdp/execute", json!({"cmd": command, "params": parameters})).await;
+    /// Presses the page's first control, by Tab and Enter.
+    #[allow(dead_code, reason = "the benchmarks share this file")]
+    pub async fn press_by_keyboard(&self) {
+        let press = |key| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key}));
+        let keys = ["\u{e004}", "\u{e007}"].map(press).concat();
+        let keyboard = json!({"type": "key", "id": "keyboard", "actions": keys});
+        self.call("POST", "/actions", json!({"actions": [keyboard]})).await;
+    }
+
+    pub async fn devtools(&self, command: &str, parameters: Value) -> Value {
+        self.call("POST", "/goog/cdp/execute", json!({"cmd": command, "params": parameters})).await
     }
 
     /// Checks that the page fits a screen, and leaves a picture of it in `target/tmp`.

@@ -2,7 +2,7 @@
 
 use crate::browser::Browser;
 use crate::programs::*;
-use crate::provenance::{STRENGTHS, rules};
+use crate::provenance::{STRENGTHS, elsewhere, press_the_button, rules};
 use crate::support::*;
 
 fn challenged_site(config: &str) -> (Nginx, Sidecar) {
@@ -10,6 +10,7 @@ fn challenged_site(config: &str) -> (Nginx, Sidecar) {
         ("www/redirect/index.html", "Past the redirect"),
         ("www/cookie/index.html", "Past the cookie"),
         ("www/work/index.html", "Past the work"),
+        ("www/click/index.html", "Past the click"),
     ]);
     let gate = Sidecar::before(nginx.address, &format!("{config}\n{}", rules()));
     (nginx, gate)
@@ -61,6 +62,41 @@ async fn without_javascript_cookie_passes_and_work_waits_its_turn() {
 }
 
 #[tokio::test]
+async fn click_works_by_keyboard_also_without_scripts_or_cookies() {
+    let (nginx, gate) = challenged_site("");
+    for (blocked, fragment) in [(&[][..], "#part"), (&["javascript"], ""), (&["cookies"], "#part")]
+    {
+        let (browser, url) = (Browser::start(blocked).await, gate.url("/click/?q=a%20b&r"));
+        browser.open(&format!("{url}#part")).await;
+        browser.screenshot("challenge-click-phone", 320, 568).await;
+        // What a screen reader is given.
+        let tree = browser.devtools("Accessibility.getFullAXTree", serde_json::json!({})).await;
+        let nodes = tree["nodes"].as_array().unwrap();
+        for (role, name) in [("heading", "One more step"), ("button", "Continue")] {
+            let found = nodes.iter().filter(|node| node["role"]["value"] == role);
+            assert_eq!(found.map(|node| &node["name"]["value"]).collect::<Vec<_>>(), [name]);
+        }
+        press_the_button(&browser).await;
+        browser.shows("Past the click").await;
+        assert_eq!(browser.eval("location.href").await, format!("{url}{fragment}"));
+    }
+    let requests = nginx.requests_of("Chrome");
+    assert_eq!(requests.iter().filter(|target| target.starts_with("/click/")).count(), 3);
+}
+
+#[tokio::test]
+async fn after_a_click_the_site_may_redirect_to_another() {
+    let away = elsewhere(serve(page("Far away", &[])).await);
+    let moved = axum::routing::get(axum::response::Redirect::to(&away));
+    let moved = axum::Router::new().route("/click/", moved);
+    let (gate, browser) =
+        (Sidecar::before(serve(moved).await, &rules()), Browser::start(&[]).await);
+    browser.open(&gate.url("/click/")).await;
+    press_the_button(&browser).await;
+    browser.shows("Far away").await;
+}
+
+#[tokio::test]
 async fn without_cookies_it_explains_and_waits_its_turn() {
     let (_nginx, gate) = challenged_site("");
     let browser = Browser::start(&["cookies"]).await;
@@ -95,10 +131,11 @@ async fn after_turning_cookies_on_a_reload_earns_a_pass() {
         cookies(true).await;
         browser.open(here.as_str().unwrap()).await;
         browser.devtools("Page.reload", serde_json::json!({})).await;
-        browser.shows("cookie: ").await;
+        browser.shows("user-agent: ").await;
         assert_eq!(browser.eval("location.href").await, url);
         // Waiting opens the page too, but earns no pass.
-        browser.shows("crawlgate_pass=").await;
+        let cookies = browser.devtools("Network.getCookies", serde_json::json!({})).await;
+        assert_has(&cookies.to_string(), &["crawlgate_pass"]);
         browser.devtools("Network.clearBrowserCookies", serde_json::json!({})).await;
     }
 }

@@ -6,6 +6,7 @@ use crate::programs::*;
 use crate::support::*;
 
 const RULES: &str = "[[rule]]\nname = 'members'\npaths = ['/members']\naction = 'challenge'\n\
+                     [[rule]]\nname = 'door'\npaths = ['/door']\naction = 'challenge'\nstrength = 'click'\n\
                      [[rule]]\nname = 'teaser'\npaths = ['/paid']\naction = 'serve'\ntext = 'teaser'\n\
                      [[rule]]\nname = 'closed'\nhosts = ['closed.example']\naction = 'block'\n\
                      [verify.ranges]\nGooglebot = 'google.txt'\n";
@@ -113,20 +114,15 @@ impl Setup {
             "{limited:?}"
         );
 
-        let challenge = page_load("/members?a=1").via(front).await;
-        assert!(challenge.status == 429 && challenge.text.contains("One moment"), "{challenge:?}");
-        let admitted = challenge.answer().via(front).await;
-        assert_eq!(
-            (
-                admitted.status,
-                admitted.header("location").trim_start_matches("http://site.example")
-            ),
-            (303, "/members?a=1")
-        );
-        assert_eq!(
-            page_load("/members?a=1").with("cookie", admitted.cookie()).via(front).await.status,
-            200
-        );
+        for (target, title) in [("/members?a=1", "One moment"), ("/door?a=1", "One more step")] {
+            let challenge = page_load(target).via(front).await;
+            assert!(challenge.status == 429 && challenge.text.contains(title), "{challenge:?}");
+            let admitted = challenge.answer().via(front).await;
+            let location = admitted.header("location").trim_start_matches("http://site.example");
+            assert_eq!((admitted.status, location), (303, target));
+            let page = page_load(target).with("cookie", admitted.cookie()).via(front).await;
+            assert_eq!(page.status, 200);
+        }
 
         let teaser = get(CURL, "/paid").method("POST").body("x").via(front).await;
         assert_eq!((teaser.status, teaser.text.as_str()), (teaser_status, "teaser"));

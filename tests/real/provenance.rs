@@ -9,6 +9,7 @@ use axum::{Router, routing};
 use crate::browser::Browser;
 use crate::support::*;
 
+/// Those that a browser passes by itself.
 pub const STRENGTHS: [&str; 3] = ["redirect", "cookie", "work"];
 
 pub fn rules() -> String {
@@ -17,15 +18,14 @@ pub fn rules() -> String {
             "[[rule]]\nname = '{strength}'\npaths = ['/{strength}/']\naction = 'challenge'\nstrength = '{strength}'\n"
         )
     };
-    STRENGTHS.map(rule).concat()
+    STRENGTHS.map(rule).concat() + &rule("click")
 }
 
 /// Its pages show what a defence against forged requests goes by.
 pub fn witness() -> Router {
     let seen = async |request: Request| {
         let header = |name| request.headers().get(name).map_or("", |value| value.to_str().unwrap());
-        let cookies: Vec<_> =
-            header("cookie").split("; ").filter(|one| !one.starts_with("crawlgate_")).collect();
+        let cookies = header("cookie");
         format!("seen: {} | {} | {cookies:?}", header("sec-fetch-site"), header("referer"))
     };
     let link = async |request: Request| {
@@ -54,6 +54,11 @@ pub async fn arrive(browser: &Browser, root: &str, from: Option<&str>, target: &
     browser.eval("document.links[0].click()").await;
 }
 
+pub async fn press_the_button(browser: &Browser) {
+    browser.shows("Press the button").await;
+    browser.press_by_keyboard().await;
+}
+
 pub fn elsewhere(site: SocketAddr) -> String {
     format!("http://other.example:{}", site.port())
 }
@@ -73,12 +78,15 @@ async fn the_site_sees_a_challenged_request_as_it_would_have_without_the_challen
         ] {
             let seen = async |folder| {
                 arrive(&browser, &root, from, &format!("/{folder}/{page}")).await;
+                if folder == "click" {
+                    press_the_button(&browser).await;
+                }
                 browser.shows("seen:").await;
                 browser.text().await
             };
             let plain = seen("open").await;
             assert_eq!(plain.contains("strict=1"), from != Some(&other), "{plain}");
-            for strength in STRENGTHS {
+            for strength in STRENGTHS.into_iter().chain(["click"]) {
                 assert_eq!(seen(strength).await, plain, "{strength} {page} from {from:?}");
             }
         }
@@ -120,4 +128,8 @@ async fn forward_auth_waits_for_a_click_after_a_link_from_another_site() {
             browser.shows("seen:").await;
         }
     }
+    // The button is that click.
+    arrive(&browser, &root, Some(&elsewhere(site)), "/click/page").await;
+    press_the_button(&browser).await;
+    browser.shows("seen:").await;
 }

@@ -46,6 +46,9 @@ impl Reply {
 
     /// The request that answers this challenge.
     pub fn answer(&self) -> Ask {
+        if let Some(action) = self.attribute("action") {
+            return page_load(&action).method("POST").with("cookie", self.cookie());
+        }
         let url = match self.attribute("data-bits") {
             Some(bits) => self.worked(bits.parse().unwrap()),
             None => self.header("refresh").strip_prefix("0; url=").expect("a challenge").to_owned(),
