@@ -1,6 +1,6 @@
 //! The shields from one configuration to the next, and what they have learned in `data_dir`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::thread;
@@ -10,6 +10,7 @@ use super::Shared;
 use crate::clock;
 use crate::config::Config;
 use crate::data_dir::{DataDir, Stored};
+use crate::engine::limit::scope;
 use crate::engine::policy::Site;
 use crate::engine::shield::{SharedShield, StoredCosts, StoredShield};
 use crate::engine::time::Moment;
@@ -27,9 +28,19 @@ const SAVE_INTERVAL: Duration = Duration::from_secs(60);
 impl Shared {
     /// Sets the shields by the configuration in force. Until then, loading one changes none.
     pub(super) fn configure_shields(&self) {
-        for (shared, sites) in shields(&self.config.load()).into_values() {
+        let (config, mut by_id) = (self.config.load(), HashMap::new());
+        // Unrelated sites may have one upstream address and one Redis prefix, but hardly one secret.
+        let challenges = &config.policy.challenges;
+        let secret = challenges.has_secret_file.then_some(challenges.signer.key_id);
+        let secret = u32::from_be_bytes(secret.unwrap_or_default()).to_string();
+        for (name, (shared, sites)) in shields(&config) {
             shared.set_concurrency(sites.iter().filter_map(|site| site.shield.concurrency).min());
+            let mut parts: Vec<_> = sites.iter().map(|site| &*site.name).collect();
+            parts.sort_unstable();
+            parts.extend([name, &secret]);
+            by_id.insert(format!("{:016x}", scope(&parts)), shared.clone());
         }
+        self.state.shields.store(by_id.into());
     }
 
     pub(super) fn restore_learned(&self, folder: &DataDir) {
@@ -44,7 +55,7 @@ impl Shared {
         });
         let Ok(Some((visitors, mut shields))) = learned else { return };
         self.state.visitors.restore(visitors, now);
-        for shared in self.config.load().policy.sites.all().map(|site| &site.shield.shared) {
+        for shared in self.state.shields.load().values() {
             if let Some(stored) = shields.remove(&shared.name) {
                 shared.with(|shield| shield.restore(stored));
             }
@@ -62,10 +73,9 @@ impl Shared {
         let Some(folder) = self.data_dir.get().filter(|_| self.saves_learned.load(Relaxed)) else {
             return;
         };
-        let (config, now) = (self.config.load_full(), clock::now());
-        let shields = shields(&config).into_values().filter(|(shared, _)| shared.is_used());
-        let shields =
-            shields.map(|(shared, _)| (shared.name.clone(), shared.with(|shield| shield.stored())));
+        let (shields, now) = (self.state.shields.load_full(), clock::now());
+        let shields = (shields.values().filter(|shared| shared.is_used()))
+            .map(|shared| (shared.name.clone(), shared.with(|shield| shield.stored())));
         let learned: Learned = (self.state.visitors.stored(now), shields.collect());
         let bytes = postcard::to_stdvec(&learned).map_err(std::io::Error::other);
         if let Err(error) = bytes.and_then(|bytes| folder.write(FILE, &bytes))

@@ -6,16 +6,23 @@ mod redis;
 mod sanctions;
 mod store;
 
+use std::collections::HashMap;
 use std::hash::Hash;
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use arc_swap::ArcSwap;
+
 use self::memory::Memory;
 pub use self::sanctions::Term;
 use self::store::Store;
+use crate::engine::shield::SharedShield;
 use crate::engine::time::Moment;
 use crate::engine::visitors::{Table, Visitors};
+
+/// The shields in force, each by an id that is the same in every instance before its sites.
+type Shields = ArcSwap<HashMap<String, Arc<SharedShield>>>;
 
 /// One gate's state. It dereferences to the [`Store`] in use.
 pub struct State {
@@ -24,7 +31,8 @@ pub struct State {
     shared: OnceLock<Arc<dyn Store>>,
     /// When a crawler may come back to a page. Never shared.
     visits: Table<Moment>,
-    pub visitors: Visitors,
+    pub visitors: Arc<Visitors>,
+    pub shields: Arc<Shields>,
 }
 
 impl State {
@@ -41,10 +49,11 @@ impl State {
 
     fn with_rows(few: usize, many: usize, visitors: Visitors) -> Self {
         let memory = Arc::new(Memory::new(few, many));
-        Self { memory, shared: OnceLock::new(), visits: Table::new(many), visitors }
+        let (visitors, shields) = (visitors.into(), Arc::default());
+        Self { memory, shared: OnceLock::new(), visits: Table::new(many), visitors, shields }
     }
 
-    /// Shares budgets and bans through Redis from now on.
+    /// Shares budgets, bans and the shield's knowledge through Redis from now on.
     #[cfg(feature = "redis")]
     pub fn use_redis(
         &self,
@@ -53,7 +62,7 @@ impl State {
         prefix: &str,
         timeout: Duration,
     ) -> Result<(), Box<dyn std::error::Error>> {
-        let redis = redis::Redis::start(url, password, prefix, timeout, self.memory.clone())?;
+        let redis = redis::Redis::start(url, password, prefix, timeout, self)?;
         self.shared.get_or_init(|| redis);
         Ok(())
     }

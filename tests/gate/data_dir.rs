@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use crate::support::store::stands;
 use crate::support::*;
 
 const CONFIG: &str = "admin.listen = '127.0.0.1:0'\nshield.sessions = ['session']\n\
@@ -26,14 +27,6 @@ async fn earn_pass(gate: &Sidecar) -> String {
 
 async fn takes(gate: &Sidecar, pass: &str) -> bool {
     page_load("/checked").with("cookie", pass).via(gate.address).await.status == 200
-}
-
-/// Whether the shield takes a request for one of this standing, as the only one so far.
-async fn stands(gate: &Sidecar, ask: Ask, standing: &str) -> bool {
-    ask.via(gate.address).await;
-    let admin = announced(&gate.folder, "dashboard on ").unwrap();
-    let metrics = get(CURL, "/metrics").with("host", "localhost").via(admin).await.text;
-    metrics.contains(&format!("wait_seconds_count{{standing=\"{standing}\"}} 1\n"))
 }
 
 fn regular() -> Ask {
@@ -63,8 +56,22 @@ async fn passes_and_known_visitors_outlive_a_restart_with_no_setting() {
 /// The file is the one that the test above left with format 1.
 #[tokio::test]
 async fn format_1_opens_whole() {
-    let folder = start("").await.stop();
-    folder.write("crawlgate-data/shield", include_bytes!("stored/shield-1"));
+    let file = include_bytes!("stored/shield-1");
+    let (name, folder) = (b"http://127.0.0.1:41607", start("").await.stop());
+    let at = memchr::memmem::find(file, name).unwrap();
+    // Its costs are those of an upstream that is elsewhere now. They are followed by 40 bytes of load.
+    let config: toml::Table = folder.read("crawlgate.toml").parse().unwrap();
+    let upstream = config["upstream"].as_str().unwrap().as_bytes();
+    let (visitors, shield) =
+        (&file["crawlgate shield 1 a70ce909\n".len()..at - 1], &file[at + name.len()..]);
+    let body = [visitors, &[upstream.len() as u8], upstream, shield].concat();
+    let line = format!("crawlgate shield 1 {:08x}\n", crc32fast::hash(&body));
+    folder.write("crawlgate-data/shield", [line.as_bytes(), &body].concat());
+
+    let folder = Sidecar::serve(folder).stop();
+    let migrated = std::fs::read(folder.path("crawlgate-data/shield")).unwrap();
+    assert!(migrated.starts_with(b"crawlgate shield 2 "));
+    assert!(memchr::memmem::find(&migrated, &shield[..shield.len() - 40]).is_some(), "no costs");
     assert!(knows_both(&Sidecar::serve(folder)).await);
 }
 

@@ -43,6 +43,7 @@ mod robots;
 mod rules;
 mod runtimes;
 mod shield;
+mod sign_ins;
 mod signals;
 mod signatures;
 mod sites;

@@ -20,6 +20,27 @@ pub async fn instance(state: &str) -> Sidecar {
     gate
 }
 
+/// The gate that runs in this folder must have a dashboard.
+pub async fn metrics(folder: &Folder) -> String {
+    let admin = announced(folder, "dashboard on ").unwrap();
+    get(CURL, "/metrics").with("host", "localhost").via(admin).await.text
+}
+
+/// How many requests of this standing have been served.
+pub async fn served_as(folder: &Folder, standing: &str) -> u64 {
+    let series = format!("wait_seconds_count{{standing=\"{standing}\"}} ");
+    let metrics = metrics(folder).await;
+    let count = metrics.lines().find_map(|line| Some(line.split_once(&series)?.1));
+    count.map_or(0, |count| count.parse().unwrap())
+}
+
+/// Whether the shield takes a request for one of this standing.
+pub async fn stands(gate: &Sidecar, ask: Ask, standing: &str) -> bool {
+    let before = served_as(&gate.folder, standing).await;
+    ask.via(gate.address).await;
+    served_as(&gate.folder, standing).await > before
+}
+
 /// Whichever of the two is asked, they act as one gate.
 pub async fn contract(instances: [&Sidecar; 2]) {
     let gates = instances.map(|gate| gate.address);

@@ -41,6 +41,7 @@ pub fn compile(
     };
     Ok(Challenges {
         signer,
+        has_secret_file: table.secret_file.is_some(),
         lifetime: value(&table.lifetime).map_or(12 * HOUR, |span| span.0),
         difficulty: table.difficulty.as_ref().map_or(DIFFICULTY, |bits| *bits.get_ref()),
         per_pass: quota(&table.pass_limit, 1, table.pass_burst, 60),

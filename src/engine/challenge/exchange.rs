@@ -46,6 +46,8 @@ named_enum! {
 #[derive(Debug)]
 pub struct Challenges {
     pub signer: Signer,
+    /// Otherwise the secret is this instance's own.
+    pub has_secret_file: bool,
     pub lifetime: Duration,
     /// Leading zero bits that `work` asks for.
     pub difficulty: u32,

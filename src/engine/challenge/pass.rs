@@ -53,7 +53,7 @@ pub enum Invalid {
 #[derive(Debug)]
 pub struct Signer {
     key: hmac::Key,
-    key_id: [u8; 4],
+    pub key_id: [u8; 4],
 }
 
 impl Grade {

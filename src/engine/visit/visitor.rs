@@ -3,7 +3,7 @@
 use http::{HeaderMap, header};
 
 use super::Visit;
-use super::cookies::{self, names_someone};
+use super::cookies::{self, Cookie, names_someone};
 use crate::engine::net::networks;
 use crate::engine::request::CookiePattern;
 use crate::engine::time::Moment;
@@ -56,14 +56,33 @@ impl Visit<'_> {
             found
         });
         let cookies = self.request.cookies().filter(names_someone).take(MAX_COOKIES);
-        let by_cookies = cookies.map(|cookie| {
-            visitors.holder(visitors.key((self.site.scope, cookie)), client, self.at)
-        });
+        let by_cookies = cookies.map(|cookie| self.find(visitors, cookie, client));
         let holders = by_cookies.chain(by_pass).filter_map(|found| match found {
             Found::Held { by, .. } => Some(by),
             _ => None,
         });
         holders.min_by_key(|holder| !holder.is_signed_in)
+    }
+
+    /// Looks among the cookies that were issued here, and then among other instances' sign-ins.
+    fn find(&self, visitors: &Visitors, cookie: Cookie, client: u64) -> Found {
+        let of_site = (self.site.scope, cookie);
+        let mut found = visitors.holder(visitors.key(of_site), client, self.at);
+        let may_be_heard = |sessions| {
+            cookies::is_secret(cookie) || (found != Found::Void && is_named(sessions, cookie))
+        };
+        if visitors.is_shared()
+            && !found.signs_in()
+            && self.site.shield.sessions.as_deref().is_some_and(may_be_heard)
+        {
+            let heard = visitors.heard_holder(of_site, client, self.at);
+            found = if heard.signs_in() { heard } else { found };
+        }
+        // So that it expires nowhere while it is used anywhere.
+        if found.signs_in() && matches!(found, Found::Held { is_first_today: true, .. }) {
+            visitors.tell_sign_in(of_site);
+        }
+        found
     }
 }
 
@@ -76,7 +95,7 @@ pub fn note_cookies(
     sessions: &[CookiePattern],
     now: Moment,
 ) {
-    let is_named = |cookie| sessions.iter().any(|pattern| pattern.covers(cookie));
+    let is_named = |cookie| is_named(sessions, cookie);
     let is_sign_in = !sessions.is_empty() && cookies::issued(response, now).any(is_named);
     for cookie in cookies::issued(response, now).filter(names_someone).take(MAX_COOKIES) {
         let is_secret = is_sign_in && cookies::is_secret(cookie);
@@ -84,9 +103,16 @@ pub fn note_cookies(
         // A name or a setting that comes with a sign-in is no way to that visitor's record either.
         if is_signed_in || !is_sign_in {
             let holder = Holder { visitor, is_signed_in };
-            visitors.issue(visitors.key((site, cookie)), holder, is_secret, now);
+            if visitors.issue(visitors.key((site, cookie)), holder, is_secret, now) && is_signed_in
+            {
+                visitors.tell_sign_in((site, cookie));
+            }
         }
     }
+}
+
+fn is_named(sessions: &[CookiePattern], cookie: Cookie) -> bool {
+    sessions.iter().any(|pattern| pattern.covers(cookie))
 }
 
 /// Notes the app's word that a visitor is signed in.

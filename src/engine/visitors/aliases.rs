@@ -50,6 +50,12 @@ pub enum Found {
     Held { by: Holder, is_first_today: bool },
 }
 
+impl Found {
+    pub fn signs_in(self) -> bool {
+        matches!(self, Self::Held { by, .. } if by.is_signed_in)
+    }
+}
+
 impl Entry for Alias {
     fn expiry(&self) -> Moment {
         let lifetime = match self.rank {

@@ -5,6 +5,7 @@
 
 mod aliases;
 mod record;
+mod shared;
 mod stored;
 mod table;
 mod walk;
@@ -16,9 +17,10 @@ use std::sync::{LazyLock, OnceLock};
 
 use foldhash::SharedSeed;
 use foldhash::quality::{RandomState, SeedableRandomState};
+use parking_lot::Mutex;
 
 use self::aliases::Alias;
-pub use self::aliases::{Found, Holder};
+pub use self::aliases::{Found, Holder, SIGN_IN_SECONDS};
 pub use self::record::{Conduct, Shown};
 use self::record::{Record, second};
 pub use self::stored::{StoredVisitors, StoredVisitors1};
@@ -35,6 +37,8 @@ pub struct Visitors {
     aliases: Table<Alias>,
     walks: Table<Walk>,
     has_sign_ins: AtomicBool,
+    /// The digests of sign-ins that other instances have yet to hear of. Set if there are others.
+    outbox: OnceLock<Mutex<Vec<u64>>>,
     /// When the last waiver or word of the app ends. Most of the time there is none to look for.
     privileges_until: AtomicU32,
     /// Seeded, because clients choose what is hashed.
@@ -56,6 +60,7 @@ impl Visitors {
             aliases: Table::new(aliases),
             walks: Table::new(walks),
             has_sign_ins: false.into(),
+            outbox: OnceLock::new(),
             privileges_until: 0.into(),
             hasher: OnceLock::new(),
         }
@@ -170,7 +175,7 @@ mod tests {
     }
 
     fn signs_in(visitors: &Visitors, alias: u64, now: Moment) -> bool {
-        matches!(visitors.holder(alias, 1, now), Found::Held { by, .. } if by.is_signed_in)
+        visitors.holder(alias, 1, now).signs_in()
     }
 
     #[test]

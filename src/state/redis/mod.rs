@@ -9,8 +9,13 @@
 //! - `log:ban` and `log:mark` are streams of about 100,000 entries, whose one field, `entry`, is JSON:
 //!   `{"address":"203.0.113.9","mode":"enforce","milliseconds":3600000,"rule":"probes"}`. A null
 //!   `rule` lifts the ban or mark.
+//! - `sign-ins` and `news` are sorted sets, scored by when each member was last posted, in microseconds.
+//!   A sign-in is the first 8 bytes of a SHA-256 of its site and cookie, in hexadecimal. News of a trial
+//!   is JSON: its shield's id, and what happened.
+//! - `shield:ID` is a hash: `learned` as in `data_dir`, and its `age` in seconds.
 
 mod bans;
+mod peers;
 
 use std::collections::VecDeque;
 use std::future::ready;
@@ -24,6 +29,8 @@ use redis::aio::MultiplexedConnection;
 use redis::{AsyncConnectionConfig, Client, IntoConnectionInfo, RedisResult, Script};
 
 use self::bans::Notice;
+use self::peers::Peers;
+use super::State;
 use super::memory::Memory;
 use super::sanctions::{self, Term};
 use super::store::{Store, Take};
@@ -54,13 +61,13 @@ pub struct Redis {
 }
 
 impl Redis {
-    /// Connects, reconnects and syncs bans on a thread of its own, for as long as the result lives.
+    /// Connects, reconnects and syncs on threads of its own, for as long as the state lives.
     pub fn start(
         url: &str,
         password: Option<&str>,
         prefix: &str,
         timeout: Duration,
-        memory: Arc<Memory>,
+        state: &State,
     ) -> Result<Arc<Self>, Box<dyn std::error::Error>> {
         let mut server = url.into_connection_info()?;
         if let Some(password) = password {
@@ -68,21 +75,18 @@ impl Redis {
             server = server.set_redis_settings(settings);
         }
         let (client, prefix) = (Client::open(server)?, format!("{prefix}:{FORMAT}"));
+        state.visitors.share();
+        let visitors = Arc::downgrade(&state.visitors);
+        spawn(Peers::new(&prefix).run(client.clone(), visitors, state.shields.clone()))?;
         let redis = Arc::new(Self {
-            memory,
+            memory: state.memory.clone(),
             prefix,
             timeout,
             connection: None.into(),
             failure: None.into(),
             outbox: Mutex::default(),
         });
-        let (weak, runtime) = (
-            Arc::downgrade(&redis),
-            tokio::runtime::Builder::new_current_thread().enable_all().build()?,
-        );
-        std::thread::Builder::new()
-            .name("crawlgate-redis".into())
-            .spawn(move || runtime.block_on(sync_loop(weak, client)))?;
+        spawn(sync_loop(Arc::downgrade(&redis), client))?;
         Ok(redis)
     }
 
@@ -132,10 +136,7 @@ impl Redis {
         if let Some(connection) = self.connection.load_full() {
             return log.exchange(self, &mut MultiplexedConnection::clone(&connection)).await;
         }
-        let options = AsyncConnectionConfig::new()
-            .set_connection_timeout(Some(SYNC_TIMEOUT))
-            .set_response_timeout(Some(SYNC_TIMEOUT));
-        let mut connection = client.get_multiplexed_async_connection_with_config(&options).await?;
+        let mut connection = connect(client).await?;
         log.exchange(self, &mut connection).await?;
         // A server that is up but slow, full or read-only would fail the very next request.
         let mut probe = TAKE.key(format!("{}:budgets:named", self.prefix));
@@ -193,6 +194,19 @@ impl Store for Redis {
             || self.failure.load().as_deref().cloned().unwrap_or("still connecting".to_owned());
         Some(self.connection.load().as_ref().map(|_| ()).ok_or_else(failure))
     }
+}
+
+fn spawn(work: impl Future<Output = ()> + Send + 'static) -> std::io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let thread = std::thread::Builder::new().name("crawlgate-redis".into());
+    thread.spawn(move || runtime.block_on(work)).map(drop)
+}
+
+async fn connect(client: &Client) -> RedisResult<MultiplexedConnection> {
+    let options = AsyncConnectionConfig::new()
+        .set_connection_timeout(Some(SYNC_TIMEOUT))
+        .set_response_timeout(Some(SYNC_TIMEOUT));
+    client.get_multiplexed_async_connection_with_config(&options).await
 }
 
 async fn sync_loop(redis: Weak<Redis>, client: Client) {

@@ -37,7 +37,7 @@ async fn mediawiki_works_and_crawlers_keep_to_its_content() {
         let page = |title: &str| format!("{articles}{title}");
 
         if round == 0 {
-            people_and_programs_use(&site);
+            people_and_programs_use(&site).await;
             site.keeps_crawlers_off(&[
                 "/index.php?title=Main_Page&action=history",
                 "/index.php?title=Main_Page&action=edit",
@@ -58,7 +58,7 @@ async fn mediawiki_works_and_crawlers_keep_to_its_content() {
     }
 }
 
-fn people_and_programs_use(site: &Site) {
+async fn people_and_programs_use(site: &Site) {
     let edit = |title: &str| {
         let form = site.open(&format!("/index.php?title={title}&action=edit"));
         let hidden = ["wpEditToken", "wpUnicodeCheck", "wpStarttime", "wpEdittime"];
@@ -75,10 +75,16 @@ fn people_and_programs_use(site: &Site) {
     edit(TITLES[0]);
     let login = "/index.php?title=Special:UserLogin";
     let token = site.open(login).field("wpLoginToken");
-    assert!(!site.has_a_session());
-    let fields = [("wpName", "Ada"), ("wpPassword", PASSWORD), ("wpLoginToken", &token)];
+    assert!(!site.has_a_session() && site.trusted_cookies("/load.php").await.is_empty());
+    let fields = [
+        ("wpName", "Ada"),
+        ("wpPassword", PASSWORD),
+        ("wpLoginToken", &token),
+        ("wpRemember", "1"),
+    ];
     site.submit(login, &[&fields[..], &[("authAction", "login"), ("wpEditToken", "+\\")]].concat());
     assert!(site.has_a_session());
+    assert_eq!(site.trusted_cookies("/load.php").await, ["my_wikiToken", "my_wiki_session"]);
     TITLES[1..].iter().copied().for_each(edit);
 
     // A wiki's own bots call themselves bots. The first edit is signed with the visitor's address.

@@ -26,7 +26,9 @@ pub struct App {
 impl App {
     pub async fn behind_nginx(self) -> Site {
         let setup = Setup::new(self);
-        setup.folder.write("crawlgate.toml", setup.block("Behind nginx", "toml"));
+        // The metrics tell whom the gate trusts.
+        let config = setup.block("Behind nginx", "toml") + "admin.listen = '127.0.0.1:0'";
+        setup.folder.write("crawlgate.toml", config);
         let gate = setup.start(&setup.block("Behind nginx", "sh"), setup.gate).await;
         setup.with_nginx(gate)
     }

@@ -6,6 +6,7 @@ use std::net::SocketAddr;
 use regex::Regex;
 
 use crate::programs::Nginx;
+use crate::support::store::served_as;
 use crate::support::*;
 
 pub const HOST: &str = "site.example";
@@ -142,6 +143,21 @@ impl Site {
             }
             assert_eq!(self.open(target).status, 200, "{target}");
         }
+    }
+
+    /// The names of the person's cookies with which another client is trusted.
+    pub async fn trusted_cookies(&self, target: &str) -> Vec<String> {
+        let mut names = Vec::new();
+        for line in self.folder.read("cookies").lines() {
+            let [.., name, value] = line.split('\t').collect::<Vec<_>>()[..] else { continue };
+            let before = served_as(&self.folder, "trusted").await;
+            self.program(CHROME, target, &["-b", &format!("{name}={value}")]);
+            if served_as(&self.folder, "trusted").await > before {
+                names.push(name.to_owned());
+            }
+        }
+        names.sort();
+        names
     }
 
     /// Whether the person holds a cookie that the profile takes for a sign-in.
