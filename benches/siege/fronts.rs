@@ -4,37 +4,25 @@ use std::any::Any;
 use std::net::SocketAddr;
 
 use crate::programs::Nginx;
+use crate::support::browsing::EASY_WORK;
 use crate::support::{Folder, MEASURED, Sidecar, free_address};
 
 /// Where clients connect, and what stops the front when dropped.
 type Running = (SocketAddr, Box<dyn Any>);
 
 pub struct Front {
+    /// What picks it on the command line.
+    pub word: &'static str,
     pub name: &'static str,
     pub start: fn(site: SocketAddr) -> Running,
 }
 
-static FRONTS: [Front; 4] = [
-    Front { name: "no protection", start: |site| (site, Box::new(())) },
-    Front { name: "nginx, `limit_req`", start: nginx },
-    Front { name: "HAProxy, `maxconn`", start: haproxy },
-    Front { name: "crawlgate", start: crawlgate },
+pub static FRONTS: [Front; 4] = [
+    Front { word: "none", name: "no protection", start: |site| (site, Box::new(())) },
+    Front { word: "nginx", name: "nginx, `limit_req`", start: nginx },
+    Front { word: "haproxy", name: "HAProxy, `maxconn`", start: haproxy },
+    Front { word: "crawlgate", name: "crawlgate", start: crawlgate },
 ];
-
-/// Those with one of the words in their name, or all if there are no words.
-pub fn chosen(words: &[String]) -> Vec<&'static Front> {
-    let has = |front: &Front, word: &str| front.name.to_lowercase().contains(&word.to_lowercase());
-    for word in words {
-        assert!(
-            FRONTS.iter().any(|front| has(front, word)),
-            "{word:?} names no front: use protection, nginx, haproxy or crawlgate"
-        );
-    }
-    FRONTS
-        .iter()
-        .filter(|front| words.is_empty() || words.iter().any(|word| has(front, word)))
-        .collect()
-}
 
 /// The burst leaves room for a first page with all its assets.
 fn nginx(site: SocketAddr) -> Running {
@@ -64,7 +52,7 @@ fn haproxy(site: SocketAddr) -> Running {
 }
 
 fn crawlgate(site: SocketAddr) -> Running {
-    let folder = Folder::with(&[("crawlgate.toml", &Sidecar::config(site, ""))]);
+    let folder = Folder::with(&[("crawlgate.toml", &Sidecar::config(site, EASY_WORK))]);
     let gate = Sidecar::serve_with(&MEASURED, folder);
     (gate.address, Box::new(gate))
 }

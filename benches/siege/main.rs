@@ -1,81 +1,108 @@
-//! People and git on a real Gitea during a swarm, behind each of several fronts, on loopback:
-//! `cargo bench --bench siege [-- WORD...]`. `BENCH_GATE` may name another crawlgate binary.
-//! Needs Linux, two cores and what `.ci/install` installs. It stops by itself within ten minutes.
+//! People on a real Gitea and WordPress during a swarm, behind each of several fronts, on loopback:
+//! `cargo bench --bench siege [-- WORD...]`. Words pick apps and fronts, and `crowd` sends a crowd to one
+//! WordPress post in place of the swarm. It fails if crawlgate misses a target.
+//! `BENCH_GATE` may name another crawlgate binary. Needs Linux, two cores and what `.ci/install` installs.
 
+#[path = "../../tests/real/wordpress.rs"]
+mod blog;
 #[allow(dead_code)]
 #[path = "../../tests/real/browser.rs"]
 mod browser;
+mod cores;
 mod fronts;
 mod gitea;
 mod history;
 #[path = "../../tests/real/gitea.rs"]
 mod instance;
+mod people;
 #[allow(dead_code)]
 #[path = "../../tests/real/programs.rs"]
 mod programs;
 mod report;
+mod site;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 mod swarm;
-mod visitors;
+mod trials;
+mod wordpress;
 
-use std::time::{Duration, Instant};
+use std::process::ExitCode;
+use std::time::Duration;
 
-use fronts::Front;
+use blog::Blog;
+use fronts::{FRONTS, Front};
 use gitea::Gitea;
-use report::Outcome;
-use swarm::Swarm;
-use visitors::{Developer, Person};
+use report::Row;
+use site::App;
+use trials::Capacity;
 
-const CALM: Duration = Duration::from_secs(20);
-const SIEGE: Duration = Duration::from_secs(60);
-/// The swarm's rate, as a multiple of the site's capacity.
-const OVERLOAD: f64 = 5.0;
+const APPS: [&str; 2] = ["gitea", "wordpress"];
+const CROWD: &str = "crowd";
+const POST: &str = "/post-7/";
 
-/// A calm phase and then a siege, on a Gitea that has just started.
-async fn trial(front: &Front, gitea: &Gitea, swarm: &Swarm, rate: f64) -> Outcome {
-    let _site = gitea.start().await;
-    let (address, _front) = (front.start)(gitea.address);
-    let (mut earlier, mut newcomers) = tokio::join!(
-        Person::earlier(address, &gitea.history),
-        Person::newcomers(address, &gitea.history)
-    );
-    let mut developer = Developer::new(address, gitea);
-
-    let start = Instant::now();
-    let (onset, end) = (start + CALM, start + CALM + SIEGE);
-    let (earlier, newcomers, git, swarm) = tokio::join!(
-        visitors::repeat(&mut earlier, start..end),
-        // Out of step, so that the two browsers seldom need the core at once.
-        visitors::repeat(&mut newcomers, start + Duration::from_secs(1)..end),
-        visitors::repeat(&mut developer, start + Duration::from_millis(500)..end),
-        swarm.flood(address, rate, onset..end),
-    );
-    Outcome { front: front.name, onset, earlier, newcomers, git, swarm }
+/// Prints a row for each front, and tells whether crawlgate met its targets.
+async fn compare(fronts: &[&Front], columns: &[&str], trial: impl AsyncFn(&Front) -> Row) -> bool {
+    println!("| in front | {} |\n|---|{}", columns.join(" | "), "---|".repeat(columns.len()));
+    let mut targets = Vec::new();
+    for front in fronts {
+        let row = tokio::time::timeout(Duration::from_secs(180), trial(front)).await;
+        let row = row.expect("a trial ends within three minutes");
+        println!("| {} | {} |", front.name, row.cells.join(" | "));
+        if front.word == "crawlgate" {
+            targets = row.targets;
+        }
+    }
+    println!();
+    for (target, is_met) in &targets {
+        println!("{}: {target}", if *is_met { "met" } else { "MISSED" });
+    }
+    targets.iter().all(|(_, is_met)| *is_met)
 }
 
-async fn run() {
-    let words: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let fronts = fronts::chosen(&words);
-    support::take_the_other_core();
+async fn siege<A: App>(fronts: &[&Front]) -> bool {
+    let app = cores::on_the_sites(A::install()).await;
+    let capacity = Capacity::measure(&app, |random| app.costly_page(random)).await;
+    let Capacity { people, wanted } = capacity;
+    println!(
+        "\n{} serves {people:.1} of people's pages a second, or {wanted:.1} of the swarm's.\n",
+        A::NAME
+    );
+    compare(fronts, trials::SIEGE_COLUMNS, async |front| {
+        trials::siege(&app, front, &capacity).await
+    })
+    .await
+}
 
-    let gitea = Gitea::install().await;
-    let swarm = Swarm::new(&gitea.history);
-    let capacity = {
-        let _site = gitea.start().await;
-        swarm.capacity(gitea.address).await
-    };
-    let rate = OVERLOAD * capacity;
-    println!("Gitea serves {capacity:.1} of the swarm's pages a second; it asks for {rate:.0}.\n");
-
-    println!("{}", report::HEADER);
-    for front in fronts {
-        trial(front, &gitea, &swarm, rate).await.print();
-    }
+async fn crowd(fronts: &[&Front]) -> bool {
+    let blog = cores::on_the_sites(<Blog as App>::install()).await;
+    let capacity = Capacity::measure(&blog, |_| POST.to_owned()).await;
+    println!("\nWordPress serves the post {:.1} times a second.\n", capacity.wanted);
+    compare(fronts, trials::CROWD_COLUMNS, async |front| {
+        trials::crowd(&blog, POST, front, &capacity).await
+    })
+    .await
 }
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() {
+async fn main() -> ExitCode {
+    let words = std::env::args().skip(1).filter(|word| !word.starts_with('-'));
+    let words: Vec<_> = words.map(|word| word.to_lowercase()).collect();
+    let front_words = FRONTS.each_ref().map(|front| front.word);
+    let known = [&APPS[..], &front_words, &[CROWD]].concat();
+    if let Some(word) = words.iter().find(|word| !known.contains(&word.as_str())) {
+        eprintln!("{word:?} is none of {}", known.join(", "));
+        return ExitCode::FAILURE;
+    }
+    let has = |word: &str| words.iter().any(|given| given == word);
+    let picks = |word, kind: &[&str]| has(word) || !kind.iter().any(|word| has(word));
+    let fronts: Vec<_> = FRONTS.iter().filter(|front| picks(front.word, &front_words)).collect();
+
     rlimit::increase_nofile_limit(u64::MAX).unwrap();
-    tokio::time::timeout(Duration::from_secs(600), run()).await.expect("it ends within 10 minutes");
+    let is_met = if has(CROWD) {
+        crowd(&fronts).await
+    } else {
+        (!picks("gitea", &APPS) || siege::<Gitea>(&fronts).await)
+            & (!picks("wordpress", &APPS) || siege::<Blog>(&fronts).await)
+    };
+    if is_met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -47,25 +47,24 @@ impl Instance {
         format!("{USER}:{}", self.token)
     }
 
-    /// `launcher` is a program that runs it, with its arguments.
-    pub async fn listen(&self, launcher: &str) -> Server {
-        let server = self.folder.spawn("gitea", &mut self.command(launcher, "web"));
+    pub async fn listen(&self) -> Server {
+        let server = self.folder.spawn("gitea", &mut self.command("web"));
         eventually("Gitea listens", async || TcpStream::connect(self.address).is_ok()).await;
         server
     }
 
     /// Returns the last line of the output.
     fn administer(&self, arguments: &str) -> String {
-        let output = self.command("", arguments).output().unwrap();
+        let output = self.command(arguments).output().unwrap();
         assert!(output.status.success(), "gitea {arguments} (.ci/install installs it): {output:?}");
         String::from_utf8_lossy(&output.stdout).lines().last().unwrap_or_default().to_owned()
     }
 
-    fn command(&self, launcher: &str, arguments: &str) -> Command {
+    fn command(&self, arguments: &str) -> Command {
         let (home, config) = (self.folder.path(""), self.folder.path("app.ini"));
         let owner = home.metadata().unwrap();
-        let mut command = self.folder.command("env", &[]);
-        command.args(launcher.split_whitespace()).args(["gitea", "--config"]).arg(config);
+        let mut command = self.folder.command("gitea", &["--config"]);
+        command.arg(config);
         command.args(arguments.split(' ')).uid(owner.uid()).gid(owner.gid());
         command.env("HOME", &home).env("GITEA_WORK_DIR", &home).env_remove("USER");
         command

@@ -18,3 +18,4 @@ mod posing;
 mod programs;
 mod provenance;
 mod state;
+mod wordpress;

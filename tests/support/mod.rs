@@ -1,6 +1,8 @@
 //! Shared by the test suites: requests, origins, and the binary run as users run it.
 #![allow(dead_code, unused_imports)]
 
+pub mod audience;
+pub mod browsing;
 mod http;
 mod process;
 pub mod siege;

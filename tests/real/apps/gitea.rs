@@ -12,7 +12,7 @@ async fn gitea_works_and_crawlers_keep_to_its_content() {
     let settings =
         block("Gitea and Forgejo", "ini").replace("3000", &app.address.port().to_string());
     let gitea = Instance::install(app.address, &settings);
-    let _server = gitea.listen("").await;
+    let _server = gitea.listen().await;
     app.is_recognised();
     let site = app.behind_nginx().await;
     let at = |rest: &str| format!("{REPOSITORY}{rest}");

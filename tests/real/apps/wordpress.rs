@@ -1,13 +1,10 @@
 //! WordPress on MariaDB, run by PHP's own server.
 
 use super::recipes::{App, block};
-use super::site::{FEED_READER, PERSON, run};
+use super::site::{FEED_READER, PERSON};
 use crate::support::*;
+use crate::wordpress::{PASSWORD, install};
 
-const PASSWORD: &str = "correct-horse-battery";
-/// A plugin that stops all outgoing requests and mail.
-const OFFLINE: &str = "<?php add_filter('pre_http_request', fn() => new WP_Error('offline', 'offline'));
-    add_filter('pre_wp_mail', '__return_true'); add_filter('pre_option_show_avatars', '__return_zero');";
 /// What a web server's rewrite rule does: WordPress answers for all that is not a file.
 const ROUTER: &str = "<?php $root = $_SERVER['DOCUMENT_ROOT'];
     if (file_exists($root . parse_url($_SERVER['REQUEST_URI'], PHP_URL_PATH))) return false;
@@ -16,8 +13,8 @@ const ROUTER: &str = "<?php $root = $_SERVER['DOCUMENT_ROOT'];
 #[tokio::test]
 async fn wordpress_works_and_crawlers_keep_to_its_content() {
     let app = App { name: "wordpress", address: free_address() };
-    let (folder, database) = (Folder::with(&[("router.php", ROUTER)]), free_address());
-    let _database = install(&folder, database);
+    let folder = Folder::with(&[("router.php", ROUTER)]);
+    let _database = install(&folder, block("WordPress", "php"));
     let php = ["-S", &app.address.to_string(), "-t", "www", "router.php"];
     let _server = folder.daemon("php", &php, app.address);
     app.is_recognised();
@@ -67,36 +64,4 @@ async fn wordpress_works_and_crawlers_keep_to_its_content() {
     assert_eq!(site.program(GOOGLEBOT, "/wp-admin/", &[]).status, 403);
 
     app.follows_the_other_recipes("/hello-world/", "/?s=coffee").await;
-}
-
-/// Installs a copy of Debian's WordPress in `www`, and returns its running database.
-fn install(folder: &Folder, database: std::net::SocketAddr) -> Server {
-    let data = format!("--datadir={}", folder.path("data").display());
-    run(folder, "mkdir -p data/blog www; cp -RL /usr/share/wordpress/* www");
-    let port = format!("--port={}", database.port());
-    let options = ["--no-defaults", &data, &port, "--bind-address=127.0.0.1", "--socket=socket"];
-    let private = ["--user=root", "--skip-grant-tables", "--innodb-log-file-size=4M"];
-    let server = folder.daemon("mariadbd", &[&options[..], &private].concat(), database);
-
-    folder.write("www/wp-content/mu-plugins/offline.php", OFFLINE);
-    folder.write(
-        "www/wp-config.php",
-        format!(
-            "<?php {} define('DB_HOST', '{database}'); define('DB_NAME', 'blog');
-             define('DB_USER', 'root'); define('DB_PASSWORD', ''); define('DISABLE_WP_CRON', true);
-             $table_prefix = 'wp_'; require_once ABSPATH . 'wp-settings.php';",
-            block("WordPress", "php")
-        ),
-    );
-    folder.write(
-        "install.php",
-        format!(
-            "<?php define('WP_INSTALLING', true); require 'www/wp-load.php';
-             require 'www/wp-admin/includes/upgrade.php';
-             wp_install('Blog', 'ada', 'ada@site.example', true, '', '{PASSWORD}');
-             $wp_rewrite->set_permalink_structure('/%postname%/'); delete_option('rewrite_rules');"
-        ),
-    );
-    run(folder, "php install.php");
-    server
 }
