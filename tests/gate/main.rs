@@ -24,6 +24,7 @@ mod environment;
 mod faults;
 mod finish;
 mod geo;
+mod good_days;
 mod handover;
 mod history;
 mod hostile;

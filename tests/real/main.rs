@@ -17,5 +17,6 @@ mod harvest;
 mod posing;
 mod programs;
 mod provenance;
+mod shield;
 mod state;
 mod wordpress;
