@@ -14,6 +14,8 @@ mod costs;
 mod past;
 mod rate;
 mod shared;
+#[cfg(test)]
+mod simulation;
 mod trials;
 mod usual;
 mod window;
