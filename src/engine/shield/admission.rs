@@ -5,11 +5,11 @@ use std::task::{Poll, Waker};
 
 use serde::{Deserialize, Serialize};
 
-use super::arrival::{Answer, Arrival, Kind, Measurement, Outcome, Privilege, Standing, Upload};
+use super::arrival::{Answer, Arrival, Kind, Measurement, Outcome, Privilege, Refusal, Standing, Upload};
 use super::costs::{Costs, Estimate, Evidence, StoredCosts, UrlWords};
 use super::past::Past;
-use super::rate::MOMENT;
-use super::trials::{Audience, Crawl, News, PageLoad, Signs, Site, Trials};
+use super::rate::{LATELY, MOMENT};
+use super::trials::{Audience, Crawl, NOTICEABLE, News, PageLoad, Signs, Site, Trials};
 use super::usual::{Conditions, Features, Learned, Readers, Usual};
 use super::window::{Rank, Request, Ticket, Window};
 use crate::engine::challenge::Strength;
@@ -20,7 +20,7 @@ use crate::engine::time::{Moment, SECOND};
 const TICK: f64 = 0.05;
 /// How many requests of a tick are studied. More teach nothing new, and cost a busy site its CPU.
 const STUDIED: u32 = 16;
-/// With no past, everything goes through the window for this long, and is usual if it need not wait.
+/// With no past, everything goes through the window for this long, and is usual if the site has room for it.
 const WARM_UP: f64 = 5.0;
 /// The most that a page's part costs.
 const CHEAP: f64 = 0.05;
@@ -70,13 +70,6 @@ pub struct Admission {
     pub refusal: Option<Refusal>,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct Refusal {
-    pub why: Measurement,
-    /// With its ticket's id.
-    pub challenge: Option<(Strength, u64)>,
-}
-
 /// A request's part in a siege.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum InSiege {
@@ -93,8 +86,7 @@ pub struct Shield {
     /// Of each audience.
     usual: [Usual; 2],
     readers: Readers,
-    /// Each request is kept with its words, and its signs if it may be part of a crawl.
-    window: Window<(UrlWords, Option<Signs>)>,
+    window: Window<Note>,
     trials: Trials,
     crawl: Crawl,
     random: fastrand::Rng,
@@ -114,6 +106,15 @@ pub struct StoredShield {
     costs: StoredCosts,
     usual: [Learned; 2],
     age: f64,
+}
+
+/// What is kept of a request while it waits or is at the site.
+#[derive(Debug)]
+struct Note {
+    words: UrlWords,
+    /// If it is excess that could be challenged, or that could be part of a crawl.
+    page: Option<PageLoad>,
+    signs: Option<Signs>,
 }
 
 /// How a request stands to the usual.
@@ -158,8 +159,10 @@ impl Shield {
             None => self.costs.note(&arrival.words, self.now),
         };
         let is_page = arrival.kind == Kind::PageLoad;
-        let work = if is_page { cost } else { cost.min(LONG) };
-        let is_burst = past.arrive(work, at);
+        // What has not been timed may well be a page like any other.
+        let least = if is_familiar || !self.sees_responses { 0.0 } else { self.usual[0].mean_cost() };
+        let work = if is_page { cost } else { cost.min(LONG) }.max(least);
+        past.arrive(at);
         let audience = match past.is_known || arrival.privilege == Privilege::Known {
             true => Audience::Returning,
             false => Audience::Strangers,
@@ -174,23 +177,26 @@ impl Shield {
             false => self.judge(arrival, audience, past, work),
         };
 
-        let page = PageLoad {
-            audience,
-            visitor: arrival.visitor,
-            pass: arrival.pass,
-            work: if is_burst { 0.0 } else { work },
-        };
-        let may_hold_back = matches!(arrival.privilege, Privilege::None | Privilege::Suspect);
-        let (mut refusal, mut signs, mut is_swarm) = (None, None, false);
+        let page = PageLoad { audience, visitor: arrival.visitor, pass: arrival.pass, work };
+        let may_hold_back =
+            matches!(arrival.privilege, Privilege::None | Privilege::Suspect) && self.age > WARM_UP;
+        let mut note = Note { words: arrival.words, page: None, signs: None };
+        let (mut refusal, mut is_swarm) = (None, false);
         if may_hold_back && is_page && arrival.is_enforced {
-            refusal = self.challenge(arrival, &page, &mut judged, past);
+            if !arrival.is_waived {
+                refusal = self.challenge(arrival, &page, &mut judged, past);
+                note.page = judged.is_excess.then_some(page);
+            }
             is_swarm = refusal.is_some_and(|one| matches!(one.why, Measurement::Swarm { .. }));
-        } else if may_hold_back && (is_page || !past.has_page_open()) {
-            signs = self.signs_of_crawl(arrival, &judged);
-            is_swarm = signs.is_some_and(|signs| self.crawl.includes(&signs, page.work, self.now));
-            let why = Measurement::Crawl { workers: self.crawl.workers() as f32 };
-            refusal =
-                (is_swarm && !self.crawl.admits(work)).then_some(Refusal { why, challenge: None });
+        } else if may_hold_back
+            && (is_page || !past.has_page_open())
+            && let Some(signs) = self.signs_of_crawl(arrival, &judged)
+        {
+            self.crawl.note(&signs, arrival.visitor, work, self.now);
+            refusal = self.crawl.refusal(&signs, self.now);
+            is_swarm = refusal.is_some();
+            refusal.take_if(|_| self.crawl.admits(work));
+            note.signs = Some(signs);
         }
 
         let standing = match (arrival.privilege, audience) {
@@ -210,7 +216,7 @@ impl Shield {
                 is_familiar: is_familiar && work == cost,
                 upload: arrival.upload,
                 is_free: is_poll || !arrival.is_enforced || !self.sees_responses,
-                note: (arrival.words, signs),
+                note,
             };
             self.window.enter(request, self.now)
         });
@@ -258,7 +264,7 @@ impl Shield {
         } else if let Some(features) = features.as_ref().filter(|_| is_proven && !is_excess) {
             usual.note_in_siege(features);
         }
-        past.is_known |= usual.is_learning() || !(is_surge || is_warming);
+        past.is_known |= !is_warming && (usual.is_learning() || !is_surge);
         Judgement { features, score, is_excess: is_excess || is_warming }
     }
 
@@ -270,9 +276,6 @@ impl Shield {
         judged: &mut Judgement,
         past: &mut Past,
     ) -> Option<Refusal> {
-        if arrival.is_waived || self.age < WARM_UP {
-            return None;
-        }
         let challenge = match judged.is_excess {
             true => self.trials.of_excess(page, self.now),
             false => self.trials.of_usual(page, judged.score >= 0.0, self.now),
@@ -282,11 +285,7 @@ impl Shield {
             usual.teach(judged.features.as_ref(), &arrival.words, &mut self.random);
             (judged.is_excess, past.is_known) = (false, true);
         }
-        challenge.map(|(strength, ticket, why)| {
-            // Without its top bit, an id is never taken for a trial's.
-            let ticket = ticket.unwrap_or_else(|| self.random.u64(..) >> 1);
-            Refusal { why, challenge: Some((strength, ticket)) }
-        })
+        challenge
     }
 
     /// `None` unless it is excess for a URL that nobody has read.
@@ -296,7 +295,7 @@ impl Shield {
         for (sign, &word) in signs[1..].iter_mut().zip(arrival.words.hashes()) {
             *sign = if self.costs.is_name(word) { 0 } else { word };
         }
-        Some(signs).filter(|_| self.age > WARM_UP)
+        Some(signs)
     }
 
     /// The end of a wait: the request's place at the site, or why it has none.
@@ -305,12 +304,10 @@ impl Shield {
         id: usize,
         waker: &Waker,
         at: Moment,
-    ) -> Poll<Result<Ticket, Measurement>> {
+    ) -> Poll<Result<Ticket, Refusal>> {
         self.tick(at);
-        let (window, waiting) = (self.window.places() as u32, self.window.waiting() as u32);
-        self.window.poll(id, waker).map_or(Poll::Pending, |at_site| {
-            Poll::Ready(at_site.map(Ticket::AtSite).ok_or(Measurement::Full { window, waiting }))
-        })
+        let ending = self.window.poll(id, waker);
+        ending.map_or(Poll::Pending, |ending| Poll::Ready(ending.map(Ticket::AtSite)))
     }
 
     /// The site has begun its answer, so the rest may wait for the client.
@@ -321,13 +318,16 @@ impl Shield {
     /// The site has finished its answer.
     pub fn finished(&mut self, id: usize, outcome: Outcome, at: Moment) {
         self.tick(at);
-        let Some((request, is_alone)) = self.window.finish(id, outcome, self.now) else { return };
-        let (words, signs) = request.note;
+        let Some((request, company)) = self.window.finish(id, outcome, self.now) else { return };
+        let Note { words, signs, .. } = request.note;
         if let Some(signs) =
             signs.filter(|_| matches!(outcome.answer, Answer::Page | Answer::Content))
         {
             self.crawl.note_answer(&signs, outcome.answer == Answer::Page, self.now);
         }
+        // In a surge, only a request that found little more than the usual company hardly waited there.
+        let is_alone = !self.usual.iter().any(Usual::is_surge)
+            || company as f64 <= 2.0 + self.usual.iter().map(Usual::workers).sum::<f64>();
         let evidence = match outcome.answer {
             _ if request.upload == Upload::Large => return,
             Answer::Page | Answer::Content if is_alone => Evidence::Exact,
@@ -441,24 +441,37 @@ impl Shield {
         if elapsed < TICK {
             return;
         }
+        let was_warming = self.age < WARM_UP;
         (self.ticked_at, self.age, self.studied) = (Some(now), self.age + elapsed, 0);
-        self.window.tick(now);
+        // Those who came before a swarm was proven get what they would get now.
+        let refusal = |note: &Note| match (note.page, note.signs) {
+            (Some(page), _) => self.trials.challenge(&page),
+            (_, signs) => self.crawl.refusal(&signs?, now),
+        };
+        self.window.tick(refusal, now);
         self.crawl.tick(elapsed, now);
         let is_short_of_room = match self.sees_responses {
             true => self.window.is_short_of_room(now),
             false => self.excess() > ASSUMED_WORKERS,
         };
         let site = Site { is_short_of_room, is_overloaded: self.window.is_down() };
-        if let Some(audience) = self.trials.tick(site, self.random.u32(..), elapsed, now) {
-            self.usual[audience as usize] = Usual::default();
-        }
+        let disproven = self.trials.tick(site, self.random.u32(..), elapsed, now);
         let is_warming = self.age < WARM_UP;
-        let has_room = if is_warming { self.window.waiting() == 0 } else { !is_short_of_room };
+        let began_overloaded = was_warming && !is_warming && is_short_of_room && self.window.waiting() > 0;
         for audience in [Audience::Strangers, Audience::Returning] {
             let usual = &mut self.usual[audience as usize];
+            let is_doubtful = usual.is_doubtful() && usual.workers() > NOTICEABLE;
+            if began_overloaded || is_doubtful || disproven == Some(audience) {
+                *usual = Usual::default();
+            }
             let is_crawled = self.crawl.is_proven(now) && usual.is_surge();
-            let is_siege = self.trials.strength(audience).is_some() || is_crawled;
-            usual.tick(Conditions { is_warming, is_siege, has_room }, elapsed, now);
+            let conditions = Conditions {
+                is_warming,
+                is_siege: self.trials.strength(audience).is_some() || is_crawled,
+                has_room: !is_short_of_room,
+                should_read_alike: audience == Audience::Strangers && self.age > LATELY,
+            };
+            usual.tick(conditions, elapsed, now);
         }
     }
 }

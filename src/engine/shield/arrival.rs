@@ -138,6 +138,13 @@ pub enum Answer {
     Failed,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct Refusal {
+    pub why: Measurement,
+    /// With its ticket's id, if that is a trial's.
+    pub challenge: Option<(Strength, Option<u64>)>,
+}
+
 /// The reason for holding a request back.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Measurement {

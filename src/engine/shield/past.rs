@@ -3,8 +3,6 @@
 use super::rate::{HOLD, LATELY};
 use crate::engine::time::Moment;
 
-/// The tabs that a person opens at once, at most. They are one visitor's burst, and no sign of a swarm.
-const TABS: f64 = 30.0;
 /// How long work counts as taken lately, and a page as loading its parts.
 const VISIT: f64 = HOLD / 2.0;
 
@@ -21,14 +19,13 @@ pub struct Past {
 }
 
 impl Past {
-    /// Brings the record up to now. Gives whether a request of this cost goes on with a burst.
-    pub(super) fn arrive(&mut self, cost: f64, now: Moment) -> bool {
+    /// Brings the record up to now.
+    pub(super) fn arrive(&mut self, now: Moment) {
         let pause = second(now).saturating_sub(self.last_seen);
         if pause > 0 {
             self.taken *= (-f64::from(pause) / VISIT).exp() as f32;
         }
         self.last_seen = second(now);
-        pause <= 1 && self.taken > 0.0 && f64::from(self.taken) < TABS * cost
     }
 
     /// Notes that a page load of its has gone to the site.

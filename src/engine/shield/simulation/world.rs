@@ -14,7 +14,7 @@ use super::clock::{self, moment, now, sleep, within};
 use super::score::{Figure, Score};
 use super::site::{Files, Server, Serving, Site};
 use crate::engine::challenge::{Strength, TRIAL_MARK, TRIAL_MASK};
-use crate::engine::shield::{Answer, Arrival, Kind, Outcome, Past, Shield, Ticket, Upload, UrlWords};
+use crate::engine::shield::{Answer, Arrival, Refusal, Kind, Outcome, Past, Shield, Ticket, Upload, UrlWords};
 
 /// Seconds until a client gives a request up.
 pub const PATIENCE: f64 = 10.0;
@@ -243,8 +243,11 @@ impl World {
             let Gate { shield, pasts } = &mut *gate.borrow_mut();
             shield.admit(&arrival, pasts.entry(arrival.visitor).or_default(), moment())
         };
+        let refused = |refusal: Refusal| {
+            Reply::Refused(refusal.challenge.map(|(strength, id)| (strength, id.unwrap_or(0))))
+        };
         if let Some(refusal) = admission.refusal {
-            return Err(Reply::Refused(refusal.challenge));
+            return Err(refused(refusal));
         }
         let mut ticket = admission.ticket;
         loop {
@@ -256,7 +259,7 @@ impl World {
             let turn = poll_fn(|task| gate.borrow_mut().shield.poll(id, task.waker(), moment()));
             match within(POLL_INTERVAL, turn).await {
                 Some(settled) => {
-                    ticket = Some(settled.map_err(|_| Reply::Refused(None))?);
+                    ticket = Some(settled.map_err(refused)?);
                     if arrival.kind == Kind::PageLoad {
                         let pasts = &mut gate.borrow_mut().pasts;
                         pasts.entry(arrival.visitor).or_default().note_page(moment());

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::super::rate::{HOLD, MOMENT, Rate};
-use super::NOTICEABLE;
+use super::super::arrival::{Measurement, Refusal};
+use super::super::rate::{HOLD, Rate};
+use super::demand::{Demand, NOTICEABLE};
 
 /// The workers that a crawl gets.
 const SHARE: f64 = NOTICEABLE / 4.0;
@@ -18,7 +19,7 @@ pub type Signs = [u32; 4];
 pub struct Crawl {
     /// Of the requests that got a new page. One with any other sign is no part of the crawl.
     signs: HashSet<u32>,
-    asked: Rate,
+    asked: Demand,
     served: Rate,
     /// The share of those that looked like it which did get a page.
     pages: f64,
@@ -31,18 +32,18 @@ impl Crawl {
         now < self.until
     }
 
-    pub fn workers(&self) -> f64 {
-        self.asked.per_second
+    /// Notes a request for a new URL.
+    pub fn note(&mut self, signs: &Signs, visitor: u64, work: f64, now: f64) {
+        if self.resembles(signs) {
+            self.asked.add(visitor, work);
+            self.seen_at = now;
+        }
     }
 
-    /// Notes a request for a new URL. Gives whether it is part of a proven crawl.
-    pub fn includes(&mut self, signs: &Signs, work: f64, now: f64) -> bool {
-        if !self.resembles(signs) {
-            return false;
-        }
-        self.asked.add(work);
-        self.seen_at = now;
-        self.is_proven(now)
+    /// The refusal for a part of a proven crawl.
+    pub fn refusal(&self, signs: &Signs, now: f64) -> Option<Refusal> {
+        let why = Measurement::Crawl { workers: self.asked.workers() as f32 };
+        (self.is_proven(now) && self.resembles(signs)).then_some(Refusal { why, challenge: None })
     }
 
     /// Whether the crawl's share has room for this work.
@@ -64,8 +65,8 @@ impl Crawl {
     pub fn tick(&mut self, elapsed: f64, now: f64) {
         self.asked.tick(elapsed);
         self.served.tick(elapsed);
-        if self.workers() > NOTICEABLE && self.pages > 0.5 {
-            self.until = now + HOLD - MOMENT;
+        if self.asked.is_noticeable() && self.pages > 0.5 {
+            self.until = now + HOLD;
         } else if now > self.seen_at + HOLD && !self.signs.is_empty() {
             *self = Self::default();
         }

@@ -1,18 +1,19 @@
 //! Proving a swarm before it is challenged. Looking unusual proves nothing, since a good day does too.
 
 mod crawl;
+mod demand;
 mod trial;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::crawl::{Crawl, Signs};
+pub use self::demand::NOTICEABLE;
+use self::demand::Demand;
 use self::trial::{Finding, Trial};
-use super::arrival::Measurement;
+use super::arrival::{Measurement, Refusal};
 use super::rate::{HOLD, LASTING, LATELY, MOMENT, Rate};
 use crate::engine::challenge::Strength;
 
-/// The workers that the excess must ask for before anyone is tried. Less harms no site.
-const NOTICEABLE: f64 = 0.6;
 /// A pass shows a person while less than this share of the excess has one.
 const FEW: f64 = 0.2;
 /// A swarm is still there while challenges outnumber the passes that come back by this much.
@@ -53,12 +54,8 @@ pub struct PageLoad {
     pub audience: Audience,
     pub visitor: u64,
     pub pass: Option<Strength>,
-    /// Zero for the rest of one visitor's burst, which is not tried.
     pub work: f64,
 }
-
-/// A challenge: its strength, its ticket's id if it is part of a trial, and the reason.
-pub type Challenge = (Strength, Option<u64>, Measurement);
 
 /// What is known of one audience's page loads.
 #[derive(Debug, Default)]
@@ -70,7 +67,7 @@ struct Case {
     told_at: f64,
     /// The excess's work: what is challenged, and what is not.
     challenged: Rate,
-    through: Rate,
+    through: Demand,
     /// For the invisible trial and the visible one.
     rests: [Rest; 2],
     /// The work within the usual, and what that was at the last audit.
@@ -111,7 +108,7 @@ impl Case {
     }
 
     fn workers(&self) -> f64 {
-        self.challenged.per_second + self.through.per_second
+        self.challenged.per_second + self.through.workers()
     }
 
     /// Only a proven swarm or a site that is short of room is worth a page that a person would see.
@@ -123,10 +120,10 @@ impl Case {
             Some(Strength::Click) => return None,
         };
         let is_visible = self.swarm.is_some() || site.is_short_of_room;
-        let (rest, through) = (self.rests[usize::from(is_visible)], self.through.per_second);
+        let (rest, through) = (self.rests[usize::from(is_visible)], self.through.workers());
         let is_rested = now > rest.until
             || (through > 2.0 * rest.workers && now > rest.until - rest.seconds + HOLD);
-        (through > NOTICEABLE && is_rested)
+        (self.through.is_noticeable() && is_rested)
             .then_some((weakest, if is_visible { Strength::Click } else { weakest }))
     }
 
@@ -149,7 +146,7 @@ impl Case {
         if Some(strength) > self.strength() {
             (self.swarm, self.proven_at) = (Some((strength, failed)), now);
             // What got through so far says nothing of this strength.
-            self.challenged.per_second += std::mem::take(&mut self.through.per_second);
+            self.challenged.per_second += std::mem::take(&mut self.through).workers();
             self.rests = Default::default();
         }
         self.until = now + HOLD;
@@ -159,7 +156,7 @@ impl Case {
         for rest in &mut self.rests[..=usize::from(is_visible)] {
             let is_again = now < rest.until + LATELY;
             let seconds = if is_again { (2.0 * rest.seconds).clamp(HOLD, LASTING) } else { HOLD };
-            *rest = Rest { until: now + seconds, seconds, workers: self.through.per_second };
+            *rest = Rest { until: now + seconds, seconds, workers: self.through.workers() };
         }
     }
 }
@@ -174,46 +171,58 @@ impl Trials {
     pub fn proves(&self, page: &PageLoad, now: f64) -> bool {
         let case = &self.cases[page.audience as usize];
         let is_last_word = case.strength() == Some(Strength::Click)
-            || case.through.per_second < NOTICEABLE
+            || !case.through.is_noticeable()
             || case.rests[1].seconds >= HOLD;
         case.swarm.is_some()
             && page.pass >= case.strength()
             && now > case.proven_at + MOMENT
-            && case.through.per_second < FEW * case.workers()
+            && case.through.workers() < FEW * case.workers()
             && is_last_word
     }
 
-    pub fn of_excess(&mut self, page: &PageLoad, now: f64) -> Option<Challenge> {
-        let case = &mut self.cases[page.audience as usize];
-        let workers = case.workers() as f32;
-        if let Some((strength, failed)) = case.swarm.filter(|swarm| page.pass < Some(swarm.0)) {
+    /// The challenge for a page load of the excess, if a swarm is proven and its pass will not do.
+    pub fn challenge(&self, page: &PageLoad) -> Option<Refusal> {
+        let case = &self.cases[page.audience as usize];
+        let (strength, failed) = case.swarm.filter(|swarm| page.pass < Some(swarm.0))?;
+        let why = Measurement::Swarm { workers: case.workers() as f32, strength, failed };
+        Some(Refusal { why, challenge: Some((strength, None)) })
+    }
+
+    pub fn of_excess(&mut self, page: &PageLoad, now: f64) -> Option<Refusal> {
+        let (challenge, case) = (self.challenge(page), &mut self.cases[page.audience as usize]);
+        if challenge.is_some() {
             case.challenged.add(page.work);
-            return Some((strength, None, Measurement::Swarm { workers, strength, failed }));
+            return challenge;
         }
-        case.through.add(page.work);
-        let (trial, audience, is_audit) = self.trial.as_mut()?;
-        let is_new = !trial.has_tried(page.visitor, page.pass.is_some());
-        let is_subject = is_new && *audience == page.audience && !*is_audit && page.work > 0.0;
-        let (strength, ticket) = is_subject.then(|| trial.pick(page.visitor, page.pass, now))??;
-        Some((strength, Some(ticket), Measurement::Trial { workers }))
+        case.through.add(page.visitor, page.work);
+        self.try_on(page, |is_audit| !is_audit, false, now)
     }
 
     /// `looks_usual` says whether the sample has more like it than the present has.
-    pub fn of_usual(&mut self, page: &PageLoad, looks_usual: bool, now: f64) -> Option<Challenge> {
+    pub fn of_usual(&mut self, page: &PageLoad, looks_usual: bool, now: f64) -> Option<Refusal> {
         self.cases[page.audience as usize].usual.get_or_insert(Rate::over(LATELY)).add(page.work);
+        let may_control = page.audience == Audience::Returning && page.pass.is_none();
+        self.try_on(page, |is_audit| is_audit && looks_usual, may_control, now)
+    }
+
+    /// Takes a page load into the open trial, if that has a use for it.
+    fn try_on(
+        &mut self,
+        page: &PageLoad,
+        is_subject: impl Fn(bool) -> bool,
+        may_control: bool,
+        now: f64,
+    ) -> Option<Refusal> {
         let (trial, audience, is_audit) = self.trial.as_mut()?;
-        if trial.has_tried(page.visitor, page.pass.is_some()) || page.work == 0.0 {
-            return None;
-        }
-        let (strength, ticket) = match page.audience {
-            own if *is_audit && own == *audience => {
-                looks_usual.then(|| trial.pick(page.visitor, page.pass, now))??
+        let (strength, ticket) = match trial.has_tried(page.visitor, page.pass.is_some()) {
+            false if *audience == page.audience && is_subject(*is_audit) => {
+                trial.pick(page.visitor, page.pass, now)?
             }
-            Audience::Returning if page.pass.is_none() => trial.pick_control(page.visitor, now)?,
+            false if may_control => trial.pick_control(page.visitor, now)?,
             _ => return None,
         };
-        let workers = self.cases[*audience as usize].workers() as f32;
-        Some((strength, Some(ticket), Measurement::Trial { workers }))
+        let why = Measurement::Trial { workers: self.cases[*audience as usize].workers() as f32 };
+        Some(Refusal { why, challenge: Some((strength, Some(ticket))) })
     }
 
     pub fn note_answer(&mut self, ticket: u64, has_passed: bool) {
@@ -247,20 +256,22 @@ impl Trials {
     pub fn tick(&mut self, site: Site, random: u32, elapsed: f64, now: f64) -> Option<Audience> {
         for audience in [Audience::Strangers, Audience::Returning] {
             let case = &mut self.cases[audience as usize];
-            let rates = [&mut case.challenged, &mut case.through].into_iter();
-            rates.chain(&mut case.usual).for_each(|rate| rate.tick(elapsed));
+            case.through.tick(elapsed);
+            case.usual.iter_mut().chain([&mut case.challenged]).for_each(|rate| rate.tick(elapsed));
             let is_trouble = case.swarm.is_some() || site.is_overloaded;
             case.trouble = if is_trouble { case.trouble + elapsed } else { case.trouble.min(0.0) };
             // It goes by demand, since a swarm that is held back leaves the site calm.
             let failing = case.challenged.per_second;
             let is_there =
-                failing > NOTICEABLE / 2.0 && failing > MOST_FAIL * case.through.per_second;
+                failing > NOTICEABLE / 2.0 && failing > MOST_FAIL * case.through.workers();
             case.swarm.take_if(|_| !is_there && now > case.until);
-            if self.trial.is_none() {
-                let audit = || Some((case.due_audit()?, true));
-                let due = case.due_trial(site, now).map(|due| (due, false)).or_else(audit);
-                self.trial =
-                    due.map(|(due, is_audit)| (Trial::new(due, random, now), audience, is_audit));
+            let due = match &self.trial {
+                None | Some((.., true)) if let Some(due) = case.due_trial(site, now) => Some((due, false)),
+                None => case.due_audit().map(|due| (due, true)),
+                _ => None,
+            };
+            if let Some((strengths, is_audit)) = due {
+                self.trial = Some((Trial::new(strengths, random, now), audience, is_audit));
             }
             if let Some((strength, failed)) = case.swarm.filter(|_| is_there) {
                 case.until = now + HOLD;
@@ -281,7 +292,7 @@ impl Trials {
         if finding != Finding::Unclear {
             self.is_broken = finding == Finding::Broken;
         }
-        if is_audit {
+        if is_audit && !(finding == Finding::Unclear && trial.is_short_of_subjects()) {
             case.audited = case.usual.map_or(0.0, |usual| usual.per_second);
             case.trouble = if case.trouble > LATELY { -LASTING } else { case.trouble };
         }

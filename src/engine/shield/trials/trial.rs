@@ -52,6 +52,10 @@ impl Trial {
         self.strengths.1 > Strength::Redirect
     }
 
+    pub fn is_short_of_subjects(&self) -> bool {
+        self.of(Some(self.strengths.1)).count() < SUBJECTS
+    }
+
     /// Whether this visitor has been tried. One who is back without a pass has lost it on the way.
     pub fn has_tried(&mut self, visitor: u64, has_pass: bool) -> bool {
         let subject = self.subjects.iter_mut().find(|subject| subject.visitor == visitor);
@@ -86,7 +90,7 @@ impl Trial {
 
     /// `delay` is how long an answer may take to get here from another gate.
     pub fn finding(&self, delay: f64, now: f64) -> Option<Finding> {
-        let is_over = now > self.began + HOLD / 2.0;
+        let is_over = now > self.subjects.last().map_or(self.began, |last| last.at) + HOLD / 2.0;
         // For each strength up to the first that is still open: the share that passed, and its limit.
         let results = self.tried().map_while(|(strength, seconds, limit)| {
             let last = self.of(Some(strength)).nth(SUBJECTS - 1)?.at + seconds + delay;

@@ -1,6 +1,6 @@
 //! How many requests a second are usual at this hour.
 
-use super::super::rate::{HOLD, LASTING, LATELY, Rate};
+use super::super::rate::{HOLD, LASTING, LATELY, MOMENT, Rate};
 
 const HOUR: f64 = 3600.0;
 
@@ -45,7 +45,7 @@ impl Level {
         self.hour = (now / HOUR) as usize % self.hours.len();
         let level = &mut self.hours[self.hour];
         if is_learning {
-            let span = self.seconds.min(LATELY);
+            let span = self.seconds.clamp(MOMENT, LATELY);
             self.pace = (self.pace * span + count) / (span + elapsed);
             self.seconds += elapsed;
             self.people = None;

@@ -27,6 +27,8 @@ const SAMPLE_SECONDS: f64 = 3.0 * 86_400.0;
 /// Traffic is the site's audience while at least this much of its usual share goes to pages that
 /// others read too. A swarm wants pages that nobody reads, so its growth shows here first.
 const AUDIENCE_LIKENESS: f64 = 0.75;
+/// No audience of strangers has less of such pages than this. On real blogs it is three quarters.
+const LEAST_READ: f64 = 0.1;
 /// What the audience reads is remembered for a month, so that no swarm grows in under that measure.
 const AUDIENCE_SECONDS: f64 = 30.0 * 86_400.0;
 /// Scores are ranked in quarters, up to this far from zero.
@@ -43,7 +45,7 @@ pub struct Learned {
     reading: Reading,
 }
 
-/// Work on pages that others read too, and all work.
+/// Requests for pages that others read too, and all requests.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct Reading(f64, f64);
 
@@ -61,6 +63,8 @@ pub struct Usual {
     surge_seconds: f64,
     /// Whether it learns outside a surge, and in one.
     learns: [bool; 2],
+    /// The share of pages read before that an audience has at least.
+    least_read: f64,
 }
 
 /// What the rest of the shield knows that bears on learning.
@@ -69,6 +73,8 @@ pub struct Conditions {
     pub is_warming: bool,
     pub is_siege: bool,
     pub has_room: bool,
+    /// Whether these are strangers, at a site whose much-read pages are known by now.
+    pub should_read_alike: bool,
 }
 
 impl Default for Usual {
@@ -89,8 +95,7 @@ impl Learned {
 
 impl Reading {
     fn add(&mut self, features: &Features) {
-        let cost = f64::from(features.cost);
-        *self = Self(self.0 + f64::from(features.is_read_before) * cost, self.1 + cost);
+        *self = Self(self.0 + f64::from(features.is_read_before), self.1 + 1.0);
     }
 
     fn tick(&mut self, elapsed: f64, span: f64) {
@@ -109,7 +114,8 @@ impl Usual {
             asked: 0.0,
             reading: Reading::default(),
             surge_seconds: 0.0,
-            learns: [true; 2],
+            learns: [true, false],
+            least_read: 0.0,
         }
     }
 
@@ -208,13 +214,15 @@ impl Usual {
         self.ranks.iter_mut().for_each(|work| *work *= kept as f32);
         self.asked *= kept;
 
+        self.least_read = f64::from(conditions.should_read_alike) * LEAST_READ;
+
         // A surge is a lasting change once it has outlasted what came before it, or any crowd.
         let lasting = self.learned.level.seconds.clamp(LATELY, LASTING);
         let is_unproven_surge = self.is_surge() && !conditions.is_siege;
         self.surge_seconds += if is_unproven_surge { elapsed } else { -elapsed };
         self.surge_seconds = self.surge_seconds.clamp(0.0, 2.0 * lasting);
         self.learns = match conditions {
-            Conditions { is_warming: true, has_room, .. } => [has_room; 2],
+            Conditions { is_warming: true, .. } => [true; 2],
             Conditions { is_siege: true, .. } => [false; 2],
             Conditions { has_room, .. } => [
                 self.is_audience() || self.demand() <= self.workers(),
@@ -225,10 +233,15 @@ impl Usual {
 
     fn is_audience(&self) -> bool {
         let (Reading(read, all), usual) = (self.reading, self.learned.reading);
-        read * usual.1 >= AUDIENCE_LIKENESS * usual.0 * all
+        read * usual.1 >= AUDIENCE_LIKENESS * usual.0 * all && read >= self.least_read * all
     }
 
-    fn mean_cost(&self) -> f64 {
+    /// Whether what it has learned wants only pages that nobody reads, as a swarm that came first does.
+    pub fn is_doubtful(&self) -> bool {
+        self.learned.reading.0 < self.least_read * self.learned.reading.1
+    }
+
+    pub fn mean_cost(&self) -> f64 {
         self.costs / self.learned.sample.len().max(1) as f64
     }
 

@@ -11,7 +11,7 @@ use slab::Slab;
 use self::queue::Queue;
 pub use self::queue::Rank;
 use self::size::Size;
-use super::arrival::{Answer, Outcome, Upload};
+use super::arrival::{Answer, Measurement, Outcome, Refusal, Upload};
 use super::rate::{HOLD, MOMENT};
 
 /// An answer is late past its cost times the first, plus the second: beyond a page's own scatter.
@@ -51,8 +51,8 @@ pub struct Request<T> {
 struct Flight<T> {
     request: Request<T>,
     began: f64,
-    /// Whether little of the excess was at the site, so that it hardly waited there.
-    is_alone: bool,
+    /// How many others were at the site then.
+    company: usize,
     /// Whether it counts against the window, and against the cap.
     holds: (bool, bool),
     /// Whether it has been counted as late or on time, and as failed or not.
@@ -144,11 +144,11 @@ impl<T> Window<T> {
         if request.is_free || self.has_room(&request) {
             return Ticket::AtSite(self.start(request, now));
         }
-        Ticket::Waiting(self.queue.push(request.rank, (request, now)))
+        Ticket::Waiting(self.queue.push(request.rank, (request, now), self.full()))
     }
 
     /// The end of a wait, once it has come: the request's id at the site, unless it is refused.
-    pub fn poll(&mut self, id: usize, waker: &Waker) -> Option<Option<usize>> {
+    pub fn poll(&mut self, id: usize, waker: &Waker) -> Option<Result<usize, Refusal>> {
         self.queue.poll(id, waker)
     }
 
@@ -157,8 +157,8 @@ impl<T> Window<T> {
         self.flights.get_mut(id).into_iter().for_each(|flight| flight.may_stall = true);
     }
 
-    /// Gives the request back, and whether it hardly waited inside the site.
-    pub fn finish(&mut self, id: usize, outcome: Outcome, now: f64) -> Option<(Request<T>, bool)> {
+    /// Gives the request back, with the number of others that it found at the site.
+    pub fn finish(&mut self, id: usize, outcome: Outcome, now: f64) -> Option<(Request<T>, usize)> {
         let mut flight = self.flights.try_remove(id)?;
         let has_failed = outcome.answer == Answer::Failed;
         if flight.is_timed() {
@@ -180,7 +180,7 @@ impl<T> Window<T> {
         }
         flight.release(&mut self.used, true);
         self.dispatch(now);
-        Some((flight.request, flight.is_alone))
+        Some((flight.request, flight.company))
     }
 
     /// The client has left. The site goes on working, so a request that reached it keeps its place.
@@ -203,15 +203,18 @@ impl<T> Window<T> {
         }
     }
 
-    pub fn tick(&mut self, now: f64) {
+    /// `refusal` says what a waiting request gets in place of its turn, if anything.
+    pub fn tick(&mut self, mut refusal: impl FnMut(&T) -> Option<Refusal>, now: f64) {
         let mut flights = std::mem::take(&mut self.flights);
         flights.retain(|_, flight| self.review(flight, now));
         self.flights = flights;
+        let full = self.full();
         self.queue.refuse(|(request, since)| {
             if request.rank.is_excess && now > since + LONG_WAIT {
                 self.short_at = now;
             }
-            now > since + if request.rank.is_no_page_load { PATIENCE.1 } else { PATIENCE.0 }
+            let patience = if request.rank.is_no_page_load { PATIENCE.1 } else { PATIENCE.0 };
+            refusal(&request.note).or((now > since + patience).then_some(full))
         });
         if self.used.0 > 0 {
             self.used_at = now;
@@ -252,6 +255,11 @@ impl<T> Window<T> {
             && self.prompt_since[class(flight.request.cost)] <= flight.began
     }
 
+    fn full(&self) -> Refusal {
+        let why = Measurement::Full { window: self.places() as u32, waiting: self.waiting() as u32 };
+        Refusal { why, challenge: None }
+    }
+
     fn has_room(&self, request: &Request<T>) -> bool {
         self.cap.is_none_or(|cap| self.used.1 < cap)
             && (!request.rank.is_excess || self.used.0 < self.size.places as usize)
@@ -266,6 +274,7 @@ impl<T> Window<T> {
     }
 
     fn start(&mut self, request: Request<T>, now: f64) -> usize {
+        let company = self.used.1;
         let holds = (request.rank.is_excess && !request.is_free, !request.is_free);
         if holds.0 {
             self.size.note_start(request.cost);
@@ -274,7 +283,7 @@ impl<T> Window<T> {
         self.used = (self.used.0 + usize::from(holds.0), self.used.1 + usize::from(holds.1));
         self.flights.insert(Flight {
             began: now,
-            is_alone: self.used.0 <= 2,
+            company,
             holds,
             is_counted: (false, false),
             may_stall: request.upload != Upload::None,

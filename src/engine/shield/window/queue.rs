@@ -6,7 +6,7 @@ use std::task::Waker;
 
 use slab::Slab;
 
-use super::super::arrival::Standing;
+use super::super::arrival::{Refusal, Standing};
 
 /// Each holds a connection, so there is a limit for each upstream.
 const MAX_WAITING: usize = 2048;
@@ -27,8 +27,8 @@ type Order = (Rank, Reverse<u64>);
 #[derive(Debug)]
 enum Turn {
     Waiting(Order, Waker),
-    /// Its id at the site, unless it was refused.
-    Ended(Option<usize>),
+    /// With its id at the site, or a refusal.
+    Ended(Result<usize, Refusal>),
 }
 
 #[derive(Debug)]
@@ -56,7 +56,7 @@ impl<T> Queue<T> {
     }
 
     /// When it is full, the request that would be served last is refused, which may be this one.
-    pub fn push(&mut self, rank: Rank, request: T) -> usize {
+    pub fn push(&mut self, rank: Rank, request: T, full: Refusal) -> usize {
         self.arrivals += 1;
         let order = (rank, Reverse(self.arrivals));
         let id = self.turns.insert(Turn::Waiting(order, Waker::noop().clone()));
@@ -64,7 +64,7 @@ impl<T> Queue<T> {
         if self.len() > MAX_WAITING
             && let Some((_, (last, _))) = self.waiting.pop_last()
         {
-            end(&mut self.turns[last], None);
+            end(&mut self.turns[last], Err(full));
         }
         id
     }
@@ -72,36 +72,36 @@ impl<T> Queue<T> {
     /// Ends the first request's wait. `start` gives its id at the site.
     pub fn admit_first(&mut self, start: impl FnOnce(T) -> usize) {
         if let Some((_, (id, request))) = self.waiting.pop_first() {
-            end(&mut self.turns[id], Some(start(request)));
+            end(&mut self.turns[id], Ok(start(request)));
         }
     }
 
-    pub fn refuse(&mut self, mut is_refused: impl FnMut(&T) -> bool) {
-        for (_, (id, _)) in self.waiting.extract_if(.., |_, (_, request)| is_refused(request)) {
-            end(&mut self.turns[id], None);
-        }
+    pub fn refuse(&mut self, mut refusal: impl FnMut(&T) -> Option<Refusal>) {
+        self.waiting.retain(|_, (id, request)| {
+            refusal(request).map(|refusal| end(&mut self.turns[*id], Err(refusal))).is_none()
+        });
     }
 
     /// Collects the end of a request's wait, once there is one.
-    pub fn poll(&mut self, id: usize, waker: &Waker) -> Option<Option<usize>> {
-        if let Some(Turn::Waiting(_, held)) = self.turns.get_mut(id) {
-            held.clone_from(waker);
-            return None;
+    pub fn poll(&mut self, id: usize, waker: &Waker) -> Option<Result<usize, Refusal>> {
+        match self.turns.get_mut(id)? {
+            Turn::Waiting(_, held) => held.clone_from(waker),
+            &mut Turn::Ended(ending) => return self.turns.try_remove(id).and(Some(ending)),
         }
-        Some(self.remove(id))
+        None
     }
 
     /// Takes a request out. Gives its id at the site if its turn had come.
     pub fn remove(&mut self, id: usize) -> Option<usize> {
         match self.turns.try_remove(id)? {
             Turn::Waiting(order, _) => self.waiting.remove(&order).and(None),
-            Turn::Ended(at_site) => at_site,
+            Turn::Ended(ending) => ending.ok(),
         }
     }
 }
 
-fn end(turn: &mut Turn, at_site: Option<usize>) {
-    if let Turn::Waiting(_, waker) = std::mem::replace(turn, Turn::Ended(at_site)) {
+fn end(turn: &mut Turn, ending: Result<usize, Refusal>) {
+    if let Turn::Waiting(_, waker) = std::mem::replace(turn, Turn::Ended(ending)) {
         waker.wake();
     }
 }
