@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::arrival::{Answer, Arrival, Kind, Measurement, Outcome, Privilege, Refusal, Standing, Upload};
 use super::costs::{Costs, Estimate, Evidence, StoredCosts, UrlWords};
 use super::past::Past;
-use super::rate::{LATELY, MOMENT};
-use super::trials::{Audience, Crawl, NOTICEABLE, News, PageLoad, Signs, Site, Trials};
+use super::rate::{LATELY, MOMENT, NOTICEABLE, SEVERAL, Tick};
+use super::trials::{Audience, Crawl, News, PageLoad, Signs, Site, Trials};
 use super::usual::{Conditions, Features, Learned, Readers, Usual};
 use super::window::{Rank, Request, Ticket, Window};
 use crate::engine::challenge::Strength;
@@ -97,6 +97,8 @@ pub struct Shield {
     setback: f64,
     ticked_at: Option<f64>,
     studied: u32,
+    /// Of the requests that it has judged lately.
+    mean_work: f64,
     sees_responses: bool,
 }
 
@@ -113,7 +115,7 @@ pub struct StoredShield {
 struct Note {
     words: UrlWords,
     /// If it is excess that could be challenged, or that could be part of a crawl.
-    page: Option<PageLoad>,
+    page: Option<(Audience, PageLoad)>,
     signs: Option<Signs>,
 }
 
@@ -133,19 +135,21 @@ impl StoredShield {
 
 impl Shield {
     pub fn new(seed: u64) -> Self {
+        let mut random = fastrand::Rng::with_seed(seed);
         Self {
             costs: Costs::default(),
-            usual: Default::default(),
+            usual: [(); 2].map(|()| Usual::new(Learned::default(), random.fork())),
             readers: Readers::default(),
             window: Window::default(),
             trials: Trials::default(),
             crawl: Crawl::default(),
-            random: fastrand::Rng::with_seed(seed),
+            random,
             age: 0.0,
             now: 0.0,
             setback: 0.0,
             ticked_at: None,
             studied: 0,
+            mean_work: 0.0,
             sees_responses: true,
         }
     }
@@ -177,22 +181,23 @@ impl Shield {
             false => self.judge(arrival, audience, past, work),
         };
 
-        let page = PageLoad { audience, visitor: arrival.visitor, pass: arrival.pass, work };
-        let may_hold_back =
-            matches!(arrival.privilege, Privilege::None | Privilege::Suspect) && self.age > WARM_UP;
+        let page = PageLoad { visitor: arrival.visitor, url: arrival.url, pass: arrival.pass, work };
+        let may_hold_back = matches!(arrival.privilege, Privilege::None | Privilege::Suspect);
         let mut note = Note { words: arrival.words, page: None, signs: None };
         let (mut refusal, mut is_swarm) = (None, false);
         if may_hold_back && is_page && arrival.is_enforced {
             if !arrival.is_waived {
-                refusal = self.challenge(arrival, &page, &mut judged, past);
-                note.page = judged.is_excess.then_some(page);
+                refusal = self.challenge(arrival, (audience, &page), &mut judged, past);
+                note.page = judged.is_excess.then_some((audience, page));
             }
             is_swarm = refusal.is_some_and(|one| matches!(one.why, Measurement::Swarm { .. }));
         } else if may_hold_back
             && (is_page || !past.has_page_open())
             && let Some(signs) = self.signs_of_crawl(arrival, &judged)
         {
-            self.crawl.note(&signs, arrival.visitor, work, self.now);
+            if self.age > WARM_UP {
+                self.crawl.note(&signs, arrival.visitor, work, self.now);
+            }
             refusal = self.crawl.refusal(&signs, self.now);
             is_swarm = refusal.is_some();
             refusal.take_if(|_| self.crawl.admits(work));
@@ -212,6 +217,7 @@ impl Shield {
             let (is_excess, is_no_page_load) = (judged.is_excess, !is_page);
             let request = Request {
                 rank: Rank { is_excess, standing, is_no_page_load, price: price as i32 },
+                visitor: arrival.visitor,
                 cost: work,
                 is_familiar: is_familiar && work == cost,
                 upload: arrival.upload,
@@ -247,24 +253,22 @@ impl Shield {
             cost: work as f32,
             taken: past.taken,
         });
+        self.mean_work += (work - self.mean_work) / SEVERAL.pow(2) as f64;
         let (score, is_excess) = usual.judge(features.as_ref(), work);
         let studied = features.as_ref().filter(|_| is_studied);
         if let Some(features) = studied {
             self.studied += 1;
             let cost_of = |words: &_| self.sees_responses.then(|| self.costs.estimate(words).cost);
-            usual.compare(
-                features,
-                |words| cost_of(words).filter(|&cost| cost < LONG),
-                &mut self.random,
-            );
+            usual.compare(features,
+                |words| cost_of(words).filter(|&cost| cost < LONG));
         }
-        let is_proven = self.trials.strength(audience).is_some() || self.crawl.is_proven(self.now);
+        let is_proven = self.trials.of(audience).strength().is_some() || self.crawl.is_proven(self.now);
         if usual.is_learning() {
-            usual.teach(studied, &arrival.words, &mut self.random);
+            usual.teach(studied, &arrival.words);
         } else if let Some(features) = features.as_ref().filter(|_| is_proven && !is_excess) {
             usual.note_in_siege(features);
         }
-        past.is_known |= !is_warming && (usual.is_learning() || !is_surge);
+        past.is_known |= if is_warming { self.window.waiting() == 0 } else { !is_surge };
         Judgement { features, score, is_excess: is_excess || is_warming }
     }
 
@@ -272,17 +276,18 @@ impl Shield {
     fn challenge(
         &mut self,
         arrival: &Arrival,
-        page: &PageLoad,
+        (audience, page): (Audience, &PageLoad),
         judged: &mut Judgement,
         past: &mut Past,
     ) -> Option<Refusal> {
-        let challenge = match judged.is_excess {
-            true => self.trials.of_excess(page, self.now),
-            false => self.trials.of_usual(page, judged.score >= 0.0, self.now),
-        };
-        if challenge.is_none() && judged.is_excess && self.trials.proves(page, self.now) {
-            let usual = &mut self.usual[page.audience as usize];
-            usual.teach(judged.features.as_ref(), &arrival.words, &mut self.random);
+        if self.age < WARM_UP {
+            return None;
+        }
+        let challenge =
+            self.trials.meet((audience, page), judged.is_excess, judged.score >= 0.0, self.now);
+        if challenge.is_none() && judged.is_excess && self.trials.of(audience).proves(page, self.now) {
+            let usual = &mut self.usual[audience as usize];
+            judged.features.inspect(|&features| usual.teach_person(features, &arrival.words));
             (judged.is_excess, past.is_known) = (false, true);
         }
         challenge
@@ -418,12 +423,12 @@ impl Shield {
     pub fn restore(&mut self, StoredShield { costs, usual, age }: StoredShield) {
         if age.is_finite() && age >= self.age && usual.iter().all(Learned::is_sound) {
             self.costs.restore(costs);
-            (self.usual, self.age) = (usual.map(Usual::of), age);
+            (self.usual, self.age) = (usual.map(|learned| Usual::new(learned, self.random.fork())), age);
         }
     }
 
     fn strength(&self) -> Option<Strength> {
-        self.trials.strength(Audience::Strangers).max(self.trials.strength(Audience::Returning))
+        self.trials.of(Audience::Strangers).strength().max(self.trials.of(Audience::Returning).strength())
     }
 
     fn excess(&self) -> f64 {
@@ -445,33 +450,33 @@ impl Shield {
         (self.ticked_at, self.age, self.studied) = (Some(now), self.age + elapsed, 0);
         // Those who came before a swarm was proven get what they would get now.
         let refusal = |note: &Note| match (note.page, note.signs) {
-            (Some(page), _) => self.trials.challenge(&page),
+            (Some((audience, page)), _) => self.trials.of(audience).challenge(&page),
             (_, signs) => self.crawl.refusal(&signs?, now),
         };
         self.window.tick(refusal, now);
-        self.crawl.tick(elapsed, now);
-        let is_short_of_room = match self.sees_responses {
-            true => self.window.is_short_of_room(now),
-            false => self.excess() > ASSUMED_WORKERS,
-        };
-        let site = Site { is_short_of_room, is_overloaded: self.window.is_down() };
-        let disproven = self.trials.tick(site, self.random.u32(..), elapsed, now);
+        let tick = Tick { now, elapsed, moment: MOMENT.max(SEVERAL as f64 * self.mean_work) };
+        self.crawl.tick(tick);
+        let is_assumed_full = !self.sees_responses && self.excess() > ASSUMED_WORKERS;
+        let is_short_of_room = self.window.is_short_of_room(now) || is_assumed_full;
+        let is_crowded = self.window.is_crowded() || is_assumed_full;
+        let site = Site { is_crowded, is_down: self.window.is_down() };
+        let disproven = self.trials.tick(site, &mut self.random, tick);
         let is_warming = self.age < WARM_UP;
-        let began_overloaded = was_warming && !is_warming && is_short_of_room && self.window.waiting() > 0;
-        for audience in [Audience::Strangers, Audience::Returning] {
+        let began_overloaded = was_warming && !is_warming && self.window.waiting() > SEVERAL * self.window.places();
+        for audience in Audience::ALL {
             let usual = &mut self.usual[audience as usize];
             let is_doubtful = usual.is_doubtful() && usual.workers() > NOTICEABLE;
-            if began_overloaded || is_doubtful || disproven == Some(audience) {
-                *usual = Usual::default();
+            if began_overloaded || is_doubtful || disproven[audience as usize] {
+                *usual = Usual::new(Learned::default(), self.random.fork());
             }
             let is_crawled = self.crawl.is_proven(now) && usual.is_surge();
             let conditions = Conditions {
                 is_warming,
-                is_siege: self.trials.strength(audience).is_some() || is_crawled,
+                is_siege: self.trials.of(audience).strength().is_some() || is_crawled,
                 has_room: !is_short_of_room,
                 should_read_alike: audience == Audience::Strangers && self.age > LATELY,
             };
-            usual.tick(conditions, elapsed, now);
+            usual.tick(conditions, tick);
         }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
-use super::Shield;
+use super::admission::Shield;
 
 #[derive(Debug, Default)]
 pub struct SharedShield {

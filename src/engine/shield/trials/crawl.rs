@@ -3,13 +3,11 @@
 use std::collections::HashSet;
 
 use super::super::arrival::{Measurement, Refusal};
-use super::super::rate::{HOLD, Rate};
-use super::demand::{Demand, NOTICEABLE};
+use super::super::rate::{HOLD, NOTICEABLE, Rate, SEVERAL, Tick};
+use super::demand::Demand;
 
 /// The workers that a crawl gets.
 const SHARE: f64 = NOTICEABLE / 4.0;
-/// The answers that it takes to tell that a kind of request gets pages.
-const ANSWERS: f64 = 8.0;
 const MAX_SIGNS: usize = 8192;
 
 /// What a crawl is recognised by: the shape of its headers, and the first words of its URLs.
@@ -55,16 +53,16 @@ impl Crawl {
 
     pub fn note_answer(&mut self, signs: &Signs, is_page: bool, now: f64) {
         if self.resembles(signs) {
-            self.pages += (f64::from(is_page) - self.pages) / ANSWERS;
+            self.pages += (f64::from(is_page) - self.pages) / SEVERAL as f64;
         } else if is_page && self.signs.len() < MAX_SIGNS {
             self.signs.extend(signs);
             self.seen_at = now;
         }
     }
 
-    pub fn tick(&mut self, elapsed: f64, now: f64) {
-        self.asked.tick(elapsed);
-        self.served.tick(elapsed);
+    pub fn tick(&mut self, tick @ Tick { now, .. }: Tick) {
+        self.asked.tick(tick);
+        self.served.tick(tick.elapsed, tick.moment);
         if self.asked.is_noticeable() && self.pages > 0.5 {
             self.until = now + HOLD;
         } else if now > self.seen_at + HOLD && !self.signs.is_empty() {

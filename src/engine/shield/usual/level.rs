@@ -1,6 +1,6 @@
 //! How many requests a second are usual at this hour.
 
-use super::super::rate::{HOLD, LASTING, LATELY, MOMENT, Rate};
+use super::super::rate::{LASTING, LATELY, Rate, SEVERAL, Tick};
 
 const HOUR: f64 = 3600.0;
 
@@ -13,8 +13,6 @@ pub struct Level {
     pace: f64,
     /// How long it has learned.
     pub seconds: f64,
-    #[serde(skip)]
-    count: f64,
     /// Those known to be people while nothing else is learned.
     #[serde(skip)]
     people: Option<Rate>,
@@ -30,33 +28,31 @@ impl Level {
         self.hour < self.hours.len() && figures.all(|figure| figure.is_finite() && *figure >= 0.0)
     }
 
-    pub fn count(&mut self) {
-        self.count += 1.0;
-    }
-
     /// Counts a person among traffic that is not learned from. That can only raise the level.
     pub fn count_person(&mut self) {
-        self.people.get_or_insert(Rate::over(HOLD / 2.0)).add(1.0);
+        self.people.get_or_insert(Rate::over(LATELY)).add(1.0);
     }
 
-    /// `is_learning` says whether every request of the last `elapsed` seconds was counted.
-    pub fn tick(&mut self, is_learning: bool, elapsed: f64, now: f64) {
-        let (before, count) = (self.per_second(), std::mem::take(&mut self.count));
+    /// Learns that so many requests came in so many seconds.
+    pub fn learn(&mut self, count: f64, elapsed: f64) {
+        // At first the span is short, since returning visitors only begin to be known.
+        let span = (self.seconds / 2.0).min(LATELY);
+        self.pace = (self.pace * span + count) / (span + elapsed);
+        (self.seconds, self.people) = (self.seconds + elapsed, None);
+        // It rises at once. It falls over a week, in which this hour comes seven times.
+        let kept = if span < LATELY { 0.0 } else { (-elapsed / LASTING).exp() };
+        let level = &mut self.hours[self.hour];
+        *level = self.pace + (*level - self.pace).max(0.0) * kept;
+    }
+
+    pub fn tick(&mut self, Tick { now, elapsed, moment }: Tick) {
         self.hour = (now / HOUR) as usize % self.hours.len();
         let level = &mut self.hours[self.hour];
-        if is_learning {
-            let span = self.seconds.clamp(MOMENT, LATELY);
-            self.pace = (self.pace * span + count) / (span + elapsed);
-            self.seconds += elapsed;
-            self.people = None;
-            // It rises at once. It falls over a week, in which this hour comes seven times.
-            let kept = if span < LATELY { 0.0 } else { (-elapsed / LASTING).exp() };
-            *level = self.pace + (*level - self.pace).max(0.0) * kept;
-        } else if *level == 0.0 {
-            *level = before;
+        if *level == 0.0 {
+            *level = self.pace;
         }
         if let Some(people) = &mut self.people {
-            people.tick(elapsed);
+            people.tick(elapsed, moment * SEVERAL as f64);
             self.pace = self.pace.max(people.per_second);
             *level = level.max(people.per_second);
         }

@@ -14,12 +14,12 @@ pub use self::classifier::Features;
 use self::level::Level;
 pub use self::readers::Readers;
 use super::costs::UrlWords;
-use super::rate::{LASTING, LATELY, MOMENT};
+use super::rate::{LASTING, LATELY, NOTICEABLE, Rate, Tick};
 
 /// Times the usual work that passes freely: room for chance, and for a somewhat better day.
 const HEADROOM: f64 = 1.5;
-/// And so much work more within a moment, or two requests', since a quiet site's traffic is all chance.
-const CHANCE: f64 = 0.5;
+/// And so many workers more, since a quiet site's traffic is all chance.
+const CHANCE: f64 = 0.17;
 /// Enough to hold a trait that one visitor in a few hundred has.
 const SAMPLE_SIZE: usize = 1024;
 /// The sample turns over in three days, which follows browsers' updates.
@@ -49,19 +49,30 @@ pub struct Learned {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct Reading(f64, f64);
 
+/// A stretch of traffic. It is learned only once the next has been usual too, so a swarm's onset is not.
+#[derive(Debug, Default)]
+struct Lesson {
+    count: f64,
+    seconds: f64,
+    studied: Vec<(Features, UrlWords)>,
+}
+
 #[derive(Debug)]
 pub struct Usual {
     learned: Learned,
     /// Of the sample. They are kept at present costs, so that a site that slows down makes no excess.
     costs: f64,
     classifier: Classifier,
-    /// The work asked for in the last moment, by the rank of its score, and in all.
+    /// The last stretch, and the present one.
+    lessons: [Lesson; 2],
+    random: fastrand::Rng,
+    /// The workers asked for now, by the rank of its score, and in all.
     ranks: [f32; RANKS],
-    asked: f64,
+    asked: Rate,
     reading: Reading,
     /// Rises during a surge, and falls otherwise.
     surge_seconds: f64,
-    /// Whether it learns outside a surge, and in one.
+    /// Whether it learns near the usual, and far beyond it.
     learns: [bool; 2],
     /// The share of pages read before that an audience has at least.
     least_read: f64,
@@ -75,12 +86,6 @@ pub struct Conditions {
     pub has_room: bool,
     /// Whether these are strangers, at a site whose much-read pages are known by now.
     pub should_read_alike: bool,
-}
-
-impl Default for Usual {
-    fn default() -> Self {
-        Self::of(Learned::default())
-    }
 }
 
 impl Learned {
@@ -105,13 +110,15 @@ impl Reading {
 }
 
 impl Usual {
-    pub fn of(learned: Learned) -> Self {
+    pub fn new(learned: Learned, random: fastrand::Rng) -> Self {
         Self {
             costs: learned.sample.iter().map(|(features, _)| f64::from(features.cost)).sum(),
             learned,
             classifier: Classifier::default(),
+            lessons: Default::default(),
+            random,
             ranks: [0.0; RANKS],
-            asked: 0.0,
+            asked: Rate::default(),
             reading: Reading::default(),
             surge_seconds: 0.0,
             learns: [true, false],
@@ -130,11 +137,16 @@ impl Usual {
 
     /// The workers that are asked for now, served or not.
     pub fn demand(&self) -> f64 {
-        self.asked / MOMENT
+        self.asked.per_second
     }
 
     pub fn is_surge(&self) -> bool {
-        self.asked > self.allowance()
+        self.demand() > self.allowance()
+    }
+
+    /// Whether the surge is more than a burst or a little growth, which are learned.
+    pub fn is_far_beyond(&self) -> bool {
+        self.demand() > self.allowance() + NOTICEABLE
     }
 
     /// Gives how usual a request looks, and whether it is excess. Outside a surge it needs no features.
@@ -143,8 +155,7 @@ impl Usual {
         let rank = (((score + MAX_SCORE) / MAX_SCORE / 2.0 * RANKS as f32) as usize).min(RANKS - 1);
         let ahead = || f64::from(self.ranks[rank..].iter().sum::<f32>());
         let is_excess = self.is_surge() && ahead() > self.allowance();
-        self.ranks[rank] += cost as f32;
-        self.asked += cost;
+        self.ranks[rank] += self.asked.add(cost) as f32;
         (score, is_excess)
     }
 
@@ -153,10 +164,9 @@ impl Usual {
         &mut self,
         present: &Features,
         cost_of: impl FnOnce(&UrlWords) -> Option<f64>,
-        random: &mut fastrand::Rng,
     ) {
         self.reading.add(present);
-        let Some((usual, words)) = random.choice(&mut self.learned.sample) else { return };
+        let Some((usual, words)) = self.random.choice(&mut self.learned.sample) else { return };
         if let Some(cost) = cost_of(words) {
             self.costs += f64::from(cost as f32) - f64::from(usual.cost);
             usual.cost = cost as f32;
@@ -167,32 +177,31 @@ impl Usual {
 
     /// Whether all that comes now is taken for usual.
     pub fn is_learning(&self) -> bool {
-        self.learns[usize::from(self.is_surge())]
+        self.learns[usize::from(self.is_far_beyond())]
     }
 
-    /// Learns from a request that is usual. One with features may enter the sample.
-    pub fn teach(
-        &mut self,
-        features: Option<&Features>,
-        words: &UrlWords,
-        random: &mut fastrand::Rng,
-    ) {
-        let is_learning = self.is_learning();
-        let Learned { sample, seen, level, reading } = &mut self.learned;
-        if is_learning {
-            level.count()
-        } else {
-            level.count_person()
-        }
-        let Some(features) = features else { return };
-        reading.add(features);
+    /// Notes a request while it is learning. One with features may enter the sample.
+    pub fn teach(&mut self, features: Option<&Features>, words: &UrlWords) {
+        self.lessons[1].count += 1.0;
+        self.lessons[1].studied.extend(features.map(|features| (*features, *words)));
+    }
+
+    /// Learns from one who has passed a challenge that most fail.
+    pub fn teach_person(&mut self, features: Features, words: &UrlWords) {
+        self.learned.level.count_person();
+        self.add_to_sample((features, *words));
+    }
+
+    fn add_to_sample(&mut self, request: (Features, UrlWords)) {
+        let Learned { sample, seen, reading, .. } = &mut self.learned;
+        reading.add(&request.0);
         *seen += 1.0;
         if sample.len() < SAMPLE_SIZE {
-            self.costs += f64::from(features.cost);
-            sample.push((*features, *words));
-        } else if let Some(slot) = sample.get_mut((random.f64() * *seen) as usize) {
-            self.costs += f64::from(features.cost) - f64::from(slot.0.cost);
-            *slot = (*features, *words);
+            self.costs += f64::from(request.0.cost);
+            sample.push(request);
+        } else if let Some(slot) = sample.get_mut((self.random.f64() * *seen) as usize) {
+            self.costs += f64::from(request.0.cost) - f64::from(slot.0.cost);
+            *slot = request;
         }
     }
 
@@ -204,21 +213,32 @@ impl Usual {
         }
     }
 
-    pub fn tick(&mut self, conditions: Conditions, elapsed: f64, now: f64) {
-        let (is_learning, learned) = (self.is_learning(), &mut self.learned);
-        learned.level.tick(is_learning, elapsed, now);
+    pub fn tick(&mut self, conditions: Conditions, tick @ Tick { elapsed, moment, .. }: Tick) {
+        self.lessons[1].seconds += elapsed;
+        if !self.is_learning() {
+            self.lessons = Default::default();
+        } else if self.lessons[1].seconds > moment / 2.0 {
+            self.lessons.swap(0, 1);
+            let Lesson { count, seconds, studied } = std::mem::take(&mut self.lessons[1]);
+            if seconds > 0.0 {
+                self.learned.level.learn(count, seconds);
+            }
+            studied.into_iter().for_each(|request| self.add_to_sample(request));
+        }
+        let learned = &mut self.learned;
+        learned.level.tick(tick);
         learned.seen *= (-elapsed / SAMPLE_SECONDS).exp();
         learned.reading.tick(elapsed, AUDIENCE_SECONDS);
         self.reading.tick(elapsed, LATELY);
-        let kept = (-elapsed / MOMENT).exp();
+        let kept = (-elapsed / moment).exp();
         self.ranks.iter_mut().for_each(|work| *work *= kept as f32);
-        self.asked *= kept;
+        self.asked.tick(elapsed, moment);
 
         self.least_read = f64::from(conditions.should_read_alike) * LEAST_READ;
 
         // A surge is a lasting change once it has outlasted what came before it, or any crowd.
         let lasting = self.learned.level.seconds.clamp(LATELY, LASTING);
-        let is_unproven_surge = self.is_surge() && !conditions.is_siege;
+        let is_unproven_surge = self.is_far_beyond() && !conditions.is_siege;
         self.surge_seconds += if is_unproven_surge { elapsed } else { -elapsed };
         self.surge_seconds = self.surge_seconds.clamp(0.0, 2.0 * lasting);
         self.learns = match conditions {
@@ -245,8 +265,8 @@ impl Usual {
         self.costs / self.learned.sample.len().max(1) as f64
     }
 
-    /// The work that passes freely within a moment.
+    /// The workers that pass freely.
     fn allowance(&self) -> f64 {
-        HEADROOM * MOMENT * self.workers() + CHANCE.max(2.0 * self.mean_cost())
+        HEADROOM * self.workers() + CHANCE
     }
 }

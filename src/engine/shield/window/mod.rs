@@ -12,7 +12,7 @@ use self::queue::Queue;
 pub use self::queue::Rank;
 use self::size::Size;
 use super::arrival::{Answer, Measurement, Outcome, Refusal, Upload};
-use super::rate::{HOLD, MOMENT};
+use super::rate::{HOLD, Headcount, MOMENT};
 
 /// An answer is late past its cost times the first, plus the second: beyond a page's own scatter.
 const LATE: (f64, f64) = (1.6, 0.08);
@@ -38,6 +38,7 @@ pub enum Ticket {
 #[derive(Debug)]
 pub struct Request<T> {
     pub rank: Rank,
+    pub visitor: u64,
     pub cost: f64,
     /// Whether a late answer would say more about the site than about the estimate.
     pub is_familiar: bool,
@@ -51,7 +52,7 @@ pub struct Request<T> {
 struct Flight<T> {
     request: Request<T>,
     began: f64,
-    /// How many others were at the site then.
+    /// How many others were at the site then, as far as the window could have kept them out.
     company: usize,
     /// Whether it counts against the window, and against the cap.
     holds: (bool, bool),
@@ -75,7 +76,9 @@ pub struct Window<T> {
     /// For each class of cost, when the latest request began that was at least as costly and on time.
     prompt_since: [f64; CLASSES],
     used_at: f64,
+    /// When a request last waited long, and whose page loads have since that began.
     short_at: f64,
+    delayed: Headcount,
     failures: f64,
 }
 
@@ -97,6 +100,7 @@ impl<T> Default for Window<T> {
             prompt_since: [0.0; CLASSES],
             used_at: 0.0,
             short_at: f64::MIN,
+            delayed: Headcount::default(),
             failures: 0.0,
         }
     }
@@ -132,6 +136,10 @@ impl<T> Window<T> {
 
     pub fn is_short_of_room(&self, now: f64) -> bool {
         now < self.short_at + MOMENT
+    }
+
+    pub fn is_crowded(&self) -> bool {
+        self.delayed.is_several()
     }
 
     /// Whether the site fails its usual traffic.
@@ -212,10 +220,16 @@ impl<T> Window<T> {
         self.queue.refuse(|(request, since)| {
             if request.rank.is_excess && now > since + LONG_WAIT {
                 self.short_at = now;
+                if !request.rank.is_no_page_load {
+                    self.delayed.add(request.visitor);
+                }
             }
             let patience = if request.rank.is_no_page_load { PATIENCE.1 } else { PATIENCE.0 };
             refusal(&request.note).or((now > since + patience).then_some(full))
         });
+        if !self.is_short_of_room(now) {
+            self.delayed = Headcount::default();
+        }
         if self.used.0 > 0 {
             self.used_at = now;
         } else if now > self.used_at + HOLD {
@@ -235,6 +249,9 @@ impl<T> Window<T> {
         }
         // One that later ones overtake waits for something other than a worker.
         let is_overtaken = self.prompt_since[class(flight.request.cost)] > flight.began + due;
+        if is_overtaken && time > STUCK * due {
+            flight.company = 0;
+        }
         if is_overtaken || time > STUCK * due {
             flight.release(&mut self.used, is_overtaken || flight.may_stall || flight.has_left);
         }
@@ -274,7 +291,8 @@ impl<T> Window<T> {
     }
 
     fn start(&mut self, request: Request<T>, now: f64) -> usize {
-        let company = self.used.1;
+        // With the window at its narrowest, a slow answer is the site's own pace.
+        let company = if self.size.places < 2.0 { self.used.0 } else { self.used.1 };
         let holds = (request.rank.is_excess && !request.is_free, !request.is_free);
         if holds.0 {
             self.size.note_start(request.cost);
