@@ -14,10 +14,10 @@ use fastrand::Rng;
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use tokio::sync::Semaphore;
-use tokio::time::{sleep, sleep_until};
+use tokio::time::{sleep, sleep_until, timeout};
 
 use crate::support::audience::*;
-use crate::support::browsing::{EASY_WORK, Load, Skill, Visitor};
+use crate::support::browsing::{EASY_WORK, Load, PATIENCE, Skill, Visitor};
 use crate::support::*;
 
 /// Seconds of usual traffic before anything happens, which outlast the shield's warming up.
@@ -189,4 +189,27 @@ async fn a_site_that_sends_its_head_first_and_then_works_is_protected() {
         tokio::join!(day.usual(), day.play(crawl(|random| bot(random, Skill::Fetches))));
     let served = people.iter().filter(|load| load.wait.is_some()).count();
     assert!(served * 100 >= people.len() * 95, "{served} of {} were served", people.len());
+}
+
+#[tokio::test]
+async fn webhooks_arrive_while_python_tools_crawl() {
+    let day = Day::of(Workers::new(2, 200).site()).await;
+    let tool = |random: &mut Rng| {
+        let agents =
+            ["python-requests/2.32.3", "python-httpx/0.28.1", "Python/3.12 aiohttp/3.11.11"];
+        let headers = [("user-agent", random.choice(agents).unwrap()), ("accept", "*/*")];
+        let headers = headers.map(|(name, value)| (name, value.to_owned()));
+        Visitor::new(bot_address(random), Skill::Fetches, headers.into())
+    };
+    // The gate has seen none before the crawl, and none is sent twice.
+    let webhook = async |n: u8| {
+        day.until(CALM + 3.0 + f64::from(n) / 3.0).await;
+        let ask = get("Stripe/1.0 (+https://stripe.com/docs/webhooks)", "/webhooks/payments");
+        let ask = ask.method("POST").with("content-type", "application/json").body("{}");
+        let reply = timeout(PATIENCE, ask.from(&format!("54.187.{n}.2")).via(day.gate.address));
+        reply.await.ok().map(|reply| reply.status)
+    };
+    let (webhooks, _, _) =
+        tokio::join!(join_all((0..12).map(webhook)), day.usual(), day.play(crawl(tool)));
+    assert_eq!(webhooks, [Some(200); 12]);
 }
