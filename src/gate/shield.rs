@@ -10,8 +10,8 @@ use tokio::time::{self, Instant};
 
 use super::Gate;
 use crate::clock;
+use crate::engine::decide::Ruling;
 use crate::engine::decide::shield::{self, Sight};
-use crate::engine::decide::{Reason, Ruling};
 use crate::engine::policy::Mode;
 use crate::engine::request::CookiePattern;
 use crate::engine::shield::{Answer, InSiege, Outcome, SharedShield, Standing, Status, Ticket};
@@ -76,7 +76,7 @@ impl Gate {
         if let Some(refusal) = admission.refusal.filter(|_| sight != Sight::Log)
             && ruling.as_ref().is_none_or(|ruling| ruling.status.is_none())
         {
-            *ruling = Some(shield::refusal(visit, Reason::Shield(refusal.why), refusal.challenge));
+            *ruling = Some(shield::refuse(shield::busy(visit), refusal));
         }
         let is_waiting = matches!(admission.ticket, Some(Ticket::Waiting(_)));
         let mut place = Place {
@@ -89,8 +89,7 @@ impl Gate {
             sessions: settings.sessions.clone(),
             is_page_load: visit.page_load,
             answer: None,
-            refusal: is_waiting
-                .then(|| shield::refusal(visit, Reason::Fixed("[shield]"), None).into()),
+            refusal: is_waiting.then(|| shield::busy(visit).into()),
         };
         if sight == Sight::Requests {
             let is_page = visit.page_load || conduct::names_page(visit.request.target);
@@ -124,10 +123,7 @@ impl Place {
             gate.0.state.visitors.with(self.visitor, now, |visitor| visitor.note_page(now));
         }
         match (turn, self.refusal.take()) {
-            (Err(measurement), Some(mut refusal)) => {
-                refusal.reason = Reason::Shield(measurement);
-                Err(refusal)
-            }
+            (Err(refusal), Some(busy)) => Err(shield::refuse(*busy, refusal).into()),
             _ => Ok(()),
         }
     }

@@ -82,25 +82,20 @@ impl Ruling {
     }
 
     pub fn challenge(step: Step, visit: &Visit, now: Moment, reason: Reason) -> Self {
-        let status = match step {
-            Step::Script => StatusCode::OK,
-            Step::Admit(_) => StatusCode::SEE_OTHER,
-            Step::Ask(Strength::Redirect) => StatusCode::TEMPORARY_REDIRECT,
-            _ => StatusCode::TOO_MANY_REQUESTS,
-        };
         let exchange = Exchange::new(step, &visit.policy.challenges, &visit.request, now);
         Self {
             challenge: Some(exchange.into()),
-            ..Self::new(Action::Challenge, Some(status), reason)
+            ..Self::new(Action::Challenge, Some(status_of(step)), reason)
         }
     }
 
-    /// Chooses the id of a new challenge's ticket. Passes with one id share one budget.
-    pub fn with_ticket_id(mut self, id: u64) -> Self {
+    /// Makes a new challenge's ruling ask for this strength. A trial chooses the ticket's id.
+    pub fn asking(mut self, strength: Strength, ticket_id: Option<u64>) -> Self {
+        let step = Step::Ask(strength);
         if let Some(exchange) = self.challenge.as_mut().and_then(Arc::get_mut) {
-            exchange.ticket_id = Some(id);
+            (exchange.step, exchange.ticket_id) = (step, ticket_id);
         }
-        self
+        Self { action: Action::Challenge, status: Some(status_of(step)), ..self }
     }
 
     /// The action of a rule that matches, other than a challenge.
@@ -126,6 +121,15 @@ impl Ruling {
             false => rule.params.clone(),
         };
         Self { params: Some(params), target: target.into(), ..ruling }
+    }
+}
+
+fn status_of(step: Step) -> StatusCode {
+    match step {
+        Step::Script => StatusCode::OK,
+        Step::Admit(_) => StatusCode::SEE_OTHER,
+        Step::Ask(Strength::Redirect) => StatusCode::TEMPORARY_REDIRECT,
+        _ => StatusCode::TOO_MANY_REQUESTS,
     }
 }
 

@@ -13,7 +13,7 @@ use crate::engine::agent::Class;
 use crate::engine::challenge::{RETRY_SECONDS, Step, Strength};
 use crate::engine::policy::{Action, Mode, ShieldMode};
 use crate::engine::request::Request;
-use crate::engine::shield::{Arrival, Kind, Looks, Privilege, Traits, Upload, UrlWords};
+use crate::engine::shield::{Arrival, Kind, Looks, Privilege, Refusal, Traits, Upload, UrlWords};
 use crate::engine::visit::Visit;
 
 /// In seconds, where responses are not seen: what robots.txt disallows, another page, and the rest.
@@ -122,19 +122,25 @@ fn upload(request: &Request) -> Upload {
     }
 }
 
-/// A challenge, or else a 429, which a person gets as a page that tries again by itself.
-pub fn refusal(visit: &Visit, reason: Reason, challenge: Option<(Strength, u64)>) -> Ruling {
-    let wait = Duration::from_secs(RETRY_SECONDS);
-    match challenge {
-        Some((strength, ticket)) => {
-            Ruling::challenge(Step::Ask(strength), visit, visit.at, reason).with_ticket_id(ticket)
-        }
-        None if visit.page_load => Ruling {
+/// A 429, which a person gets as a page that tries again by itself.
+pub fn busy(visit: &Visit) -> Ruling {
+    let (wait, reason) = (Duration::from_secs(RETRY_SECONDS), Reason::Fixed("[shield]"));
+    match visit.page_load {
+        true => Ruling {
             action: Action::Limit,
             wait,
             ..Ruling::challenge(Step::Busy, visit, visit.at, reason)
         },
-        None => Ruling::limit(wait, reason),
+        false => Ruling::limit(wait, reason),
+    }
+}
+
+/// Gives that ruling the shield's reason, and its challenge if it has one.
+pub fn refuse(busy: Ruling, Refusal { why, challenge }: Refusal) -> Ruling {
+    let ruling = Ruling { reason: Reason::Shield(why), ..busy };
+    match challenge {
+        Some((strength, ticket_id)) => ruling.asking(strength, ticket_id),
+        None => ruling,
     }
 }
 

@@ -5,12 +5,14 @@ use std::task::{Poll, Waker};
 
 use serde::{Deserialize, Serialize};
 
-use super::arrival::{Answer, Arrival, Kind, Measurement, Outcome, Privilege, Refusal, Standing, Upload};
+use super::arrival::{
+    Answer, Arrival, Kind, Measurement, Outcome, Privilege, Refusal, Standing, Upload,
+};
 use super::costs::{Costs, Estimate, Evidence, StoredCosts, UrlWords};
 use super::past::Past;
 use super::rate::{LATELY, MOMENT, NOTICEABLE, SEVERAL, Tick};
 use super::trials::{Audience, Crawl, News, PageLoad, Signs, Site, Trials};
-use super::usual::{Conditions, Features, Learned, Readers, Usual};
+use super::usual::{Conditions, Features, Learned, ReadBy, Readers, Usual};
 use super::window::{Rank, Request, Ticket, Window};
 use crate::engine::challenge::Strength;
 use crate::engine::text::named_enum;
@@ -164,7 +166,8 @@ impl Shield {
         };
         let is_page = arrival.kind == Kind::PageLoad;
         // What has not been timed may well be a page like any other.
-        let least = if is_familiar || !self.sees_responses { 0.0 } else { self.usual[0].mean_cost() };
+        let least =
+            if is_familiar || !self.sees_responses { 0.0 } else { self.usual[0].mean_cost() };
         let work = if is_page { cost } else { cost.min(LONG) }.max(least);
         past.arrive(at);
         let audience = match past.is_known || arrival.privilege == Privilege::Known {
@@ -181,7 +184,8 @@ impl Shield {
             false => self.judge(arrival, audience, past, work),
         };
 
-        let page = PageLoad { visitor: arrival.visitor, url: arrival.url, pass: arrival.pass, work };
+        let page =
+            PageLoad { visitor: arrival.visitor, url: arrival.url, pass: arrival.pass, work };
         let may_hold_back = matches!(arrival.privilege, Privilege::None | Privilege::Suspect);
         let mut note = Note { words: arrival.words, page: None, signs: None };
         let (mut refusal, mut is_swarm) = (None, false);
@@ -212,6 +216,9 @@ impl Shield {
             _ => Standing::New,
         };
         let ticket = (refusal.is_none() || !arrival.is_enforced).then(|| {
+            if judged.features.is_some() {
+                self.readers.note(arrival.url, arrival.visitor, !judged.is_excess);
+            }
             past.taken += if is_poll { CHEAP } else { work } as f32;
             let price = (f64::from(past.taken).ln() - f64::from(judged.score)) / TICK;
             let (is_excess, is_no_page_load) = (judged.is_excess, !is_page);
@@ -249,7 +256,7 @@ impl Shield {
         let (is_surge, is_studied) = (usual.is_surge(), self.studied < STUDIED);
         let features = (is_surge || is_studied).then(|| Features {
             traits: (arrival.traits)(),
-            is_read_before: self.readers.note(arrival.url, arrival.visitor, !is_surge),
+            is_read_before: self.readers.find(arrival.url, arrival.visitor) == ReadBy::Others,
             cost: work as f32,
             taken: past.taken,
         });
@@ -259,10 +266,10 @@ impl Shield {
         if let Some(features) = studied {
             self.studied += 1;
             let cost_of = |words: &_| self.sees_responses.then(|| self.costs.estimate(words).cost);
-            usual.compare(features,
-                |words| cost_of(words).filter(|&cost| cost < LONG));
+            usual.compare(features, |words| cost_of(words).filter(|&cost| cost < LONG));
         }
-        let is_proven = self.trials.of(audience).strength().is_some() || self.crawl.is_proven(self.now);
+        let is_proven =
+            self.trials.of(audience).strength().is_some() || self.crawl.is_proven(self.now);
         if usual.is_learning() {
             usual.teach(studied, &arrival.words);
         } else if let Some(features) = features.as_ref().filter(|_| is_proven && !is_excess) {
@@ -285,7 +292,10 @@ impl Shield {
         }
         let challenge =
             self.trials.meet((audience, page), judged.is_excess, judged.score >= 0.0, self.now);
-        if challenge.is_none() && judged.is_excess && self.trials.of(audience).proves(page, self.now) {
+        if challenge.is_none()
+            && judged.is_excess
+            && self.trials.of(audience).proves(page, self.now)
+        {
             let usual = &mut self.usual[audience as usize];
             judged.features.inspect(|&features| usual.teach_person(features, &arrival.words));
             (judged.is_excess, past.is_known) = (false, true);
@@ -295,7 +305,8 @@ impl Shield {
 
     /// `None` unless it is excess for a URL that nobody has read.
     fn signs_of_crawl(&self, arrival: &Arrival, judged: &Judgement) -> Option<Signs> {
-        let features = judged.features.filter(|one| judged.is_excess && !one.is_read_before)?;
+        let is_new = || self.readers.find(arrival.url, arrival.visitor) == ReadBy::Nobody;
+        let features = judged.features.filter(|_| judged.is_excess && is_new())?;
         let mut signs = [u32::from(features.traits.shape) + 1, 0, 0, 0];
         for (sign, &word) in signs[1..].iter_mut().zip(arrival.words.hashes()) {
             *sign = if self.costs.is_name(word) { 0 } else { word };
@@ -304,12 +315,7 @@ impl Shield {
     }
 
     /// The end of a wait: the request's place at the site, or why it has none.
-    pub fn poll(
-        &mut self,
-        id: usize,
-        waker: &Waker,
-        at: Moment,
-    ) -> Poll<Result<Ticket, Refusal>> {
+    pub fn poll(&mut self, id: usize, waker: &Waker, at: Moment) -> Poll<Result<Ticket, Refusal>> {
         self.tick(at);
         let ending = self.window.poll(id, waker);
         ending.map_or(Poll::Pending, |ending| Poll::Ready(ending.map(Ticket::AtSite)))
@@ -423,12 +429,16 @@ impl Shield {
     pub fn restore(&mut self, StoredShield { costs, usual, age }: StoredShield) {
         if age.is_finite() && age >= self.age && usual.iter().all(Learned::is_sound) {
             self.costs.restore(costs);
-            (self.usual, self.age) = (usual.map(|learned| Usual::new(learned, self.random.fork())), age);
+            (self.usual, self.age) =
+                (usual.map(|learned| Usual::new(learned, self.random.fork())), age);
         }
     }
 
     fn strength(&self) -> Option<Strength> {
-        self.trials.of(Audience::Strangers).strength().max(self.trials.of(Audience::Returning).strength())
+        self.trials
+            .of(Audience::Strangers)
+            .strength()
+            .max(self.trials.of(Audience::Returning).strength())
     }
 
     fn excess(&self) -> f64 {
@@ -462,7 +472,8 @@ impl Shield {
         let site = Site { is_crowded, is_down: self.window.is_down() };
         let disproven = self.trials.tick(site, &mut self.random, tick);
         let is_warming = self.age < WARM_UP;
-        let began_overloaded = was_warming && !is_warming && self.window.waiting() > SEVERAL * self.window.places();
+        let began_overloaded =
+            was_warming && !is_warming && self.window.waiting() > SEVERAL * self.window.places();
         for audience in Audience::ALL {
             let usual = &mut self.usual[audience as usize];
             let is_doubtful = usual.is_doubtful() && usual.workers() > NOTICEABLE;

@@ -20,9 +20,10 @@ mod trials;
 mod usual;
 mod window;
 
-pub use self::admission::{Admission, InSiege, Shield, State, Status, StoredShield};
+pub use self::admission::{InSiege, Shield, State, Status, StoredShield};
 pub use self::arrival::{
-    Answer, Arrival, Kind, Looks, Measurement, Outcome, Privilege, Refusal, Standing, Traits, Upload,
+    Answer, Arrival, Kind, Looks, Measurement, Outcome, Privilege, Refusal, Standing, Traits,
+    Upload,
 };
 pub use self::costs::{StoredCosts, UrlWords};
 pub use self::past::Past;

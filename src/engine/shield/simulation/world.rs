@@ -14,7 +14,9 @@ use super::clock::{self, moment, now, sleep, within};
 use super::score::{Figure, Score};
 use super::site::{Files, Server, Serving, Site};
 use crate::engine::challenge::{Strength, TRIAL_MARK, TRIAL_MASK};
-use crate::engine::shield::{Answer, Arrival, Refusal, Kind, Outcome, Past, Shield, Ticket, Upload, UrlWords};
+use crate::engine::shield::{
+    Answer, Arrival, Kind, Outcome, Past, Refusal, Shield, Ticket, Upload, UrlWords,
+};
 
 /// Seconds until a client gives a request up.
 pub const PATIENCE: f64 = 10.0;

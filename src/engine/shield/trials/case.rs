@@ -157,7 +157,8 @@ impl Case {
         let is_visible = self.swarm.is_some() || site.is_crowded;
         let rest = self.rests[usize::from(is_visible)];
         let has_doubled = self.through.workers() > 2.0 * rest.workers;
-        let is_rested = now > rest.since + if has_doubled { rest.seconds.min(HOLD) } else { rest.seconds };
+        let is_rested =
+            now > rest.since + if has_doubled { rest.seconds.min(HOLD) } else { rest.seconds };
         (self.through.is_noticeable() && is_rested)
             .then_some((weakest, if is_visible { Strength::Click } else { weakest }))
     }

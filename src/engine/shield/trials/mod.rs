@@ -116,7 +116,12 @@ impl Trials {
     }
 
     /// Gives for each audience whether its usual has turned out to be a swarm.
-    pub fn tick(&mut self, site: Site, random: &mut fastrand::Rng, tick @ Tick { now, .. }: Tick) -> [bool; 2] {
+    pub fn tick(
+        &mut self,
+        site: Site,
+        random: &mut fastrand::Rng,
+        tick @ Tick { now, .. }: Tick,
+    ) -> [bool; 2] {
         let delay = if self.news.is_some() { RELAY_SECONDS } else { 0.0 };
         let is_due = now > self.told_at + HOLD / 2.0;
         self.told_at = if is_due { now } else { self.told_at };

@@ -110,7 +110,11 @@ impl Trial {
             // Those who come back empty-handed may have been robbed on the way. Those who never do are not.
             let came_back = |strength| self.of(strength).filter(|one| one.answer.is_some()).count();
             let is_in_doubt = came_back(None) > 0 || 2 * came_back(Some(strength)) > SEVERAL;
-            return (now > ended + MOMENT).then_some(if is_in_doubt { Finding::Broken } else { swarm });
+            return (now > ended + MOMENT).then_some(if is_in_doubt {
+                Finding::Broken
+            } else {
+                swarm
+            });
         }
         match results.len() == self.tried().count() {
             // Near its limit, a strength is better tried again.

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use self::classifier::Classifier;
 pub use self::classifier::Features;
 use self::level::Level;
-pub use self::readers::Readers;
+pub use self::readers::{ReadBy, Readers};
 use super::costs::UrlWords;
 use super::rate::{LASTING, LATELY, NOTICEABLE, Rate, Tick};
 
@@ -160,11 +160,7 @@ impl Usual {
     }
 
     /// Trains the classifier on a present request and a usual one. `cost_of` gives present costs.
-    pub fn compare(
-        &mut self,
-        present: &Features,
-        cost_of: impl FnOnce(&UrlWords) -> Option<f64>,
-    ) {
+    pub fn compare(&mut self, present: &Features, cost_of: impl FnOnce(&UrlWords) -> Option<f64>) {
         self.reading.add(present);
         let Some((usual, words)) = self.random.choice(&mut self.learned.sample) else { return };
         if let Some(cost) = cost_of(words) {

@@ -1,33 +1,58 @@
-//! Which URLs have had several readers. People mostly want those, and a swarm the others.
+//! Which URLs have been read before. People mostly want those, and a swarm the others.
 
-/// 256 KB.
+/// 384 KB.
 const SLOTS: usize = 1 << 16;
 
-/// For each slot: a URL's tag, its last reader's, and how many it has had.
+/// Who has read a URL, as one who asks for it sees that.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ReadBy {
+    Nobody,
+    Itself,
+    Others,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Slot {
+    tag: u16,
+    first_reader: u8,
+    has_others: bool,
+    reads: u8,
+}
+
 #[derive(Debug)]
-pub struct Readers(Box<[[u8; 4]]>);
+pub struct Readers(Box<[Slot]>);
 
 impl Default for Readers {
     fn default() -> Self {
-        Self(vec![[0; 4]; SLOTS].into())
+        Self(vec![Slot::default(); SLOTS].into())
     }
 }
 
+fn place(url: u64) -> (usize, u16) {
+    (url as usize % SLOTS, (url / SLOTS as u64) as u16)
+}
+
 impl Readers {
-    /// Notes a reader, and gives whether the URL had another before. URLs that are asked for once
-    /// wear a much-read one out of its slot, but only `may_evict`, so that a flood cannot.
-    pub fn note(&mut self, url: u64, visitor: u64, may_evict: bool) -> bool {
-        let [.., first, second] = url.to_le_bytes();
-        let (slot, reader) = (&mut self.0[url as usize % SLOTS], visitor as u8);
-        match *slot {
-            [a, b, last, count] if (a, b) == (first, second) => {
-                *slot = [a, b, reader, count.saturating_add(u8::from(last != reader))];
-                return slot[3] > 1;
-            }
-            [.., 0 | 1] => *slot = [first, second, reader, 1],
-            [.., count] if may_evict => slot[3] = count / 2,
-            _ => {}
+    pub fn find(&self, url: u64, visitor: u64) -> ReadBy {
+        let (index, tag) = place(url);
+        match self.0[index] {
+            slot if slot.tag != tag || slot.reads == 0 => ReadBy::Nobody,
+            slot if slot.has_others || slot.first_reader != visitor as u8 => ReadBy::Others,
+            _ => ReadBy::Itself,
         }
-        false
+    }
+
+    /// Other URLs wear a much-read one out of its slot, but only if they `may_evict`, which a flood's may not.
+    pub fn note(&mut self, url: u64, visitor: u64, may_evict: bool) {
+        let (read_by, (index, tag)) = (self.find(url, visitor), place(url));
+        let slot = &mut self.0[index];
+        if read_by != ReadBy::Nobody {
+            slot.has_others = read_by == ReadBy::Others;
+            slot.reads = slot.reads.saturating_add(1);
+        } else if slot.reads <= 1 {
+            *slot = Slot { tag, first_reader: visitor as u8, has_others: false, reads: 1 };
+        } else if may_evict {
+            slot.reads /= 2;
+        }
     }
 }

@@ -273,7 +273,8 @@ impl<T> Window<T> {
     }
 
     fn full(&self) -> Refusal {
-        let why = Measurement::Full { window: self.places() as u32, waiting: self.waiting() as u32 };
+        let why =
+            Measurement::Full { window: self.places() as u32, waiting: self.waiting() as u32 };
         Refusal { why, challenge: None }
     }
 

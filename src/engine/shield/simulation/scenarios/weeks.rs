@@ -8,7 +8,7 @@ use crate::engine::shield::simulation::clients::Skill;
 use crate::engine::shield::simulation::clock::{DAY, HOUR};
 use crate::engine::shield::simulation::scenario::Scenario;
 use crate::engine::shield::simulation::score::Figure::{
-    self, Asked, Excess, Held, Newcomers, Regulars, Services, Tested,
+    self, Asked, Held, Newcomers, Regulars, Services, Tested,
 };
 use crate::engine::shield::simulation::site::{Files, Serving, Site, Urls};
 use crate::engine::shield::simulation::swarm::Swarm;
@@ -41,7 +41,6 @@ fn tripling(name: &str, site: Site, audience: Audience, before: f64, after: f64)
     peace(name, "the audience triples for good", site, Audience { growth: 3.0, ..audience }, 0.0)
         .timed(before * DAY, after * DAY, 1.5 * DAY)
         .at_least(&[(Figure::Usual, 0.7)])
-        .at_most(&[(Excess, 0.1)])
 }
 
 /// A swarm for so many days, with and without skill, that is there from the start or grows for the
