@@ -104,7 +104,13 @@ impl Collector for Scrape {
 
         let shields = self.0.shields();
         type Gauged = (&'static str, &'static str, fn(&Status) -> usize);
-        let gauges: [Gauged; 8] = [
+        let gauges: [Gauged; 10] = [
+            ("usual_milliworkers", "The work of this hour's usual traffic.", |status| {
+                (1e3 * status.usual) as usize
+            }),
+            ("excess_milliworkers", "The work asked for beyond that, in a surge.", |status| {
+                (1e3 * status.excess) as usize
+            }),
             ("siege", "Whether a swarm is proven.", |status| status.is_siege.into()),
             ("strained", "Whether the site is short of room.", |status| {
                 status.is_short_of_room.into()

@@ -10,5 +10,5 @@ pub use self::exchange::{
     BY_CLICK, BY_REDIRECT, BY_WAITING, Challenges, Exchange, PARAMETER, PROVENANCE_PARAMETER,
     RETRY_SECONDS, Step, Strength, TICKET_SECONDS, keeps_cookies, split_answer, ticket_of,
 };
-pub use self::pass::{Grade, Invalid, Signer, TRIAL_MARK, TRIAL_MASK, Token, has_proof_of_work};
+pub use self::pass::{Grade, Invalid, Signer, TRIAL_MARK, Token, has_proof_of_work};
 pub use self::provenance::{CARRIER_SECONDS, Provenance};

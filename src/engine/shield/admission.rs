@@ -220,7 +220,7 @@ impl Shield {
                 self.readers.note(arrival.url, arrival.visitor, !judged.is_excess);
             }
             past.taken += if is_poll { CHEAP } else { work } as f32;
-            let price = (f64::from(past.taken).ln() - f64::from(judged.score)) / TICK;
+            let price = (past.taken.ln() - judged.score).round();
             let (is_excess, is_no_page_load) = (judged.is_excess, !is_page);
             let request = Request {
                 rank: Rank { is_excess, standing, is_no_page_load, price: price as i32 },

@@ -1,6 +1,6 @@
 //! How many requests a second are usual at this hour.
 
-use super::super::rate::{LASTING, LATELY, Rate, SEVERAL, Tick};
+use super::super::rate::{LASTING, LATELY, Rate, Tick};
 
 const HOUR: f64 = 3600.0;
 
@@ -52,7 +52,7 @@ impl Level {
             *level = self.pace;
         }
         if let Some(people) = &mut self.people {
-            people.tick(elapsed, moment * SEVERAL as f64);
+            people.tick(elapsed, 2.0 * moment);
             self.pace = self.pace.max(people.per_second);
             *level = level.max(people.per_second);
         }
