@@ -15,7 +15,7 @@ const VERSION: u8 = 1;
 const BODY_BYTES: usize = 22;
 const TOKEN_BYTES: usize = BODY_BYTES + 32;
 /// The bits of a ticket's id that say whether it is a trial's. The shield chooses the others.
-pub const TRIAL_MASK: u64 = 0xffff << 48;
+const TRIAL_MASK: u64 = 0xffff << 48;
 /// Those bits in a trial's ticket. The first is set, as it is in no other id.
 pub const TRIAL_MARK: u64 = 0xc7a1 << 48;
 

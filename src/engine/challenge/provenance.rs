@@ -130,21 +130,18 @@ impl Provenance {
 
     /// Makes a request's headers say what those of the challenged one did.
     pub fn restore(&self, headers: &mut HeaderMap) {
-        if headers.remove(&FETCH_SITE).is_some() {
+        if headers.contains_key(&FETCH_SITE) {
             let site = if self.site.is_empty() { "cross-site" } else { self.site };
             headers.insert(&FETCH_SITE, HeaderValue::from_static(site));
-            headers.remove(&FETCH_USER);
-            headers
-                .extend(self.by_user.then(|| (FETCH_USER.clone(), HeaderValue::from_static("?1"))));
+            replace(headers, &FETCH_USER, self.by_user.then(|| HeaderValue::from_static("?1")));
         }
         if self.withholds_cookies() {
             cookies::retain(headers, |name| {
                 is_ours(name) || self.cookies.contains(&name_hash(name))
             });
         }
-        headers.remove(header::REFERER);
         let referer = HeaderValue::from_bytes(&self.referer).ok().filter(|value| !value.is_empty());
-        headers.extend(referer.map(|value| (header::REFERER, value)));
+        replace(headers, &header::REFERER, referer);
     }
 
     /// Lets through what a redirect has just set, as a browser would, unless it is `SameSite=Strict`.
@@ -204,6 +201,16 @@ fn is_same_host(referer: &[u8], request: &Request) -> bool {
 
 fn may_be_from_own_page(request: &Request) -> bool {
     request.header(&FETCH_SITE).is_none_or(|site| site == b"same-origin")
+}
+
+/// Keeps the other headers in their order, which is one of a visitor's traits.
+fn replace(headers: &mut HeaderMap, name: &HeaderName, value: Option<HeaderValue>) {
+    if let Some(value) = value {
+        headers.insert(name, value);
+    } else if headers.contains_key(name) {
+        let others = headers.iter().filter(|(other, _)| other != name);
+        *headers = others.map(|(name, value)| (name.clone(), value.clone())).collect();
+    }
 }
 
 fn name_hash(name: &[u8]) -> [u8; 4] {

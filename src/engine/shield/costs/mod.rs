@@ -134,6 +134,11 @@ impl Costs {
         Estimate { cost: cost(sum), is_familiar: is_familiar && 2 * timed > words.hashes().len() }
     }
 
+    /// Times its cost that one answer in six takes on an idle site.
+    pub fn scatter(&self) -> f64 {
+        self.noise.sqrt().exp().into()
+    }
+
     /// Whether a word names a thing, since it has not kept returning.
     pub fn is_name(&self, hash: u32) -> bool {
         self.find(hash).is_none_or(|word| word.returns < RETURNS)

@@ -13,7 +13,7 @@ use super::clients::{Client, HOST, Population, Purpose, Request, Skill, hash};
 use super::clock::{self, moment, now, sleep, within};
 use super::score::{Figure, Score};
 use super::site::{Files, Server, Serving, Site};
-use crate::engine::challenge::{Strength, TRIAL_MARK, TRIAL_MASK};
+use crate::engine::challenge::Strength;
 use crate::engine::shield::{
     Answer, Arrival, Kind, Outcome, Past, Refusal, Shield, Ticket, Upload, UrlWords,
 };
@@ -340,7 +340,7 @@ impl World {
         if has_passed {
             client.pass.update(|pass| pass.max(Some(strength)));
         }
-        if ticket & TRIAL_MASK == TRIAL_MARK {
+        if ticket != 0 {
             self.any_gate().unwrap().borrow_mut().shield.note_answer(ticket, has_passed, moment());
         } else if !has_passed {
             self.note_refusal(client, true);

@@ -14,8 +14,6 @@ use self::size::Size;
 use super::arrival::{Answer, Measurement, Outcome, Refusal, Upload};
 use super::rate::{HOLD, Headcount, MOMENT};
 
-/// An answer is late past its cost times the first, plus the second: beyond a page's own scatter.
-const LATE: (f64, f64) = (1.6, 0.08);
 /// A request that has taken this many times its due time is stuck, and gives up its place. The site
 /// then gets too few such requests to feel them.
 const STUCK: f64 = 5.0;
@@ -40,6 +38,8 @@ pub struct Request<T> {
     pub rank: Rank,
     pub visitor: u64,
     pub cost: f64,
+    /// The time after which its answer is late.
+    pub due: f64,
     /// Whether a late answer would say more about the site than about the estimate.
     pub is_familiar: bool,
     pub upload: Upload,
@@ -107,10 +107,6 @@ impl<T> Default for Window<T> {
 }
 
 impl<T> Flight<T> {
-    fn due(&self) -> f64 {
-        LATE.0 * self.request.cost + LATE.1
-    }
-
     fn is_timed(&self) -> bool {
         !self.request.is_free && self.request.upload != Upload::Large
     }
@@ -170,7 +166,8 @@ impl<T> Window<T> {
         let mut flight = self.flights.try_remove(id)?;
         let has_failed = outcome.answer == Answer::Failed;
         if flight.is_timed() {
-            let is_prompt = !has_failed && outcome.work.is_some_and(|work| work <= flight.due());
+            let is_prompt =
+                !has_failed && outcome.work.is_some_and(|work| work <= flight.request.due);
             if is_prompt {
                 let alike = (class(flight.request.cost) + 1).min(CLASSES - 1);
                 let classes = self.prompt_since[..=alike].iter_mut();
@@ -240,7 +237,7 @@ impl<T> Window<T> {
 
     /// Looks at a request that is still at the site. Gives whether to keep it.
     fn review(&mut self, flight: &mut Flight<T>, now: f64) -> bool {
-        let (time, due) = (now - flight.began, flight.due());
+        let (time, due) = (now - flight.began, flight.request.due);
         if time <= due {
             return true;
         }
