@@ -25,6 +25,7 @@ const STUDIED: u32 = 16;
 /// With no past, everything goes through the window for this long, and is usual if the site has room for it.
 const WARM_UP: f64 = 5.0;
 /// What an answer may take beyond its own scatter before it is late: a delay that nobody notices.
+/// A proven swarm is not worth even that.
 const SLACK: f64 = 0.08;
 /// The most that a page's part costs.
 const CHEAP: f64 = 0.05;
@@ -228,7 +229,7 @@ impl Shield {
                 rank: Rank { is_excess, standing, is_no_page_load, price: price as i32 },
                 visitor: arrival.visitor,
                 cost: work,
-                due: work * self.costs.scatter() + SLACK,
+                due: work * self.costs.scatter() + if self.is_under_siege() { 0.0 } else { SLACK },
                 is_familiar: is_familiar && work == cost,
                 upload: arrival.upload,
                 is_free: is_poll || !arrival.is_enforced || !self.sees_responses,

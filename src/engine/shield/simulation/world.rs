@@ -312,7 +312,7 @@ impl World {
             clicking += if skill == Skill::Clicks { seconds } else { 0.0 };
             hops += 1;
             match challenge {
-                None => request.referer_host = HOST,
+                None => {}
                 // The answer is in the query, so the gate sees only another request for the page.
                 Some(_) if self.setting.front == Front::DropsQueries => {}
                 Some((strength, ticket)) => {

@@ -95,9 +95,11 @@ impl Trial {
     pub fn finding(&self, delay: f64, now: f64) -> Option<Finding> {
         let patience = if self.is_audit { LATELY } else { HOLD };
         let is_over = now > self.subjects.last().map_or(self.began, |last| last.at) + patience;
+        // Where a swarm is proven already, a slow person counted as a failure does little harm.
+        let haste = if self.strengths.0 > Strength::Redirect { 2.0 } else { 1.0 };
         // For each strength up to the first that is still open: the share that passed, and its limit.
         let results = self.tried().map_while(|(strength, seconds, limit)| {
-            let last = self.of(Some(strength)).nth(SEVERAL - 1)?.at + seconds + delay;
+            let last = self.of(Some(strength)).nth(SEVERAL - 1)?.at + seconds / haste + delay;
             let passed = self.of(Some(strength)).filter(|one| one.answer == Some(true)).count();
             (now > last).then_some((strength, passed as f64 / SEVERAL as f64, limit, last))
         });

@@ -20,6 +20,8 @@ use super::rate::{LASTING, LATELY, NOTICEABLE, Rate, Tick};
 const HEADROOM: f64 = 1.5;
 /// And so many workers more, since a quiet site's traffic is all chance.
 const CHANCE: f64 = 0.17;
+/// In a siege, the headroom is not for what is seven times as common now as usually.
+const SWARM_LIKE: f32 = -2.0;
 /// Enough to hold a trait that one visitor in a few hundred has.
 const SAMPLE_SIZE: usize = 1024;
 /// The sample turns over in three days, which follows browsers' updates.
@@ -76,6 +78,7 @@ pub struct Usual {
     learns: [bool; 2],
     /// The share of pages read before that an audience has at least.
     least_read: f64,
+    is_siege: bool,
 }
 
 /// What the rest of the shield knows that bears on learning.
@@ -123,6 +126,7 @@ impl Usual {
             surge_seconds: 0.0,
             learns: [true, false],
             least_read: 0.0,
+            is_siege: false,
         }
     }
 
@@ -154,7 +158,11 @@ impl Usual {
         let score = features.map_or(0.0, |features| self.classifier.score(features));
         let rank = (((score + MAX_SCORE) / MAX_SCORE / 2.0 * RANKS as f32) as usize).min(RANKS - 1);
         let ahead = || f64::from(self.ranks[rank..].iter().sum::<f32>());
-        let is_excess = self.is_surge() && ahead() > self.allowance();
+        let allowance = match self.is_siege && score < SWARM_LIKE {
+            true => self.workers(),
+            false => self.allowance(),
+        };
+        let is_excess = self.is_surge() && ahead() > allowance;
         self.ranks[rank] += self.asked.add(cost) as f32;
         (score, is_excess)
     }
@@ -230,6 +238,7 @@ impl Usual {
         self.ranks.iter_mut().for_each(|work| *work *= kept as f32);
         self.asked.tick(elapsed, moment);
 
+        self.is_siege = conditions.is_siege;
         self.least_read = f64::from(conditions.should_read_alike) * LEAST_READ;
 
         // A surge is a lasting change once it has outlasted what came before it, or any crowd.
