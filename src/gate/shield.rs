@@ -60,8 +60,7 @@ impl Gate {
     ) -> Place {
         let (settings, visitors) = (&visit.site.shield, &self.0.state.visitors);
         let traits = || shield::traits(visit);
-        let visitor = (holder.visitor, holder.is_signed_in);
-        let arrival = shield::arrival(visit, ruling.as_ref(), visitor, sight, &traits);
+        let arrival = shield::arrival(visit, ruling.as_ref(), holder, visitors, sight, &traits);
         let (admission, became_known) = visitors.with(holder.visitor, now, |visitor| {
             let was_known = visitor.is_known;
             let admission = settings.shared.with(|shield| shield.admit(&arrival, visitor, now));

@@ -63,7 +63,9 @@ impl Judge<'_, '_> {
             Grade::ClickTicket if is_click => Some(Token { grade: Grade::Click, ..ticket }),
             _ => None,
         });
-        let held = visit.own_pass().map(|pass| pass.grade);
+        // A ticket that is newer than the pass was issued in spite of it, as for one that many share.
+        let is_current = |pass: &Token| ticket.is_none_or(|one| one.issued <= pass.issued);
+        let held = visit.own_pass().filter(is_current).map(|pass| pass.grade);
         let keeps_cookies = keeps_cookies(&visit.request);
         // Waiting stands in for cookies and scripts, but not for the button.
         let waiting = ticket.filter(|ticket| {

@@ -14,7 +14,8 @@ use crate::engine::challenge::{RETRY_SECONDS, Step, Strength};
 use crate::engine::policy::{Action, Mode, ShieldMode};
 use crate::engine::request::Request;
 use crate::engine::shield::{Arrival, Kind, Looks, Privilege, Refusal, Traits, Upload, UrlWords};
-use crate::engine::visit::Visit;
+use crate::engine::visit::{Visit, navigation};
+use crate::engine::visitors::{Holder, Visitors};
 
 /// In seconds, where responses are not seen: what robots.txt disallows, another page, and the rest.
 const ASSUMED_COSTS: [f64; 3] = [0.2, 0.1, 0.002];
@@ -42,7 +43,8 @@ pub fn applies(visit: &Visit, ruling: Option<&Ruling>) -> bool {
 pub fn arrival<'a>(
     visit: &Visit,
     ruling: Option<&Ruling>,
-    (visitor, is_signed_in): (u64, bool),
+    Holder { visitor, is_signed_in }: Holder,
+    visitors: &Visitors,
     sight: Sight,
     traits: &'a dyn Fn() -> Traits,
 ) -> Arrival<'a> {
@@ -73,12 +75,13 @@ pub fn arrival<'a>(
         visitor,
         traits,
         kind: match visit.agent.class {
+            _ if visit.page_load && navigation::is_prefetch(request) => Kind::Prefetch,
             _ if visit.page_load => Kind::PageLoad,
             Class::Browser => Kind::Fetch,
             _ => Kind::Program,
         },
         privilege,
-        pass: visit.page_load.then(|| visit.own_pass()?.grade.strength()).flatten(),
+        pass: visit.page_load.then(|| visit.unshared_pass(visitors)).flatten(),
         is_waived: visit.waiver.is_some(),
         upload: upload(request),
         is_enforced: visit.site.mode == Mode::Enforce && sight != Sight::Log,

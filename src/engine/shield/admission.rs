@@ -11,7 +11,7 @@ use super::arrival::{
 use super::costs::{Costs, Estimate, Evidence, StoredCosts, UrlWords};
 use super::past::Past;
 use super::rate::{LATELY, MOMENT, NOTICEABLE, SEVERAL, Tick};
-use super::trials::{Audience, Crawl, News, PageLoad, Signs, Site, Trials};
+use super::trials::{Audience, Crawl, News, PageLoad, Relay, Signs, Site, Trials};
 use super::usual::{Conditions, Features, Learned, ReadBy, Readers, Usual};
 use super::window::{Rank, Request, Ticket, Window};
 use crate::engine::challenge::Strength;
@@ -31,6 +31,8 @@ const SLACK: f64 = 0.08;
 const CHEAP: f64 = 0.05;
 /// What takes longer and is no page is a long poll or a transfer: it waits rather than works.
 const LONG: f64 = 2.0;
+/// What a visitor is charged for one, which allows it about one a second.
+const POLL: f64 = 0.2;
 /// Where responses are not seen, the site is taken to be short of room from so many workers.
 const ASSUMED_WORKERS: f64 = 10.0;
 
@@ -167,7 +169,7 @@ impl Shield {
             Some(cost) => Estimate { cost, is_familiar: false },
             None => self.costs.note(&arrival.words, self.now),
         };
-        let is_page = arrival.kind == Kind::PageLoad;
+        let is_page = matches!(arrival.kind, Kind::PageLoad | Kind::Prefetch);
         // What has not been timed may well be a page like any other.
         let least =
             if is_familiar || !self.sees_responses { 0.0 } else { self.usual[0].mean_cost() };
@@ -187,8 +189,13 @@ impl Shield {
             false => self.judge(arrival, audience, past, work),
         };
 
-        let page =
-            PageLoad { visitor: arrival.visitor, url: arrival.url, pass: arrival.pass, work };
+        let page = PageLoad {
+            visitor: arrival.visitor,
+            url: arrival.url,
+            pass: arrival.pass,
+            work,
+            is_prefetch: arrival.kind == Kind::Prefetch,
+        };
         let may_hold_back = matches!(arrival.privilege, Privilege::None | Privilege::Suspect);
         let mut note = Note { words: arrival.words, page: None, signs: None };
         let (mut refusal, mut is_swarm) = (None, false);
@@ -199,6 +206,7 @@ impl Shield {
             }
             is_swarm = refusal.is_some_and(|one| matches!(one.why, Measurement::Swarm { .. }));
         } else if may_hold_back
+            && arrival.upload == Upload::None
             && (is_page || !past.has_page_open())
             && let Some(signs) = self.signs_of_crawl(arrival, &judged)
         {
@@ -220,9 +228,13 @@ impl Shield {
         };
         let ticket = (refusal.is_none() || !arrival.is_enforced).then(|| {
             if judged.features.is_some() {
-                self.readers.note(arrival.url, arrival.visitor, !judged.is_excess);
+                self.readers.note(
+                    arrival.url,
+                    arrival.visitor,
+                    !judged.is_excess || self.age < WARM_UP,
+                );
             }
-            past.taken += if is_poll { CHEAP } else { work } as f32;
+            past.taken += if is_poll { POLL } else { work } as f32;
             let price = (past.taken.ln() - judged.score).round();
             let (is_excess, is_no_page_load) = (judged.is_excess, !is_page);
             let request = Request {
@@ -231,6 +243,7 @@ impl Shield {
                 cost: work,
                 due: work * self.costs.scatter() + if self.is_under_siege() { 0.0 } else { SLACK },
                 is_familiar: is_familiar && work == cost,
+                is_long: cost > work,
                 upload: arrival.upload,
                 is_free: is_poll || !arrival.is_enforced || !self.sees_responses,
                 note,
@@ -366,12 +379,12 @@ impl Shield {
 
     /// A client has come back with the answer to a trial's challenge.
     pub fn note_answer(&mut self, ticket: u64, has_passed: bool, at: Moment) {
-        self.trials.note_answer(ticket, has_passed);
+        self.trials.note_answer(ticket, has_passed, self.now);
         self.tick(at);
     }
 
     pub fn is_troubled(&self) -> bool {
-        self.is_under_siege() || self.trials.is_broken || self.window.is_down()
+        self.is_under_siege() || self.trials.is_broken(self.now) || self.window.is_down()
     }
 
     fn is_under_siege(&self) -> bool {
@@ -397,7 +410,7 @@ impl Shield {
             usual: sum(Usual::workers),
             excess: self.excess(),
             strength: self.strength(),
-            challenges_work: !self.trials.is_broken,
+            challenges_work: !self.trials.is_broken(self.now),
         }
     }
 
@@ -405,13 +418,12 @@ impl Shield {
         self.window.cap = concurrency;
     }
 
-    /// Whether other gates stand before the same site, and hear this one's news.
-    pub fn set_shared(&mut self, is_shared: bool) {
-        self.trials.news = is_shared.then(|| self.take_news());
+    pub fn set_relay(&mut self, relay: Relay) {
+        self.trials.relay = relay;
     }
 
     pub fn take_news(&mut self) -> Vec<News> {
-        self.trials.news.as_mut().map(std::mem::take).unwrap_or_default()
+        std::mem::take(&mut self.trials.news)
     }
 
     pub fn hear(&mut self, news: News, at: Moment) {
@@ -419,9 +431,9 @@ impl Shield {
         self.tick(at);
     }
 
-    /// How long it has watched the site.
-    pub fn age(&self) -> f64 {
-        self.age
+    /// How many requests it has learned from lately.
+    pub fn experience(&self) -> f64 {
+        self.usual.iter().map(|usual| usual.learned().seen).sum()
     }
 
     pub fn stored(&self) -> StoredShield {
@@ -429,12 +441,16 @@ impl Shield {
         StoredShield { costs: self.costs.stored(), usual, age: self.age }
     }
 
-    /// Takes over what another has learned, unless this one has watched for longer.
+    /// Takes over what another has learned, unless this one has seen more.
     pub fn restore(&mut self, StoredShield { costs, usual, age }: StoredShield) {
-        if age.is_finite() && age >= self.age && usual.iter().all(Learned::is_sound) {
+        let seen: f64 = usual.iter().map(|learned| learned.seen).sum();
+        if age.is_finite() && seen >= self.experience() && usual.iter().all(Learned::is_sound) {
             self.costs.restore(costs);
             (self.usual, self.age) =
                 (usual.map(|learned| Usual::new(learned, self.random.fork())), age);
+            for audience in Audience::ALL {
+                self.trials.take_as_audited(audience, self.usual[audience as usize].workers());
+            }
         }
     }
 

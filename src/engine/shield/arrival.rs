@@ -34,8 +34,9 @@ pub struct Arrival<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
-    /// The only kind that can be challenged.
     PageLoad,
+    /// A page load that nobody is looking at yet. Only those two kinds can be challenged.
+    Prefetch,
     /// Any other request of a browser's.
     Fetch,
     Program,

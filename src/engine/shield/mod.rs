@@ -20,7 +20,7 @@ mod trials;
 mod usual;
 mod window;
 
-pub use self::admission::{InSiege, Shield, State, Status, StoredShield};
+pub use self::admission::{InSiege, State, Status, StoredShield};
 pub use self::arrival::{
     Answer, Arrival, Kind, Looks, Measurement, Outcome, Privilege, Refusal, Standing, Traits,
     Upload,
@@ -28,5 +28,5 @@ pub use self::arrival::{
 pub use self::costs::{StoredCosts, UrlWords};
 pub use self::past::Past;
 pub use self::shared::SharedShield;
-pub use self::trials::News;
+pub use self::trials::{News, Relay};
 pub use self::window::Ticket;

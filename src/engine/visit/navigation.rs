@@ -95,7 +95,7 @@ fn declared_top_level(request: &Request) -> Option<bool> {
     }
 }
 
-pub(super) fn is_prefetch(request: &Request) -> bool {
+pub fn is_prefetch(request: &Request) -> bool {
     let names = ["sec-purpose", "purpose", "x-purpose", "x-moz"];
     names.iter().any(|&name| request.headers.contains_key(name))
 }

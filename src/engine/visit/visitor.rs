@@ -4,6 +4,7 @@ use http::{HeaderMap, header};
 
 use super::Visit;
 use super::cookies::{self, Cookie, names_someone};
+use crate::engine::challenge::Strength;
 use crate::engine::net::networks;
 use crate::engine::request::CookiePattern;
 use crate::engine::time::Moment;
@@ -62,6 +63,13 @@ impl Visit<'_> {
             _ => None,
         });
         holders.min_by_key(|holder| !holder.is_signed_in)
+    }
+
+    /// The strength of its pass, unless that is being shared among many addresses.
+    pub fn unshared_pass(&self, visitors: &Visitors) -> Option<Strength> {
+        let pass = self.own_pass()?;
+        let found = visitors.holder(visitors.key(pass.id), self.client_key(visitors), self.at);
+        pass.grade.strength().filter(|_| found != Found::Void)
     }
 
     /// Looks among the cookies that were issued here, and then among other instances' sign-ins.

@@ -10,7 +10,7 @@ use redis::{AsyncCommands, Client, RedisResult, Script};
 
 use super::connect;
 use crate::clock;
-use crate::engine::shield::{News, SharedShield};
+use crate::engine::shield::{News, Relay, SharedShield};
 use crate::engine::time::{DAY_SECONDS, Moment};
 use crate::engine::visitors::{SIGN_IN_SECONDS, Visitors};
 use crate::state::Shields;
@@ -50,7 +50,7 @@ pub struct Peers {
 }
 
 impl Board {
-    /// Gives each member that is new to this instance, and its age.
+    /// Gives each member that is new to this instance, and its experience.
     async fn exchange(
         &mut self,
         connection: &mut MultiplexedConnection,
@@ -61,8 +61,8 @@ impl Board {
         let (now, members): (f64, Vec<(String, f64)>) = call.invoke_async(connection).await?;
         self.unposted.drain(..count);
         self.read_to = members.last().map_or(self.read_to, |(_, score)| *score);
-        let age = |score: f64| Duration::from_micros((now - score) as u64);
-        Ok(members.into_iter().map(|(member, score)| (member, age(score))).collect())
+        let experience = |score: f64| Duration::from_micros((now - score) as u64);
+        Ok(members.into_iter().map(|(member, score)| (member, experience(score))).collect())
     }
 }
 
@@ -97,12 +97,12 @@ impl Peers {
             let failure = round.await.err();
             if let Some(error) = &failure {
                 if !has_failed {
-                    tracing::warn!(%error, "the shield cannot share through Redis, and goes on alone");
+                    tracing::warn!(%error, "the shield cannot share through Redis, so it proves no new swarm until it can");
                 }
                 connection = None;
                 self.news.unposted.clear();
                 for shared in shields.values().filter(|shared| shared.is_used()) {
-                    shared.with(|shield| shield.set_shared(false));
+                    shared.with(|shield| shield.set_relay(Relay::CutOff));
                 }
             }
             has_failed = failure.is_some();
@@ -118,7 +118,7 @@ impl Peers {
     ) -> RedisResult<()> {
         for (id, shared) in shields.iter().filter(|(_, shared)| shared.is_used()) {
             let news = shared.with(|shield| {
-                shield.set_shared(true);
+                shield.set_relay(Relay::Listening);
                 shield.take_news()
             });
             let texts = news.iter().filter_map(|news| serde_json::to_string(&(id, news)).ok());
@@ -146,9 +146,10 @@ impl Peers {
         }
         loop {
             let (members, now) = (self.sign_ins.exchange(connection).await?, clock::now());
-            for (text, age) in &members {
+            for (text, experience) in &members {
                 if let Ok(digest) = u64::from_str_radix(text, 16) {
-                    let used_at = Moment::from_seconds(now.seconds().saturating_sub(age.as_secs()));
+                    let used_at =
+                        Moment::from_seconds(now.seconds().saturating_sub(experience.as_secs()));
                     visitors.hear_sign_in(digest, used_at);
                 }
             }
@@ -170,10 +171,13 @@ impl Peers {
         let due = shields.iter().filter(|(id, _)| is_due(id)).take(SNAPSHOTS_PER_ROUND);
         for (id, shared) in due.collect::<Vec<_>>() {
             let key = format!("{}:shield:{id}", self.prefix);
-            let age = || if shared.is_used() { shared.with(|shield| shield.age()) } else { 0.0 };
-            let published: Option<String> = connection.hget(&key, "age").await?;
-            let mut lead = published.and_then(|text| text.parse().ok()).unwrap_or(0.0) - age();
-            if lead > if self.due.contains_key(id) { SNAPSHOT_SECONDS } else { 0.0 } {
+            let experience =
+                || if shared.is_used() { shared.with(|shield| shield.experience()) } else { 0.0 };
+            let published: Option<String> = connection.hget(&key, "experience").await?;
+            let mut lead =
+                published.and_then(|text| text.parse().ok()).unwrap_or(0.0) - experience();
+            // Only a replica that is new takes another's: one that has started afresh had a reason.
+            if lead > 0.0 && !self.due.contains_key(id) {
                 let bytes: Option<Vec<u8>> = connection.hget(&key, "learned").await?;
                 if let Some(stored) = bytes.and_then(|bytes| postcard::from_bytes(&bytes).ok()) {
                     shared.with(|shield| shield.restore(stored));
@@ -181,14 +185,16 @@ impl Peers {
                 // Publishing now replaces a snapshot that could not be taken.
                 lead = 0.0;
             }
-            if (lead <= 0.0 || lead.is_nan()) && age() > 0.0 {
-                let (age, stored) = shared.with(|shield| (shield.age(), shield.stored()));
+            if (lead <= experience() || lead.is_nan()) && experience() > 0.0 {
+                let (experience, stored) =
+                    shared.with(|shield| (shield.experience(), shield.stored()));
                 let mut write = redis::pipe();
-                write.atomic().hset(&key, "age", age);
+                write.atomic().hset(&key, "experience", experience);
                 write.hset(&key, "learned", postcard::to_stdvec(&stored).unwrap_or_default());
                 write.expire(&key, SNAPSHOT_LIFETIME_SECONDS).exec_async(connection).await?;
             }
-            let pause = Duration::from_secs(age().clamp(1.0, SNAPSHOT_SECONDS) as u64);
+            // At first it publishes more often, since it learns fastest then.
+            let pause = Duration::from_secs(experience().clamp(1.0, SNAPSHOT_SECONDS) as u64);
             self.due.insert(id.clone(), Instant::now() + pause);
         }
         Ok(())

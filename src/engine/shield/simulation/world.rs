@@ -14,8 +14,9 @@ use super::clock::{self, moment, now, sleep, within};
 use super::score::{Figure, Score};
 use super::site::{Files, Server, Serving, Site};
 use crate::engine::challenge::Strength;
+use crate::engine::shield::admission::Shield;
 use crate::engine::shield::{
-    Answer, Arrival, Kind, Outcome, Past, Refusal, Shield, Ticket, Upload, UrlWords,
+    Answer, Arrival, Kind, Outcome, Past, Refusal, Relay, Ticket, Upload, UrlWords,
 };
 
 /// Seconds until a client gives a request up.
@@ -80,7 +81,7 @@ impl World {
         let (server, audience) = (Server::new(setting.site), Population::of_people());
         let gate = |_| {
             let mut shield = Shield::new(fastrand::u64(..));
-            shield.set_shared(setting.gates > 1);
+            shield.set_relay(if setting.gates > 1 { Relay::Listening } else { Relay::None });
             RefCell::new(Gate { shield, pasts: HashMap::default() })
         };
         let scored = setting.calm + setting.settling..setting.calm + setting.length;
@@ -286,7 +287,7 @@ impl World {
 
     /// Loads a page as far as the client's skill goes. If it came, the seconds spent clicking.
     pub async fn load(self: &Rc<Self>, client: &Client, target: &str, from: &str) -> Option<f64> {
-        let mut request = Request::get(target, Purpose::Page, from);
+        let request = Request::get(target, Purpose::Page, from);
         let (mut clicking, mut hops) = (0.0, 0);
         while hops <= MAX_HOPS {
             let challenge = match self.send(client, request).await {

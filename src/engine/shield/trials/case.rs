@@ -23,7 +23,7 @@ pub struct Case {
     rests: [Rest; 2],
     /// The work within the usual, and what that was at the last audit.
     usual: Rate,
-    audited: f64,
+    pub audited: f64,
     /// How long there has been a siege or the site has been down, less the rest after an audit.
     trouble: f64,
 }
@@ -128,8 +128,14 @@ impl Case {
     }
 
     /// Ends the trial if it has a finding, and acts on that. `delay` is how long answers may be relayed.
-    pub fn conclude(&mut self, delay: f64, now: f64) -> Option<(Trial, Finding)> {
-        let finding = self.trial.as_ref()?.finding(delay, now)?;
+    pub fn conclude(
+        &mut self,
+        delay: f64,
+        pass_seen_at: f64,
+        now: f64,
+    ) -> Option<(Trial, Finding)> {
+        let trial = self.trial.as_ref()?;
+        let finding = trial.finding(delay, pass_seen_at > trial.began - LATELY, now)?;
         let trial = self.trial.take()?;
         match finding {
             Finding::Swarm(strength, failed) => self.prove(strength, failed, now),

@@ -1,6 +1,6 @@
 //! Excess that cannot be challenged and walks ever new HTML pages is a crawl, and proven by that.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::super::arrival::{Measurement, Refusal};
 use super::super::rate::{HOLD, NOTICEABLE, Rate, SEVERAL, Tick};
@@ -17,6 +17,8 @@ pub type Signs = [u32; 4];
 pub struct Crawl {
     /// Of the requests that got a new page. One with any other sign is no part of the crawl.
     signs: HashSet<u32>,
+    /// The work of each shape of headers among them. One that asks for little is no part of it either.
+    shapes: HashMap<u32, Rate>,
     asked: Demand,
     served: Rate,
     /// The share of those that looked like it which did get a page.
@@ -34,6 +36,7 @@ impl Crawl {
     pub fn note(&mut self, signs: &Signs, visitor: u64, work: f64, now: f64) {
         if self.resembles(signs) {
             self.asked.add(visitor, work);
+            self.shapes.entry(signs[0]).or_default().add(work);
             self.seen_at = now;
         }
     }
@@ -41,7 +44,10 @@ impl Crawl {
     /// The refusal for a part of a proven crawl.
     pub fn refusal(&self, signs: &Signs, now: f64) -> Option<Refusal> {
         let why = Measurement::Crawl { workers: self.asked.workers() as f32 };
-        (self.is_proven(now) && self.resembles(signs)).then_some(Refusal { why, challenge: None })
+        (self.is_proven(now)
+            && self.resembles(signs)
+            && self.shapes.get(&signs[0])?.per_second > NOTICEABLE / 2.0)
+            .then_some(Refusal { why, challenge: None })
     }
 
     /// Whether the crawl's share has room for this work.
@@ -62,6 +68,7 @@ impl Crawl {
 
     pub fn tick(&mut self, tick @ Tick { now, .. }: Tick) {
         self.asked.tick(tick);
+        self.shapes.values_mut().for_each(|rate| rate.tick(tick.elapsed, tick.moment));
         self.served.tick(tick.elapsed, tick.moment);
         if self.asked.is_noticeable() && self.pages > 0.5 {
             self.until = now + HOLD;

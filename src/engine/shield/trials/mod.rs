@@ -13,7 +13,7 @@ pub use self::crawl::{Crawl, Signs};
 use self::trial::Finding;
 pub use self::trial::PageLoad;
 use super::arrival::{Measurement, Refusal};
-use super::rate::{HOLD, Tick};
+use super::rate::{HOLD, LATELY, Tick};
 use crate::engine::challenge::Strength;
 
 /// How long an answer takes to get here from another gate.
@@ -46,12 +46,24 @@ pub enum News {
     },
 }
 
+/// How news gets to the site's other gates.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Relay {
+    #[default]
+    None,
+    Listening,
+    /// Answers that reach them are lost, and would count as failures. So nobody is tried.
+    CutOff,
+}
+
 #[derive(Debug, Default)]
 pub struct Trials {
     cases: [Case; 2],
-    pub is_broken: bool,
-    /// `None` unless other gates listen.
-    pub news: Option<Vec<News>>,
+    /// When anyone last showed that challenges work here, and when a trial last showed that they do not.
+    pass_seen_at: f64,
+    broken_at: f64,
+    pub relay: Relay,
+    pub news: Vec<News>,
     told_at: f64,
 }
 
@@ -62,6 +74,15 @@ impl Audience {
 impl Trials {
     pub fn of(&self, audience: Audience) -> &Case {
         &self.cases[audience as usize]
+    }
+
+    pub fn is_broken(&self, now: f64) -> bool {
+        self.broken_at > self.pass_seen_at.max(now - LATELY)
+    }
+
+    /// Takes a usual that was learned before, and so audited then.
+    pub fn take_as_audited(&mut self, audience: Audience, workers: f64) {
+        self.cases[audience as usize].audited = workers;
     }
 
     /// The challenge that a page load gets: as excess where a swarm is proven, or in a trial.
@@ -75,12 +96,17 @@ impl Trials {
     ) -> Option<Refusal> {
         let case = &mut self.cases[audience as usize];
         case.count(page, is_excess);
+        self.pass_seen_at = page.pass.map_or(self.pass_seen_at, |_| now);
         let challenge = case.challenge(page).filter(|_| is_excess);
         let trials = self.cases.iter_mut().filter_map(|case| case.trial.as_mut());
-        if challenge.is_some() || trials.map(|trial| trial.has_tried(page)).max()? {
+        if challenge.is_some()
+            || page.is_prefetch
+            || trials.map(|trial| trial.has_tried(page)).max()?
+        {
             return challenge;
         }
-        let may_control = audience == Audience::Returning && !is_excess && page.pass.is_none();
+        let may_control =
+            audience == Audience::Returning && !is_excess && now > self.pass_seen_at + HOLD;
         self.cases.iter_mut().zip(Audience::ALL).find_map(|(case, own)| {
             let why = Measurement::Trial { workers: case.workers() as f32 };
             // In a siege the swarm fills the headroom, which says nothing of what was learned.
@@ -95,15 +121,15 @@ impl Trials {
         })
     }
 
-    pub fn note_answer(&mut self, ticket: u64, has_passed: bool) {
-        if !self.takes_answer(ticket, has_passed) {
+    pub fn note_answer(&mut self, ticket: u64, has_passed: bool, now: f64) {
+        if !self.takes_answer(ticket, has_passed, now) {
             self.tell(News::Answer { ticket, has_passed });
         }
     }
 
     pub fn hear(&mut self, news: News, now: f64) {
         match news {
-            News::Answer { ticket, has_passed } => _ = self.takes_answer(ticket, has_passed),
+            News::Answer { ticket, has_passed } => _ = self.takes_answer(ticket, has_passed, now),
             News::Swarm { audience, strength, failed } => {
                 if let Some(&strength) = Strength::ALL.get(usize::from(strength)) {
                     self.cases[audience as usize].prove(strength, failed, now);
@@ -122,13 +148,14 @@ impl Trials {
         random: &mut fastrand::Rng,
         tick @ Tick { now, .. }: Tick,
     ) -> [bool; 2] {
-        let delay = if self.news.is_some() { RELAY_SECONDS } else { 0.0 };
+        let delay = if self.relay == Relay::Listening { RELAY_SECONDS } else { 0.0 };
         let is_due = now > self.told_at + HOLD / 2.0;
         self.told_at = if is_due { now } else { self.told_at };
         Audience::ALL.map(|audience| {
             let case = &mut self.cases[audience as usize];
             case.tick(site, random.u32(..), tick);
-            let ended = case.conclude(delay, now);
+            case.trial.take_if(|_| self.relay == Relay::CutOff);
+            let ended = case.conclude(delay, self.pass_seen_at, now);
             let is_new = matches!(ended, Some((_, Finding::Swarm(..))));
             let swarm = case.swarm.filter(|_| is_new || (is_due && case.is_besieged()));
             if let Some((strength, failed)) = swarm {
@@ -140,17 +167,19 @@ impl Trials {
             if finding == Finding::People && !trial.is_audit {
                 self.tell(News::People { audience, is_visible: trial.is_visible() });
             }
-            self.is_broken = finding == Finding::Broken;
+            self.broken_at = if finding == Finding::Broken { now } else { 0.0 };
             is_new && trial.is_audit
         })
     }
 
-    fn takes_answer(&mut self, ticket: u64, has_passed: bool) -> bool {
+    fn takes_answer(&mut self, ticket: u64, has_passed: bool, now: f64) -> bool {
+        self.pass_seen_at = if has_passed { now } else { self.pass_seen_at };
         let mut trials = self.cases.iter_mut().filter_map(|case| case.trial.as_mut());
         trials.any(|trial| trial.note_answer(ticket, has_passed))
     }
 
     fn tell(&mut self, news: News) {
-        self.news.iter_mut().filter(|told| told.len() < MAX_NEWS).for_each(|told| told.push(news));
+        self.news
+            .extend((self.relay == Relay::Listening && self.news.len() < MAX_NEWS).then_some(news));
     }
 }

@@ -15,6 +15,8 @@ pub struct PageLoad {
     pub url: u64,
     pub pass: Option<Strength>,
     pub work: f64,
+    /// Nobody is there to answer a trial.
+    pub is_prefetch: bool,
 }
 
 #[derive(Debug)]
@@ -35,9 +37,7 @@ pub struct Trial {
     /// The weakest strength that is tried, and the strongest.
     strengths: (Strength, Strength),
     subjects: Vec<Subject>,
-    began: f64,
-    /// Whether anyone has been seen with a pass, which shows that challenges work here.
-    has_seen_pass: bool,
+    pub began: f64,
     /// Whether it tries the usual traffic itself.
     pub is_audit: bool,
 }
@@ -55,7 +55,7 @@ pub enum Finding {
 impl Trial {
     pub fn new(strengths: (Strength, Strength), is_audit: bool, random: u32, now: f64) -> Self {
         let id = TRIAL_MARK | u64::from(random) << u8::BITS;
-        Self { id, strengths, subjects: Vec::new(), began: now, has_seen_pass: false, is_audit }
+        Self { id, strengths, subjects: Vec::new(), began: now, is_audit }
     }
 
     pub fn is_visible(&self) -> bool {
@@ -64,7 +64,6 @@ impl Trial {
 
     /// Whether this visitor has been tried. One who asks for that page again has lost its answer on the way.
     pub fn has_tried(&mut self, page: &PageLoad) -> bool {
-        self.has_seen_pass |= page.pass.is_some();
         let Some(subject) = self.subjects.iter_mut().find(|one| one.visitor == page.visitor) else {
             return false;
         };
@@ -80,19 +79,19 @@ impl Trial {
     }
 
     pub fn pick_control(&mut self, page: &PageLoad, now: f64) -> Option<(Strength, u64)> {
-        let is_needed = self.of(None).count() < SEVERAL && !self.has_seen_pass;
+        let is_needed = self.of(None).count() < SEVERAL;
         is_needed.then(|| (Strength::Redirect, self.add(page, None, now)))
     }
 
     /// Gives whether the ticket was this trial's.
     pub fn note_answer(&mut self, ticket: u64, has_passed: bool) -> bool {
         let subject = self.subjects.get_mut(ticket.wrapping_sub(self.id) as usize);
-        self.has_seen_pass |= has_passed;
         subject.map(|one| one.answer = one.answer.max(Some(has_passed))).is_some()
     }
 
-    /// `delay` is how long an answer may take to get here from another gate.
-    pub fn finding(&self, delay: f64, now: f64) -> Option<Finding> {
+    /// `delay` is how long an answer may take to get here from another gate. `works` says whether
+    /// anyone has been seen with a pass lately.
+    pub fn finding(&self, delay: f64, works: bool, now: f64) -> Option<Finding> {
         let patience = if self.is_audit { LATELY } else { HOLD };
         let is_over = now > self.subjects.last().map_or(self.began, |last| last.at) + patience;
         // Where a swarm is proven already, a slow person counted as a failure does little harm.
@@ -101,22 +100,24 @@ impl Trial {
         let results = self.tried().map_while(|(strength, seconds, limit)| {
             let last = self.of(Some(strength)).nth(SEVERAL - 1)?.at + seconds / haste + delay;
             let passed = self.of(Some(strength)).filter(|one| one.answer == Some(true)).count();
+            // Every site has some bots among its usual traffic, so an audit needs nearly all to fail.
+            let limit = if self.is_audit { limit / 2.0 } else { limit };
             (now > last).then_some((strength, passed as f64 / SEVERAL as f64, limit, last))
         });
         let results: Vec<_> = results.collect();
         if let Some(&(strength, passed, _, ended)) = results.iter().find(|one| one.1 < one.2) {
             let swarm = Finding::Swarm(strength, 1.0 - passed as f32);
-            if self.has_seen_pass {
+            if works {
                 return Some(swarm);
             }
             // Those who come back empty-handed may have been robbed on the way. Those who never do are not.
             let came_back = |strength| self.of(strength).filter(|one| one.answer.is_some()).count();
-            let is_in_doubt = came_back(None) > 0 || 2 * came_back(Some(strength)) > SEVERAL;
-            return (now > ended + MOMENT).then_some(if is_in_doubt {
-                Finding::Broken
-            } else {
-                swarm
-            });
+            return match (came_back(None) > 0, 2 * came_back(Some(strength)) > SEVERAL) {
+                _ if now < ended + MOMENT => None,
+                (true, _) => Some(Finding::Broken),
+                (false, true) => (now > ended + LATELY).then_some(Finding::Unclear),
+                (false, false) => Some(swarm),
+            };
         }
         match results.len() == self.tried().count() {
             // Near its limit, a strength is better tried again.

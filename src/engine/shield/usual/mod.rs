@@ -20,7 +20,7 @@ use super::rate::{LASTING, LATELY, NOTICEABLE, Rate, Tick};
 const HEADROOM: f64 = 1.5;
 /// And so many workers more, since a quiet site's traffic is all chance.
 const CHANCE: f64 = 0.17;
-/// In a siege, the headroom is not for what is seven times as common now as usually.
+/// In a siege, what is seven times as common now as usually passes only within the better half of the usual.
 const SWARM_LIKE: f32 = -2.0;
 /// Enough to hold a trait that one visitor in a few hundred has.
 const SAMPLE_SIZE: usize = 1024;
@@ -42,7 +42,7 @@ const RANKS: usize = 8 * MAX_SCORE as usize;
 pub struct Learned {
     sample: Vec<(Features, UrlWords)>,
     /// How many requests the sample stands for.
-    seen: f64,
+    pub seen: f64,
     level: Level,
     reading: Reading,
 }
@@ -159,7 +159,7 @@ impl Usual {
         let rank = (((score + MAX_SCORE) / MAX_SCORE / 2.0 * RANKS as f32) as usize).min(RANKS - 1);
         let ahead = || f64::from(self.ranks[rank..].iter().sum::<f32>());
         let allowance = match self.is_siege && score < SWARM_LIKE {
-            true => self.workers(),
+            true => self.workers() / 2.0,
             false => self.allowance(),
         };
         let is_excess = self.is_surge() && ahead() > allowance;

@@ -42,6 +42,7 @@ pub struct Request<T> {
     pub due: f64,
     /// Whether a late answer would say more about the site than about the estimate.
     pub is_familiar: bool,
+    pub is_long: bool,
     pub upload: Upload,
     /// Whether it goes to the site at once whatever the room, and takes no place.
     pub is_free: bool,
@@ -107,6 +108,11 @@ impl<T> Default for Window<T> {
 }
 
 impl<T> Flight<T> {
+    /// The answers that tell of it. Any does of a poll or a transfer.
+    fn class(&self) -> usize {
+        if self.request.is_long { 0 } else { class(self.request.cost) }
+    }
+
     fn is_timed(&self) -> bool {
         !self.request.is_free && self.request.upload != Upload::Large
     }
@@ -238,14 +244,14 @@ impl<T> Window<T> {
     /// Looks at a request that is still at the site. Gives whether to keep it.
     fn review(&mut self, flight: &mut Flight<T>, now: f64) -> bool {
         let (time, due) = (now - flight.began, flight.request.due);
-        if time <= due {
-            return true;
-        }
-        if !std::mem::replace(&mut flight.is_counted.0, true) && self.tells_of_site(flight) {
+        if time > due
+            && !std::mem::replace(&mut flight.is_counted.0, true)
+            && self.tells_of_site(flight)
+        {
             self.size.note(flight.request.cost, true, self.used.0);
         }
         // One that later ones overtake waits for something other than a worker.
-        let is_overtaken = self.prompt_since[class(flight.request.cost)] > flight.began + due;
+        let is_overtaken = self.prompt_since[flight.class()] > flight.began + due.min(MOMENT);
         if is_overtaken && time > STUCK * due {
             flight.company = 0;
         }
@@ -255,6 +261,7 @@ impl<T> Window<T> {
         if time > PATIENCE.0 + due
             && !std::mem::replace(&mut flight.is_counted.1, true)
             && !flight.request.rank.is_excess
+            && !flight.may_stall
             && self.tells_of_site(flight)
         {
             self.failures += 1.0;
