@@ -21,13 +21,14 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 // Each module uses only those to its right:
-// `cli > server > admin > layer > gate > history > {config, state, sources, respond, rewrite, events} > data_dir > clock > engine`
+// `cli > server > admin > layer > gate > history > {config, copies, state, sources, respond, rewrite, events} > data_dir > clock > engine`
 mod admin;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod clock;
 mod config;
+mod copies;
 mod data_dir;
 mod engine;
 mod events;

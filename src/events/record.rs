@@ -31,6 +31,7 @@ pub struct Record {
     pub(crate) standing: Option<Standing>,
     pub(crate) siege: InSiege,
     pub(crate) wait: Duration,
+    pub(crate) is_copy: bool,
     pub(crate) cancelled: bool,
 }
 
@@ -62,6 +63,7 @@ impl Record {
             siege: InSiege::No,
             with_query,
             wait: Duration::ZERO,
+            is_copy: false,
             cancelled: true,
         }
     }
@@ -133,6 +135,11 @@ impl Record {
     /// How long it waited in the shield's queue.
     pub fn wait(&self) -> Duration {
         self.wait
+    }
+
+    /// Whether it was answered from a copy. The first to get a copy has the site's time for it.
+    pub fn is_copy(&self) -> bool {
+        self.is_copy
     }
 
     /// Whether the request ended before its whole response was handed on.

@@ -1,4 +1,4 @@
-//! One request's way through the engine: identify > admit > screen > verify > judge > charge > shield.
+//! One request's way through the engine: identify > admit > screen > verify > judge > charge > a copy, or the shield.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,8 +7,10 @@ use bytes::Bytes;
 
 use super::Gate;
 use super::conduct::{self, PageRequest};
+use super::copies::Wish;
 use super::shield::Place;
 use crate::clock;
+use crate::copies::Copy;
 use crate::engine::agent::Class;
 use crate::engine::challenge::split_answer;
 use crate::engine::decide::shield::{self, Sight};
@@ -48,6 +50,11 @@ pub struct DecisionContext<'a> {
     pub was_posing: bool,
     /// Gets the request's place in the shield.
     pub place: Option<Place>,
+    /// Who can be asked for a copy of the page.
+    pub copies_from: Option<&'a Arc<Origin>>,
+    /// Gets the copy that answers it, or else what it takes to make one.
+    pub copy: Option<Arc<Copy>>,
+    pub wish: Option<Box<Wish>>,
     /// Gets the request if its answer may tell of its client's conduct.
     pub page: Option<PageRequest>,
 }
@@ -83,7 +90,7 @@ impl Gate {
         if let Some(posing) = visit.posing {
             context.trace.note("posing", || posing);
         }
-        let record = context.record.take().map(|slot| slot.insert(self.0.events.begin(&visit)));
+        let mut record = context.record.take().map(|slot| slot.insert(self.0.events.begin(&visit)));
 
         // Admit.
         let (mut ruling, mut effects) = {
@@ -160,11 +167,32 @@ impl Gate {
             conduct::observe(&visit, client, &mut ruling, state, context);
         }
 
-        // Shield.
+        // A copy, or the shield.
         if let Some(sight) = context.sight.filter(|_| shield::applies(&visit, ruling.as_ref())) {
-            let mut holder = visit.recognise(&state.visitors);
-            holder.is_signed_in |= context.is_signed_in;
-            context.place = Some(self.shield(&visit, &mut ruling, holder, sight, now));
+            let origin = context.copies_from.filter(|_| !context.is_signed_in);
+            let wanted = origin.and_then(|origin| Some((self.copy_key(&visit)?, origin)));
+            context.copy = match wanted.map(|(key, origin)| self.find_copy(&visit, key, origin)) {
+                Some(Ok(copy)) => Some(copy),
+                Some(Err(Some(fetched))) => {
+                    let copy = Box::pin(fetched).await;
+                    now = context.now();
+                    record.iter_mut().for_each(|record| {
+                        record.wait = Duration::from_nanos(now.0.saturating_sub(visit.at.0))
+                    });
+                    copy
+                }
+                _ => None,
+            };
+            if let Some(copy) = &context.copy {
+                visit.site.shield.shared.note_saved(copy.work);
+            } else {
+                let mut holder = visit.recognise(&state.visitors);
+                holder.is_signed_in |= context.is_signed_in;
+                context.place = Some(self.shield(&visit, &mut ruling, holder, sight, now));
+                let wanted =
+                    wanted.filter(|_| ruling.as_ref().is_none_or(|ruling| ruling.status.is_none()));
+                context.wish = wanted.map(|(key, origin)| self.wish(&visit, key, origin));
+            }
         }
         if visit.waiver.is_some()
             && visit.page_load

@@ -1,6 +1,8 @@
 //! The last step of a request, which runs exactly once however the request ends.
 
 use std::borrow::Borrow;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use axum::body::Body;
@@ -9,9 +11,11 @@ use http_body::Body as _;
 use tokio::time::Instant;
 
 use super::conduct::PageRequest;
+use super::copies::Wish;
 use super::shield::Place;
 use super::{DecisionContext, Gate};
 use crate::clock;
+use crate::copies::Copy;
 use crate::engine::decide::{Ruling, Verdict};
 use crate::engine::reference::Reference;
 use crate::engine::request::Request;
@@ -29,17 +33,29 @@ pub struct Finisher<G: Borrow<Gate> = Gate> {
     client_time: Option<Duration>,
     place: Option<Place>,
     page: Option<PageRequest>,
+    copy: Option<Arc<Copy>>,
+    wish: Option<Box<Wish>>,
 }
 
 impl<G: Borrow<Gate>> Finisher<G> {
     pub fn new(gate: G) -> Self {
-        Self { gate, record: None, at_site_since: None, client_time: None, place: None, page: None }
+        Self {
+            gate,
+            record: None,
+            at_site_since: None,
+            client_time: None,
+            place: None,
+            page: None,
+            copy: None,
+            wish: None,
+        }
     }
 
     pub async fn judge(&mut self, request: Request<'_>, context: DecisionContext<'_>) -> Verdict {
         let mut context = DecisionContext { record: Some(&mut self.record), ..context };
         let verdict = self.gate.borrow().judge(request, &mut context).await;
         (self.place, self.page) = (context.place, context.page);
+        (self.copy, self.wish) = (context.copy, context.wish);
         if let (Some(place), Some(record)) = (&self.place, &mut self.record) {
             (record.standing, record.siege) = (Some(place.standing), place.siege);
         }
@@ -54,15 +70,31 @@ impl<G: Borrow<Gate>> Finisher<G> {
         self.place.as_ref().is_some_and(Place::is_waiting)
     }
 
-    /// Waits for the request's turn at the site. `meanwhile` runs whenever it goes on waiting.
+    /// Waits for the request's turn at the site, or for a copy. `meanwhile` runs whenever it goes on waiting.
     pub async fn turn(&mut self, meanwhile: impl Fn()) -> Result<(), Box<Ruling>> {
         let (Some(place), Some(record)) = (&mut self.place, &mut self.record) else {
             return Ok(());
         };
         let since = Instant::now();
-        let turn = place.turn(self.gate.borrow(), meanwhile).await;
-        record.wait = since.elapsed();
-        turn
+        let has_copy = || {
+            meanwhile();
+            self.copy = self.wish.as_ref().and_then(|wish| wish.copy());
+            self.copy.is_some()
+        };
+        let turn = place.turn(self.gate.borrow(), has_copy).await;
+        record.wait += since.elapsed();
+        self.place.take_if(|_| self.copy.is_some());
+        turn.or_else(|refusal| refusal.map_or(Ok(()), Err))
+    }
+
+    /// The answer from a copy, if the request has one.
+    pub fn copy(&mut self, method: &Method, request: &HeaderMap) -> Option<Response<Body>> {
+        let copy = self.copy.take()?;
+        let is_first = copy.served.fetch_add(1, Relaxed) == 0;
+        self.update(|record| {
+            (record.is_copy, record.site_time) = (true, is_first.then_some(copy.work))
+        });
+        Some(copy.answer(method, request, clock::now()))
     }
 
     pub fn update(&mut self, change: impl FnOnce(&mut Record)) {
@@ -79,6 +111,8 @@ impl<G: Borrow<Gate>> Finisher<G> {
         self.page.take_if(|_| is_signed_in);
         if let Some(place) = &mut self.place {
             place.answered(self.gate.borrow(), (status, headers), is_signed_in);
+            let wish = self.wish.take().filter(|_| !is_signed_in);
+            wish.and_then(|wish| wish.answered(place.visitor, status, headers));
         }
         // Events come when there are some, which is no work of the site's.
         let kind = headers.get(header::CONTENT_TYPE);

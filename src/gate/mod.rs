@@ -2,6 +2,7 @@
 
 mod builder;
 mod conduct;
+mod copies;
 mod decide;
 pub mod explain;
 mod finish;
@@ -25,6 +26,7 @@ pub use self::decide::DecisionContext;
 pub use self::finish::Finisher;
 use crate::clock;
 use crate::config::{Config, Error, LoadOptions, Watched};
+use crate::copies::Copies;
 use crate::data_dir::DataDir;
 use crate::engine::time::Moment;
 use crate::events::{Events, Throttle};
@@ -51,6 +53,7 @@ pub struct Shared {
     /// False while the shield's file must stay: it could not be read, or is a successor's.
     saves_learned: AtomicBool,
     pub state: State,
+    copies: Arc<Copies>,
     pub events: Events,
     #[cfg(feature = "history")]
     pub history: OnceLock<crate::history::History>,
@@ -95,6 +98,7 @@ impl Gate {
             #[cfg(feature = "history")]
             history: OnceLock::new(),
             state: State::new(),
+            copies: Arc::default(),
             last_load: Mutex::new(Load { at: clock::now(), error: None }),
             origin: Mutex::default(),
             events: Events::new(config.settings.log.clone()),

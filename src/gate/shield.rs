@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::task::Poll;
 use std::time::Duration;
 
 use http::{HeaderMap, StatusCode, header};
@@ -14,7 +15,9 @@ use crate::engine::decide::Ruling;
 use crate::engine::decide::shield::{self, Sight};
 use crate::engine::policy::Mode;
 use crate::engine::request::CookiePattern;
-use crate::engine::shield::{Answer, InSiege, Outcome, SharedShield, Standing, Status, Ticket};
+use crate::engine::shield::{
+    Answer, InSiege, Outcome, Past, SharedShield, Standing, Status, Ticket,
+};
 use crate::engine::time::Moment;
 use crate::engine::visit::{Visit, conduct, visitor};
 use crate::engine::visitors::Holder;
@@ -29,7 +32,7 @@ pub struct Place {
     shield: Arc<SharedShield>,
     ticket: Option<Ticket>,
     site: u64,
-    visitor: u64,
+    pub visitor: u64,
     sessions: Option<Arc<[CookiePattern]>>,
     is_page_load: bool,
     /// Once the site has begun it.
@@ -99,32 +102,52 @@ impl Gate {
 }
 
 impl Place {
+    /// For the gate's own request for a page. Many wait for it, so it goes ahead of strangers.
+    pub fn of_own_request(shield: &Arc<SharedShield>, site: u64, target: &str) -> Self {
+        let arrival = shield::own_arrival(site, target);
+        let admission =
+            shield.with(|shield| shield.admit(&arrival, &mut Past::default(), clock::now()));
+        Self {
+            standing: admission.standing,
+            siege: admission.siege,
+            shield: shield.clone(),
+            ticket: admission.ticket,
+            site,
+            visitor: 0,
+            sessions: None,
+            is_page_load: false,
+            answer: None,
+            refusal: None,
+        }
+    }
+
     pub fn is_waiting(&self) -> bool {
         matches!(self.ticket, Some(Ticket::Waiting(_)))
     }
 
-    /// Waits for the request's turn. `meanwhile` runs whenever it goes on waiting.
-    pub async fn turn(&mut self, gate: &Gate, meanwhile: impl Fn()) -> Result<(), Box<Ruling>> {
+    /// Waits for the request's turn. `is_done` is asked whenever it goes on waiting, and can end that.
+    pub async fn turn(
+        &mut self,
+        gate: &Gate,
+        mut is_done: impl FnMut() -> bool,
+    ) -> Result<(), Option<Box<Ruling>>> {
         let Some(Ticket::Waiting(id)) = self.ticket else { return Ok(()) };
         let mut timer = time::interval(POLL_INTERVAL);
         let turn = std::future::poll_fn(|context| {
             while timer.poll_tick(context).is_ready() {}
-            let turn = self.shield.with(|shield| shield.poll(id, context.waker(), clock::now()));
-            if turn.is_pending() {
-                meanwhile();
+            match self.shield.with(|shield| shield.poll(id, context.waker(), clock::now())) {
+                Poll::Pending if is_done() => Poll::Ready(None),
+                turn => turn.map(Some),
             }
-            turn
         });
-        let turn = turn.await;
+        let turn = turn.await.ok_or(None)?;
         self.ticket = turn.ok();
         if turn.is_ok() && self.is_page_load {
             let now = clock::now();
             gate.0.state.visitors.with(self.visitor, now, |visitor| visitor.note_page(now));
         }
-        match (turn, self.refusal.take()) {
-            (Err(refusal), Some(busy)) => Err(shield::refuse(*busy, refusal).into()),
-            _ => Ok(()),
-        }
+        turn.map(drop)
+            .map_err(|refusal| Some(shield::refuse(*self.refusal.take()?, refusal).into()))
     }
 
     /// Gives the place back, for a request that the proxy answered in the site's stead.
@@ -141,12 +164,7 @@ impl Place {
         (status, headers): (StatusCode, &HeaderMap),
         is_signed_in: bool,
     ) {
-        self.answer = Some(match status {
-            _ if conduct::is_page(status, headers) => Answer::Page,
-            _ if status.is_success() => Answer::Content,
-            _ if status.is_server_error() => Answer::Failed,
-            _ => Answer::Other,
-        });
+        self.answer = Some(answer_of(status, headers));
         if is_signed_in || headers.contains_key(header::SET_COOKIE) {
             let (visitors, now) = (&gate.0.state.visitors, clock::now());
             let sessions = self.sessions.as_deref().unwrap_or_default();
@@ -174,6 +192,15 @@ impl Place {
             let outcome = Outcome { work: work.map(|work| work.as_secs_f64()), answer };
             self.shield.with(|shield| shield.finished(id, outcome, now));
         }
+    }
+}
+
+pub fn answer_of(status: StatusCode, headers: &HeaderMap) -> Answer {
+    match status {
+        _ if conduct::is_page(status, headers) => Answer::Page,
+        _ if status.is_success() => Answer::Content,
+        _ if status.is_server_error() => Answer::Failed,
+        _ => Answer::Other,
     }
 }
 

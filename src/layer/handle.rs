@@ -1,10 +1,12 @@
-//! A request's life in the layer: decide > wait > the site > rewrite > finish.
+//! A request's life in the layer: decide > wait > a copy, or the site > rewrite > finish.
 
+use std::future::ready;
 use std::sync::Arc;
 
 use axum::BoxError;
 use axum::body::Body;
 use bytes::Bytes;
+use futures_util::future::Either;
 use http::request::Parts;
 use http::{Method, Request, Response, StatusCode};
 use tower::Service;
@@ -40,6 +42,8 @@ where
     let carried = is_carried.then(|| restore(&mut parts)).flatten();
     let context = DecisionContext {
         origin: origin.as_ref(),
+        // Under `nest`, the app is not asked for the path that the visitor asked for.
+        copies_from: origin.as_ref().filter(|_| !view::is_nested(&parts)),
         sight: Some(Sight::Responses),
         is_signed_in: parts.extensions.get::<SignedIn>().is_some(),
         ..Default::default()
@@ -58,31 +62,27 @@ where
         None => {
             let effects = verdict.effects.take().filter(|_| verdict.enforced());
             let job = effects.map(|effects| Job::prepare(effects, &mut parts));
-            remove_all(&mut parts.headers, is_verdict_header);
-            if has_our_cookies {
-                remove_our_cookies(&mut parts.headers);
-            }
-            parts.extensions.insert(verdict);
-            finisher.site_asked();
-            let response = site.call(Request::from_parts(parts, upload)).await;
-            let response = response.inspect_err(|_| finisher.site_not_reached(true))?;
-            let status = response.status();
-            match response.extensions() {
-                marks if marks.get::<NotForwarded>().is_some() => {
-                    finisher.site_not_reached(status == StatusCode::BAD_GATEWAY)
+            if let Some(copy) = finisher.copy(&method, &parts.headers) {
+                relay(copy, job, &method, finisher).await
+            } else {
+                remove_all(&mut parts.headers, is_verdict_header);
+                if has_our_cookies {
+                    remove_our_cookies(&mut parts.headers);
                 }
-                marks => finisher.site_answered(
-                    status,
-                    response.headers(),
-                    marks.get::<SignedIn>().is_some(),
-                ),
-            }
-            match (finisher.note_conduct(status, response.headers()), job) {
-                (Some(ruling), _) => refuse(ruling, &method, finisher),
-                (None, None) => body::finish_at_end(response, &method, finisher),
-                (None, Some(job)) => {
-                    Box::pin(rewrite(job, response.map(Body::new), &method, finisher)).await
+                parts.extensions.insert(verdict);
+                finisher.site_asked();
+                let response = site.call(Request::from_parts(parts, upload)).await;
+                let response = response.inspect_err(|_| finisher.site_not_reached(true))?;
+                let (status, marks) = (response.status(), response.extensions());
+                match marks.get::<NotForwarded>() {
+                    Some(_) => finisher.site_not_reached(status == StatusCode::BAD_GATEWAY),
+                    None => finisher.site_answered(
+                        status,
+                        response.headers(),
+                        marks.get::<SignedIn>().is_some(),
+                    ),
                 }
+                relay(response, job, &method, finisher).await
             }
         }
     };
@@ -90,6 +90,25 @@ where
         respond::pass_carrier_on(&mut response, carried.0, &carried.1, https);
     }
     Ok(response)
+}
+
+/// Hands the site's answer on, as the client may have it.
+fn relay<B>(
+    response: Response<B>,
+    job: Option<Job>,
+    method: &Method,
+    mut finisher: Finisher,
+) -> impl Future<Output = Response<Body>>
+where
+    B: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+{
+    match (finisher.note_conduct(response.status(), response.headers()), job) {
+        (Some(ruling), _) => Either::Left(ready(refuse(ruling, method, finisher))),
+        (None, None) => Either::Left(ready(body::finish_at_end(response, method, finisher))),
+        (None, Some(job)) => {
+            Either::Right(Box::pin(rewrite(job, response.map(Body::new), method, finisher)))
+        }
+    }
 }
 
 /// Waits for the request's turn, and makes the verdict a refusal if that does not come.

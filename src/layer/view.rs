@@ -45,6 +45,14 @@ pub fn of(parts: &Parts) -> Request<'_> {
     }
 }
 
+/// Whether `nest` has taken a prefix off the request's path.
+pub fn is_nested(parts: &Parts) -> bool {
+    parts
+        .extensions
+        .get::<OriginalUri>()
+        .is_some_and(|original| original.0.path() != parts.uri.path())
+}
+
 fn peer(extensions: &Extensions) -> Peer {
     let address = extensions
         .get::<ConnectInfo<SocketAddr>>()

@@ -140,6 +140,7 @@ impl Compiler<'_> {
         ShieldSettings {
             mode: value(&keys.mode).unwrap_or(base.mode),
             concurrency: keys.concurrency.map(NonZeroUsize::get).or(base.concurrency),
+            has_no_copies: keys.copies.map_or(base.has_no_copies, |copies| !copies),
             sessions: sessions.or_else(|| match names_app {
                 true => site.app.as_ref()?.sessions.clone(),
                 false => base.sessions.clone(),

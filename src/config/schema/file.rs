@@ -179,6 +179,7 @@ pub struct ShieldTable {
     pub mode: Option<Text<ShieldMode>>,
     pub concurrency: Option<NonZeroUsize>,
     pub sessions: Option<List<CookiePattern>>,
+    pub copies: Option<bool>,
 }
 
 #[derive(Default, Deserialize)]

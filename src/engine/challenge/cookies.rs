@@ -10,7 +10,7 @@ pub const PROBE_COOKIE: &str = "crawlgate_probe";
 /// Starts the names of the cookies that carry a provenance to the next request for one URL.
 pub(super) const CARRIER: &str = "crawlgate_from_";
 
-pub(super) fn is_ours(name: &[u8]) -> bool {
+pub fn is_ours(name: &[u8]) -> bool {
     name == PASS_COOKIE.as_bytes()
         || name == PROBE_COOKIE.as_bytes()
         || name.starts_with(CARRIER.as_bytes())

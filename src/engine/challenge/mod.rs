@@ -5,7 +5,9 @@ mod exchange;
 mod pass;
 mod provenance;
 
-pub use self::cookies::{PASS_COOKIE, PROBE_COOKIE, may_have_our_cookies, remove_our_cookies};
+pub use self::cookies::{
+    PASS_COOKIE, PROBE_COOKIE, is_ours, may_have_our_cookies, remove_our_cookies,
+};
 pub use self::exchange::{
     BY_CLICK, BY_REDIRECT, BY_WAITING, Challenges, Exchange, PARAMETER, PROVENANCE_PARAMETER,
     RETRY_SECONDS, Step, Strength, TICKET_SECONDS, keeps_cookies, split_answer, ticket_of,

@@ -89,6 +89,22 @@ pub fn arrival<'a>(
     }
 }
 
+pub fn own_arrival(site: u64, target: &str) -> Arrival<'static> {
+    Arrival {
+        words: UrlWords::new(site, "", target.as_bytes()),
+        url: FixedState::with_seed(site).hash_one(target),
+        visitor: 0,
+        traits: &Traits::default,
+        kind: Kind::PageLoad,
+        privilege: Privilege::Known,
+        pass: None,
+        is_waived: false,
+        upload: Upload::None,
+        is_enforced: true,
+        assumed_cost: None,
+    }
+}
+
 pub fn traits(visit: &Visit) -> Traits {
     let request = &visit.request;
     let text = |name| request.header(&name).unwrap_or_default();

@@ -112,6 +112,19 @@ impl Verdict {
         Self { ruling: own.ruling, mode: own.mode, forwarding, ..Self::allowing(Class::Tool) }
     }
 
+    /// For the gate's request for a page that many visitors will get, as if from this address.
+    pub(crate) fn of_copy(visit: &Visit, address: IpAddr) -> Self {
+        let mut own = Self::of_own_request(visit);
+        own.forwarding.peer_trusted = visit.client.peer_trusted;
+        Self { class: Class::Browser, ..own.with_client(address) }
+    }
+
+    /// Has the proxy keep the request's forwarding headers, since the gate wrote them.
+    pub(crate) fn through_proxy(mut self) -> Self {
+        self.forwarding.peer_trusted = true;
+        self
+    }
+
     /// A verdict that allows a client of this class, for a handler's unit test.
     ///
     /// ```

@@ -21,6 +21,7 @@ named_enum! {
 pub struct ShieldSettings {
     pub mode: ShieldMode,
     pub concurrency: Option<usize>,
+    pub has_no_copies: bool,
     /// Cookies that the site sets only at sign-in.
     pub sessions: Option<Arc<[CookiePattern]>>,
     /// What has been learned of the site's upstream. It outlives reloads.

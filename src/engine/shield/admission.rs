@@ -10,7 +10,7 @@ use super::arrival::{
 };
 use super::costs::{Costs, Estimate, Evidence, StoredCosts, UrlWords};
 use super::past::Past;
-use super::rate::{LATELY, MOMENT, NOTICEABLE, SEVERAL, Tick};
+use super::rate::{LATELY, MOMENT, NOTICEABLE, Rate, SEVERAL, Tick};
 use super::trials::{Audience, Crawl, News, PageLoad, Relay, Signs, Site, Trials};
 use super::usual::{Conditions, Features, Learned, ReadBy, Readers, Usual};
 use super::window::{Rank, Request, Ticket, Window};
@@ -106,6 +106,8 @@ pub struct Shield {
     studied: u32,
     /// Of the requests that it has judged lately.
     mean_work: f64,
+    /// The work that copies save.
+    saved: Rate,
     sees_responses: bool,
 }
 
@@ -157,6 +159,7 @@ impl Shield {
             ticked_at: None,
             studied: 0,
             mean_work: 0.0,
+            saved: Rate::default(),
             sees_responses: true,
         }
     }
@@ -383,6 +386,19 @@ impl Shield {
         self.tick(at);
     }
 
+    pub fn note_saved(&mut self, work: f64) {
+        self.saved.add(work);
+    }
+
+    /// It goes by demand, since a crowd that copies serve leaves the site calm.
+    pub fn has_excess(&self) -> bool {
+        let [strangers, returning] = self.usual.each_ref().map(Usual::room);
+        (strangers < self.saved.per_second || returning < 0.0)
+            && (self.age > WARM_UP
+                || self.saved.per_second > 0.0
+                || self.window.waiting() > SEVERAL)
+    }
+
     pub fn is_troubled(&self) -> bool {
         self.is_under_siege() || self.trials.is_broken(self.now) || self.window.is_down()
     }
@@ -486,6 +502,7 @@ impl Shield {
         self.window.tick(refusal, now);
         let tick = Tick { now, elapsed, moment: MOMENT.max(SEVERAL as f64 * self.mean_work) };
         self.crawl.tick(tick);
+        self.saved.tick(elapsed, tick.moment);
         let is_assumed_full = !self.sees_responses && self.excess() > ASSUMED_WORKERS;
         let is_short_of_room = self.window.is_short_of_room(now) || is_assumed_full;
         let is_crowded = self.window.is_crowded() || is_assumed_full;

@@ -1,8 +1,9 @@
 //! One upstream's shield, as all threads share it.
 
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -16,6 +17,9 @@ pub struct SharedShield {
     /// Made on first use, since a configuration may name a thousand upstreams.
     shield: OnceLock<Box<Mutex<Shield>>>,
     is_troubled: AtomicBool,
+    has_excess: AtomicBool,
+    /// Microseconds of work that copies have saved, of which the shield has not heard yet.
+    saved: AtomicU64,
     /// Whether the log is following its trouble.
     pub is_announced: AtomicBool,
 }
@@ -40,10 +44,26 @@ impl SharedShield {
         };
         let mut shield = self.shield.get_or_init(new).lock();
         let result = change(&mut shield);
-        if shield.is_troubled() != self.is_troubled() {
-            self.is_troubled.store(shield.is_troubled(), Relaxed);
+        if self.saved.load(Relaxed) > 0 {
+            shield.note_saved(Duration::from_micros(self.saved.swap(0, Relaxed)).as_secs_f64());
+        }
+        for (flag, is_set) in
+            [(&self.is_troubled, shield.is_troubled()), (&self.has_excess, shield.has_excess())]
+        {
+            if flag.load(Relaxed) != is_set {
+                flag.store(is_set, Relaxed);
+            }
         }
         result
+    }
+
+    pub fn note_saved(&self, work: Duration) {
+        self.saved.fetch_add(work.as_micros() as u64, Relaxed);
+    }
+
+    /// Whether there is excess to speak of, or would be without copies.
+    pub fn has_excess(&self) -> bool {
+        self.has_excess.load(Relaxed)
     }
 
     pub fn is_used(&self) -> bool {

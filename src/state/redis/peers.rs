@@ -50,7 +50,7 @@ pub struct Peers {
 }
 
 impl Board {
-    /// Gives each member that is new to this instance, and its experience.
+    /// Gives each member that is new to this instance, and its age.
     async fn exchange(
         &mut self,
         connection: &mut MultiplexedConnection,
@@ -61,8 +61,8 @@ impl Board {
         let (now, members): (f64, Vec<(String, f64)>) = call.invoke_async(connection).await?;
         self.unposted.drain(..count);
         self.read_to = members.last().map_or(self.read_to, |(_, score)| *score);
-        let experience = |score: f64| Duration::from_micros((now - score) as u64);
-        Ok(members.into_iter().map(|(member, score)| (member, experience(score))).collect())
+        let age = |score: f64| Duration::from_micros((now - score) as u64);
+        Ok(members.into_iter().map(|(member, score)| (member, age(score))).collect())
     }
 }
 
@@ -146,10 +146,9 @@ impl Peers {
         }
         loop {
             let (members, now) = (self.sign_ins.exchange(connection).await?, clock::now());
-            for (text, experience) in &members {
+            for (text, age) in &members {
                 if let Ok(digest) = u64::from_str_radix(text, 16) {
-                    let used_at =
-                        Moment::from_seconds(now.seconds().saturating_sub(experience.as_secs()));
+                    let used_at = Moment::from_seconds(now.seconds().saturating_sub(age.as_secs()));
                     visitors.hear_sign_in(digest, used_at);
                 }
             }
@@ -159,8 +158,7 @@ impl Peers {
         }
     }
 
-    /// The shield that has learned for longest publishes. The others take that when they start, or
-    /// have fallen far behind.
+    /// The shields that have seen the most requests publish, and a new replica starts from that.
     async fn share_snapshots(
         &mut self,
         connection: &mut MultiplexedConnection,

@@ -150,7 +150,12 @@ impl Usual {
 
     /// Whether the surge is more than a burst or a little growth, which are learned.
     pub fn is_far_beyond(&self) -> bool {
-        self.demand() > self.allowance() + NOTICEABLE
+        self.room() < 0.0
+    }
+
+    /// The workers that may still be asked for before that.
+    pub fn room(&self) -> f64 {
+        self.allowance() + NOTICEABLE - self.demand()
     }
 
     /// Gives how usual a request looks, and whether it is excess. Outside a surge it needs no features.
