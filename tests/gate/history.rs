@@ -193,18 +193,21 @@ async fn with_keep_clients_at_zero_no_address_is_stored() {
 #[test]
 fn replay_shows_a_swarm_and_its_suggestion_can_be_pasted() {
     let line = |n: usize| {
-        let (second, client) = (n / 100, format!("11.{}.{}.1", n / 250, n % 250));
+        let (second, client) = (10 + n / 100, format!("11.{}.{}.1", n / 250, n % 250));
         let agent = ["AhrefsBot/7.0", "crawlgate/0.1 (bot)"].get(n % 100).unwrap_or(&CHROME);
         format!(
             "{client} - - [01/Jan/2026:00:00:{second:02} +0000] \"GET /code/blame/{n} HTTP/1.1\" 200 5 \"-\" \"{agent}\"\n"
         )
     };
-    let folder = Folder::with(&[("log", &(0..3000).map(line).collect::<String>())]);
+    let calm = format!(
+        "11.0.0.2 - - [01/Jan/2026:00:00:00 +0000] \"GET / HTTP/1.1\" 200 5 \"-\" \"{CHROME}\"\n"
+    );
+    let folder = Folder::with(&[("log", &(calm + &(0..3000).map(line).collect::<String>()))]);
     folder.crawlgate(&["init"]);
     let report: Value =
         serde_json::from_str(&folder.crawlgate(&["replay", "--json", "log"]).out).unwrap();
     assert_eq!(report["sieges"][0]["urls"][0]["url"], "/code/blame/*");
-    assert_eq!(report["actions"]["allow"], 3000);
+    assert_eq!(report["actions"]["allow"], 3001);
     let paste = report["suggestions"]["blocklist"].as_str().unwrap();
     assert!(!paste.contains("crawlgate"));
     folder.write("blocklist.toml", folder.read("blocklist.toml") + paste);

@@ -11,7 +11,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
-use crate::support::siege::{small_site, swarm, until_refused};
+use crate::support::siege::{calm_start, small_site, swarm, until_refused};
 use crate::support::*;
 
 const SESSION: &str = "session=0123456789abcdef";
@@ -56,12 +56,9 @@ async fn gauge_is(admin: SocketAddr, name: &str, value: u32) {
 async fn a_swarm_is_challenged_unseen_while_the_front_page_stays_open_and_the_log_marks_the_siege()
 {
     let (gate, admin) = with_admin(serve(small_site()).await, "");
-    for target in ["/", "/history/1", "/"] {
-        let calm = page_load(target).from("192.0.2.1").via(gate.address).await;
-        assert_eq!((calm.status, calm.cookie()), (200, ""));
-    }
-
+    calm_start(gate.address).await;
     let flood = swarm(gate.address, page_load);
+    gauge_is(admin, "siege", 1).await;
     let challenge = until_refused(gate.address, page_load).await;
     assert_eq!(challenge.status, 307);
     let next = page_load(challenge.header("location")).with("cookie", challenge.cookie());
@@ -72,14 +69,15 @@ async fn a_swarm_is_challenged_unseen_while_the_front_page_stays_open_and_the_lo
     eventually("the pass opens the page", is_served).await;
     let front = page_load("/").from("192.0.2.3").via(gate.address).await;
     assert_eq!((front.status, front.cookie()), (200, ""));
-    gauge_is(admin, "siege", 1).await;
     let series = ["wait_seconds_count{standing=\"new\"}", "crawlgate_site_response_seconds_sum"];
     assert_has(&metrics(admin).await, &series);
 
     drop(flood);
+    // A siege outlasts the swarm's pauses.
+    tokio::time::sleep(Duration::from_secs(25)).await;
     gate.logs("the siege has ended").await;
     assert_eq!(gate.log().matches("a siege has begun").count(), 1);
-    assert_has(&gate.log(), &["[shield] strangers' page loads on URLs of"]);
+    assert_has(&gate.log(), &["[shield] a swarm: page loads beyond the usual"]);
 }
 
 #[tokio::test]
@@ -104,13 +102,14 @@ async fn a_swarm_of_programs_gets_429_with_the_measurement() {
     let _flood = swarm(gate.address, git);
     let refusal = until_refused(gate.address, git).await;
     assert_eq!((refusal.status, refusal.header("retry-after")), (429, "3"));
-    assert_has(&refusal.text, &["Reason: [shield] ", " workers"]);
+    assert_has(&refusal.text, &["Reason: [shield] a crawl: ", " workers"]);
 }
 
 #[tokio::test]
 async fn observe_mode_reports_a_siege_and_holds_nobody_back() {
     let (gate, admin) =
         with_admin(serve(small_site()).await, "mode = 'observe'\nshield.concurrency = 1");
+    calm_start(gate.address).await;
     let _flood = swarm(gate.address, page_load);
     gate.logs("a siege has begun").await;
     gauge_is(admin, "queue", 0).await;
@@ -200,7 +199,7 @@ async fn a_page_load_whose_turn_does_not_come_gets_a_page_that_tries_again() {
     assert_eq!((busy.status, busy.header("retry-after")), (429, "3"));
     assert!(busy.header("refresh").starts_with("3; url=/a?b&"));
     assert_has(&busy.text, &["The site is busy"]);
-    gate.logs("the site takes 1 requests at once").await;
+    gate.logs("the site has room for 1 such").await;
 }
 
 #[tokio::test]
@@ -239,6 +238,6 @@ async fn the_demo_starts_a_swarm() {
     let command = folder.command(BINARY, &["demo", "--listen", "127.0.0.1:0"]);
     let demo = Sidecar::start(folder, command);
     assert_eq!(page_load("/swarm").method("POST").via(demo.address).await.status, 303);
-    demo.logs("[shield] strangers' page loads").await;
+    demo.logs("[shield] a swarm: ").await;
     assert_eq!(page_load("/articles").via(demo.address).await.status, 200);
 }
