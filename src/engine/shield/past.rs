@@ -4,7 +4,7 @@ use super::rate::{HOLD, LATELY};
 use crate::engine::time::Moment;
 
 /// How long work counts as taken lately, and a page as loading its parts.
-const VISIT: f64 = HOLD / 2.0;
+pub const VISIT: f64 = HOLD / 2.0;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Past {

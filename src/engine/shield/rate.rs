@@ -9,10 +9,21 @@ pub const LATELY: f64 = 600.0;
 /// What counts as lasting: longer than a link brings a crowd.
 pub const LASTING: f64 = 6.0 * 3600.0;
 
+/// By this factor one figure is clearly more than another, since chance alone seldom doubles a rate.
+pub const CLEARLY: f64 = 2.0;
 /// The workers that the excess must ask for before it is looked into. Less harms no site.
 pub const NOTICEABLE: f64 = 0.6;
+/// The workers at which it counts as gone again.
+pub const SLIGHT: f64 = NOTICEABLE / CLEARLY;
+/// The workers that anything may have: a quiet site's chance traffic, or a crawl.
+pub const TRIFLE: f64 = 0.17;
+
+/// So many requests more or less are at the site by chance.
+pub const FEW: f64 = 2.0;
 /// Fewer visitors than this leave too much to chance, and one person's tabs or one crawler are no swarm.
 pub const SEVERAL: usize = 8;
+/// The requests of a running mean, so that several odd ones hardly move it.
+pub const MANY: f64 = (SEVERAL * SEVERAL) as f64;
 
 /// The time as the parts are told it.
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +32,13 @@ pub struct Tick {
     pub elapsed: f64,
     /// [`MOMENT`], or longer where pages are so slow that it would hold too few of them.
     pub moment: f64,
+}
+
+impl Tick {
+    /// The share that is left of what is remembered for so long.
+    pub fn kept(self, span: f64) -> f64 {
+        (-self.elapsed / span).exp()
+    }
 }
 
 /// About how many visitors there have been, as a bit for each.
@@ -37,31 +55,52 @@ impl Headcount {
     }
 }
 
-/// An amount per second, averaged exponentially over a span.
-#[derive(Clone, Copy, Debug)]
+/// An amount per second, averaged exponentially over a moment.
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Rate {
     pub per_second: f64,
-    span: f64,
+    moment: f64,
 }
 
 impl Rate {
-    pub fn over(span: f64) -> Self {
-        Self { per_second: 0.0, span }
-    }
-
     /// Gives what that adds to the rate.
     pub fn add(&mut self, amount: f64) -> f64 {
-        self.per_second += amount / self.span;
-        amount / self.span
+        let more = amount / self.moment.max(MOMENT);
+        self.per_second += more;
+        more
     }
 
-    pub fn tick(&mut self, elapsed: f64, span: f64) {
-        *self = Self { per_second: self.per_second * (-elapsed / span).exp(), span };
+    pub fn tick(&mut self, tick @ Tick { moment, .. }: Tick) {
+        *self = Self { per_second: self.per_second * tick.kept(moment), moment };
     }
 }
 
-impl Default for Rate {
-    fn default() -> Self {
-        Self::over(MOMENT)
+/// Whether some traffic is enough to be looked into.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Demand {
+    work: Rate,
+    /// Since the work was last slight.
+    visitors: Headcount,
+}
+
+impl Demand {
+    pub fn workers(&self) -> f64 {
+        self.work.per_second
+    }
+
+    pub fn is_noticeable(&self) -> bool {
+        self.workers() > NOTICEABLE && self.visitors.is_several()
+    }
+
+    pub fn add(&mut self, visitor: u64, work: f64) {
+        self.work.add(work);
+        self.visitors.add(visitor);
+    }
+
+    pub fn tick(&mut self, tick: Tick) {
+        self.work.tick(tick);
+        if self.workers() < SLIGHT {
+            self.visitors = Headcount::default();
+        }
     }
 }

@@ -4,17 +4,24 @@
 //! variance, and an error goes mostly to the least certain ones: a Kalman filter without covariances.
 //! That fits a fixed table, and carries over to URLs that were never seen.
 
+#[cfg(test)]
+mod tests;
 mod words;
+
+use std::cmp::Reverse;
 
 use smallvec::SmallVec;
 
 pub use self::words::UrlWords;
+use super::rate::MANY;
 
+/// Of four words each: room for a large site's routes and query keys.
 const SETS: usize = 2048;
 /// The cost of a URL of which nothing is known, in seconds.
 const PRIOR: f32 = 0.02;
 /// Faster answers all cost this much, since their differences are noise.
 const MIN_COST: f32 = 0.0005;
+/// Proxies in front give up after a minute.
 const MAX_COST: f32 = 60.0;
 /// The variance of a word that is seen for the first time. Most such are names, which say little.
 const NEW_WORD: f32 = 0.125;
@@ -22,7 +29,12 @@ const NEW_WORD: f32 = 0.125;
 const RETURNS: u8 = 3;
 /// A word with this much variance has not been timed yet.
 const UNTIMED: f32 = 1.5;
+/// One with this much has had no exact time to speak of.
+const UNSURE: f32 = UNTIMED / 4.0;
+/// A factor of four either way: as little as can be known of a word.
 const MAX_VARIANCE: f32 = 2.0;
+/// An error of more than two standard deviations is an outlier. This is their square.
+const OUTLIER: f32 = 4.0;
 /// Of the word that all a site's URLs share. With more, it would take the blame for a swarm that comes
 /// first, whose cost would then fall with the first cheap page.
 const SITE_VARIANCE: f32 = 0.25;
@@ -42,7 +54,7 @@ struct Word {
     returns: u8,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Estimate {
     /// In seconds.
     pub cost: f64,
@@ -82,7 +94,7 @@ impl Default for Costs {
 
 impl Word {
     fn variance_at(&self, minute: u16) -> f32 {
-        let idle = minute.wrapping_sub(self.updated).min(1000);
+        let idle = minute.wrapping_sub(self.updated);
         (self.variance + DRIFT * f32::from(idle)).min(MAX_VARIANCE)
     }
 
@@ -126,12 +138,13 @@ impl Costs {
     }
 
     pub fn estimate(&self, words: &UrlWords) -> Estimate {
-        let (mut sum, mut timed, mut is_familiar) = (0.0, 0, true);
+        let (mut sum, mut timed, mut is_familiar) = (0.0_f32, 0, true);
         for word in words.hashes().iter().filter_map(|&hash| self.find(hash)) {
             (sum, timed) = (sum + word.weight, timed + usize::from(word.weight != 0.0));
             is_familiar &= !word.is_untimed();
         }
-        Estimate { cost: cost(sum), is_familiar: is_familiar && 2 * timed > words.hashes().len() }
+        let cost = (PRIOR * sum.exp()).clamp(MIN_COST, MAX_COST).into();
+        Estimate { cost, is_familiar: is_familiar && 2 * timed > words.hashes().len() }
     }
 
     /// Times its cost that one answer in six takes on an idle site.
@@ -158,19 +171,20 @@ impl Costs {
         // An inexact time teaches only the words of which nothing better is known.
         let least_variance = match evidence {
             Evidence::Exact => 0.0,
-            Evidence::AtMost if error < 0.0 => UNTIMED / 4.0,
+            Evidence::AtMost if error < 0.0 => UNSURE,
             Evidence::AtMost => UNTIMED,
-            Evidence::AtLeast if error > 0.0 => UNTIMED / 4.0,
+            Evidence::AtLeast if error > 0.0 => UNSURE,
             Evidence::AtLeast => return,
         };
         places.retain(|&mut (set, way)| self.sets[set][way].variance >= least_variance);
         let variance: f32 =
             places.iter().map(|&(set, way)| self.sets[set][way].variance_at(minute)).sum();
         // An outlier counts as a noisy time, so that it does not move what is well known.
-        let noise = self.noise + (error * error - 4.0 * (variance + self.noise)).max(0.0) / 4.0;
+        let noise =
+            self.noise + (error * error - OUTLIER * (variance + self.noise)).max(0.0) / OUTLIER;
         if evidence == Evidence::Exact && variance < UNTIMED / 2.0 {
-            self.noise =
-                (self.noise + ((error * error).min(2.0) - self.noise) / 32.0).max(MIN_NOISE);
+            self.noise += ((error * error).min(MAX_VARIANCE) - self.noise) / MANY as f32;
+            self.noise = self.noise.max(MIN_NOISE);
         }
         for (set, way) in places {
             let word = &mut self.sets[set][way];
@@ -192,11 +206,9 @@ impl Costs {
         if let Some(way) = set.iter().position(|word| word.hash == hash) {
             return ((set_of(hash), way), false);
         }
-        let worth = |way: &usize| {
-            (
-                set[*way].returns,
-                !set[*way].variance_at(minute).to_bits() * u32::from(set[*way].hash != 0),
-            )
+        let worth = |&way: &usize| {
+            let word = &set[way];
+            (word.returns, word.hash != 0, Reverse(word.variance_at(minute).to_bits()))
         };
         let way = (0..set.len()).min_by_key(worth).unwrap_or_default();
         set[way] = Word { hash, weight: 0.0, variance: NEW_WORD, updated: minute, returns: 0 };
@@ -210,8 +222,4 @@ fn set_of(hash: u32) -> usize {
 
 fn minute(now: f64) -> u16 {
     (now / 60.0) as u64 as u16
-}
-
-fn cost(weights: f32) -> f64 {
-    (PRIOR * weights.exp()).clamp(MIN_COST, MAX_COST).into()
 }

@@ -4,13 +4,15 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::FixedState;
 
+/// Deeper segments name things, as in a repository's tree.
 const MAX_SEGMENTS: usize = 6;
+/// With their count, they fill a cache line.
 const MAX_WORDS: usize = 15;
 /// A longer value in a query names a thing, where a shorter one may name an action.
 const MAX_VALUE: usize = 12;
 
 /// Hashes of a URL's depth, segments, extension and query keys, and of its method.
-#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct UrlWords {
     hashes: [u32; MAX_WORDS],
     length: u8,
@@ -19,8 +21,9 @@ pub struct UrlWords {
 impl UrlWords {
     /// `site` tells apart the sites that share an upstream. `method` is empty for GET and HEAD.
     pub fn new(site: u64, method: &str, target: &[u8]) -> Self {
-        let mut words = Self { hashes: [0; _], length: 0 };
+        let mut words = Self::default();
         let hasher = FixedState::with_seed(site);
+        // The same text is another word in another place: at a depth, or in a part numbered from 10.
         let hash = |place: usize, text: &[u8]| hasher.hash_one((place as u8, text)) as u32;
         let (path, query) = split(target, b'?');
         words.push(site as u32);

@@ -1,13 +1,14 @@
 //! What is known of one audience's page loads: whether they hold a swarm, and what stops it.
 
 use super::super::arrival::{Measurement, Refusal};
-use super::super::rate::{HOLD, LASTING, LATELY, MOMENT, NOTICEABLE, Rate, Tick};
-use super::demand::Demand;
+use super::super::rate::{
+    CLEARLY, Demand, HOLD, LASTING, LATELY, MOMENT, NOTICEABLE, Rate, SLIGHT, Tick,
+};
 use super::trial::{Finding, PageLoad, Trial};
 use crate::engine::challenge::Strength;
 
 /// A pass shows a person while less than this share of the excess has one.
-const FEW: f64 = 0.2;
+const RARE: f64 = 0.2;
 
 #[derive(Debug, Default)]
 pub struct Case {
@@ -16,6 +17,8 @@ pub struct Case {
     pub trial: Option<Trial>,
     proven_at: f64,
     until: f64,
+    /// When other gates were last told of it.
+    pub told_at: f64,
     /// The excess's work: what is challenged, and what is not.
     challenged: Rate,
     through: Demand,
@@ -56,7 +59,7 @@ impl Case {
     /// Whether the swarm is still there. That goes by demand, since one that is held back leaves the
     /// site calm. People are challenged once and then come through, so they do not keep a siege up.
     pub fn is_besieged(&self) -> bool {
-        self.challenged.per_second > (NOTICEABLE / 2.0).max(2.0 * self.through.workers())
+        self.challenged.per_second > SLIGHT.max(CLEARLY * self.through.workers())
     }
 
     /// Whether this pass shows a person: so few have one, and those few need no stronger challenge.
@@ -67,7 +70,7 @@ impl Case {
         self.swarm.is_some()
             && page.pass >= self.strength()
             && now > self.proven_at + MOMENT
-            && self.through.workers() < FEW * self.workers()
+            && self.through.workers() < RARE * self.workers()
             && is_last_word
     }
 
@@ -108,10 +111,10 @@ impl Case {
         }
     }
 
-    pub fn tick(&mut self, site: Site, random: u32, tick @ Tick { now, elapsed, moment }: Tick) {
+    pub fn tick(&mut self, site: Site, random: u32, tick @ Tick { now, elapsed, .. }: Tick) {
         self.through.tick(tick);
-        self.challenged.tick(elapsed, moment);
-        self.usual.tick(elapsed, LATELY);
+        self.challenged.tick(tick);
+        self.usual.tick(Tick { moment: LATELY, ..tick });
         let is_trouble = self.swarm.is_some() || site.is_down;
         self.trouble = if is_trouble { self.trouble + elapsed } else { self.trouble.min(0.0) };
         if self.is_besieged() {
@@ -127,16 +130,8 @@ impl Case {
         }
     }
 
-    /// Ends the trial if it has a finding, and acts on that. `delay` is how long answers may be relayed.
-    pub fn conclude(
-        &mut self,
-        delay: f64,
-        pass_seen_at: f64,
-        now: f64,
-    ) -> Option<(Trial, Finding)> {
-        let trial = self.trial.as_ref()?;
-        let finding = trial.finding(delay, pass_seen_at > trial.began - LATELY, now)?;
-        let trial = self.trial.take()?;
+    /// Acts on a trial that has ended.
+    pub fn conclude(&mut self, trial: &Trial, finding: Finding, now: f64) {
         match finding {
             Finding::Swarm(strength, failed) => self.prove(strength, failed, now),
             Finding::Broken | Finding::People if !trial.is_audit => {
@@ -149,7 +144,6 @@ impl Case {
             self.audited = self.usual.per_second;
             self.trouble = if self.trouble > LATELY { -LASTING } else { self.trouble };
         }
-        Some((trial, finding))
     }
 
     /// Only a proven swarm or a site that is short of room is worth a page that a person would see.
@@ -162,7 +156,7 @@ impl Case {
         };
         let is_visible = self.swarm.is_some() || site.is_crowded;
         let rest = self.rests[usize::from(is_visible)];
-        let has_doubled = self.through.workers() > 2.0 * rest.workers;
+        let has_doubled = self.through.workers() > CLEARLY * rest.workers;
         let is_rested =
             now > rest.since + if has_doubled { rest.seconds.min(HOLD) } else { rest.seconds };
         (self.through.is_noticeable() && is_rested)
@@ -176,6 +170,6 @@ impl Case {
         if self.trouble > LATELY && usual > NOTICEABLE {
             return Some(self.strength().map_or((invisible, Strength::Click), |one| (one, one)));
         }
-        (usual > 2.0 * self.audited + NOTICEABLE).then_some((invisible, invisible))
+        (usual > CLEARLY * self.audited + NOTICEABLE).then_some((invisible, invisible))
     }
 }

@@ -3,11 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use super::super::arrival::{Measurement, Refusal};
-use super::super::rate::{HOLD, NOTICEABLE, Rate, SEVERAL, Tick};
-use super::demand::Demand;
+use super::super::rate::{Demand, HOLD, Rate, SEVERAL, SLIGHT, TRIFLE, Tick};
 
-/// The workers that a crawl gets.
-const SHARE: f64 = NOTICEABLE / 4.0;
+/// Clients choose them, so there is a limit. A crawl needs a few dozen.
 const MAX_SIGNS: usize = 8192;
 
 /// What a crawl is recognised by: the shape of its headers, and the first words of its URLs.
@@ -21,7 +19,7 @@ pub struct Crawl {
     shapes: HashMap<u32, Rate>,
     asked: Demand,
     served: Rate,
-    /// The share of those that looked like it which did get a page.
+    /// Above zero while most of those that look like it do get a page.
     pages: f64,
     until: f64,
     seen_at: f64,
@@ -46,20 +44,20 @@ impl Crawl {
         let why = Measurement::Crawl { workers: self.asked.workers() as f32 };
         (self.is_proven(now)
             && self.resembles(signs)
-            && self.shapes.get(&signs[0])?.per_second > NOTICEABLE / 2.0)
+            && self.shapes.get(&signs[0])?.per_second > SLIGHT)
             .then_some(Refusal { why, challenge: None })
     }
 
     /// Whether the crawl's share has room for this work.
     pub fn admits(&mut self, work: f64) -> bool {
-        let has_room = self.served.per_second < SHARE;
+        let has_room = self.served.per_second < TRIFLE;
         self.served.add(f64::from(has_room) * work);
         has_room
     }
 
     pub fn note_answer(&mut self, signs: &Signs, is_page: bool, now: f64) {
         if self.resembles(signs) {
-            self.pages += (f64::from(is_page) - self.pages) / SEVERAL as f64;
+            self.pages += (if is_page { 1.0 } else { -1.0 } - self.pages) / SEVERAL as f64;
         } else if is_page && self.signs.len() < MAX_SIGNS {
             self.signs.extend(signs);
             self.seen_at = now;
@@ -68,9 +66,9 @@ impl Crawl {
 
     pub fn tick(&mut self, tick @ Tick { now, .. }: Tick) {
         self.asked.tick(tick);
-        self.shapes.values_mut().for_each(|rate| rate.tick(tick.elapsed, tick.moment));
-        self.served.tick(tick.elapsed, tick.moment);
-        if self.asked.is_noticeable() && self.pages > 0.5 {
+        self.shapes.values_mut().for_each(|rate| rate.tick(tick));
+        self.served.tick(tick);
+        if self.asked.is_noticeable() && self.pages > 0.0 {
             self.until = now + HOLD;
         } else if now > self.seen_at + HOLD && !self.signs.is_empty() {
             *self = Self::default();

@@ -2,7 +2,8 @@
 
 mod case;
 mod crawl;
-mod demand;
+#[cfg(test)]
+mod tests;
 mod trial;
 
 use serde::{Deserialize, Serialize};
@@ -10,40 +11,23 @@ use serde::{Deserialize, Serialize};
 use self::case::Case;
 pub use self::case::Site;
 pub use self::crawl::{Crawl, Signs};
-use self::trial::Finding;
-pub use self::trial::PageLoad;
+pub use self::trial::{Audience, PageLoad};
+use self::trial::{Finding, Trial};
 use super::arrival::{Measurement, Refusal};
-use super::rate::{HOLD, LATELY, Tick};
+use super::rate::{CLEARLY, HOLD, LATELY, Tick};
 use crate::engine::challenge::Strength;
 
 /// How long an answer takes to get here from another gate.
 const RELAY_SECONDS: f64 = 0.4;
+/// Clients' answers are news, so there is a limit: those of a few trials at each of a few gates.
 const MAX_NEWS: usize = 256;
 
-/// Strangers and returning visitors are judged apart, so that neither can crowd out the other.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Audience {
-    Strangers,
-    Returning,
-}
-
-/// What gates that share a site tell each other.
+/// What gates that share a site tell each other. A `strength` is its place in `Strength::ALL`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum News {
-    Answer {
-        ticket: u64,
-        has_passed: bool,
-    },
-    /// `strength` is its place in `Strength::ALL`.
-    Swarm {
-        audience: Audience,
-        strength: u8,
-        failed: f32,
-    },
-    People {
-        audience: Audience,
-        is_visible: bool,
-    },
+    Answer { ticket: u64, has_passed: bool },
+    Swarm { audience: Audience, strength: u8, failed: f32 },
+    People { audience: Audience, is_visible: bool },
 }
 
 /// How news gets to the site's other gates.
@@ -64,11 +48,6 @@ pub struct Trials {
     broken_at: f64,
     pub relay: Relay,
     pub news: Vec<News>,
-    told_at: f64,
-}
-
-impl Audience {
-    pub const ALL: [Self; 2] = [Self::Strangers, Self::Returning];
 }
 
 impl Trials {
@@ -89,12 +68,12 @@ impl Trials {
     /// `looks_usual` says whether the sample has more like it than the present has.
     pub fn meet(
         &mut self,
-        (audience, page): (Audience, &PageLoad),
+        page: &PageLoad,
         is_excess: bool,
         looks_usual: bool,
         now: f64,
     ) -> Option<Refusal> {
-        let case = &mut self.cases[audience as usize];
+        let case = &mut self.cases[page.audience as usize];
         case.count(page, is_excess);
         self.pass_seen_at = page.pass.map_or(self.pass_seen_at, |_| now);
         let challenge = case.challenge(page).filter(|_| is_excess);
@@ -106,14 +85,14 @@ impl Trials {
             return challenge;
         }
         let may_control =
-            audience == Audience::Returning && !is_excess && now > self.pass_seen_at + HOLD;
+            page.audience == Audience::Returning && !is_excess && now > self.pass_seen_at + HOLD;
         self.cases.iter_mut().zip(Audience::ALL).find_map(|(case, own)| {
             let why = Measurement::Trial { workers: case.workers() as f32 };
             // In a siege the swarm fills the headroom, which says nothing of what was learned.
             let is_learned = !is_excess && (looks_usual || case.swarm.is_none());
             let trial = case.trial.as_mut()?;
             let is_subject = if trial.is_audit { is_learned } else { is_excess };
-            let (strength, ticket) = match own == audience && is_subject {
+            let (strength, ticket) = match own == page.audience && is_subject {
                 true => trial.pick(page, now)?,
                 false => may_control.then(|| trial.pick_control(page, now))??,
             };
@@ -141,35 +120,36 @@ impl Trials {
         }
     }
 
-    /// Gives for each audience whether its usual has turned out to be a swarm.
-    pub fn tick(
-        &mut self,
-        site: Site,
-        random: &mut fastrand::Rng,
-        tick @ Tick { now, .. }: Tick,
-    ) -> [bool; 2] {
+    /// Gives whether the audience's usual has turned out to be a swarm.
+    pub fn tick(&mut self, audience: Audience, site: Site, random: u32, tick: Tick) -> bool {
+        let (case, now) = (&mut self.cases[audience as usize], tick.now);
+        case.tick(site, random, tick);
+        let trial = case.trial.take().filter(|_| self.relay != Relay::CutOff);
         let delay = if self.relay == Relay::Listening { RELAY_SECONDS } else { 0.0 };
-        let is_due = now > self.told_at + HOLD / 2.0;
-        self.told_at = if is_due { now } else { self.told_at };
-        Audience::ALL.map(|audience| {
-            let case = &mut self.cases[audience as usize];
-            case.tick(site, random.u32(..), tick);
-            case.trial.take_if(|_| self.relay == Relay::CutOff);
-            let ended = case.conclude(delay, self.pass_seen_at, now);
-            let is_new = matches!(ended, Some((_, Finding::Swarm(..))));
-            let swarm = case.swarm.filter(|_| is_new || (is_due && case.is_besieged()));
-            if let Some((strength, failed)) = swarm {
-                self.tell(News::Swarm { audience, strength: strength as u8, failed });
+        let works = |trial: &Trial| self.pass_seen_at > trial.began - LATELY;
+        let finding = trial.as_ref().and_then(|trial| trial.finding(delay, works(trial), now));
+        let is_proof = matches!(finding, Some(Finding::Swarm(..)));
+        let is_audit = trial.as_ref().is_some_and(|trial| trial.is_audit);
+        let mut news = None;
+        match (trial, finding) {
+            (Some(trial), Some(finding)) => {
+                case.conclude(&trial, finding, now);
+                news = (finding == Finding::People && !is_audit)
+                    .then_some(News::People { audience, is_visible: trial.is_visible() });
+                if finding != Finding::Unclear {
+                    self.broken_at = if finding == Finding::Broken { now } else { 0.0 };
+                }
             }
-            let Some((trial, finding)) = ended.filter(|one| one.1 != Finding::Unclear) else {
-                return false;
-            };
-            if finding == Finding::People && !trial.is_audit {
-                self.tell(News::People { audience, is_visible: trial.is_visible() });
-            }
-            self.broken_at = if finding == Finding::Broken { now } else { 0.0 };
-            is_new && trial.is_audit
-        })
+            (open, _) => case.trial = open,
+        }
+        // Other gates hear of a swarm again well before they would forget it.
+        let is_due = is_proof || (case.is_besieged() && now > case.told_at + HOLD / CLEARLY);
+        if let Some((strength, failed)) = case.swarm.filter(|_| is_due) {
+            case.told_at = now;
+            self.tell(News::Swarm { audience, strength: strength as u8, failed });
+        }
+        news.into_iter().for_each(|news| self.tell(news));
+        is_proof && is_audit
     }
 
     fn takes_answer(&mut self, ticket: u64, has_passed: bool, now: f64) -> bool {

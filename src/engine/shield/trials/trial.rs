@@ -1,6 +1,6 @@
 //! One trial: a few page loads get each of some strengths, and a few returning visitors the weakest.
 
-use super::super::rate::{HOLD, LATELY, MOMENT, SEVERAL};
+use super::super::rate::{CLEARLY, HOLD, LATELY, MOMENT, SEVERAL};
 use crate::engine::challenge::{Strength, TRIAL_MARK};
 
 /// Each strength that is tried, how long people take to pass it, and the share of passes below which
@@ -8,9 +8,22 @@ use crate::engine::challenge::{Strength, TRIAL_MARK};
 const STRENGTHS: [(Strength, f64, f64); 3] =
     [(Strength::Redirect, 1.0, 0.5), (Strength::Work, 3.0, 0.3), (Strength::Click, 6.0, 0.2)];
 
+/// Strangers and returning visitors are judged apart, so that neither can crowd out the other.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub enum Audience {
+    #[default]
+    Strangers,
+    Returning,
+}
+
+impl Audience {
+    pub const ALL: [Self; 2] = [Self::Strangers, Self::Returning];
+}
+
 /// A page load that could be challenged.
 #[derive(Clone, Copy, Debug)]
 pub struct PageLoad {
+    pub audience: Audience,
     pub visitor: u64,
     pub url: u64,
     pub pass: Option<Strength>,
@@ -95,17 +108,22 @@ impl Trial {
         let patience = if self.is_audit { LATELY } else { HOLD };
         let is_over = now > self.subjects.last().map_or(self.began, |last| last.at) + patience;
         // Where a swarm is proven already, a slow person counted as a failure does little harm.
-        let haste = if self.strengths.0 > Strength::Redirect { 2.0 } else { 1.0 };
-        // For each strength up to the first that is still open: the share that passed, and its limit.
-        let results = self.tried().map_while(|(strength, seconds, limit)| {
-            let last = self.of(Some(strength)).nth(SEVERAL - 1)?.at + seconds / haste + delay;
-            let passed = self.of(Some(strength)).filter(|one| one.answer == Some(true)).count();
+        let haste = if self.strengths.0 > Strength::Redirect { CLEARLY } else { 1.0 };
+        let mut is_near_limit = false;
+        for (strength, seconds, limit) in self.tried() {
+            let subjects = self.of(Some(strength));
+            let ended = subjects.clone().nth(SEVERAL - 1).map(|it| it.at + seconds / haste + delay);
+            let Some(ended) = ended.filter(|&ended| now > ended) else {
+                return is_over.then_some(Finding::Unclear);
+            };
+            let passed =
+                subjects.filter(|one| one.answer == Some(true)).count() as f64 / SEVERAL as f64;
             // Every site has some bots among its usual traffic, so an audit needs nearly all to fail.
-            let limit = if self.is_audit { limit / 2.0 } else { limit };
-            (now > last).then_some((strength, passed as f64 / SEVERAL as f64, limit, last))
-        });
-        let results: Vec<_> = results.collect();
-        if let Some(&(strength, passed, _, ended)) = results.iter().find(|one| one.1 < one.2) {
+            let limit = if self.is_audit { limit / CLEARLY } else { limit };
+            is_near_limit |= passed < limit + limit / CLEARLY;
+            if passed >= limit {
+                continue;
+            }
             let swarm = Finding::Swarm(strength, 1.0 - passed as f32);
             if works {
                 return Some(swarm);
@@ -119,11 +137,8 @@ impl Trial {
                 (false, false) => Some(swarm),
             };
         }
-        match results.len() == self.tried().count() {
-            // Near its limit, a strength is better tried again.
-            true if results.iter().all(|one| one.1 >= one.2 + one.2 / 2.0) => Some(Finding::People),
-            is_whole => (is_whole || is_over).then_some(Finding::Unclear),
-        }
+        // Near its limit, a strength is better tried again.
+        Some(if is_near_limit { Finding::Unclear } else { Finding::People })
     }
 
     fn tried(&self) -> impl Iterator<Item = (Strength, f64, f64)> {

@@ -6,7 +6,10 @@
 mod classifier;
 mod level;
 mod readers;
+#[cfg(test)]
+mod tests;
 
+use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 
 use self::classifier::Classifier;
@@ -14,33 +17,34 @@ pub use self::classifier::Features;
 use self::level::Level;
 pub use self::readers::{ReadBy, Readers};
 use super::costs::UrlWords;
-use super::rate::{LASTING, LATELY, NOTICEABLE, Rate, Tick};
+use super::rate::{CLEARLY, LASTING, LATELY, NOTICEABLE, Rate, TRIFLE, Tick};
+use crate::engine::time::DAY_SECONDS;
 
 /// Times the usual work that passes freely: room for chance, and for a somewhat better day.
 const HEADROOM: f64 = 1.5;
-/// And so many workers more, since a quiet site's traffic is all chance.
-const CHANCE: f64 = 0.17;
 /// In a siege, what is seven times as common now as usually passes only within the better half of the usual.
 const SWARM_LIKE: f32 = -2.0;
 /// Enough to hold a trait that one visitor in a few hundred has.
 const SAMPLE_SIZE: usize = 1024;
 /// The sample turns over in three days, which follows browsers' updates.
-const SAMPLE_SECONDS: f64 = 3.0 * 86_400.0;
+const SAMPLE_SECONDS: f64 = 3.0 * DAY_SECONDS as f64;
 /// Traffic is the site's audience while at least this much of its usual share goes to pages that
 /// others read too. A swarm wants pages that nobody reads, so its growth shows here first.
 const AUDIENCE_LIKENESS: f64 = 0.75;
 /// No audience of strangers has less of such pages than this. On real blogs it is three quarters.
 const LEAST_READ: f64 = 0.1;
 /// What the audience reads is remembered for a month, so that no swarm grows in under that measure.
-const AUDIENCE_SECONDS: f64 = 30.0 * 86_400.0;
-/// Scores are ranked in quarters, up to this far from zero.
-const MAX_SCORE: f32 = 16.0;
-const RANKS: usize = 8 * MAX_SCORE as usize;
+const AUDIENCE_SECONDS: f64 = 30.0 * DAY_SECONDS as f64;
+/// Scores are ranked in quarters, up to odds of ten million either way.
+const RANKS: usize = 128;
+
+/// A request of the sample. Its words give its present cost.
+type Example = (Features, UrlWords);
 
 /// What is stored and shared.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Learned {
-    sample: Vec<(Features, UrlWords)>,
+    sample: Vec<Example>,
     /// How many requests the sample stands for.
     pub seen: f64,
     level: Level,
@@ -49,40 +53,38 @@ pub struct Learned {
 
 /// Requests for pages that others read too, and all requests.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-struct Reading(f64, f64);
+struct Reading {
+    read: f64,
+    all: f64,
+}
 
 /// A stretch of traffic. It is learned only once the next has been usual too, so a swarm's onset is not.
 #[derive(Debug, Default)]
 struct Lesson {
     count: f64,
     seconds: f64,
-    studied: Vec<(Features, UrlWords)>,
+    studied: Vec<Example>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Usual {
-    learned: Learned,
+    pub learned: Learned,
     /// Of the sample. They are kept at present costs, so that a site that slows down makes no excess.
     costs: f64,
     classifier: Classifier,
     /// The last stretch, and the present one.
     lessons: [Lesson; 2],
-    random: fastrand::Rng,
     /// The workers asked for now, by the rank of its score, and in all.
-    ranks: [f32; RANKS],
+    ranks: Vec<f32>,
     asked: Rate,
     reading: Reading,
     /// Rises during a surge, and falls otherwise.
     surge_seconds: f64,
-    /// Whether it learns near the usual, and far beyond it.
-    learns: [bool; 2],
-    /// The share of pages read before that an audience has at least.
-    least_read: f64,
-    is_siege: bool,
+    conditions: Conditions,
 }
 
 /// What the rest of the shield knows that bears on learning.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Conditions {
     pub is_warming: bool,
     pub is_siege: bool,
@@ -94,7 +96,7 @@ pub struct Conditions {
 impl Learned {
     pub fn is_sound(&self) -> bool {
         let costs = self.sample.iter().map(|(features, _)| f64::from(features.cost));
-        let mut figures = costs.chain([self.seen, self.reading.0, self.reading.1]);
+        let mut figures = costs.chain([self.seen, self.reading.read, self.reading.all]);
         self.sample.len() <= SAMPLE_SIZE
             && self.level.is_sound()
             && figures.all(|figure| figure.is_finite() && figure >= 0.0)
@@ -103,35 +105,19 @@ impl Learned {
 
 impl Reading {
     fn add(&mut self, features: &Features) {
-        *self = Self(self.0 + f64::from(features.is_read_before), self.1 + 1.0);
+        self.read += f64::from(features.is_read_before);
+        self.all += 1.0;
     }
 
-    fn tick(&mut self, elapsed: f64, span: f64) {
-        let kept = (-elapsed / span).exp();
-        *self = Self(self.0 * kept, self.1 * kept);
+    fn fade(&mut self, kept: f64) {
+        *self = Self { read: self.read * kept, all: self.all * kept };
     }
 }
 
 impl Usual {
-    pub fn new(learned: Learned, random: fastrand::Rng) -> Self {
-        Self {
-            costs: learned.sample.iter().map(|(features, _)| f64::from(features.cost)).sum(),
-            learned,
-            classifier: Classifier::default(),
-            lessons: Default::default(),
-            random,
-            ranks: [0.0; RANKS],
-            asked: Rate::default(),
-            reading: Reading::default(),
-            surge_seconds: 0.0,
-            learns: [true, false],
-            least_read: 0.0,
-            is_siege: false,
-        }
-    }
-
-    pub fn learned(&self) -> &Learned {
-        &self.learned
+    pub fn new(learned: Learned) -> Self {
+        let costs = learned.sample.iter().map(|(features, _)| f64::from(features.cost)).sum();
+        Self { learned, costs, ..Self::default() }
     }
 
     /// The workers that the usual traffic takes at this hour.
@@ -148,12 +134,12 @@ impl Usual {
         self.demand() > self.allowance()
     }
 
-    /// Whether the surge is more than a burst or a little growth, which are learned.
-    pub fn is_far_beyond(&self) -> bool {
-        self.room() < 0.0
+    /// The workers that a surge asks for beyond the usual.
+    pub fn excess(&self) -> f64 {
+        if self.is_surge() { self.demand() - self.workers() } else { 0.0 }
     }
 
-    /// The workers that may still be asked for before that.
+    /// The workers that may still be asked for before a surge is more than a burst or a little growth.
     pub fn room(&self) -> f64 {
         self.allowance() + NOTICEABLE - self.demand()
     }
@@ -161,10 +147,11 @@ impl Usual {
     /// Gives how usual a request looks, and whether it is excess. Outside a surge it needs no features.
     pub fn judge(&mut self, features: Option<&Features>, cost: f64) -> (f32, bool) {
         let score = features.map_or(0.0, |features| self.classifier.score(features));
-        let rank = (((score + MAX_SCORE) / MAX_SCORE / 2.0 * RANKS as f32) as usize).min(RANKS - 1);
+        let rank = ((4.0 * score + RANKS as f32 / 2.0) as usize).min(RANKS - 1);
+        self.ranks.resize(RANKS, 0.0);
         let ahead = || f64::from(self.ranks[rank..].iter().sum::<f32>());
-        let allowance = match self.is_siege && score < SWARM_LIKE {
-            true => self.workers() / 2.0,
+        let allowance = match self.conditions.is_siege && score < SWARM_LIKE {
+            true => self.workers() / CLEARLY,
             false => self.allowance(),
         };
         let is_excess = self.is_surge() && ahead() > allowance;
@@ -173,9 +160,14 @@ impl Usual {
     }
 
     /// Trains the classifier on a present request and a usual one. `cost_of` gives present costs.
-    pub fn compare(&mut self, present: &Features, cost_of: impl FnOnce(&UrlWords) -> Option<f64>) {
+    pub fn study(
+        &mut self,
+        present: &Features,
+        random: &mut Rng,
+        cost_of: impl FnOnce(&UrlWords) -> Option<f64>,
+    ) {
         self.reading.add(present);
-        let Some((usual, words)) = self.random.choice(&mut self.learned.sample) else { return };
+        let Some((usual, words)) = random.choice(&mut self.learned.sample) else { return };
         if let Some(cost) = cost_of(words) {
             self.costs += f64::from(cost as f32) - f64::from(usual.cost);
             usual.cost = cost as f32;
@@ -186,7 +178,14 @@ impl Usual {
 
     /// Whether all that comes now is taken for usual.
     pub fn is_learning(&self) -> bool {
-        self.learns[usize::from(self.is_far_beyond())]
+        match self.conditions {
+            Conditions { is_warming: true, .. } => true,
+            Conditions { is_siege: true, .. } => false,
+            _ if self.room() >= 0.0 => self.is_audience() || self.demand() <= self.workers(),
+            Conditions { has_room, .. } => {
+                has_room && self.is_audience() && self.surge_seconds > self.lasting()
+            }
+        }
     }
 
     /// Notes a request while it is learning. One with features may enter the sample.
@@ -196,19 +195,19 @@ impl Usual {
     }
 
     /// Learns from one who has passed a challenge that most fail.
-    pub fn teach_person(&mut self, features: Features, words: &UrlWords) {
+    pub fn teach_person(&mut self, request: Example, random: &mut Rng) {
         self.learned.level.count_person();
-        self.add_to_sample((features, *words));
+        self.add_to_sample(request, random);
     }
 
-    fn add_to_sample(&mut self, request: (Features, UrlWords)) {
+    fn add_to_sample(&mut self, request: Example, random: &mut Rng) {
         let Learned { sample, seen, reading, .. } = &mut self.learned;
         reading.add(&request.0);
         *seen += 1.0;
         if sample.len() < SAMPLE_SIZE {
             self.costs += f64::from(request.0.cost);
             sample.push(request);
-        } else if let Some(slot) = sample.get_mut((self.random.f64() * *seen) as usize) {
+        } else if let Some(slot) = sample.get_mut((random.f64() * *seen) as usize) {
             self.costs += f64::from(request.0.cost) - f64::from(slot.0.cost);
             *slot = request;
         }
@@ -222,7 +221,12 @@ impl Usual {
         }
     }
 
-    pub fn tick(&mut self, conditions: Conditions, tick @ Tick { elapsed, moment, .. }: Tick) {
+    pub fn tick(
+        &mut self,
+        conditions: Conditions,
+        random: &mut Rng,
+        tick @ Tick { elapsed, moment, .. }: Tick,
+    ) {
         self.lessons[1].seconds += elapsed;
         if !self.is_learning() {
             self.lessons = Default::default();
@@ -232,43 +236,38 @@ impl Usual {
             if seconds > 0.0 {
                 self.learned.level.learn(count, seconds);
             }
-            studied.into_iter().for_each(|request| self.add_to_sample(request));
+            studied.into_iter().for_each(|request| self.add_to_sample(request, random));
         }
-        let learned = &mut self.learned;
-        learned.level.tick(tick);
-        learned.seen *= (-elapsed / SAMPLE_SECONDS).exp();
-        learned.reading.tick(elapsed, AUDIENCE_SECONDS);
-        self.reading.tick(elapsed, LATELY);
-        let kept = (-elapsed / moment).exp();
-        self.ranks.iter_mut().for_each(|work| *work *= kept as f32);
-        self.asked.tick(elapsed, moment);
+        self.conditions = conditions;
+        self.learned.level.tick(tick);
+        self.learned.seen *= tick.kept(SAMPLE_SECONDS);
+        self.learned.reading.fade(tick.kept(AUDIENCE_SECONDS));
+        self.reading.fade(tick.kept(LATELY));
+        let kept = tick.kept(moment) as f32;
+        self.ranks.iter_mut().for_each(|work| *work *= kept);
+        self.asked.tick(tick);
+        self.surge_seconds +=
+            if self.room() < 0.0 && !conditions.is_siege { elapsed } else { -elapsed };
+        self.surge_seconds = self.surge_seconds.clamp(0.0, CLEARLY * self.lasting());
+    }
 
-        self.is_siege = conditions.is_siege;
-        self.least_read = f64::from(conditions.should_read_alike) * LEAST_READ;
-
-        // A surge is a lasting change once it has outlasted what came before it, or any crowd.
-        let lasting = self.learned.level.seconds.clamp(LATELY, LASTING);
-        let is_unproven_surge = self.is_far_beyond() && !conditions.is_siege;
-        self.surge_seconds += if is_unproven_surge { elapsed } else { -elapsed };
-        self.surge_seconds = self.surge_seconds.clamp(0.0, 2.0 * lasting);
-        self.learns = match conditions {
-            Conditions { is_warming: true, .. } => [true; 2],
-            Conditions { is_siege: true, .. } => [false; 2],
-            Conditions { has_room, .. } => [
-                self.is_audience() || self.demand() <= self.workers(),
-                self.is_audience() && has_room && self.surge_seconds > lasting,
-            ],
-        };
+    /// A surge is a lasting change once it has outlasted what came before it, or any crowd.
+    fn lasting(&self) -> f64 {
+        self.learned.level.seconds.clamp(LATELY, LASTING)
     }
 
     fn is_audience(&self) -> bool {
-        let (Reading(read, all), usual) = (self.reading, self.learned.reading);
-        read * usual.1 >= AUDIENCE_LIKENESS * usual.0 * all && read >= self.least_read * all
+        let (now, usual) = (self.reading, self.learned.reading);
+        now.read * usual.all >= AUDIENCE_LIKENESS * usual.read * now.all && !self.is_unread(now)
     }
 
     /// Whether what it has learned wants only pages that nobody reads, as a swarm that came first does.
     pub fn is_doubtful(&self) -> bool {
-        self.learned.reading.0 < self.least_read * self.learned.reading.1
+        self.is_unread(self.learned.reading) && self.workers() > NOTICEABLE
+    }
+
+    fn is_unread(&self, Reading { read, all }: Reading) -> bool {
+        self.conditions.should_read_alike && read < LEAST_READ * all
     }
 
     pub fn mean_cost(&self) -> f64 {
@@ -277,6 +276,6 @@ impl Usual {
 
     /// The workers that pass freely.
     fn allowance(&self) -> f64 {
-        HEADROOM * self.workers() + CHANCE
+        HEADROOM * self.workers() + TRIFLE
     }
 }

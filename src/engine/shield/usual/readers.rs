@@ -1,6 +1,6 @@
 //! Which URLs have been read before. People mostly want those, and a swarm the others.
 
-/// 384 KB.
+/// More than the URLs that a site's audience shares, in 384 KB.
 const SLOTS: usize = 1 << 16;
 
 /// Who has read a URL, as one who asks for it sees that.

@@ -1,36 +1,56 @@
 //! The requests at the site, and those that wait. Only the excess needs a place in the window, which
 //! grows while answers come on time and shrinks when they come late or fail.
 
-mod queue;
 mod size;
+#[cfg(test)]
+mod tests;
 
-use std::task::Waker;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::mem::{replace, take};
+use std::task::{Poll, Waker};
 
 use slab::Slab;
 
-use self::queue::Queue;
-pub use self::queue::Rank;
 use self::size::Size;
-use super::arrival::{Answer, Measurement, Outcome, Refusal, Upload};
+use super::arrival::{Answer, Measurement, Outcome, Refusal, Standing, Upload};
 use super::rate::{HOLD, Headcount, MOMENT};
 
 /// A request that has taken this many times its due time is stuck, and gives up its place. The site
 /// then gets too few such requests to feel them.
 const STUCK: f64 = 5.0;
-/// How long a page load waits before it gets a page that tries again, and how long anything else
-/// does, which may not try again: just short of the minute that proxies in front allow.
-const PATIENCE: (f64, f64) = (8.0, 55.0);
+/// How long a page load waits before it gets a page that tries again: people leave at about ten seconds.
+const PATIENCE: f64 = 8.0;
+/// Anything else may not try again, so it waits just short of the minute that proxies in front allow.
+const MAX_WAIT: f64 = 55.0;
 /// A wait this long shows that the site is short of room.
 const LONG_WAIT: f64 = 1.0;
 /// The site is down after about this many of its usual requests have failed in a row.
-const FAILURES: f64 = 5.0;
+const FAILURES: u32 = 5;
+/// Each holds a connection, so there is a limit for each upstream.
+const MAX_WAITING: usize = 2048;
+/// Costs double from class to class, from a millisecond. In the last, any real page tells of another.
+const CLASSES: usize = 8;
 
-/// A request's place in the shield. It must be given back.
+/// A request's id in the shield, which stays the same when its wait ends. It must be given back.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ticket {
     AtSite(usize),
     Waiting(usize),
 }
+
+/// What decides a request's turn. The lowest goes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rank {
+    pub is_excess: bool,
+    pub standing: Standing,
+    pub is_no_page_load: bool,
+    /// The logarithm of its work, less how usual it looks.
+    pub price: i32,
+}
+
+/// Among equals the newest goes first, since serving a long queue's oldest makes everyone late.
+type Order = (Rank, Reverse<u64>);
 
 /// A request, with what the caller wants back at its end.
 #[derive(Debug)]
@@ -42,6 +62,7 @@ pub struct Request<T> {
     pub due: f64,
     /// Whether a late answer would say more about the site than about the estimate.
     pub is_familiar: bool,
+    /// Whether it is a poll or a transfer, which any later answer overtakes.
     pub is_long: bool,
     pub upload: Upload,
     /// Whether it goes to the site at once whatever the room, and takes no place.
@@ -50,86 +71,74 @@ pub struct Request<T> {
 }
 
 #[derive(Debug)]
-struct Flight<T> {
-    request: Request<T>,
+enum Stage {
+    Waiting { order: Order, since: f64, waker: Waker },
+    Refused(Refusal),
+    AtSite(Flight),
+}
+
+#[derive(Debug, Default)]
+struct Flight {
     began: f64,
     /// How many others were at the site then, as far as the window could have kept them out.
     company: usize,
-    /// Whether it counts against the window, and against the cap.
-    holds: (bool, bool),
-    /// Whether it has been counted as late or on time, and as failed or not.
-    is_counted: (bool, bool),
+    holds: Places,
+    /// Whether it has been counted as late, and as failed, before its end.
+    is_late: bool,
+    is_hung: bool,
     /// Whether the client may be what it waits for.
     may_stall: bool,
     has_left: bool,
 }
 
-#[derive(Debug)]
+/// Of the window, and under the cap.
+#[derive(Clone, Copy, Debug, Default)]
+struct Places {
+    window: usize,
+    cap: usize,
+}
+
+#[derive(Debug, Default)]
 pub struct Window<T> {
     size: Size,
     /// `[shield] concurrency`
     pub cap: Option<usize>,
-    flights: Slab<Flight<T>>,
-    /// Each with the time at which it came.
-    queue: Queue<(Request<T>, f64)>,
-    /// The places in use: of the window, and of the cap.
-    used: (usize, usize),
+    requests: Slab<(Request<T>, Stage)>,
+    /// The ids of those that wait.
+    queue: BTreeMap<Order, usize>,
+    arrivals: u64,
+    used: Places,
+    used_at: f64,
     /// For each class of cost, when the latest request began that was at least as costly and on time.
     prompt_since: [f64; CLASSES],
-    used_at: f64,
-    /// When a request last waited long, and whose page loads have since that began.
-    short_at: f64,
+    /// Until when the last long wait counts, and whose page loads have waited long since the first.
+    short_until: f64,
     delayed: Headcount,
-    failures: f64,
+    failures: u32,
 }
-
-/// Costs double from class to class, from a millisecond. In the last, any real page tells of another.
-const CLASSES: usize = 8;
 
 fn class(cost: f64) -> usize {
     ((cost * 1e3) as u64).max(1).ilog2().min(CLASSES as u32 - 1) as usize
 }
 
-impl<T> Default for Window<T> {
-    fn default() -> Self {
-        Self {
-            size: Size::default(),
-            cap: None,
-            flights: Slab::new(),
-            queue: Queue::default(),
-            used: (0, 0),
-            prompt_since: [0.0; CLASSES],
-            used_at: 0.0,
-            short_at: f64::MIN,
-            delayed: Headcount::default(),
-            failures: 0.0,
-        }
-    }
-}
-
-impl<T> Flight<T> {
-    /// The answers that tell of it. Any does of a poll or a transfer.
-    fn class(&self) -> usize {
-        if self.request.is_long { 0 } else { class(self.request.cost) }
-    }
-
+impl<T> Request<T> {
     fn is_timed(&self) -> bool {
-        !self.request.is_free && self.request.upload != Upload::Large
+        !self.is_free && self.upload != Upload::Large
     }
 
-    fn release(&mut self, used: &mut (usize, usize), from_cap: bool) {
-        used.0 -= usize::from(std::mem::take(&mut self.holds.0));
-        used.1 -= usize::from(from_cap && std::mem::take(&mut self.holds.1));
+    /// Whether its lateness shows a queue inside the site: no later one like it was on time.
+    fn tells_of_site(&self, flight: &Flight, prompt_since: &[f64]) -> bool {
+        self.is_timed() && self.is_familiar && prompt_since[class(self.cost)] <= flight.began
     }
 }
 
 impl<T> Window<T> {
     pub fn places(&self) -> usize {
-        (self.size.places as usize).min(self.cap.unwrap_or(usize::MAX))
+        self.size.places().min(self.cap.unwrap_or(usize::MAX))
     }
 
     pub fn in_flight(&self) -> usize {
-        self.used.1
+        self.used.cap
     }
 
     pub fn waiting(&self) -> usize {
@@ -137,9 +146,10 @@ impl<T> Window<T> {
     }
 
     pub fn is_short_of_room(&self, now: f64) -> bool {
-        now < self.short_at + MOMENT
+        now < self.short_until
     }
 
+    /// Whether several visitors' page loads wait long.
     pub fn is_crowded(&self) -> bool {
         self.delayed.is_several()
     }
@@ -149,91 +159,120 @@ impl<T> Window<T> {
         self.failures >= FAILURES
     }
 
+    /// When the queue is full, the request that would be served last is refused, which may be this one.
     pub fn enter(&mut self, request: Request<T>, now: f64) -> Ticket {
         // Whoever waits has no room either, or ranks below it.
         if request.is_free || self.has_room(&request) {
-            return Ticket::AtSite(self.start(request, now));
+            let id = self.requests.insert((request, Stage::AtSite(Flight::default())));
+            self.start(id, now);
+            return Ticket::AtSite(id);
         }
-        Ticket::Waiting(self.queue.push(request.rank, (request, now), self.full()))
+        self.arrivals += 1;
+        let (order, full) = ((request.rank, Reverse(self.arrivals)), self.full());
+        let stage = Stage::Waiting { order, since: now, waker: Waker::noop().clone() };
+        let id = self.requests.insert((request, stage));
+        self.queue.insert(order, id);
+        if let Some((_, &last)) =
+            self.queue.last_key_value().filter(|_| self.waiting() > MAX_WAITING)
+        {
+            self.end_wait(last, Stage::Refused(full));
+        }
+        Ticket::Waiting(id)
     }
 
-    /// The end of a wait, once it has come: the request's id at the site, unless it is refused.
-    pub fn poll(&mut self, id: usize, waker: &Waker) -> Option<Result<usize, Refusal>> {
-        self.queue.poll(id, waker)
+    /// The end of a wait, once it has come. A refusal also gives the ticket back.
+    pub fn poll(&mut self, id: usize, waker: &Waker) -> Poll<Result<Ticket, Refusal>> {
+        match self.requests.get_mut(id) {
+            Some((_, Stage::AtSite(_))) => return Poll::Ready(Ok(Ticket::AtSite(id))),
+            Some(&mut (_, Stage::Refused(refusal))) => {
+                self.requests.remove(id);
+                return Poll::Ready(Err(refusal));
+            }
+            Some((_, Stage::Waiting { waker: held, .. })) => held.clone_from(waker),
+            None => {}
+        }
+        Poll::Pending
     }
 
     /// The site has begun its answer, so the rest may wait for the client.
     pub fn note_head(&mut self, id: usize) {
-        self.flights.get_mut(id).into_iter().for_each(|flight| flight.may_stall = true);
+        if let Some((_, Stage::AtSite(flight))) = self.requests.get_mut(id) {
+            flight.may_stall = true;
+        }
     }
 
     /// Gives the request back, with the number of others that it found at the site.
     pub fn finish(&mut self, id: usize, outcome: Outcome, now: f64) -> Option<(Request<T>, usize)> {
-        let mut flight = self.flights.try_remove(id)?;
+        let (request, Stage::AtSite(flight)) = self.requests.get(id)? else { return None };
         let has_failed = outcome.answer == Answer::Failed;
-        if flight.is_timed() {
-            let is_prompt =
-                !has_failed && outcome.work.is_some_and(|work| work <= flight.request.due);
+        if request.is_timed() {
+            let is_prompt = !has_failed && outcome.work.is_some_and(|work| work <= request.due);
             if is_prompt {
-                let alike = (class(flight.request.cost) + 1).min(CLASSES - 1);
+                let alike = (class(request.cost) + 1).min(CLASSES - 1);
                 let classes = self.prompt_since[..=alike].iter_mut();
                 classes.for_each(|since| *since = since.max(flight.began));
             }
-            let is_late = has_failed || (!is_prompt && self.tells_of_site(&flight));
-            if !flight.is_counted.0 && (is_prompt || is_late) {
-                self.size.note(flight.request.cost, is_late, self.used.0);
+            let tells =
+                is_prompt || has_failed || request.tells_of_site(flight, &self.prompt_since);
+            if tells && !flight.is_late {
+                self.size.note(request.cost, !is_prompt, self.used.window);
             }
         }
-        if !has_failed {
-            self.failures = (self.failures.min(FAILURES) / 2.0).floor();
-        } else if !flight.request.rank.is_excess && !flight.is_counted.1 {
-            self.failures += 1.0;
-        }
-        flight.release(&mut self.used, true);
-        self.dispatch(now);
-        Some((flight.request, flight.company))
+        self.failures = match has_failed {
+            true => {
+                self.failures.saturating_add((!request.rank.is_excess && !flight.is_hung).into())
+            }
+            false => self.failures.min(FAILURES) / 2,
+        };
+        let company = flight.company;
+        Some((self.withdraw(id, now)?, company))
     }
 
     /// The client has left. The site goes on working, so a request that reached it keeps its place.
     pub fn leave(&mut self, ticket: Ticket, now: f64) {
-        match ticket {
-            Ticket::AtSite(id) => {
-                self.flights.get_mut(id).into_iter().for_each(|flight| flight.has_left = true)
-            }
-            Ticket::Waiting(id) => self.queue.remove(id).into_iter().for_each(|id| {
-                self.withdraw(id, now);
-            }),
+        let (Ticket::AtSite(id) | Ticket::Waiting(id)) = ticket;
+        match (ticket, self.requests.get_mut(id)) {
+            (Ticket::AtSite(_), Some((_, Stage::AtSite(flight)))) => flight.has_left = true,
+            _ => _ = self.withdraw(id, now),
         }
     }
 
-    /// The request had its place, but never reached the site.
-    pub fn withdraw(&mut self, id: usize, now: f64) {
-        if let Some(mut flight) = self.flights.try_remove(id) {
-            flight.release(&mut self.used, true);
-            self.dispatch(now);
+    /// Takes a request out, and gives its place to the next.
+    pub fn withdraw(&mut self, id: usize, now: f64) -> Option<Request<T>> {
+        let (request, stage) = self.requests.try_remove(id)?;
+        match stage {
+            Stage::Waiting { order, .. } => _ = self.queue.remove(&order),
+            Stage::Refused(_) => {}
+            Stage::AtSite(Flight { holds, .. }) => {
+                self.used.window -= holds.window;
+                self.used.cap -= holds.cap;
+            }
         }
+        self.dispatch(now);
+        Some(request)
     }
 
     /// `refusal` says what a waiting request gets in place of its turn, if anything.
-    pub fn tick(&mut self, mut refusal: impl FnMut(&T) -> Option<Refusal>, now: f64) {
-        let mut flights = std::mem::take(&mut self.flights);
-        flights.retain(|_, flight| self.review(flight, now));
-        self.flights = flights;
-        let full = self.full();
-        self.queue.refuse(|(request, since)| {
+    pub fn tick(&mut self, refusal: impl Fn(&T) -> Option<Refusal>, now: f64) {
+        self.review_flights(now);
+        let (full, mut refused) = (self.full(), Vec::new());
+        for &id in self.queue.values() {
+            let (request, Stage::Waiting { since, .. }) = &self.requests[id] else { continue };
             if request.rank.is_excess && now > since + LONG_WAIT {
-                self.short_at = now;
+                self.short_until = now + MOMENT;
                 if !request.rank.is_no_page_load {
                     self.delayed.add(request.visitor);
                 }
             }
-            let patience = if request.rank.is_no_page_load { PATIENCE.1 } else { PATIENCE.0 };
-            refusal(&request.note).or((now > since + patience).then_some(full))
-        });
+            let patience = if request.rank.is_no_page_load { MAX_WAIT } else { PATIENCE };
+            let refusal = refusal(&request.note).or((now > since + patience).then_some(full));
+            refused.extend(refusal.map(|refusal| (id, refusal)));
+        }
+        refused.into_iter().for_each(|(id, refusal)| self.end_wait(id, Stage::Refused(refusal)));
         if !self.is_short_of_room(now) {
             self.delayed = Headcount::default();
         }
-        if self.used.0 > 0 {
+        if self.used.window > 0 {
             self.used_at = now;
         } else if now > self.used_at + HOLD {
             self.size = Size::default();
@@ -241,77 +280,74 @@ impl<T> Window<T> {
         self.dispatch(now);
     }
 
-    /// Looks at a request that is still at the site. Gives whether to keep it.
-    fn review(&mut self, flight: &mut Flight<T>, now: f64) -> bool {
-        let (time, due) = (now - flight.began, flight.request.due);
-        if time > due
-            && !std::mem::replace(&mut flight.is_counted.0, true)
-            && self.tells_of_site(flight)
-        {
-            self.size.note(flight.request.cost, true, self.used.0);
-        }
-        // One that later ones overtake waits for something other than a worker.
-        let is_overtaken = self.prompt_since[flight.class()] > flight.began + due.min(MOMENT);
-        if is_overtaken && time > STUCK * due {
-            flight.company = 0;
-        }
-        if is_overtaken || time > STUCK * due {
-            flight.release(&mut self.used, is_overtaken || flight.may_stall || flight.has_left);
-        }
-        if time > PATIENCE.0 + due
-            && !std::mem::replace(&mut flight.is_counted.1, true)
-            && !flight.request.rank.is_excess
-            && !flight.may_stall
-            && self.tells_of_site(flight)
-        {
-            self.failures += 1.0;
-        }
-        !flight.has_left || flight.holds.1
-    }
-
-    /// Whether a request's lateness shows a queue inside the site: no later one like it was on time.
-    fn tells_of_site(&self, flight: &Flight<T>) -> bool {
-        flight.is_timed()
-            && flight.request.is_familiar
-            && self.prompt_since[class(flight.request.cost)] <= flight.began
+    /// Counts the requests that are still at the site as late or hung, and frees their places.
+    fn review_flights(&mut self, now: f64) {
+        self.requests.retain(|_, (request, stage)| {
+            let Stage::AtSite(flight) = stage else { return true };
+            let (time, due) = (now - flight.began, request.due);
+            let tells = request.tells_of_site(flight, &self.prompt_since);
+            if time > due && !replace(&mut flight.is_late, true) && tells {
+                self.size.note(request.cost, true, self.used.window);
+            }
+            if time > PATIENCE + due && !replace(&mut flight.is_hung, true) && tells {
+                let is_failure = !request.rank.is_excess && !flight.may_stall;
+                self.failures = self.failures.saturating_add(is_failure.into());
+            }
+            // One that later ones overtake waits for something other than a worker.
+            let class = if request.is_long { 0 } else { class(request.cost) };
+            let is_overtaken = self.prompt_since[class] > flight.began + due.min(MOMENT);
+            let is_stuck = time > STUCK * due;
+            if is_overtaken || is_stuck {
+                self.used.window -= take(&mut flight.holds.window);
+            }
+            if is_overtaken || (is_stuck && (flight.may_stall || flight.has_left)) {
+                self.used.cap -= take(&mut flight.holds.cap);
+            }
+            if is_overtaken && is_stuck {
+                flight.company = 0;
+            }
+            !flight.has_left || flight.holds.cap > 0
+        });
     }
 
     fn full(&self) -> Refusal {
-        let why =
-            Measurement::Full { window: self.places() as u32, waiting: self.waiting() as u32 };
-        Refusal { why, challenge: None }
+        let (window, waiting) = (self.places() as u32, self.waiting() as u32);
+        Refusal { why: Measurement::Full { window, waiting }, challenge: None }
     }
 
     fn has_room(&self, request: &Request<T>) -> bool {
-        self.cap.is_none_or(|cap| self.used.1 < cap)
-            && (!request.rank.is_excess || self.used.0 < self.size.places as usize)
+        self.cap.is_none_or(|cap| self.used.cap < cap)
+            && (!request.rank.is_excess || self.used.window < self.size.places())
     }
 
     fn dispatch(&mut self, now: f64) {
-        while self.queue.first().is_some_and(|(request, _)| self.has_room(request)) {
-            let mut queue = std::mem::take(&mut self.queue);
-            queue.admit_first(|(request, _)| self.start(request, now));
-            self.queue = queue;
+        while let Some((_, &id)) = self.queue.first_key_value()
+            && self.has_room(&self.requests[id].0)
+        {
+            self.start(id, now);
         }
     }
 
-    fn start(&mut self, request: Request<T>, now: f64) -> usize {
+    fn start(&mut self, id: usize, began: f64) {
+        let Request { rank, is_free, cost, upload, .. } = self.requests[id].0;
         // With the window at its narrowest, a slow answer is the site's own pace.
-        let company = if self.size.places < 2.0 { self.used.0 } else { self.used.1 };
-        let holds = (request.rank.is_excess && !request.is_free, !request.is_free);
-        if holds.0 {
-            self.size.note_start(request.cost);
-            self.used_at = now;
+        let company = if self.size.places() == 1 { self.used.window } else { self.used.cap };
+        let holds = Places { window: (rank.is_excess && !is_free).into(), cap: (!is_free).into() };
+        if holds.window > 0 {
+            self.size.note_start(cost);
+            self.used_at = began;
         }
-        self.used = (self.used.0 + usize::from(holds.0), self.used.1 + usize::from(holds.1));
-        self.flights.insert(Flight {
-            began: now,
-            company,
-            holds,
-            is_counted: (false, false),
-            may_stall: request.upload != Upload::None,
-            has_left: false,
-            request,
-        })
+        self.used.window += holds.window;
+        self.used.cap += holds.cap;
+        let may_stall = upload != Upload::None;
+        let flight = Flight { began, company, holds, may_stall, ..Flight::default() };
+        self.end_wait(id, Stage::AtSite(flight));
+    }
+
+    fn end_wait(&mut self, id: usize, next: Stage) {
+        if let Stage::Waiting { order, waker, .. } = replace(&mut self.requests[id].1, next) {
+            self.queue.remove(&order);
+            waker.wake();
+        }
     }
 }

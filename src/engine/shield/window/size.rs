@@ -1,15 +1,19 @@
 //! How many requests of the excess may be at the site: a congestion window.
 
+use super::super::rate::FEW;
+
 /// Where it starts: what the smallest sites work on at once.
 const INITIAL: f64 = 4.0;
 /// It shrinks when more than this share of a round's work is late. Less is chance.
 const LATE_SHARE: f64 = 0.3;
 /// What is left of it then. Until that first happens, it grows by the inverse.
 const SHRINK: f64 = 0.75;
+/// The places that it gains in a round after that. Each that is too many makes people wait.
+const GROWTH: f64 = 0.5;
 
 #[derive(Debug)]
 pub struct Size {
-    pub places: f64,
+    places: f64,
     has_shrunk: bool,
     /// The mean cost of the excess, which measures a round: cheap files say little of the workers.
     cost: f64,
@@ -25,6 +29,10 @@ impl Default for Size {
 }
 
 impl Size {
+    pub fn places(&self) -> usize {
+        self.places as usize
+    }
+
     pub fn note_start(&mut self, cost: f64) {
         self.cost += (cost - self.cost) / if self.cost == 0.0 { 1.0 } else { self.round() };
     }
@@ -38,16 +46,16 @@ impl Size {
             return;
         }
         if self.late > LATE_SHARE * self.work {
-            self.places = (SHRINK * self.places.min(used as f64 + 2.0)).max(1.0);
+            self.places = (SHRINK * self.places.min(used as f64 + FEW)).max(1.0);
             self.has_shrunk = true;
         } else if used as f64 + 1.0 >= self.places {
-            self.places = if self.has_shrunk { self.places + 0.5 } else { self.places / SHRINK };
+            self.places = if self.has_shrunk { self.places + GROWTH } else { self.places / SHRINK };
         }
         (self.work, self.late) = (0.0, 0.0);
     }
 
     /// The answers after which a change has shown its effect.
     fn round(&self) -> f64 {
-        self.places + 2.0
+        self.places + FEW
     }
 }

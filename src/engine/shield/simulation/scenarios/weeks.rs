@@ -115,5 +115,14 @@ pub fn made_up_audiences() -> Vec<Scenario> {
 pub fn made_up_swarms() -> Vec<Scenario> {
     let audience = Audience { log: None, scale: 1.0, growth: 1.0 };
     let site = Site { workers: 4, costly: 4.0, ..HOMEPAGE };
-    sieges("days", site, &audience, &[0.5; 30 * 60], 1.0)
+    let mut scenarios = sieges("days", site, &audience, &[0.5; 30 * 60], 1.0);
+    // Only a visible trial proves solving browsers, and a site with room gets none. So people are
+    // served, but a swarm that was there first may go unproven for hours.
+    let unproven = scenarios.pop().map(|start_js| {
+        start_js
+            .at_least(&[(Figure::Siege, 0.0)])
+            .at_most(&[(Figure::Swarm, 0.5), (Figure::Usual, 0.5)])
+    });
+    scenarios.extend(unproven);
+    scenarios
 }

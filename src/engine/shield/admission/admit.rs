@@ -1,0 +1,225 @@
+//! Whether a request goes to the site, waits, is challenged or is refused:
+//! usual, or excess? > a challenge that works? > a place in the window.
+
+use super::super::arrival::{Arrival, Kind, Measurement, Privilege, Refusal, Standing, Upload};
+use super::super::costs::Estimate;
+use super::super::past::{Past, VISIT};
+use super::super::rate::{MANY, MOMENT};
+use super::super::trials::{Audience, PageLoad, Signs};
+use super::super::usual::{Features, ReadBy};
+use super::super::window::{Rank, Request, Ticket};
+use super::{InSiege, Note, Shield, seconds};
+use crate::engine::time::Moment;
+
+/// How many requests of a tick are studied. More teach nothing new, and cost a busy site its CPU.
+const STUDIED: usize = 16;
+/// What an answer may take beyond its own scatter before it is late: a delay that nobody notices.
+/// A proven swarm is not worth even that.
+const SLACK: f64 = 0.08;
+/// The most that a page's part costs: about what a framework takes to serve a file.
+const CHEAP: f64 = 0.05;
+/// What takes longer and is no page is a long poll or a transfer: it waits rather than works.
+const LONG: f64 = 2.0;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Admission {
+    pub standing: Standing,
+    pub siege: InSiege,
+    /// Also for a refusal that is not enforced.
+    pub ticket: Option<Ticket>,
+    pub refusal: Option<Refusal>,
+}
+
+/// What the steps find out about a request.
+#[derive(Default)]
+struct Judgement {
+    audience: Audience,
+    is_page: bool,
+    is_poll: bool,
+    estimate: Estimate,
+    work: f64,
+    features: Option<Features>,
+    score: f32,
+    is_excess: bool,
+    is_swarm: bool,
+    note: Note,
+}
+
+impl Shield {
+    pub fn admit(&mut self, arrival: &Arrival, past: &mut Past, at: Moment) -> Admission {
+        self.ticked_at.get_or_insert(seconds(at));
+        self.tick(at);
+        self.is_blind = arrival.assumed_cost.is_some();
+        past.arrive(at);
+
+        let mut judged = self.judge(arrival, past);
+        let refusal = match arrival.privilege {
+            Privilege::Exempt | Privilege::Known | Privilege::Trusted => None,
+            _ if judged.is_page && arrival.is_enforced => {
+                self.challenge(arrival, &mut judged, past)
+            }
+            _ => self.ration_crawl(arrival, &mut judged, past),
+        };
+        let standing = match (arrival.privilege, judged.audience) {
+            (Privilege::Trusted, _) => Standing::Trusted,
+            (Privilege::Suspect, _) => Standing::Suspect,
+            (_, Audience::Returning) => Standing::Known,
+            _ if judged.is_excess && !self.is_warming() => Standing::Stranger,
+            _ => Standing::New,
+        };
+        let siege = match self.is_under_siege() {
+            true if judged.is_swarm => InSiege::Swarm,
+            true => InSiege::Bystander,
+            false => InSiege::No,
+        };
+        let ticket = (refusal.is_none() || !arrival.is_enforced)
+            .then(|| self.enter(arrival, judged, standing, past, at));
+        Admission { standing, siege, ticket, refusal }
+    }
+
+    /// Usual, or excess?
+    fn judge(&mut self, arrival: &Arrival, past: &mut Past) -> Judgement {
+        let estimate @ Estimate { cost, is_familiar } = match arrival.assumed_cost {
+            Some(cost) => Estimate { cost, is_familiar: false },
+            None => self.costs.note(&arrival.words, self.now),
+        };
+        let is_page = matches!(arrival.kind, Kind::PageLoad | Kind::Prefetch);
+        // What has not been timed may well be a page like any other.
+        let least = if is_familiar || self.is_blind { 0.0 } else { self.usual[0].mean_cost() };
+        let is_returning = past.is_known || arrival.privilege == Privilege::Known;
+        // A visitor's parts and polls go with its page, as long as it takes little.
+        let is_modest = !is_page && f64::from(past.taken) < MOMENT;
+        let is_part = is_modest && cost < CHEAP && past.is_loading_page();
+        let mut judged = Judgement {
+            audience: if is_returning { Audience::Returning } else { Audience::Strangers },
+            is_page,
+            is_poll: is_modest && cost > LONG && (past.is_known || past.has_page_open()),
+            estimate,
+            work: if is_page { cost } else { cost.min(LONG) }.max(least),
+            note: Note { words: arrival.words, ..Note::default() },
+            ..Judgement::default()
+        };
+        if !is_part && !judged.is_poll && arrival.privilege != Privilege::Trusted {
+            self.compare(arrival, &mut judged, past);
+        }
+        judged
+    }
+
+    /// Compares a request with its audience's usual, and learns from it if nothing speaks against that.
+    fn compare(&mut self, arrival: &Arrival, judged: &mut Judgement, past: &mut Past) {
+        let (is_warming, usual) = (self.is_warming(), &mut self.usual[judged.audience as usize]);
+        let (is_surge, is_studied) = (usual.is_surge(), self.studied < STUDIED);
+        judged.features = (is_surge || is_studied).then(|| Features {
+            traits: (arrival.traits)(),
+            is_read_before: self.readers.find(arrival.url, arrival.visitor) == ReadBy::Others,
+            cost: judged.work as f32,
+            taken: past.taken,
+        });
+        self.mean_work += (judged.work - self.mean_work) / MANY;
+        (judged.score, judged.is_excess) = usual.judge(judged.features.as_ref(), judged.work);
+        let studied = judged.features.as_ref().filter(|_| is_studied);
+        if let Some(features) = studied {
+            self.studied += 1;
+            let cost_of = |words: &_| (!self.is_blind).then(|| self.costs.estimate(words).cost);
+            usual.study(features, &mut self.random, |words| cost_of(words).filter(|&it| it < LONG));
+        }
+        let is_proven =
+            self.trials.of(judged.audience).strength().is_some() || self.crawl.is_proven(self.now);
+        if usual.is_learning() {
+            usual.teach(studied, &arrival.words);
+        } else if let Some(features) = judged.features.filter(|_| is_proven && !judged.is_excess) {
+            usual.note_in_siege(&features);
+        }
+        past.is_known |= if is_warming { self.window.waiting() == 0 } else { !is_surge };
+        judged.is_excess |= is_warming;
+    }
+
+    /// The challenge that a page load gets, in a trial or as part of a proven swarm's excess.
+    fn challenge(
+        &mut self,
+        arrival: &Arrival,
+        judged: &mut Judgement,
+        past: &mut Past,
+    ) -> Option<Refusal> {
+        if arrival.is_waived {
+            return None;
+        }
+        let (Arrival { visitor, url, pass, .. }, Judgement { audience, work, .. }) =
+            (*arrival, &*judged);
+        let is_prefetch = arrival.kind == Kind::Prefetch;
+        let page = PageLoad { audience: *audience, visitor, url, pass, work: *work, is_prefetch };
+        let challenge = match self.is_warming() {
+            true => None,
+            false => self.trials.meet(&page, judged.is_excess, judged.score >= 0.0, self.now),
+        };
+        if let Some(Refusal { why, .. }) = challenge {
+            judged.is_swarm = matches!(why, Measurement::Swarm { .. });
+        } else if judged.is_excess && self.trials.of(page.audience).proves(&page, self.now) {
+            let usual = &mut self.usual[page.audience as usize];
+            judged
+                .features
+                .inspect(|&it| usual.teach_person((it, arrival.words), &mut self.random));
+            (judged.is_excess, past.is_known) = (false, true);
+        }
+        judged.note.page = judged.is_excess.then_some(page);
+        challenge
+    }
+
+    /// What cannot be challenged is refused if it is part of a crawl that has used up its share.
+    fn ration_crawl(
+        &mut self,
+        arrival: &Arrival,
+        judged: &mut Judgement,
+        past: &Past,
+    ) -> Option<Refusal> {
+        let may_crawl = judged.is_excess
+            && arrival.upload == Upload::None
+            && (judged.is_page || !past.has_page_open())
+            && self.readers.find(arrival.url, arrival.visitor) == ReadBy::Nobody;
+        let shape = judged.features.filter(|_| may_crawl)?.traits.shape;
+        let mut signs: Signs = [u32::from(shape) + 1, 0, 0, 0];
+        for (sign, &word) in signs[1..].iter_mut().zip(arrival.words.hashes()) {
+            *sign = if self.costs.is_name(word) { 0 } else { word };
+        }
+        if !self.is_warming() {
+            self.crawl.note(&signs, arrival.visitor, judged.work, self.now);
+        }
+        let refusal = self.crawl.refusal(&signs, self.now);
+        (judged.is_swarm, judged.note.signs) = (refusal.is_some(), Some(signs));
+        refusal.filter(|_| !self.crawl.admits(judged.work))
+    }
+
+    /// A place at the site, or in the queue for one.
+    fn enter(
+        &mut self,
+        arrival: &Arrival,
+        judged: Judgement,
+        standing: Standing,
+        past: &mut Past,
+        at: Moment,
+    ) -> Ticket {
+        let Judgement { is_page, is_poll, is_excess, estimate, work, .. } = judged;
+        if judged.features.is_some() {
+            self.readers.note(arrival.url, arrival.visitor, !is_excess || self.is_warming());
+        }
+        // At this charge, a visitor stays modest with about one poll a second.
+        past.taken += if is_poll { MOMENT / VISIT } else { work } as f32;
+        let price = (past.taken.ln() - judged.score).round() as i32;
+        let request = Request {
+            rank: Rank { is_excess, standing, is_no_page_load: !is_page, price },
+            visitor: arrival.visitor,
+            cost: work,
+            due: work * self.costs.scatter() + if self.is_under_siege() { 0.0 } else { SLACK },
+            is_familiar: estimate.is_familiar && work == estimate.cost,
+            is_long: estimate.cost > work,
+            upload: arrival.upload,
+            is_free: is_poll || !arrival.is_enforced || self.is_blind,
+            note: judged.note,
+        };
+        let ticket = self.window.enter(request, self.now);
+        if is_page && matches!(ticket, Ticket::AtSite(_)) {
+            past.note_page(at);
+        }
+        ticket
+    }
+}
