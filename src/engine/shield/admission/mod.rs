@@ -3,8 +3,6 @@
 mod admit;
 mod status;
 mod stored;
-#[cfg(test)]
-mod tests;
 
 use std::task::{Poll, Waker};
 
@@ -191,3 +189,6 @@ impl Shield {
 fn seconds(moment: Moment) -> f64 {
     moment.0 as f64 / SECOND as f64
 }
+
+#[cfg(test)]
+mod tests;

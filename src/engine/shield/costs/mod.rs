@@ -4,8 +4,6 @@
 //! variance, and an error goes mostly to the least certain ones: a Kalman filter without covariances.
 //! That fits a fixed table, and carries over to URLs that were never seen.
 
-#[cfg(test)]
-mod tests;
 mod words;
 
 use std::cmp::Reverse;
@@ -223,3 +221,6 @@ fn set_of(hash: u32) -> usize {
 fn minute(now: f64) -> u16 {
     (now / 60.0) as u64 as u16
 }
+
+#[cfg(test)]
+mod tests;

@@ -2,8 +2,6 @@
 
 mod case;
 mod crawl;
-#[cfg(test)]
-mod tests;
 mod trial;
 
 use serde::{Deserialize, Serialize};
@@ -163,3 +161,6 @@ impl Trials {
             .extend((self.relay == Relay::Listening && self.news.len() < MAX_NEWS).then_some(news));
     }
 }
+
+#[cfg(test)]
+mod tests;

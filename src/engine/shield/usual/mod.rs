@@ -6,8 +6,6 @@
 mod classifier;
 mod level;
 mod readers;
-#[cfg(test)]
-mod tests;
 
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
@@ -279,3 +277,6 @@ impl Usual {
         HEADROOM * self.workers() + TRIFLE
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -2,8 +2,6 @@
 //! grows while answers come on time and shrinks when they come late or fail.
 
 mod size;
-#[cfg(test)]
-mod tests;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -351,3 +349,6 @@ impl<T> Window<T> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;
