@@ -25,8 +25,10 @@ const MAX_TOTAL_BYTES: u64 = 32 << 20;
 const MAX_PAGES: usize = 8192;
 /// Fetches at once. A swarm that asks for many much-read pages gets no more of the site this way.
 const MAX_FETCHES: usize = 8;
-/// How long a page stays wanted without a sign of that, and is left alone after a fetch has failed.
+/// How long a page stays wanted without a sign of that, and is left alone if it can have no copy.
 const MEMORY: Duration = Duration::from_secs(30);
+/// How long it is left alone after an error. That is brief, since a crowd's first moments cause errors.
+const AFTER_ERROR: Duration = Duration::from_secs(1);
 
 /// What is known of a page, or of one variant of it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,6 +39,14 @@ enum Interest {
     Several,
     /// It does not give that to the gate.
     Barred,
+}
+
+/// Why a fetch gave no copy.
+#[derive(Clone, Copy, Debug)]
+pub enum NoCopy {
+    /// The answer may not be shared, or is too large or slow.
+    Unfit,
+    Error,
 }
 
 #[derive(Clone)]
@@ -142,13 +152,16 @@ impl Copies {
             Some(interest) if interest != Interest::One(visitor) => Interest::Several,
             _ => Interest::One(visitor),
         };
-        self.set_interest(&variant, interest, now);
+        self.set_interest(&variant, interest, now.plus(MEMORY));
     }
 
     /// The right to fetch it, if several want it and nobody is doing so.
     pub fn begin_fetch(self: &Arc<Self>, variant: &Variant, now: Moment) -> Option<Fetch> {
         let fetches = &self.tables.fetches;
-        if self.interest(variant, now) != Some(Interest::Several) || fetches.len() >= MAX_FETCHES {
+        if self.interest(variant, now) != Some(Interest::Several)
+            || fetches.contains_key(&variant.key)
+            || fetches.len() >= MAX_FETCHES
+        {
             return None;
         }
         let dashmap::Entry::Vacant(place) = fetches.entry(variant.key) else { return None };
@@ -167,21 +180,25 @@ impl Copies {
         (now < until).then_some(interest)
     }
 
-    fn set_interest(&self, variant: &Variant, interest: Interest, now: Moment) {
-        self.tables.interest.insert(variant.key, (interest, now.plus(MEMORY)));
+    fn set_interest(&self, variant: &Variant, interest: Interest, until: Moment) {
+        self.tables.interest.insert(variant.key, (interest, until));
     }
 }
 
 impl Fetch {
     /// Keeps the copy. Without one, the last is gone too, since the page may have been withdrawn.
-    pub fn end(self, copy: Option<Copy>, now: Moment) {
+    pub fn end(self, copy: Result<Copy, NoCopy>, now: Moment) {
         let (copies, key) = (&self.copies, self.variant.key);
-        let Some(copy) = copy else {
-            copies.tables.copies.remove(&key);
-            return copies.set_interest(&self.variant, Interest::Barred, now);
+        let copy = match copy {
+            Ok(copy) => copy,
+            Err(why) => {
+                let pause = if matches!(why, NoCopy::Error) { AFTER_ERROR } else { MEMORY };
+                copies.tables.copies.remove(&key);
+                return copies.set_interest(&self.variant, Interest::Barred, now.plus(pause));
+            }
         };
         if copies.tables.copies.get(&key).is_some_and(|last| last.served.load(Relaxed) > 1) {
-            copies.set_interest(&self.variant, Interest::Several, now);
+            copies.set_interest(&self.variant, Interest::Several, now.plus(MEMORY));
         }
         copies.tables.copies.insert(key, copy.into());
     }
@@ -190,5 +207,44 @@ impl Fetch {
 impl Drop for Fetch {
     fn drop(&mut self) {
         self.copies.tables.fetches.remove(&self.variant.key);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NOW: Moment = Moment(1 << 60);
+
+    fn read_by(copies: &Arc<Copies>, page: u64, visitors: &[u64], now: Moment) -> Option<Fetch> {
+        for &visitor in visitors {
+            copies.note_answer(page, &HeaderMap::new(), Vary::default(), visitor, now);
+        }
+        copies.begin_fetch(&copies.variant(page, &HeaderMap::new())?, now)
+    }
+
+    #[test]
+    fn memory_and_fetches_have_a_cap() {
+        let (copies, body) = (Arc::new(Copies::default()), vec![0; MAX_BYTES]);
+        for page in 0..40 {
+            let copy = Copy::new(&HeaderMap::new(), &body, MEMORY, Duration::ZERO, NOW);
+            read_by(&copies, page, &[1, 2], NOW).unwrap().end(Ok(copy), NOW);
+        }
+        let held = (copies.tables.copies.len() * MAX_BYTES) as u64;
+        assert!((1..=MAX_TOTAL_BYTES).contains(&held), "{held}");
+        let fetches: Vec<_> =
+            (40..80).filter_map(|page| read_by(&copies, page, &[1, 2], NOW)).collect();
+        assert_eq!(fetches.len(), MAX_FETCHES);
+    }
+
+    #[test]
+    fn an_error_is_soon_forgotten_and_a_refusal_is_not() {
+        let (copies, soon) = (Arc::new(Copies::default()), NOW.plus(AFTER_ERROR));
+        for (page, why, is_tried_again) in [(1, NoCopy::Error, true), (2, NoCopy::Unfit, false)] {
+            assert!(read_by(&copies, page, &[1, 1], NOW).is_none());
+            read_by(&copies, page, &[2], NOW).unwrap().end(Err(why), NOW);
+            assert!(read_by(&copies, page, &[3, 4], NOW).is_none());
+            assert_eq!(read_by(&copies, page, &[5, 6], soon).is_some(), is_tried_again);
+        }
     }
 }

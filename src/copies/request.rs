@@ -7,48 +7,40 @@ use axum::body::Body;
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 
 use crate::engine::challenge::is_ours;
-use crate::engine::request::{Request, X_FORWARDED_FOR, X_FORWARDED_PROTO, list_items};
+use crate::engine::request::{Request, X_FORWARDED_PROTO, list_items};
 
 /// Where the gate's own requests seem to come from: the retired 6to4 relay address. No visitor has it,
 /// and it is no documentation address, which some libraries count as private.
 pub const ADDRESS: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 88, 99, 1));
 const USER_AGENT: &str = "Mozilla/5.0 (compatible; crawlgate; one request for many visitors)";
 
-/// A trusted proxy's word on the site's public URL.
-const OF_PROXY: [&str; 3] = ["x-forwarded-host", "x-forwarded-port", "x-forwarded-prefix"];
-/// Words in the names of headers that say who is asking, as clients and sign-in proxies send them.
-const CREDENTIAL_WORDS: [&str; 15] = [
-    "access",
-    "apikey",
-    "auth",
-    "cert",
-    "email",
-    "identity",
-    "jwt",
-    "key",
-    "login",
-    "oidc",
-    "principal",
-    "session",
-    "signature",
-    "token",
-    "user",
+/// Where apps look for a client's address. One that finds none there may take the gate for a local caller.
+pub const ADDRESS_HEADERS: [&str; 7] = [
+    "forwarded",
+    "x-forwarded-for",
+    "x-real-ip",
+    "x-client-ip",
+    "cf-connecting-ip",
+    "true-client-ip",
+    "fastly-client-ip",
 ];
+/// In the names of headers that say who is asking, as clients and sign-in proxies send them.
+const CREDENTIAL_WORDS: &str = "access account auth cert cookie credential eppn group ident jwt key login mail oidc \
+    passw principal remote role saml secret session shib signature ssl-client ssl_client subject tenant ticket token -uid user";
 
 /// Whether a request reads a whole page, and shows nothing that the site could know its sender by.
 pub fn is_anonymous(request: &Request) -> bool {
     let is_harmless = |name: &HeaderName| match name.as_str() {
-        // Those of every browser come first, since most requests have no others.
+        // Those of browsers and proxies come first, since most requests have no others.
         "host" | "accept" | "accept-encoding" | "accept-language" | "user-agent" | "referer" => {
             true
         }
-        name if name.starts_with("sec-") || name.starts_with("x-forwarded-for") => true,
+        "connection" | "priority" | "upgrade-insecure-requests" | "cache-control" | "dnt" => true,
+        name if is_of_browser(name) || is_keyed(name) || ADDRESS_HEADERS.contains(&name) => true,
         "cookie" => request.cookies().all(|(name, _)| is_ours(name)) && has_only_pairs(request),
         "range" | "if-match" | "if-unmodified-since" | "upgrade" | "transfer-encoding" => false,
         "content-length" => request.header(name) == Some(b"0"),
-        name => !name
-            .split(['-', '_'])
-            .any(|word| word.contains("auth") || CREDENTIAL_WORDS.binary_search(&word).is_ok()),
+        name => !CREDENTIAL_WORDS.split(' ').any(|word| name.contains(word)),
     };
     request.reads() && request.headers.keys().all(is_harmless)
 }
@@ -63,15 +55,23 @@ fn has_only_pairs(request: &Request) -> bool {
 /// Whether the gate's request may repeat a visitor's value of this header, for those who send the same.
 pub fn may_pass_on(name: &HeaderName) -> bool {
     let name = name.as_str();
-    matches!(name, "accept" | "accept-language" | "user-agent" | "origin" | "x-requested-with")
-        || name.starts_with("sec-ch-")
-        || name.starts_with("sec-fetch-")
+    matches!(name, "accept" | "accept-language" | "user-agent") || is_of_browser(name)
+}
+
+fn is_of_browser(name: &str) -> bool {
+    name.starts_with("sec-ch-") || name.starts_with("sec-fetch-")
+}
+
+/// Whether a header makes another page even without `Vary`: the site's public URL, as a proxy tells it,
+/// and those that many sites name in `Vary` only when they got them.
+fn is_keyed(name: &str) -> bool {
+    matches!(name, "origin" | "x-requested-with")
+        || matches!(name.strip_prefix("x-forwarded-"), Some("host" | "port" | "prefix" | "proto"))
 }
 
 /// Whether a page's key holds this header already, or no request that gets a copy has it.
 pub fn is_settled(name: &str) -> bool {
-    matches!(name, "host" | "accept-encoding" | "x-forwarded-proto" | "cookie" | "authorization")
-        || OF_PROXY.contains(&name)
+    matches!(name, "host" | "accept-encoding" | "cookie" | "authorization") || is_keyed(name)
 }
 
 /// All that the gate's request for a page is made of. So no client can put into a copy what the others
@@ -83,7 +83,6 @@ pub struct Page<'a> {
     pub target: &'a str,
     pub headers: &'a HeaderMap,
     pub https: bool,
-    pub is_peer_trusted: bool,
 }
 
 impl Page<'_> {
@@ -106,28 +105,40 @@ impl Page<'_> {
         codings.any(|coding| coding.eq_ignore_ascii_case(b"gzip"))
     }
 
-    fn of_proxy(&self) -> impl Iterator<Item = (&HeaderName, &HeaderValue)> {
-        let is_wanted =
-            |name: &HeaderName| self.is_peer_trusted && OF_PROXY.contains(&name.as_str());
-        self.headers.iter().filter(move |(name, _)| is_wanted(name))
+    fn keyed(&self) -> impl Iterator<Item = (&HeaderName, &HeaderValue)> {
+        self.headers.iter().filter(|(name, _)| is_keyed(name.as_str()))
     }
 
-    pub fn own_request(&self, vary: &[HeaderName]) -> Option<http::Request<Body>> {
+    /// `address_header` is the one that the configuration names.
+    pub fn own_request(
+        &self,
+        vary: &[HeaderName],
+        address_header: &HeaderName,
+    ) -> Option<http::Request<Body>> {
         let mut request = http::Request::get(self.pieces().collect::<String>())
-            .header(header::HOST, self.authority)
             .header(header::USER_AGENT, USER_AGENT)
             .header(header::ACCEPT, "text/html,*/*;q=0.8")
             .header(header::ACCEPT_ENCODING, if self.takes_gzip() { "gzip" } else { "identity" })
-            .header(&X_FORWARDED_FOR, ADDRESS.to_string())
-            .header(&X_FORWARDED_PROTO, if self.https { "https" } else { "http" })
             .body(Body::empty())
             .ok()?;
         let headers = request.headers_mut();
+        if !self.authority.is_empty() {
+            headers.insert(header::HOST, self.authority.parse().ok()?);
+        }
         vary.iter().for_each(|name| drop(headers.remove(name)));
         let varied =
             self.headers.iter().filter(|(name, _)| vary.contains(name) && may_pass_on(name));
-        for (name, value) in self.of_proxy().chain(varied) {
+        for (name, value) in self.keyed().chain(varied) {
             headers.append(name, value.clone());
+        }
+        let scheme = if self.https { "https" } else { "http" };
+        headers.entry(&X_FORWARDED_PROTO).or_insert(HeaderValue::from_static(scheme));
+        for name in ADDRESS_HEADERS.map(HeaderName::from_static).iter().chain([address_header]) {
+            let value = match name == header::FORWARDED {
+                true => format!("for={ADDRESS};proto={scheme}"),
+                false => ADDRESS.to_string(),
+            };
+            headers.insert(name, value.parse().ok()?);
         }
         Some(request)
     }
@@ -136,7 +147,7 @@ impl Page<'_> {
 impl Hash for Page<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (self.site, self.authority, self.https, self.takes_gzip()).hash(state);
-        self.of_proxy().for_each(|header| header.hash(state));
+        self.keyed().for_each(|header| header.hash(state));
         self.pieces().for_each(|piece| piece.hash(state));
     }
 }

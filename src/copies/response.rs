@@ -10,7 +10,7 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, StatusCode, header};
 use jiff::fmt::rfc2822::DateTimeParser;
 
-use super::request::is_settled;
+use super::request::{ADDRESS_HEADERS, is_settled};
 use crate::engine::request::{is_verdict_header, list_items};
 use crate::engine::time::{Moment, SECOND};
 
@@ -20,6 +20,14 @@ const MAX_LIFETIME: u64 = 5;
 pub const MAX_BYTES: usize = 2 << 20;
 /// Of request headers that an answer varies on.
 const MAX_VARY: usize = 16;
+
+/// Where a site speaks to shared caches. The strictest word holds.
+static CONTROLS: [HeaderName; 4] = [
+    header::CACHE_CONTROL,
+    header::PRAGMA,
+    HeaderName::from_static("cdn-cache-control"),
+    HeaderName::from_static("surrogate-control"),
+];
 
 /// The request headers that an answer varies on, besides those that a page's key settles.
 pub type Vary = Arc<[HeaderName]>;
@@ -41,21 +49,21 @@ pub fn lifetime(status: StatusCode, headers: &HeaderMap, now: Moment) -> Option<
         |name| headers.get(name).map(|value: &HeaderValue| value.to_str().unwrap_or_default());
     let is_large =
         text(header::CONTENT_LENGTH).and_then(|size| size.parse().ok()) > Some(MAX_BYTES);
-    let is_stream =
-        text(header::CONTENT_TYPE).is_some_and(|kind| kind.starts_with("text/event-stream"));
+    let is_stream = text(header::CONTENT_TYPE).is_some_and(|kind| {
+        kind.starts_with("text/event-stream") || kind.starts_with("multipart/x-mixed-replace")
+    });
     if status != StatusCode::OK || headers.contains_key(header::SET_COOKIE) || is_large || is_stream
     {
         return None;
     }
     let (mut shared, mut any) = (None, None);
-    for directive in [header::CACHE_CONTROL, header::PRAGMA]
-        .into_iter()
-        .flat_map(|name| list_items(headers, name))
-    {
+    let items = CONTROLS.iter().flat_map(|name| list_items(headers, name.clone()));
+    // A site that forgets the commas still means it.
+    for directive in items.flat_map(|item| item.split(|byte| b"; \t".contains(byte))) {
         let directive = str::from_utf8(directive).ok()?.to_ascii_lowercase();
         let (name, value) = directive.split_once('=').unwrap_or((&directive, ""));
-        let seconds = value.trim_matches([' ', '"']).parse::<u64>().unwrap_or(0);
-        match name.trim() {
+        let seconds = value.trim_matches('"').parse::<u64>().unwrap_or(0);
+        match name {
             "private" | "no-store" | "no-cache" => return None,
             "s-maxage" => shared = Some(seconds.min(shared.unwrap_or(seconds))),
             "max-age" => any = Some(seconds.min(any.unwrap_or(seconds))),
@@ -63,22 +71,19 @@ pub fn lifetime(status: StatusCode, headers: &HeaderMap, now: Moment) -> Option<
         }
     }
     let date = |name| {
-        Some(
-            DateTimeParser::new()
-                .parse_timestamp(text(name)?)
-                .map_or(0, |at| at.as_second().max(0) as u64),
-        )
+        u64::try_from(DateTimeParser::new().parse_timestamp(text(name)?).ok()?.as_second()).ok()
     };
-    let expires = date(header::EXPIRES)
-        .map(|at| at.saturating_sub(date(header::DATE).unwrap_or(now.seconds())));
+    let expires = headers.contains_key(header::EXPIRES).then(|| {
+        let sent = date(header::DATE).unwrap_or(now.seconds());
+        date(header::EXPIRES).unwrap_or(0).saturating_sub(sent)
+    });
     let seconds = shared.or(any).or(expires).unwrap_or(u64::MAX).saturating_sub(age(headers));
 
     let mut vary = Vec::new();
     for name in list_items(headers, header::VARY).filter(|name| !name.is_empty()) {
         let name = HeaderName::from_bytes(name).ok()?;
         // The proxy adds its verdict and the visitor's address, which no two requests need share.
-        let is_added = is_verdict_header(name.as_str())
-            || ["forwarded", "x-forwarded-for", "x-real-ip"].contains(&name.as_str());
+        let is_added = is_verdict_header(name.as_str()) || ADDRESS_HEADERS.contains(&name.as_str());
         if name == "*" || is_added || vary.len() == MAX_VARY {
             return None;
         }
@@ -135,7 +140,8 @@ impl Copy {
         now > self.made_at.plus(self.lifetime - lead) && self.served.load(Relaxed) > 1
     }
 
-    /// Whether a request takes its type. Some sites choose that by `Accept`, and do not say so.
+    /// Whether a request takes its type. Some sites choose between a page and data by `Accept`, and do
+    /// not say so, so a page must be the first choice.
     pub fn suits(&self, request: &HeaderMap) -> bool {
         let essence =
             |kind: &'_ [u8]| kind.iter().position(|&byte| byte == b';').unwrap_or(kind.len());
@@ -147,7 +153,9 @@ impl Copy {
                 .strip_suffix(b"*")
                 .map_or(range.eq_ignore_ascii_case(kind), |start| kind.starts_with(start)),
         };
-        !request.contains_key(header::ACCEPT) || list_items(request, header::ACCEPT).any(takes)
+        let choices = if kind.eq_ignore_ascii_case(b"text/html") { 1 } else { usize::MAX };
+        !request.contains_key(header::ACCEPT)
+            || list_items(request, header::ACCEPT).take(choices).any(takes)
     }
 
     pub fn answer(&self, method: &Method, request: &HeaderMap, now: Moment) -> Response<Body> {
@@ -179,5 +187,32 @@ impl Copy {
             response.headers_mut().remove(header::CONTENT_LENGTH);
         }
         response
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn seconds(lines: &[(&'static str, &str)]) -> Option<u64> {
+        let line =
+            |&(name, value): &(_, &str)| (HeaderName::from_static(name), value.parse().unwrap());
+        let now = Moment(1_800_000_000 * SECOND);
+        Some(lifetime(StatusCode::OK, &lines.iter().map(line).collect(), now)?.0.as_secs())
+    }
+
+    #[test]
+    fn a_copy_lives_no_longer_than_the_site_allows() {
+        let control = |value| seconds(&[("cache-control", value)]);
+        assert_eq!(seconds(&[]), Some(MAX_LIFETIME));
+        assert_eq!(control("public, max-age=600"), Some(MAX_LIFETIME));
+        assert_eq!(control("max-age=0, S-MaxAge=\"2\""), Some(2));
+        assert_eq!(control("max-age=3, max-age=1"), Some(1));
+        assert_eq!((control("max-age=-1"), control("max-age=9, s-maxage=0")), (None, None));
+        assert_eq!(seconds(&[("cache-control", "max-age=60"), ("age", "58")]), Some(2));
+        let (sent, later) = ("Mon, 01 Jan 2024 00:00:00 GMT", "Mon, 01 Jan 2024 00:00:03 GMT");
+        assert_eq!(seconds(&[("date", sent), ("expires", later)]), Some(3));
+        assert_eq!(seconds(&[("date", "today"), ("expires", later)]), None);
+        assert_eq!(seconds(&[("expires", "0")]), None);
     }
 }

@@ -1,18 +1,20 @@
 //! Serving a crowd from copies: finding one, fetching it, and learning which pages can have one.
 
 use std::net::SocketAddr;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{self, Body};
 use axum::extract::ConnectInfo;
-use http::{HeaderMap, Request, StatusCode, header};
+use futures_util::FutureExt;
+use http::{HeaderMap, Method, Request, StatusCode, header};
 use tokio::time::{Instant, timeout};
 
 use super::Gate;
 use super::shield::{Place, answer_of};
 use crate::clock;
-use crate::copies::{self, ADDRESS, Copy, Fetch, Page, Variant};
+use crate::copies::{self, ADDRESS, Copy, Fetch, NoCopy, Page, Variant};
 use crate::engine::decide::Verdict;
 use crate::engine::policy::Mode;
 use crate::engine::shield::SharedShield;
@@ -34,6 +36,14 @@ pub struct Wish {
     authority: String,
     target: String,
     headers: HeaderMap,
+    /// A `HEAD` uses up no one-time link, so its answer does not show that a page may be fetched.
+    is_get: bool,
+}
+
+/// What there is for a request that may get a copy.
+pub enum Found {
+    Copy(Arc<Copy>),
+    Wish(Box<Wish>),
 }
 
 fn page<'a>(visit: &Visit<'a>) -> Page<'a> {
@@ -44,14 +54,13 @@ fn page<'a>(visit: &Visit<'a>) -> Page<'a> {
         target: request.target,
         headers: request.headers,
         https: visit.https,
-        is_peer_trusted: visit.client.peer_trusted,
     }
 }
 
 impl Gate {
     /// The page's key, if there is excess and the request may get a copy.
     #[inline]
-    pub(super) fn copy_key(&self, visit: &Visit) -> Option<u64> {
+    fn copy_key(&self, visit: &Visit) -> Option<u64> {
         let (settings, visitors) = (&visit.site.shield, &self.0.state.visitors);
         let may_get_one = settings.shared.has_excess()
             && !settings.has_no_copies
@@ -63,34 +72,26 @@ impl Gate {
         may_get_one.then(|| self.0.copies.key(page(visit)))
     }
 
-    /// A fresh copy, or else a wait for the one that is being fetched.
-    pub(super) fn find_copy(
-        &self,
-        visit: &Visit,
-        key: u64,
-        origin: &Arc<Origin>,
-    ) -> Result<Arc<Copy>, Option<impl Future<Output = Option<Arc<Copy>>> + use<>>> {
+    /// `None` if the request may get no copy. Begins a fetch where one is due.
+    #[inline]
+    pub(super) fn find_copy(&self, visit: &Visit, origin: &Arc<Origin>) -> Option<Found> {
+        let key = self.copy_key(visit)?;
         let (copies, headers, now) = (&self.0.copies, visit.request.headers, visit.at);
-        let variant = copies.variant(key, headers).ok_or(None)?;
-        let copy = copies.fresh(&variant, now);
+        let variant = copies.variant(key, headers);
+        let copy = variant.as_ref().and_then(|variant| copies.fresh(variant, now));
         if copy.as_ref().is_none_or(|copy| copy.is_due(now))
-            && let Some(fetch) = copies.begin_fetch(&variant, now)
+            && let Some(fetch) = variant.and_then(|variant| copies.begin_fetch(&variant, now))
         {
             self.wish(visit, key, origin).start(fetch);
         }
-        match copy {
-            Some(copy) => Some(copy).filter(|copy| copy.suits(headers)).ok_or(None),
-            None => Err(copies.fetching(&variant).map(|mut fetching| {
-                let wish = self.wish(visit, key, origin);
-                async move {
-                    let _ = fetching.changed().await;
-                    wish.copy()
-                }
-            })),
-        }
+        let Some(copy) = copy else { return Some(Found::Wish(self.wish(visit, key, origin))) };
+        copy.suits(headers).then(|| {
+            visit.site.shield.shared.note_saved(copy.work);
+            Found::Copy(copy)
+        })
     }
 
-    pub(super) fn wish(&self, visit: &Visit, key: u64, origin: &Arc<Origin>) -> Box<Wish> {
+    fn wish(&self, visit: &Visit, key: u64, origin: &Arc<Origin>) -> Box<Wish> {
         Box::new(Wish {
             gate: self.clone(),
             origin: origin.clone(),
@@ -101,6 +102,7 @@ impl Gate {
             authority: visit.request.authority.to_owned(),
             target: visit.request.target.to_owned(),
             headers: visit.request.headers.clone(),
+            is_get: visit.request.method == Method::GET,
         })
     }
 }
@@ -110,12 +112,22 @@ impl Wish {
     pub fn copy(&self) -> Option<Arc<Copy>> {
         let copy = self.gate.0.copies.fresh(&self.variant()?, clock::now());
         copy.filter(|copy| copy.suits(&self.headers))
+            .inspect(|copy| self.shield.note_saved(copy.work))
+    }
+
+    /// Waits for the fetch that is under way, if there is one. Gives the copy, or itself back.
+    pub async fn wait(self: Box<Self>) -> Found {
+        let fetching = self.variant().and_then(|variant| self.gate.0.copies.fetching(&variant));
+        if let Some(mut fetching) = fetching {
+            let _ = fetching.changed().await;
+        }
+        self.copy().map_or(Found::Wish(self), Found::Copy)
     }
 
     /// Learns from the site's answer to this visitor, and fetches a copy once several have had it.
     pub fn answered(&self, visitor: u64, status: StatusCode, response: &HeaderMap) -> Option<()> {
         let (copies, now) = (&self.gate.0.copies, clock::now());
-        let (_, vary) = copies::lifetime(status, response, now)?;
+        let (_, vary) = copies::lifetime(status, response, now).filter(|_| self.is_get)?;
         copies.note_answer(self.key, &self.headers, vary, visitor, now);
         let variant = self.variant().filter(|variant| copies.fresh(variant, now).is_none())?;
         copies.begin_fetch(&variant, now).map(|fetch| self.start(fetch))
@@ -133,11 +145,13 @@ impl Wish {
             target: &self.target,
             headers: &self.headers,
             https: self.verdict.forwarding.https,
-            is_peer_trusted: self.verdict.forwarding.peer_trusted,
         };
-        let Some(mut request) = page.own_request(&fetch.variant.vary) else { return };
+        let address_header = &self.gate.config().policy.proxies.header.clone();
+        let Some(mut request) = page.own_request(&fetch.variant.vary, address_header) else {
+            return;
+        };
         let (extensions, address) = (request.extensions_mut(), SocketAddr::new(ADDRESS, 0));
-        extensions.insert(self.verdict.clone().through_proxy());
+        extensions.insert(self.verdict.clone());
         extensions.insert(ConnectInfo(address));
         extensions.insert(address);
         let place = Place::of_own_request(&self.shield, self.site, &request.uri().to_string());
@@ -148,7 +162,11 @@ impl Wish {
             // A fetch that gets no turn says nothing of the page.
             if let Ok(Ok(_)) = timeout(FETCH_TIME, place.turn(&gate, || false)).await {
                 let asked = ask(&origin, request, &mut place, &fetch.variant, takes_gzip);
-                let copy = timeout(FETCH_TIME, asked).await.ok().flatten();
+                // A wrapped app's handler runs in this task.
+                let copy = match timeout(FETCH_TIME, AssertUnwindSafe(asked).catch_unwind()).await {
+                    Ok(Ok(copy)) => copy,
+                    _ => Err(NoCopy::Unfit),
+                };
                 fetch.end(copy, clock::now());
             }
         });
@@ -162,9 +180,9 @@ async fn ask(
     place: &mut Place,
     variant: &Variant,
     takes_gzip: bool,
-) -> Option<Copy> {
+) -> Result<Copy, NoCopy> {
     let began = Instant::now();
-    let (head, body) = origin(request).await.ok()?.into_parts();
+    let (head, body) = origin(request).await.or(Err(NoCopy::Error))?.into_parts();
     let answer = answer_of(head.status, &head.headers);
     let lifetime = copies::lifetime(head.status, &head.headers, clock::now());
     let codings = head.headers.get_all(header::CONTENT_ENCODING);
@@ -174,9 +192,9 @@ async fn ask(
     });
     let Some((lifetime, _)) = lifetime else {
         place.finish(answer, None, clock::now());
-        return None;
+        return Err(if head.status.is_server_error() { NoCopy::Error } else { NoCopy::Unfit });
     };
-    let body = body::to_bytes(body, copies::MAX_BYTES).await.ok()?;
+    let body = body::to_bytes(body, copies::MAX_BYTES).await.or(Err(NoCopy::Unfit))?;
     place.finish(answer, Some(began.elapsed()), clock::now());
-    Some(Copy::new(&head.headers, &body, lifetime, began.elapsed(), clock::now()))
+    Ok(Copy::new(&head.headers, &body, lifetime, began.elapsed(), clock::now()))
 }

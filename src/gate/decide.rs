@@ -7,7 +7,7 @@ use bytes::Bytes;
 
 use super::Gate;
 use super::conduct::{self, PageRequest};
-use super::copies::Wish;
+use super::copies::{Found, Wish};
 use super::shield::Place;
 use crate::clock;
 use crate::copies::Copy;
@@ -170,28 +170,22 @@ impl Gate {
         // A copy, or the shield.
         if let Some(sight) = context.sight.filter(|_| shield::applies(&visit, ruling.as_ref())) {
             let origin = context.copies_from.filter(|_| !context.is_signed_in);
-            let wanted = origin.and_then(|origin| Some((self.copy_key(&visit)?, origin)));
-            context.copy = match wanted.map(|(key, origin)| self.find_copy(&visit, key, origin)) {
-                Some(Ok(copy)) => Some(copy),
-                Some(Err(Some(fetched))) => {
-                    let copy = Box::pin(fetched).await;
-                    now = context.now();
-                    record.iter_mut().for_each(|record| {
-                        record.wait = Duration::from_nanos(now.0.saturating_sub(visit.at.0))
-                    });
-                    copy
-                }
-                _ => None,
-            };
-            if let Some(copy) = &context.copy {
-                visit.site.shield.shared.note_saved(copy.work);
+            let mut found = origin.and_then(|origin| self.find_copy(&visit, origin));
+            if let Some(Found::Wish(wish)) = found {
+                found = Some(Box::pin(wish.wait()).await);
+                let wait = Duration::from_nanos(context.now().0.saturating_sub(now.0));
+                record.iter_mut().for_each(|record| record.wait = wait);
+                now = now.plus(wait);
+            }
+            if let Some(Found::Copy(copy)) = found {
+                context.copy = Some(copy);
             } else {
                 let mut holder = visit.recognise(&state.visitors);
                 holder.is_signed_in |= context.is_signed_in;
                 context.place = Some(self.shield(&visit, &mut ruling, holder, sight, now));
-                let wanted =
-                    wanted.filter(|_| ruling.as_ref().is_none_or(|ruling| ruling.status.is_none()));
-                context.wish = wanted.map(|(key, origin)| self.wish(&visit, key, origin));
+                if let Some(Found::Wish(wish)) = found {
+                    context.wish = Some(wish);
+                }
             }
         }
         if visit.waiver.is_some()

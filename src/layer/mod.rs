@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::body::Body;
-use http::{Request, Response};
+use http::{HeaderValue, Request, Response, header};
 use tower::{Layer, Service, ServiceExt};
 
 pub use self::service::{GateService, ResponseFuture};
@@ -116,6 +116,15 @@ impl Gate {
 pub fn origin(site: impl App) -> Arc<Origin> {
     Arc::new(move |request| {
         let answer = site.clone().oneshot(request);
-        Box::pin(async { answer.await.map_err(|never| match never {}) })
+        Box::pin(async {
+            let Ok(mut answer) = answer.await;
+            // What the app gives to someone whom it takes for signed in must not become a copy.
+            if answer.extensions().get::<SignedIn>().is_some() {
+                answer
+                    .headers_mut()
+                    .append(header::CACHE_CONTROL, HeaderValue::from_static("private"));
+            }
+            Ok(answer)
+        })
     })
 }

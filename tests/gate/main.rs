@@ -17,6 +17,7 @@ mod commands;
 mod conduct;
 mod configuration;
 mod connections;
+mod copies;
 mod cut;
 mod data_dir;
 mod emails;

@@ -115,14 +115,10 @@ impl Verdict {
     /// For the gate's request for a page that many visitors will get, as if from this address.
     pub(crate) fn of_copy(visit: &Visit, address: IpAddr) -> Self {
         let mut own = Self::of_own_request(visit);
+        // The proxy treats its forwarding headers as it does the visitor's, and ends up naming the address once.
         own.forwarding.peer_trusted = visit.client.peer_trusted;
+        own.forwarding.peer = (!visit.client.peer_trusted).then_some(address);
         Self { class: Class::Browser, ..own.with_client(address) }
-    }
-
-    /// Has the proxy keep the request's forwarding headers, since the gate wrote them.
-    pub(crate) fn through_proxy(mut self) -> Self {
-        self.forwarding.peer_trusted = true;
-        self
     }
 
     /// A verdict that allows a client of this class, for a handler's unit test.
