@@ -76,10 +76,12 @@ impl Shield {
     /// It goes by demand, since a crowd that copies serve leaves the site calm.
     pub fn has_excess(&self) -> bool {
         let [strangers, returning] = self.usual.each_ref().map(Usual::room);
-        (strangers < self.saved.per_second || returning < 0.0)
-            && (!self.is_warming()
-                || self.saved.per_second > 0.0
-                || self.window.waiting() > SEVERAL)
+        // While it warms up, the usual is whatever comes, and so may be a crowd.
+        let is_surge = match self.is_warming() {
+            true => self.saved.per_second > 0.0,
+            false => strangers < self.saved.per_second || returning < 0.0,
+        };
+        is_surge || self.window.waiting() > SEVERAL
     }
 
     pub fn is_troubled(&self) -> bool {
