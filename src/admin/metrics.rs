@@ -95,6 +95,7 @@ impl Collector for Scrape {
             Counter,
             only(withheld.map(|(_, count)| count).sum()),
         )?;
+        family("copies_served", "Requests answered from a copy.", Counter, only(stats.copies()))?;
         family(
             "log_dropped",
             "Decision log lines that were dropped.",

@@ -71,6 +71,7 @@ fn describe(summary: &Summary) -> Value {
         "requests": all.requests,
         "stopped": all.stopped,
         "observed": totals.sum(Topic::Observed).stopped,
+        "from_copies": totals.sum(Topic::Copies).requests,
         "who": who,
         "who_order": Who::ALL,
         "wait_ms": totals.wait_ms(50).zip(totals.wait_ms(95)),

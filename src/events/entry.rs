@@ -30,6 +30,7 @@ pub struct Entry {
     pub reference: Option<String>,
     pub bytes: u64,
     pub site_ms: Option<f64>,
+    pub copy: bool,
     pub cancelled: bool,
     /// How many lines have been lost since the start.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -63,6 +64,7 @@ impl Entry {
             reference: verdict.reference().map(|reference| reference.to_string()),
             bytes: record.bytes,
             site_ms: record.site_time.map(|time| time.as_micros() as f64 / 1000.0),
+            copy: record.is_copy,
             cancelled: record.cancelled,
             dropped: None,
         }
@@ -90,6 +92,7 @@ impl Entry {
             ("reference", self.reference.as_deref().into()),
             ("bytes", self.bytes.into()),
             ("site_ms", self.site_ms.into()),
+            ("copy", Some(true).filter(|_| self.copy).into()),
             ("cancelled", Some(true).filter(|_| self.cancelled).into()),
             ("dropped", self.dropped.into()),
         ];
@@ -122,6 +125,7 @@ impl Entry {
             reference = self.reference,
             bytes = self.bytes,
             site_ms = self.site_ms,
+            copy = self.copy,
             cancelled = self.cancelled,
             dropped = self.dropped,
             "decision",

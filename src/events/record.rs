@@ -132,7 +132,7 @@ impl Record {
         self.site_time
     }
 
-    /// How long it waited in the shield's queue.
+    /// How long it waited in the shield's queue, or for a copy.
     pub fn wait(&self) -> Duration {
         self.wait
     }
@@ -140,6 +140,14 @@ impl Record {
     /// Whether it was answered from a copy. The first to get a copy has the site's time for it.
     pub fn is_copy(&self) -> bool {
         self.is_copy
+    }
+
+    /// For a page that was served: from the request to the response's head.
+    #[cfg(feature = "history")]
+    pub(crate) fn page_time(&self) -> Option<Duration> {
+        // Whoever waited for a copy's fetch has that in `wait`.
+        let at_site = if self.is_copy { Some(Duration::ZERO) } else { self.site_time };
+        at_site.filter(|_| self.page_load).map(|time| time + self.wait)
     }
 
     /// Whether the request ended before its whole response was handed on.

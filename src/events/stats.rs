@@ -38,7 +38,10 @@ const SECONDS: [f64; 9] = [0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0];
 
 /// One thread's counts, so that threads do not fight over cache lines.
 #[repr(align(128))]
-struct Shard([AtomicU64; KINDS]);
+struct Shard {
+    kinds: [AtomicU64; KINDS],
+    copies: AtomicU64,
+}
 
 #[derive(Clone, Copy)]
 pub struct Kind {
@@ -91,8 +94,9 @@ impl Default for Stats {
         let ring = |milliseconds| {
             (Throttle::new(Duration::from_millis(milliseconds), 100), Mutex::default())
         };
+        let shard = |_| Shard { kinds: [const { AtomicU64::new(0) }; KINDS], copies: 0.into() };
         Self {
-            shards: (0..SHARDS).map(|_| Shard([const { AtomicU64::new(0) }; KINDS])).collect(),
+            shards: (0..SHARDS).map(shard).collect(),
             tick: 0.into(),
             history: Mutex::default(),
             catalogued: DashMap::default(),
@@ -137,7 +141,11 @@ impl Stats {
             identity: verdict.identity,
             mode: verdict.mode,
         };
-        self.shards[SHARD.with(|shard| *shard)].0[kind.index()].fetch_add(1, Relaxed);
+        let shard = &self.shards[SHARD.with(|shard| *shard)];
+        shard.kinds[kind.index()].fetch_add(1, Relaxed);
+        if record.is_copy {
+            shard.copies.fetch_add(1, Relaxed);
+        }
         self.remember(record, now);
         if let Some(standing) =
             record.standing.filter(|_| record.site_time.is_some() || !record.wait.is_zero())
@@ -212,9 +220,14 @@ impl Stats {
     /// The kinds that have occurred.
     pub fn totals(&self) -> impl Iterator<Item = (Kind, u64)> {
         let total = |kind: Kind| {
-            (kind, self.shards.iter().map(|shard| shard.0[kind.index()].load(Relaxed)).sum())
+            (kind, self.shards.iter().map(|shard| shard.kinds[kind.index()].load(Relaxed)).sum())
         };
         Kind::all().map(total).filter(|(_, count)| *count > 0)
+    }
+
+    /// The requests that were answered from a copy.
+    pub fn copies(&self) -> u64 {
+        self.shards.iter().map(|shard| shard.copies.load(Relaxed)).sum()
     }
 
     /// Oldest first, ending with the totals now.

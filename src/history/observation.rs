@@ -29,6 +29,7 @@ pub struct Observation<'a> {
     pub agent: &'a [u8],
     pub bytes: u64,
     pub site_time: Duration,
+    pub is_copy: bool,
     /// For a page that was served: from the request to the response's head.
     pub page_time: Option<Duration>,
     /// The shield's view.

@@ -81,7 +81,8 @@ impl History {
             agent,
             bytes: record.bytes,
             site_time: record.site_time.unwrap_or_default(),
-            page_time: record.site_time.filter(|_| record.page_load).map(|time| time + record.wait),
+            is_copy: record.is_copy,
+            page_time: record.page_time(),
             siege: record.siege,
             is_shown_whole: false,
         };

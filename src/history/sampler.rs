@@ -88,6 +88,7 @@ mod tests {
                 agent,
                 bytes: 0,
                 site_time,
+                is_copy: false,
                 page_time: None,
                 siege,
                 is_shown_whole: false,

@@ -27,6 +27,8 @@ named_enum! {
         Traffic = "traffic",
         /// None. What observe mode did not carry out.
         Observed = "observed",
+        /// None. What was answered from a copy.
+        Copies = "copies",
         /// The milliseconds within which a person's page came.
         Waits = "waits",
         /// The kind of URL, and who.
@@ -131,7 +133,7 @@ impl Row {
     /// Whether no client can invent its labels, so that it needs no cap.
     pub fn is_bounded(&self) -> bool {
         match self.topic {
-            Topic::Traffic | Topic::Observed | Topic::Waits => true,
+            Topic::Traffic | Topic::Observed | Topic::Copies | Topic::Waits => true,
             Topic::Crawlers => self.labels[1] != Class::Crawler.as_str(),
             _ => false,
         }
@@ -230,6 +232,9 @@ impl Totals {
         });
         if !seen.verdict.enforced() && action != Action::Allow {
             self.count(seen, Topic::Observed, (), || labels([""]));
+        }
+        if seen.is_copy {
+            self.count(seen, Topic::Copies, (), || labels([""]));
         }
         if let Some(time) = seen.page_time.filter(|_| who == Who::People) {
             // Rounded up to four bits, which is within an eighth.

@@ -160,7 +160,10 @@ async fn rewrite(
 fn refuse(ruling: Ruling, method: &Method, mut finisher: Finisher) -> Response<Body> {
     let help = Help { contact: finisher.gate.config().policy.contact.clone(), page: None };
     let response = respond::refusal(&ruling, finisher.reference(), Some(&help));
-    finisher.update(|record| record.verdict.overrule(ruling));
+    finisher.update(|record| {
+        record.verdict.overrule(ruling);
+        record.is_copy = false;
+    });
     finisher.finish(method, Some(&response));
     response
 }

@@ -18,6 +18,7 @@ mod conduct;
 mod configuration;
 mod connections;
 mod copies;
+mod crowd_counts;
 mod cut;
 mod data_dir;
 mod emails;

@@ -12,7 +12,7 @@
  * @typedef {{bar_seconds: number, bars: Record<string, Record<string, number[]>>}} Timeline
  * @typedef {{from: number, to: number, requests: number, stopped: number, observed: number, timeline: Timeline, crawlers: Row[],
  *   browsers?: number, who?: Record<string, Counts>, who_order?: string[], wait_ms?: ?number[], urls?: Row[], clients?: Row[],
- *   sieges?: Siege[]}} Period
+ *   sieges?: Siege[], from_copies?: number}} Period
  * @typedef {{second: number, actions: number[], browsers: number, stopped: number, observed: number}} Tick
  */
 
@@ -40,7 +40,7 @@ function livePeriod({ ticks, crawlers }, seconds) {
 }
 
 /** @type {(period: Period, title: string) => void} */
-function drawTiles({ requests, stopped, observed, browsers, wait_ms: wait }, title) {
+function drawTiles({ requests, stopped, observed, browsers, wait_ms: wait, from_copies: copies }, title) {
   const tiles = [
     browsers !== undefined ? [percent(browsers, requests), "from browsers"]
       : wait ? [duration(wait[0]), `people wait for a page; 95% within ${duration(wait[1])}`]
@@ -48,6 +48,7 @@ function drawTiles({ requests, stopped, observed, browsers, wait_ms: wait }, tit
     [count(requests), "requests"],
     [count(stopped - observed), "refused or challenged"],
     ...(observed ? [[count(observed), "would have been, in observe mode"]] : []),
+    ...(copies ? [[count(copies), "served from copies"]] : []),
   ];
   show("tiles", [tiles, title], () => tiles.map(([value, label]) => element("div", "tile", element("b", "", value), element("span", "", label), small(title, "soft"))));
 }

@@ -28,6 +28,7 @@ pub struct Record {
     pub known: Known,
     /// As our own log says.
     pub posing: bool,
+    pub is_copy: bool,
     /// Of the response.
     pub bytes: u64,
     pub site_time: Duration,
@@ -107,6 +108,8 @@ impl Record {
             agent: self.request().user_agent(),
             bytes: self.bytes,
             site_time: self.site_time,
+            // This policy may refuse what the log's did not.
+            is_copy: self.is_copy && verdict.status().is_none(),
             page_time: None,
             siege,
             is_shown_whole: true,

@@ -46,6 +46,8 @@ pub struct Report {
     pub people_wait_p95_ms: Option<u64>,
     pub saved_requests: u64,
     pub saved_bytes: u64,
+    /// Requests that were answered from a copy.
+    pub from_copies: u64,
     #[serde(flatten)]
     pub log: LogFacts,
     pub notes: Vec<String>,
@@ -93,6 +95,7 @@ impl Report {
             people_wait_p95_ms: totals.wait_ms(95),
             saved_requests: all.stopped,
             saved_bytes: all.stopped_bytes,
+            from_copies: totals.sum(Topic::Copies).requests,
             notes,
             sieges: summary.sieges.iter().map(SiegeFindings::new).collect(),
             browsers_refused: busiest(Topic::Browsers, &["action", "reason"]),

@@ -30,9 +30,11 @@ pub fn render(report: &Report) -> String {
         ),
         (DecimalBytes(report.saved_bytes).to_string(), format!("saved ({of_bytes:.1}%)")),
     ];
-    let tiles = tiles
+    let copies = (report.from_copies > 0)
+        .then(|| (HumanCount(report.from_copies).to_string(), "served from copies".to_owned()));
+    let tiles: String = (tiles.into_iter().chain(copies))
         .map(|(value, label)| format!("<div class=tile><b>{value}</b><span>{label}</span></div>"))
-        .concat();
+        .collect();
     let command = if report.is_replay { "replay" } else { "report" };
     let mut sections: Vec<_> = report.tables().iter().map(table).collect();
     sections.splice(1..1, [over_time(report), by_class(report)]);

@@ -39,6 +39,9 @@ impl Report {
             HumanCount(self.saved_requests),
             DecimalBytes(self.saved_bytes)
         )?;
+        if self.from_copies > 0 {
+            writeln!(out, "  served from copies: {} requests", HumanCount(self.from_copies))?;
+        }
         self.notes.iter().try_for_each(|note| writeln!(out, "  note: {note}"))?;
         self.pastes().try_for_each(|(title, text)| writeln!(out, "\n# {title}\n{text}"))
     }

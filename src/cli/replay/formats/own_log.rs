@@ -63,6 +63,7 @@ pub fn parse(object: &Value, coverage: &mut Coverage) -> Parsed {
     Ok((!repeats).then(|| Record {
         host: field("host").into_owned(),
         posing: object["posing"] == true,
+        is_copy: object["copy"] == true,
         bytes: values::size(&field("bytes")),
         site_time: values::duration(&field("site_ms"), 1e-3).unwrap_or_default(),
         status: values::status(&field("status")),
