@@ -6,6 +6,7 @@ mod support;
 mod acme;
 mod apps;
 mod browser;
+mod caches;
 mod challenges;
 mod conduct;
 mod crawl;

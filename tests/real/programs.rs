@@ -1,7 +1,8 @@
 //! Starting and driving the real programs.
 
-use std::net::SocketAddr;
+use std::net::{SocketAddr, TcpStream};
 
+use crate::browser::Group;
 use crate::support::*;
 
 pub struct Nginx {
@@ -44,6 +45,28 @@ impl Nginx {
             .filter(|line| line.contains(agent))
             .map(|line| line.split(' ').nth(6).unwrap().to_owned())
             .collect()
+    }
+}
+
+pub struct Varnish {
+    _server: Group,
+    pub address: SocketAddr,
+    _folder: Folder,
+}
+
+impl Varnish {
+    /// `rules` come before its built-in ones.
+    pub async fn before(backend: SocketAddr, rules: &str) -> Self {
+        Self::start(&format!("vcl 4.1; backend site {{ .host = \"{backend}\"; }} {rules}")).await
+    }
+
+    pub async fn start(vcl: &str) -> Self {
+        let (folder, address) = (Folder::with(&[("site.vcl", vcl)]), free_address());
+        let mut command = folder.command("varnishd", &["-F", "-j", "none", "-T", "none"]);
+        command.args(["-a", &address.to_string(), "-f"]).arg(folder.path("site.vcl"));
+        let server = Group::spawn(&folder, "varnish", command.arg("-n").arg(folder.path("state")));
+        eventually("Varnish listens", async || TcpStream::connect(address).is_ok()).await;
+        Self { _server: server, address, _folder: folder }
     }
 }
 

@@ -1,37 +1,16 @@
 //! Good days of real sites, which the shield must leave alone.
 
-use std::net::{SocketAddr, TcpStream};
 use std::process::Stdio;
 use std::time::Instant;
 
 use fastrand::Rng;
 
-use crate::browser::Group;
 use crate::gitea::{Instance, REPOSITORY};
-use crate::programs::Nginx;
-use crate::support::audience::{assert_undisturbed, capacity, person, play, readers};
+use crate::programs::{Nginx, Varnish};
+use crate::support::audience::{assert_undisturbed, capacity, play, readers};
 use crate::support::browsing::EASY_WORK;
 use crate::support::*;
 use crate::wordpress::{Blog, POSTS};
-
-struct Varnish {
-    _server: Group,
-    address: SocketAddr,
-    _folder: Folder,
-}
-
-impl Varnish {
-    /// `rules` come before its built-in ones.
-    async fn before(backend: SocketAddr, rules: &str) -> Self {
-        let vcl = format!("vcl 4.1; backend site {{ .host = \"{backend}\"; }} {rules}");
-        let (folder, address) = (Folder::with(&[("site.vcl", &vcl)]), free_address());
-        let mut command = folder.command("varnishd", &["-F", "-j", "none", "-T", "none"]);
-        command.args(["-a", &address.to_string(), "-f"]).arg(folder.path("site.vcl"));
-        let server = Group::spawn(&folder, "varnish", command.arg("-n").arg(folder.path("state")));
-        eventually("Varnish listens", async || TcpStream::connect(address).is_ok()).await;
-        Self { _server: server, address, _folder: folder }
-    }
-}
 
 #[tokio::test]
 async fn wordpress_at_half_its_capacity_serves_all_behind_a_varnish_that_drops_cookies() {
@@ -55,22 +34,6 @@ async fn wordpress_at_half_its_capacity_serves_all_behind_a_varnish_that_drops_c
     let visits = readers(rate, 0.0..15.0, post);
     println!("{rate:.1} readers a second");
     assert_undisturbed(&play(varnish.address, Instant::now(), &visits).await);
-}
-
-#[tokio::test]
-async fn a_varnish_behind_the_gate_keeps_caching_for_a_visitor_with_a_pass() {
-    let seen = Seen::default();
-    let varnish = Varnish::before(serve(seen.watch(page("the post", &[]))).await, "").await;
-    let gate = Sidecar::before(
-        varnish.address,
-        "[[rule]]\nname = 'all'\naction = 'challenge'\nstrength = 'click'",
-    );
-    let visitor = person(&mut Rng::with_seed(1));
-    for is_first in [true, false, false] {
-        let load = visitor.open(gate.address, "/post", None).await;
-        assert_eq!((load.wait.is_some(), load.was_challenged), (true, is_first));
-    }
-    assert_eq!(seen.all().iter().filter(|target| *target == "/post").count(), 1);
 }
 
 #[tokio::test]
