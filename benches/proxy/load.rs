@@ -14,6 +14,9 @@ use tokio::task::spawn_local;
 use crate::connection::{Connection, Protocol};
 
 const CLIENTS: u32 = 64;
+/// The page that a crowd wants, and the origin's time for it: so long that a crowd is excess.
+pub const POPULAR: &str = "/popular";
+const POPULAR_TIME: Duration = Duration::from_millis(100);
 
 pub struct Workload {
     /// Sent in turn.
@@ -29,8 +32,8 @@ pub struct Workload {
     pub idle: RefCell<HashMap<SocketAddr, Vec<Connection>>>,
 }
 
-/// Answers `/robots.txt`, `/large` with 1 MB, and all else with a 1 KB page.
-pub async fn origin(listener: TcpListener, robots: String) {
+/// Answers `/robots.txt`, `/large` with 1 MB, and all else with a 1 KB page. It counts those of `POPULAR`.
+pub async fn origin(listener: TcpListener, robots: String, popular: Rc<Cell<usize>>) {
     let response = |kind: &str, body: &str| {
         format!(
             "HTTP/1.1 200 OK\r\nDate: Thu, 01 Jan 2026 00:00:00 GMT\r\nContent-Type: {kind}\r\nContent-Length: {}\r\n\r\n{body}",
@@ -45,12 +48,16 @@ pub async fn origin(listener: TcpListener, robots: String) {
         response("text/html", &page),
     ]);
     while let Ok((mut stream, _)) = listener.accept().await {
-        let responses = responses.clone();
+        let (responses, popular) = (responses.clone(), popular.clone());
         spawn_local(async move {
             stream.set_nodelay(true).ok()?;
             let mut buffer = Vec::with_capacity(4096);
             while stream.read_buf(&mut buffer).await.ok()? > 0 {
                 if buffer.ends_with(b"\r\n\r\n") {
+                    if buffer[b"GET ".len()..].starts_with(POPULAR.as_bytes()) {
+                        popular.set(popular.get() + 1);
+                        tokio::time::sleep(POPULAR_TIME).await;
+                    }
                     let choice = [&b"GET /robots.txt"[..], b"GET /large"]
                         .iter()
                         .position(|start| buffer.starts_with(start));

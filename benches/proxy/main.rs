@@ -12,11 +12,13 @@ mod robots;
 mod support;
 mod traffic;
 
+use std::cell::Cell;
 use std::rc::Rc;
+use std::time::Duration;
 
 use connection::{HOST, Protocol};
 use load::Workload;
-use race::{race, race_alike};
+use race::{Contestant, is_picked, race, race_alike};
 use traffic::{BROWSER, workload};
 
 /// crawlgate's own, so that hyper alone is not held back by a slower one.
@@ -28,9 +30,30 @@ fn at_rate(rate: u32, workload: Rc<Workload>) -> Rc<Workload> {
     Rc::new(Workload { rate: Some(rate), ..Rc::into_inner(workload).unwrap() })
 }
 
+/// `fetches` counts what reaches the origin, which shows that both answered from what they keep.
+async fn race_copies(nginx: &Contestant, gate: &Contestant, extra: &str, fetches: &Cell<usize>) {
+    let title = "One page for a crowd: a copy, against a hit in nginx's cache (target 1.25)";
+    if !is_picked(title) {
+        return;
+    }
+    let crowds = [nginx, gate].map(|one| (one, workload(BROWSER, load::POPULAR, extra, "200")));
+    let entries = crowds.each_ref().map(|(one, crowd)| (*one, one.address, crowd));
+    // The gate must notice the crowd first.
+    for (_, address, crowd) in entries {
+        load::round(address, crowd, Duration::from_secs(2)).await;
+    }
+    let asked = &crowds[1].1.next;
+    let before = (fetches.get(), asked.get());
+    race(title, &entries).await;
+    let (fetches, asked) = (fetches.get() - before.0, asked.get() - before.1);
+    println!("\nThe gate answered {asked} requests, and the origin {fetches}.");
+    assert!(fetches * 1000 < asked, "over one request in a thousand got no copy or hit");
+}
+
 async fn run() {
     let ((listener, origin), lists) = (support::listen().await, peers::Lists::new());
-    tokio::task::spawn_local(load::origin(listener, robots::with_rules(300)));
+    let fetches = Rc::new(Cell::new(0));
+    tokio::task::spawn_local(load::origin(listener, robots::with_rules(300), fetches.clone()));
     let certificate = rcgen::generate_simple_self_signed([HOST.to_owned()]).unwrap();
     let crawlgate = |name, rules: &str| peers::crawlgate(name, origin, &lists, &certificate, rules);
     let challenging = |name, strength| {
@@ -123,6 +146,9 @@ async fn run() {
 
     let large = at_rate(800, workload(BROWSER, "/large", "", "200"));
     race_alike("Bodies of 1 MB, 800 a second", [&nginx, &gate], &large).await;
+
+    // The other gate has learned that a full load is usual.
+    race_copies(&nginx, &crawlgate("crawlgate", "").0, navigating, &fetches).await;
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -132,6 +158,6 @@ async fn main() {
     {
         return bare::serve(address.parse().unwrap(), origin.parse().unwrap()).await;
     }
-    let bounded = tokio::time::timeout(std::time::Duration::from_secs(900), run());
+    let bounded = tokio::time::timeout(Duration::from_secs(900), run());
     tokio::task::LocalSet::new().run_until(bounded).await.expect("it ends within 15 minutes");
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
 
+use crate::load::POPULAR;
 use crate::race::Contestant;
 use crate::support::{Folder, MEASURED, free_address};
 
@@ -143,10 +144,12 @@ pub fn nginx(
     let config = format!(
         "daemon off; master_process off; pid pid; pcre_jit on; events {{ worker_connections 4096; }}
          http {{ {temp} access_log off; keepalive_requests 100000000; {tables}
+           proxy_cache_path cache keys_zone=pages:1m;
            upstream origin {{ server {origin}; keepalive 128; keepalive_requests 100000000; }}
            server {{ listen {address} backlog=4096; listen {tls} ssl http2 backlog=4096; {checks}
              ssl_certificate site.crt; ssl_certificate_key site.key; ssl_protocols TLSv1.3;
              location = /auth {{ return 204; }}
+             location = {POPULAR} {{ proxy_pass http://origin; proxy_cache pages; proxy_cache_valid 1h; open_file_cache max=16; }}
              location / {{ proxy_pass http://origin; proxy_http_version 1.1; proxy_buffers 8 32k; proxy_max_temp_file_size 0;
                proxy_set_header Connection ''; proxy_set_header Host $http_host; proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for; }} }} }}"
     );

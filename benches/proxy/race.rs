@@ -39,6 +39,11 @@ fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
     values[((values.len() - 1) as f64 * share).round() as usize]
 }
 
+/// Whether it has every word of the command line.
+pub fn is_picked(title: &str) -> bool {
+    std::env::args().skip(1).all(|word| word.starts_with('-') || title.contains(&word))
+}
+
 /// A race in which all get the same workload, each at its own address.
 pub async fn race_alike(
     title: &str,
@@ -51,7 +56,7 @@ pub async fn race_alike(
 
 /// Prints a Markdown table. The first entry is the baseline.
 pub async fn race(title: &str, entries: &[(&Contestant, SocketAddr, &Rc<Workload>)]) {
-    if std::env::args().skip(1).any(|word| !word.starts_with('-') && !title.contains(&word)) {
+    if !is_picked(title) {
         return;
     }
     // For each entry and round: microseconds of CPU a request, p99 in milliseconds, share of its core.
