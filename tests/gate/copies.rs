@@ -28,10 +28,12 @@ const ROBOTS: &str =
     "User-agent: GPTBot\nDisallow: /closed\n\nUser-agent: SlowBot\nCrawl-delay: 60\n";
 const MODIFIED: &str = "Mon, 01 Jan 2024 00:00:00 GMT";
 
+type Page = (u16, Vec<(&'static str, &'static str)>, &'static str);
+
 /// Its pages show the request. A test can give a path a status, headers or a text.
 struct Site {
     workers: Semaphore,
-    pages: Mutex<HashMap<String, (u16, Vec<(&'static str, &'static str)>, &'static str)>>,
+    pages: Mutex<HashMap<String, Page>>,
     /// The targets that the gate asked for by itself.
     fetched: Mutex<Vec<String>>,
 }
@@ -165,7 +167,9 @@ impl Front {
     /// As a new visitor.
     async fn ask(&self, ask: Ask) -> Reply {
         let n = self.visitors.fetch_add(1, Relaxed);
-        ends(ask.from(&format!("11.{}.{}.1", n % 250, n / 250)).via(self.address)).await
+        let address = format!("11.{}.{}.1", n % 250, n / 250);
+        let ask = ask.with("x-visitor-ip", &address).with("forwarded", &format!("for={address}"));
+        ends(ask.from(&address).via(self.address)).await
     }
 
     /// Asks until the answer is a copy.
@@ -516,4 +520,31 @@ async fn copies_can_be_turned_off() {
         assert_eq!(off.fetches("/crowd"), 0);
     };
     tokio::join!(run(true), run(false));
+}
+
+#[tokio::test]
+async fn the_gate_names_its_address_in_the_header_that_the_proxy_in_front_uses() {
+    for (name, named) in [("x-visitor-ip", ""), ("forwarded", "for=")] {
+        in_a_crowd(&format!("client_header = '{name}'"), async |front| {
+            let copy = front.copy(|| fetch(&format!("/local/{name}"))).await;
+            assert_has(&copy.text, &[&format!("{name}: {named}{OWN_ADDRESS}")]);
+        })
+        .await;
+    }
+}
+
+#[tokio::test]
+async fn a_copy_takes_no_forwarding_header_past_the_sidecar_for_a_client_that_is_no_proxy() {
+    let front = Front::new(true, "").await;
+    let _crowd = front.crowd();
+    eventually("a copy", async || {
+        let n = front.visitors.fetch_add(1, Relaxed);
+        let socket = tokio::net::TcpSocket::new_v4().unwrap();
+        socket.bind(([127, 0, 1, 1 + n as u8 % 250], 0).into()).unwrap();
+        let mut client = Client::over(socket.connect(front.address).await.unwrap()).await;
+        let reply = client.send(fetch("/page").with("x-forwarded-host", "inner.example")).await;
+        assert!(!reply.text.contains("inner.example"), "{reply:?}");
+        is_copy(&reply) && reply.text.contains(&format!("x-forwarded-for: {OWN_ADDRESS}\n"))
+    })
+    .await;
 }
