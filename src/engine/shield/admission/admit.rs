@@ -30,9 +30,10 @@ pub struct Admission {
     pub refusal: Option<Refusal>,
 }
 
-/// What the steps find out about a request.
-#[derive(Default)]
-struct Judgement {
+/// A request with its visitor's past, and what the steps find out about it.
+struct Judgement<'a> {
+    arrival: &'a Arrival<'a>,
+    past: &'a mut Past,
     audience: Audience,
     is_page: bool,
     is_poll: bool,
@@ -55,10 +56,8 @@ impl Shield {
         let mut judged = self.judge(arrival, past);
         let refusal = match arrival.privilege {
             Privilege::Exempt | Privilege::Known | Privilege::Trusted => None,
-            _ if judged.is_page && arrival.is_enforced => {
-                self.challenge(arrival, &mut judged, past)
-            }
-            _ => self.ration_crawl(arrival, &mut judged, past),
+            _ if judged.is_page && arrival.is_enforced => self.challenge(&mut judged),
+            _ => self.ration_crawl(&mut judged),
         };
         let standing = match (arrival.privilege, judged.audience) {
             (Privilege::Trusted, _) => Standing::Trusted,
@@ -72,13 +71,13 @@ impl Shield {
             true => InSiege::Bystander,
             false => InSiege::No,
         };
-        let ticket = (refusal.is_none() || !arrival.is_enforced)
-            .then(|| self.enter(arrival, judged, standing, past, at));
+        let goes_on = refusal.is_none() || !arrival.is_enforced;
+        let ticket = goes_on.then(|| self.enter(judged, standing, at));
         Admission { standing, siege, ticket, refusal }
     }
 
     /// Usual, or excess?
-    fn judge(&mut self, arrival: &Arrival, past: &mut Past) -> Judgement {
+    fn judge<'a>(&mut self, arrival: &'a Arrival, past: &'a mut Past) -> Judgement<'a> {
         let estimate @ Estimate { cost, is_familiar } = match arrival.assumed_cost {
             Some(cost) => Estimate { cost, is_familiar: false },
             None => self.costs.note(&arrival.words, self.now),
@@ -97,26 +96,32 @@ impl Shield {
             estimate,
             work: if is_page { cost } else { cost.min(LONG) }.max(least),
             note: Note { words: arrival.words, ..Note::default() },
-            ..Judgement::default()
+            features: None,
+            score: 0.0,
+            is_excess: false,
+            is_swarm: false,
+            arrival,
+            past,
         };
         if !is_part && !judged.is_poll && arrival.privilege != Privilege::Trusted {
-            self.compare(arrival, &mut judged, past);
+            self.compare(&mut judged);
         }
         judged
     }
 
     /// Compares a request with its audience's usual, and learns from it if nothing speaks against that.
-    fn compare(&mut self, arrival: &Arrival, judged: &mut Judgement, past: &mut Past) {
-        let (is_warming, usual) = (self.is_warming(), &mut self.usual[judged.audience as usize]);
+    fn compare(&mut self, judged: &mut Judgement) {
+        let Judgement { arrival, audience, work, .. } = *judged;
+        let (is_warming, usual) = (self.is_warming(), &mut self.usual[audience as usize]);
         let (is_surge, is_studied) = (usual.is_surge(), self.studied < STUDIED);
         judged.features = (is_surge || is_studied).then(|| Features {
             traits: (arrival.traits)(),
             is_read_before: self.readers.find(arrival.url, arrival.visitor) == ReadBy::Others,
-            cost: judged.work as f32,
-            taken: past.taken,
+            cost: work as f32,
+            taken: judged.past.taken,
         });
-        self.mean_work += (judged.work - self.mean_work) / MANY;
-        (judged.score, judged.is_excess) = usual.judge(judged.features.as_ref(), judged.work);
+        self.mean_work += (work - self.mean_work) / MANY;
+        (judged.score, judged.is_excess) = usual.judge(judged.features.as_ref(), work);
         let studied = judged.features.as_ref().filter(|_| is_studied);
         if let Some(features) = studied {
             self.studied += 1;
@@ -124,57 +129,46 @@ impl Shield {
             usual.study(features, &mut self.random, |words| cost_of(words).filter(|&it| it < LONG));
         }
         let is_proven =
-            self.trials.of(judged.audience).strength().is_some() || self.crawl.is_proven(self.now);
+            self.trials.of(audience).strength().is_some() || self.crawl.is_proven(self.now);
         if usual.is_learning() {
             usual.teach(studied, &arrival.words);
         } else if let Some(features) = judged.features.filter(|_| is_proven && !judged.is_excess) {
             usual.note_in_siege(&features);
         }
-        past.is_known |= if is_warming { self.window.waiting() == 0 } else { !is_surge };
+        judged.past.is_known |= if is_warming { self.window.waiting() == 0 } else { !is_surge };
         judged.is_excess |= is_warming;
     }
 
     /// The challenge that a page load gets, in a trial or as part of a proven swarm's excess.
-    fn challenge(
-        &mut self,
-        arrival: &Arrival,
-        judged: &mut Judgement,
-        past: &mut Past,
-    ) -> Option<Refusal> {
-        if arrival.is_waived {
+    fn challenge(&mut self, judged: &mut Judgement) -> Option<Refusal> {
+        let Judgement { arrival, audience, work, features, .. } = *judged;
+        let Arrival { visitor, url, pass, kind, words, is_waived, .. } = *arrival;
+        if is_waived {
             return None;
         }
-        let (Arrival { visitor, url, pass, .. }, Judgement { audience, work, .. }) =
-            (*arrival, &*judged);
-        let is_prefetch = arrival.kind == Kind::Prefetch;
-        let page = PageLoad { audience: *audience, visitor, url, pass, work: *work, is_prefetch };
+        let is_prefetch = kind == Kind::Prefetch;
+        let page = PageLoad { audience, visitor, url, pass, work, is_prefetch };
         let challenge = match self.is_warming() {
             true => None,
             false => self.trials.meet(&page, judged.is_excess, judged.score >= 0.0, self.now),
         };
         if let Some(Refusal { why, .. }) = challenge {
             judged.is_swarm = matches!(why, Measurement::Swarm { .. });
-        } else if judged.is_excess && self.trials.of(page.audience).proves(&page, self.now) {
-            let usual = &mut self.usual[page.audience as usize];
-            judged
-                .features
-                .inspect(|&it| usual.teach_person((it, arrival.words), &mut self.random));
-            (judged.is_excess, past.is_known) = (false, true);
+        } else if judged.is_excess && self.trials.of(audience).proves(&page, self.now) {
+            let usual = &mut self.usual[audience as usize];
+            features.inspect(|&it| usual.teach_person((it, words), &mut self.random));
+            (judged.is_excess, judged.past.is_known) = (false, true);
         }
         judged.note.page = judged.is_excess.then_some(page);
         challenge
     }
 
     /// What cannot be challenged is refused if it is part of a crawl that has used up its share.
-    fn ration_crawl(
-        &mut self,
-        arrival: &Arrival,
-        judged: &mut Judgement,
-        past: &Past,
-    ) -> Option<Refusal> {
+    fn ration_crawl(&mut self, judged: &mut Judgement) -> Option<Refusal> {
+        let arrival = judged.arrival;
         let may_crawl = judged.is_excess
             && arrival.upload == Upload::None
-            && (judged.is_page || !past.has_page_open())
+            && (judged.is_page || !judged.past.has_page_open())
             && self.readers.find(arrival.url, arrival.visitor) == ReadBy::Nobody;
         let shape = judged.features.filter(|_| may_crawl)?.traits.shape;
         let mut signs: Signs = [u32::from(shape) + 1, 0, 0, 0];
@@ -190,15 +184,8 @@ impl Shield {
     }
 
     /// A place at the site, or in the queue for one.
-    fn enter(
-        &mut self,
-        arrival: &Arrival,
-        judged: Judgement,
-        standing: Standing,
-        past: &mut Past,
-        at: Moment,
-    ) -> Ticket {
-        let Judgement { is_page, is_poll, is_excess, estimate, work, .. } = judged;
+    fn enter(&mut self, judged: Judgement, standing: Standing, at: Moment) -> Ticket {
+        let Judgement { arrival, past, is_page, is_poll, is_excess, estimate, work, .. } = judged;
         if judged.features.is_some() {
             self.readers.note(arrival.url, arrival.visitor, !is_excess || self.is_warming());
         }

@@ -52,7 +52,7 @@ struct Word {
     returns: u8,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct Estimate {
     /// In seconds.
     pub cost: f64,

@@ -9,9 +9,8 @@ const STRENGTHS: [(Strength, f64, f64); 3] =
     [(Strength::Redirect, 1.0, 0.5), (Strength::Work, 3.0, 0.3), (Strength::Click, 6.0, 0.2)];
 
 /// Strangers and returning visitors are judged apart, so that neither can crowd out the other.
-#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Audience {
-    #[default]
     Strangers,
     Returning,
 }
@@ -107,7 +106,7 @@ impl Trial {
     pub fn finding(&self, delay: f64, works: bool, now: f64) -> Option<Finding> {
         let patience = if self.is_audit { LATELY } else { HOLD };
         let is_over = now > self.subjects.last().map_or(self.began, |last| last.at) + patience;
-        // Where a swarm is proven already, a slow person counted as a failure does little harm.
+        // Where a swarm is proven already, waiting does more harm than counting a slow person as a failure.
         let haste = if self.strengths.0 > Strength::Redirect { CLEARLY } else { 1.0 };
         let mut is_near_limit = false;
         for (strength, seconds, limit) in self.tried() {

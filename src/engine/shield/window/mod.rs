@@ -270,6 +270,7 @@ impl<T> Window<T> {
         if !self.is_short_of_room(now) {
             self.delayed = Headcount::default();
         }
+        // What an idle window has learned is stale, and a wide one would let the next swarm in.
         if self.used.window > 0 {
             self.used_at = now;
         } else if now > self.used_at + HOLD {
