@@ -65,7 +65,7 @@ impl UrlWords {
     /// A word that is repeated counts once, so that repeating it changes no cost.
     fn push(&mut self, hash: u32) {
         let hash = hash | 1;
-        if !self.hashes().contains(&hash) {
+        if usize::from(self.length) < MAX_WORDS && !self.hashes().contains(&hash) {
             self.hashes[usize::from(self.length)] = hash;
             self.length += 1;
         }

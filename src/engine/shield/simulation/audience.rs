@@ -11,7 +11,7 @@ use super::people::GOOGLEBOT;
 use super::score::Figure;
 use super::site::is_file;
 use super::world::{World, part_of_page};
-use crate::engine::shield::Privilege;
+use crate::engine::shield::arrival::Privilege;
 
 /// The real log's rate.
 const REQUESTS_A_DAY: f64 = 2_900.0;

@@ -9,7 +9,7 @@ use foldhash::fast::FixedState;
 
 use super::chance::{any, chance, often, some};
 use crate::engine::challenge::Strength;
-use crate::engine::shield::{Kind, Looks, Privilege, Traits};
+use crate::engine::shield::arrival::{Kind, Looks, Privilege, Traits};
 
 pub const HOST: &str = "site.example";
 pub const ENGLISH: &str = "en-US,en;q=0.9";

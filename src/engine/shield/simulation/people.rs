@@ -11,7 +11,7 @@ use super::clients::{Client, HOST, Purpose, Request, browsers};
 use super::clock::{now, sleep};
 use super::score::Figure;
 use super::world::{World, part_of_page};
-use crate::engine::shield::Privilege;
+use crate::engine::shield::arrival::Privilege;
 
 pub const PARTS: [&str; 3] = ["/static/site.css", "/static/logo.png", "/api/notices"];
 pub const GOOGLEBOT: &str =

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use super::chance::{any, chance, often, some, spread, word};
 use super::clock::{now, sleep};
-use crate::engine::shield::Answer;
+use crate::engine::shield::arrival::Answer;
 
 const BACKLOG: usize = 511;
 const FILE_COST: f64 = 0.002;

@@ -7,7 +7,7 @@ use super::clients::{Client, HOST, Population, Purpose, Request, Skill};
 use super::clock::{now, sleep};
 use super::people::PARTS;
 use super::world::World;
-use crate::engine::shield::Privilege;
+use crate::engine::shield::arrival::Privilege;
 
 const LIBRARIES: [&str; 3] = ["python-requests/2.32.4", "Go-http-client/1.1", "okhttp/4.12.0"];
 

@@ -15,9 +15,11 @@ use super::score::{Figure, Score};
 use super::site::{Files, Server, Serving, Site};
 use crate::engine::challenge::Strength;
 use crate::engine::shield::admission::Shield;
-use crate::engine::shield::{
-    Answer, Arrival, Kind, Outcome, Past, Refusal, Relay, Ticket, Upload, UrlWords,
-};
+use crate::engine::shield::arrival::{Answer, Arrival, Kind, Outcome, Refusal, Upload};
+use crate::engine::shield::costs::UrlWords;
+use crate::engine::shield::past::Past;
+use crate::engine::shield::trials::Relay;
+use crate::engine::shield::window::Ticket;
 
 /// Seconds until a client gives a request up.
 pub const PATIENCE: f64 = 10.0;
