@@ -6,8 +6,8 @@ use super::super::rate::FEW;
 const INITIAL: f64 = 4.0;
 /// It shrinks when more than this share of a round's work is late. Less is chance.
 const LATE_SHARE: f64 = 0.3;
-/// What is left of it then. Until that first happens, it grows by the inverse.
-const SHRINK: f64 = 0.75;
+/// The share that it loses then, which leaves the site busy. Until that first happens, it grows as fast.
+const CUT: f64 = 0.25;
 /// The places that it gains in a round after that. Each that is too many makes people wait.
 const GROWTH: f64 = 0.5;
 
@@ -46,10 +46,11 @@ impl Size {
             return;
         }
         if self.late > LATE_SHARE * self.work {
-            self.places = (SHRINK * self.places.min(used as f64 + FEW)).max(1.0);
+            self.places = ((1.0 - CUT) * self.places.min(used as f64 + FEW)).max(1.0);
             self.has_shrunk = true;
         } else if used as f64 + 1.0 >= self.places {
-            self.places = if self.has_shrunk { self.places + GROWTH } else { self.places / SHRINK };
+            self.places =
+                if self.has_shrunk { self.places + GROWTH } else { self.places / (1.0 - CUT) };
         }
         (self.work, self.late) = (0.0, 0.0);
     }
