@@ -16,6 +16,8 @@ use crate::engine::time::{Moment, SECOND};
 
 /// How long an edit can take to show in a crowd.
 const MAX_LIFETIME: u64 = 5;
+/// A copy that fewer get is not renewed ahead of time, since the next might go to nobody.
+const CROWD: u64 = 8;
 /// Of a body. A page is far smaller, and a download is no work for the site.
 pub const MAX_BYTES: usize = 2 << 20;
 /// Of request headers that an answer varies on.
@@ -137,7 +139,7 @@ impl Copy {
     /// Whether to fetch the next one now, so that a crowd need not wait for it.
     pub fn is_due(&self, now: Moment) -> bool {
         let lead = (2 * self.work).max(self.lifetime / 4).min(self.lifetime / 2);
-        now > self.made_at.plus(self.lifetime - lead) && self.served.load(Relaxed) > 1
+        now > self.made_at.plus(self.lifetime - lead) && self.served.load(Relaxed) > CROWD
     }
 
     /// Whether a request takes its type. Some sites choose between a page and data by `Accept`, and do
