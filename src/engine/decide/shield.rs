@@ -96,7 +96,7 @@ pub fn own_arrival(site: u64, target: &str) -> Arrival<'static> {
         visitor: 0,
         traits: &Traits::default,
         kind: Kind::PageLoad,
-        privilege: Privilege::Known,
+        privilege: Privilege::Own,
         pass: None,
         is_waived: false,
         upload: Upload::None,

@@ -51,6 +51,8 @@ pub enum Privilege {
     Exempt,
     /// A verified search engine: exempt, and a returning visitor.
     Known,
+    /// The gate's own request for a copy. It is part of no audience, and the first of the excess.
+    Own,
     /// It is never excess.
     Trusted,
 }

@@ -55,12 +55,12 @@ impl Shield {
 
         let mut judged = self.judge(arrival, past);
         let refusal = match arrival.privilege {
-            Privilege::Exempt | Privilege::Known | Privilege::Trusted => None,
+            Privilege::Exempt | Privilege::Known | Privilege::Own | Privilege::Trusted => None,
             _ if judged.is_page && arrival.is_enforced => self.challenge(&mut judged),
             _ => self.ration_crawl(&mut judged),
         };
         let standing = match (arrival.privilege, judged.audience) {
-            (Privilege::Trusted, _) => Standing::Trusted,
+            (Privilege::Own | Privilege::Trusted, _) => Standing::Trusted,
             (Privilege::Suspect, _) => Standing::Suspect,
             (_, Audience::Returning) => Standing::Known,
             _ if judged.is_excess && !self.is_warming() => Standing::Stranger,
