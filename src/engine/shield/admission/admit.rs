@@ -103,8 +103,11 @@ impl Shield {
             arrival,
             past,
         };
-        if !is_part && !judged.is_poll && arrival.privilege != Privilege::Trusted {
-            self.compare(&mut judged);
+        match arrival.privilege {
+            Privilege::Own => judged.is_excess = true,
+            Privilege::Trusted => {}
+            _ if is_part || judged.is_poll => {}
+            _ => self.compare(&mut judged),
         }
         judged
     }
