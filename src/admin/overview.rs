@@ -36,7 +36,7 @@ pub fn live(gate: &Gate, ban: &str) -> Value {
         }
     });
     bans.sort_by_key(|(subject, term)| (std::cmp::Reverse(term.until), subject.address));
-    let ban = |(subject, term): &(_, crate::state::Term)| json!({ "subject": subject, "rule": term.rule, "until": timestamp(term.until) });
+    let ban = |(subject, term): &(_, crate::engine::policy::Term)| json!({ "subject": subject, "rule": term.rule, "until": timestamp(term.until) });
     let shield = |(name, status): (String, Status)| json!({ "name": name, "siege": status.is_siege, "strained": status.is_short_of_room, "waiting": status.waiting });
     let (totals_kept, decisions_kept) = seconds_kept(gate);
     json!({

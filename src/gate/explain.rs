@@ -87,7 +87,7 @@ impl Gate {
         let (config, state) = (self.config(), State::scratch());
         let visit = Visit::identify(&config.policy, request, now);
         for subject in Kind::ALL.iter().filter_map(|&kind| visit.subject(kind)) {
-            if let Some(rule) = self.0.state.find(subject, now) {
+            if let Some(rule) = self.0.state.find(subject, now).map(|term| term.rule) {
                 state.impose(Sanction { subject, span: Duration::from_secs(3600), rule }, now);
             }
         }

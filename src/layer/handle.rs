@@ -158,7 +158,7 @@ async fn rewrite(
 
 /// Ends with the gate's answer in place of the site's.
 fn refuse(ruling: Ruling, method: &Method, mut finisher: Finisher) -> Response<Body> {
-    let help = Help { contact: finisher.gate.config().policy.contact.clone(), page: None };
+    let help = Help { contact: finisher.gate.config().policy.contact.clone(), reader: None };
     let response = respond::refusal(&ruling, finisher.reference(), Some(&help));
     finisher.update(|record| {
         record.verdict.overrule(ruling);

@@ -49,6 +49,21 @@ pub struct Texts {
     pub proceed: Html,
     pub try_again: Html,
     pub refused: Html,
+    pub blocked_page: Html,
+    pub blocked_network: Html,
+    pub blocked_browser: Html,
+    pub banned: Html,
+    pub too_many: Html,
+    pub over_limit: Html,
+    /// With `{}` for one of the `spans`.
+    pub retry_in: Html,
+    /// Two or more seconds, minutes, hours and days, with `{}` for the number.
+    pub spans: [Html; 4],
+    pub unsent: Html,
+    pub unchecked: Html,
+    pub check_first: Html,
+    pub resend: Html,
+    pub ready: Html,
     pub reference: Html,
     pub contact: Html,
 }
@@ -73,6 +88,15 @@ impl Texts {
             }
         }
         best.0
+    }
+
+    /// When to try again, rounded up. The number is never 1, which would need a singular.
+    pub fn retry_after(&self, seconds: u64) -> String {
+        let mut units = [1, 60, 3600, 86_400].into_iter().zip(&self.spans);
+        let (unit, span) =
+            units.rfind(|(unit, _)| seconds >= 2 * unit).unwrap_or((1, &self.spans[0]));
+        let span = span.0.replace("{}", &seconds.div_ceil(unit).max(2).to_string());
+        self.retry_in.0.replace("{}", &span)
     }
 }
 

@@ -14,7 +14,7 @@ pub use self::challenge::pass_carrier_on;
 use self::page::Notice;
 pub use self::refusal::refusal;
 use self::refusal::with_reference;
-use crate::engine::decide::{Reason, Verdict};
+use crate::engine::decide::{Case, Reason, Verdict};
 use crate::engine::policy::Action;
 use crate::engine::request::X_ROBOTS_TAG;
 
@@ -48,6 +48,7 @@ pub fn answer(verdict: &Verdict, restores: bool) -> Option<Response<Body>> {
     let params = ruling.params.as_deref();
     let mut response = match ruling.action {
         Action::Route | Action::Markdown => return None,
+        Action::Serve if ruling.case == Case::Passed => refusal(ruling, reference, help),
         Action::Allow | Action::Serve => {
             let (content_type, body) = params?.page.clone()?;
             made(status, content_type, body)

@@ -47,13 +47,12 @@ impl Content<'_> {
 }
 
 impl Notice<'_> {
-    /// `invites` also says what to do with it.
+    /// `invites` also says whom to give it to, if the owner can be reached.
     pub fn html(self, texts: &Texts, invites: bool) -> String {
         let mut html =
             format!("<p><small>{}: <code dir=\"ltr\">{}</code>", texts.reference, self.reference);
-        if invites {
-            html += &format!("<br>{}", texts.contact);
-            html.extend(self.contact.map(|contact| format!(": {}", link(contact))));
+        if let Some(contact) = self.contact.filter(|_| invites) {
+            html += &format!("<br>{}: {}", texts.contact, link(contact));
         }
         html + "</small></p>"
     }

@@ -129,8 +129,14 @@ impl Job {
         if is_page {
             response = self.rewrite_page(response, kind.flatten(), directives).await?;
         }
-        if effects.selective_headers || (is_page && effects.selective_pages) {
+        // A cache would add a 304's headers to the response that it holds for everyone.
+        let pass =
+            effects.renewed_pass.clone().filter(|_| response.status() != StatusCode::NOT_MODIFIED);
+        if pass.is_some() || effects.selective_headers || (is_page && effects.selective_pages) {
             headers::forbid_caching(response.headers_mut());
+        }
+        if let Some(pass) = pass {
+            response.headers_mut().append(http::header::SET_COOKIE, pass);
         }
         Ok(response)
     }

@@ -2,14 +2,13 @@
 
 use std::future::ready;
 use std::hash::BuildHasher;
-use std::sync::Arc;
 
 use foldhash::quality::RandomState;
 
-use super::sanctions::{Sanctions, Term};
+use super::sanctions::Sanctions;
 use super::store::{Store, Take};
 use crate::engine::limit::{Budget, Pool};
-use crate::engine::policy::{Sanction, Subject};
+use crate::engine::policy::{Sanction, Subject, Term};
 use crate::engine::time::Moment;
 use crate::engine::visitors::Table;
 
@@ -62,7 +61,7 @@ impl Store for Memory {
         self.sanctions.impose(subject, Term { until: now.plus(span), rule }, now);
     }
 
-    fn find(&self, subject: Subject, now: Moment) -> Option<Arc<str>> {
+    fn find(&self, subject: Subject, now: Moment) -> Option<Term> {
         self.sanctions.find(subject, now)
     }
 

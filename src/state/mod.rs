@@ -15,7 +15,6 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 
 use self::memory::Memory;
-pub use self::sanctions::Term;
 use self::store::Store;
 use crate::engine::shield::SharedShield;
 use crate::engine::time::Moment;

@@ -1,23 +1,15 @@
 //! Banned and marked addresses. When the list is full, new entries are dropped, so that no
 //! flood can lift an existing ban.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use dashmap::DashMap;
 
-use crate::engine::policy::Subject;
+use crate::engine::policy::{Subject, Term};
 use crate::engine::time::Moment;
 
 pub const MAX_PER_KIND: usize = 50_000;
-
-/// When a ban or mark ends, and the rule that caused it.
-#[derive(Clone, Debug)]
-pub struct Term {
-    pub until: Moment,
-    pub rule: Arc<str>,
-}
 
 #[derive(Debug, Default)]
 pub struct Sanctions {
@@ -28,11 +20,11 @@ pub struct Sanctions {
 }
 
 impl Sanctions {
-    pub fn find(&self, subject: Subject, now: Moment) -> Option<Arc<str>> {
+    pub fn find(&self, subject: Subject, now: Moment) -> Option<Term> {
         if self.count(subject).load(Relaxed) == 0 {
             return None;
         }
-        self.terms.get(&subject).filter(|term| term.until > now).map(|term| term.rule.clone())
+        self.terms.get(&subject).filter(|term| term.until > now).map(|term| term.clone())
     }
 
     pub fn impose(&self, subject: Subject, term: Term, now: Moment) {

@@ -1,14 +1,12 @@
 //! The interface to budgets and bans, wherever they are kept.
 
 use std::future::Ready;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{BoxFuture, Either};
 
-use super::sanctions::Term;
 use crate::engine::limit::Budget;
-use crate::engine::policy::{Sanction, Subject};
+use crate::engine::policy::{Sanction, Subject, Term};
 use crate::engine::time::Moment;
 
 /// The future of [`Store::take`]. It is boxed only where a server must be asked.
@@ -21,8 +19,8 @@ pub trait Store: Send + Sync {
     /// Bans or marks an address.
     fn impose(&self, sanction: Sanction, now: Moment);
 
-    /// The rule that the subject broke, while its ban or mark lasts.
-    fn find(&self, subject: Subject, now: Moment) -> Option<Arc<str>>;
+    /// The subject's ban or mark, while it lasts.
+    fn find(&self, subject: Subject, now: Moment) -> Option<Term>;
 
     fn lift(&self, subject: Subject);
 

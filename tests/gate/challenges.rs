@@ -425,7 +425,7 @@ async fn every_language_file_has_every_key_and_is_served() {
             (path.file_stem().unwrap().to_str().unwrap(), std::fs::read_to_string(&path).unwrap());
         let texts: toml::Table = text.parse().unwrap();
         assert!(texts.keys().eq(english.keys()), "{tag}");
-        assert!(texts.values().all(|text| !text.as_str().unwrap().is_empty()), "{tag}");
+        assert!(texts.values().all(|text| text.as_str() != Some("")), "{tag}");
         assert!(tag == "en" || text.contains("Model-translated"), "{tag}");
         let dir = if ["ar", "fa", "he", "ur"].contains(&tag) { "rtl" } else { "ltr" };
         let page = page_load("/").with("accept-language", tag).to(&app).await;
@@ -463,8 +463,12 @@ async fn the_site_gets_every_cookie_but_ours_as_it_was_sent() {
 
 /// A token of version 1, as `with_own_secret` would sign it now.
 fn signed(code: u8, id: u64) -> String {
+    signed_ago(code, id, 0)
+}
+
+pub fn signed_ago(code: u8, id: u64, seconds: i64) -> String {
     let key = hmac::Key::new(hmac::HMAC_SHA256, b"another secret entirely");
-    let (key_id, now) = (hmac::sign(&key, b"key id"), jiff::Timestamp::now().as_second());
+    let (key_id, now) = (hmac::sign(&key, b"key id"), jiff::Timestamp::now().as_second() - seconds);
     let body = [&[1, code], &key_id.as_ref()[..4], &id.to_be_bytes(), &now.to_be_bytes()].concat();
     let tag = hmac::sign(&key, &[&body, &b"site.example\n"[..], CHROME.as_bytes()].concat());
     base64::engine::general_purpose::URL_SAFE_NO_PAD.encode([&body, tag.as_ref()].concat())

@@ -39,7 +39,7 @@ async fn a_refused_person_gets_a_page_whose_reference_leads_to_the_line_that_let
     assert_eq!((refusal.status, reference.len()), (403, 12));
     assert_has(
         &refusal.text,
-        &["<html lang=\"de\"", reference, "mailto:owner@site.example", "[block] ips"],
+        &["<html lang=\"de\"", reference, "mailto:owner@site.example", "Ihrem Netzwerk"],
     );
     gate.logs(reference).await;
     let bot = get("AhrefsBot/7.0", "/").from("192.0.2.9").via(gate.address).await;

@@ -40,6 +40,7 @@ mod one_engine;
 mod page_rules;
 mod posing;
 mod proxy;
+mod refusals;
 mod reload;
 mod replay;
 mod robots;

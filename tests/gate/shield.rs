@@ -203,32 +203,26 @@ async fn a_page_load_whose_turn_does_not_come_gets_a_page_that_tries_again() {
 }
 
 #[tokio::test]
-async fn always_asks_a_pass_of_whatever_claims_to_be_a_browser() {
-    let by_rule =
-        "[[rule]]\nname = 'strict'\npass = false\naction = 'challenge'\nstrength = 'work'";
+async fn a_rule_asks_a_pass_of_whatever_claims_to_be_a_browser() {
+    let rule = "[[rule]]\nname = 'strict'\npass = false\naction = 'challenge'\nstrength = 'work'";
     let weak = gated("[[rule]]\nname = 'weak'\naction = 'challenge'", "");
     let weak = page_load("/").to(&weak).await.answer().to(&weak).await;
-    for config in ["shield.mode = 'always'", by_rule] {
-        let app = gated(&format!("challenge.difficulty = 4\n{config}"), "");
-        let pass = page_load("/").to(&app).await.answer().to(&app).await;
-        let disguises = || {
-            [
-                page_load("/"),
-                page_load("/").method("POST"),
-                page_load("/").with("sec-fetch-dest", "image"),
-                get(CHROME, "/a.css").with("accept", "*/*"),
-                get(CHROME, "/").with("upgrade", "websocket"),
-            ]
-        };
-        for (cookie, status) in [("", 429), (weak.cookie(), 429), (pass.cookie(), 200)] {
-            for ask in disguises() {
-                assert_eq!(ask.with("cookie", cookie).to(&app).await.status, status, "{config}");
-            }
+    let app = gated(&format!("challenge.difficulty = 4\n{rule}"), "");
+    let pass = page_load("/").to(&app).await.answer().to(&app).await;
+    for (cookie, status) in [("", 429), (weak.cookie(), 429), (pass.cookie(), 200)] {
+        for ask in [
+            page_load("/"),
+            page_load("/").method("POST"),
+            page_load("/").with("sec-fetch-dest", "image"),
+            get(CHROME, "/a.css").with("accept", "*/*"),
+            get(CHROME, "/").with("upgrade", "websocket"),
+        ] {
+            assert_eq!(ask.with("cookie", cookie).to(&app).await.status, status);
         }
-        assert_eq!(get(&CHROME.replace("141", "49"), "/").to(&app).await.status, 429);
-        for agent in ["git/2.47.1", "Miniflux/2.2", CURL, GOOGLEBOT] {
-            assert_eq!(get(agent, "/").to(&app).await.status, 200, "{agent}");
-        }
+    }
+    assert_eq!(get(&CHROME.replace("141", "49"), "/").to(&app).await.status, 429);
+    for agent in ["git/2.47.1", "Miniflux/2.2", CURL, GOOGLEBOT] {
+        assert_eq!(get(agent, "/").to(&app).await.status, 200, "{agent}");
     }
 }
 

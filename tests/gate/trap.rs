@@ -51,8 +51,8 @@ async fn a_ban_blocks_the_address_outright() {
             get(CURL, "/old-index/").from("2001:db8::1").to(&app).await;
         }
         assert_has(
-            &page_load("/").from("2001:db8::2").to(&app).await.text,
-            &["banned by rule probes"],
+            &get(CURL, "/").from("2001:db8::2").to(&app).await.text,
+            &["banned by rule probes", "The ban ends in "],
         );
         assert_eq!(get(CURL, "/robots.txt").from("2001:db8::1").to(&app).await.status, 200);
         assert_eq!(page_load("/").to(&app).await.status, 200);

@@ -18,6 +18,7 @@ mod harvest;
 mod posing;
 mod programs;
 mod provenance;
+mod refusals;
 mod shield;
 mod state;
 mod wordpress;

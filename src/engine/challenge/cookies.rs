@@ -10,6 +10,14 @@ pub const PROBE_COOKIE: &str = "crawlgate_probe";
 /// Starts the names of the cookies that carry a provenance to the next request for one URL.
 pub(super) const CARRIER: &str = "crawlgate_from_";
 
+/// The `Set-Cookie` for one of them.
+pub fn cookie_line(name: &str, value: &str, seconds: u64, https: bool) -> Option<HeaderValue> {
+    let secure = if https { "; Secure" } else { "" };
+    format!("{name}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}")
+        .try_into()
+        .ok()
+}
+
 pub fn is_ours(name: &[u8]) -> bool {
     name == PASS_COOKIE.as_bytes()
         || name == PROBE_COOKIE.as_bytes()

@@ -1,22 +1,29 @@
 //! Who is challenged, what a pass is charged, and what an answer to a challenge earns.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use http::Method;
+use http::{Method, StatusCode, header};
 
 use super::plan::Cause;
 use super::steps::Judge;
-use super::{Reason, Ruling};
+use super::{Case, Reason, Ruling};
 use crate::engine::challenge::{
-    BY_CLICK, BY_WAITING, Grade, RETRY_SECONDS, Step, Strength, Token, has_proof_of_work,
-    keeps_cookies, split_answer, ticket_of,
+    Audience, BY_CLICK, BY_WAITING, Grade, PASS_COOKIE, RETRY_SECONDS, Step, Strength, Token,
+    cookie_line, has_proof_of_work, keeps_cookies, split_answer, ticket_of,
 };
 use crate::engine::limit::{Budget, BudgetKey, Pool, Quota};
+use crate::engine::policy::{Action, Rule, ShieldMode, Site};
+use crate::engine::visit::navigation;
 
 /// A site lets in two page loads a second of browsers that have no cookies or no scripts.
 const WAIVERS: Quota = Quota { interval: 500_000_000, burst: 20 };
 /// For what needs a pass but can show no page, such as a form that is sent.
 const WAIT_WITHOUT_PASS: Duration = Duration::from_secs(30);
+/// The last query parameter of the link that a refused form offers.
+const FOR_FORM: &str = "crawlgate-form=";
+/// Its value if another site sent the form, since the browser then leaves out our cookie.
+const FROM_ELSEWHERE: &str = "foreign";
 
 impl Judge<'_, '_> {
     /// A challenge; `None` if the visitor has passed one of this strength already.
@@ -31,8 +38,63 @@ impl Judge<'_, '_> {
         }
         Some(match *visit.request.method {
             Method::GET => Ruling::challenge(Step::Ask(strength), visit, self.now, reason),
-            _ => Ruling::limit(WAIT_WITHOUT_PASS, reason),
+            _ => {
+                let target = visit.request.target;
+                let joint = if target.contains('?') { '&' } else { '?' };
+                let own = format!("://{}", visit.request.authority);
+                let origin = visit.request.header(&header::ORIGIN);
+                let is_own = origin.is_none_or(|origin| origin.ends_with(own.as_bytes()));
+                let mark = if is_own { "own" } else { FROM_ELSEWHERE };
+                Ruling {
+                    case: Case::NoPass,
+                    target: format!("{target}{joint}{FOR_FORM}{mark}").into(),
+                    ..Ruling::limit(WAIT_WITHOUT_PASS, reason)
+                }
+            }
         })
+    }
+
+    /// Answers the link that a refused form offers: a challenge, and then word to send the form again.
+    /// The site never sees it, since a form's URL need not take a GET.
+    pub(super) fn check_for_form(&mut self) -> Option<Ruling> {
+        let visit = self.visit;
+        let query = visit.request.target.split_once('?').filter(|_| visit.page_load)?.1;
+        let value = query.rsplit('&').next()?.strip_prefix(FOR_FORM)?;
+        // The strongest that a form may need: a weaker one's waiver would stand in for that too.
+        let strength = challenging(visit.site)
+            .filter(|rule| rule.asks("pass"))
+            .map(|rule| rule.strength)
+            .max()?;
+        self.challenge(strength, Reason::Fixed("a form needs a pass")).or_else(|| {
+            if value == FROM_ELSEWHERE && visit.waiver.is_none() {
+                self.charge_site(BudgetKey::Waivers, WAIVERS, Cause::Waiver(Step::Busy));
+                self.plan.grants_waiver = true;
+            }
+            let reason = Reason::Fixed("the form can be sent again");
+            let ruling = Ruling::new(Action::Serve, Some(StatusCode::OK), reason);
+            Some(Ruling { case: Case::Passed, ..ruling })
+        })
+    }
+
+    /// Gives a pass that is half spent its whole lifetime again, on a site that may ask for it. It
+    /// keeps its id, and so its budget. Only a page or a POST carries it, so that no file leaves a cache for that.
+    pub(super) fn renew_pass(&mut self) {
+        let (visit, challenges) = (self.visit, &self.visit.policy.challenges);
+        let is_asked = visit.site.shield.mode == ShieldMode::Always
+            || challenging(visit.site).next().is_some();
+        if !is_asked || (visit.request.reads() && !navigation::shows_page(visit)) {
+            return;
+        }
+        let seconds = challenges.lifetime.as_secs();
+        let is_due = |pass: &Token| {
+            pass.grade != Grade::Provisional && !pass.is_younger_than(seconds / 2, self.now)
+        };
+        if let Some(pass) = visit.own_pass().filter(is_due) {
+            let pass = Token { issued: self.now.seconds(), ..pass };
+            let text = challenges.signer.sign(pass, &Audience::of(&visit.request));
+            self.plan.effects().renewed_pass =
+                cookie_line(PASS_COOKIE, &text, seconds, visit.https);
+        }
     }
 
     /// Charges a pass to its own budget, once in a request.
@@ -114,4 +176,9 @@ impl Judge<'_, '_> {
         let budget = Budget { scope, key, quota, pool: Pool::Bounded, shared: false };
         self.plan.charge_fairly(budget, self.visit, cause);
     }
+}
+
+fn challenging(site: &Site) -> impl Iterator<Item = &Arc<Rule>> {
+    let rules = site.own_rules.iter().chain(&site.before_robots).chain(&site.after_robots);
+    rules.filter(|rule| rule.challenges())
 }

@@ -32,6 +32,8 @@ pub struct Effects {
     pub robots: Option<RobotsEdit>,
     /// The trap's path, to link to from this page.
     pub trap_link: Option<Arc<str>>,
+    /// A `Set-Cookie`, so no cache may keep the response that gets it.
+    pub renewed_pass: Option<HeaderValue>,
     pub robots_tags: Vec<HeaderValue>,
     /// Set where the page's own robots rules bind this client.
     pub bound_crawler: Option<BoundCrawler>,

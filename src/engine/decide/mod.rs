@@ -14,6 +14,6 @@ mod verdict;
 
 pub use self::effects::{Effects, PageCharge, RobotsEdit};
 pub use self::plan::Plan;
-pub use self::ruling::{Reason, Ruling};
+pub use self::ruling::{Case, Reason, Ruling};
 pub use self::steps::{admit, judge, screen};
-pub use self::verdict::{Help, Verdict};
+pub use self::verdict::{Help, Reader, Verdict};

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-use super::{Effects, Reason, Ruling};
+use super::{Case, Effects, Reason, Ruling};
 use crate::engine::challenge::{Step, Strength, Token};
 use crate::engine::limit::Budget;
-use crate::engine::policy::{Limit, Rule, Sanction};
+use crate::engine::policy::{Kind, Limit, Per, Rule, Sanction};
 use crate::engine::robots::Line;
 use crate::engine::time::Moment;
 use crate::engine::visit::Visit;
@@ -78,9 +78,17 @@ impl<'a> Plan<'a> {
             Cause::Rule(rule, limit, strength) => {
                 self.sanction = visit.ban_by(rule).or(self.sanction.take());
                 let reason = Reason::Limit(rule.name.clone(), limit.text.clone());
-                match strength {
-                    Some(strength) => Ruling::challenge(Step::Ask(strength), visit, now, reason),
-                    None => Ruling::limit(wait, reason),
+                match (strength, &self.sanction) {
+                    (Some(strength), _) => {
+                        Ruling::challenge(Step::Ask(strength), visit, now, reason)
+                    }
+                    (None, Some(ban)) if ban.subject.kind == Kind::Ban => {
+                        Ruling::limit(wait, reason).banned(ban.span)
+                    }
+                    _ if matches!(limit.per, Per::Site | Per::Crawler) => {
+                        Ruling { case: Case::Busy, ..Ruling::limit(wait, reason) }
+                    }
+                    _ => Ruling::limit(wait, reason),
                 }
             }
             Cause::Robots(line) => Ruling::limit(wait, Reason::Robots(line.clone())),

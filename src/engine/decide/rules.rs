@@ -47,7 +47,10 @@ impl<'a> Judge<'a, '_> {
             if rule.limit.is_none() {
                 self.plan.sanction = self.visit.ban_by(rule);
             }
-            return Break(ruling);
+            return Break(match &self.plan.sanction {
+                Some(ban) => ruling.banned(ban.span),
+                None => ruling,
+            });
         }
         Continue(())
     }

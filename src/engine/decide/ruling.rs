@@ -20,26 +20,50 @@ use crate::engine::visitors::Conduct;
 pub struct Ruling {
     pub action: Action,
     pub reason: Reason,
+    pub case: Case,
     /// What made the client a crawler, if not its name.
     pub conduct: Option<Conduct>,
     /// The status of the gate's own answer; `None` when the site answers.
     pub status: Option<StatusCode>,
     pub params: Option<Arc<ActionParams>>,
-    /// For `limit`: how long until the client may ask again.
+    /// For `limit` and a ban: how long until the client may ask again.
     pub wait: Duration,
     pub challenge: Option<Arc<Exchange>>,
-    /// For `redirect` and `decoy`: the path and query that were asked for.
+    /// For `redirect` and `decoy`: the path and query that were asked for. For a form: where to get a pass.
     pub target: Box<str>,
     /// For `decoy`: whether the page may link to more of its kind.
     pub with_links: bool,
 }
 
+/// What a person is told of a refusal, in place of its reason.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Case {
+    Rule,
+    Network,
+    Browser,
+    Ban,
+    OwnLimit,
+    /// Others have used up the site's room, or a budget that all share.
+    Busy,
+    /// It needs a pass, and cannot be sent to a challenge and back.
+    NoPass,
+    /// The visitor has passed, and can send the form again.
+    Passed,
+}
+
 impl Ruling {
     pub fn new(action: Action, status: Option<StatusCode>, reason: Reason) -> Self {
         let (wait, target) = (Duration::ZERO, Box::default());
+        let case = match reason {
+            Reason::Listed("ips" | "ip_files" | "asns" | "countries", _) => Case::Network,
+            Reason::Listed(..) => Case::Browser,
+            _ if action == Action::Limit => Case::OwnLimit,
+            _ => Case::Rule,
+        };
         Self {
             action,
             reason,
+            case,
             conduct: None,
             status,
             params: None,
@@ -72,6 +96,11 @@ impl Ruling {
 
     pub fn limit(wait: Duration, reason: Reason) -> Self {
         Self { wait, ..Self::new(Action::Limit, Some(StatusCode::TOO_MANY_REQUESTS), reason) }
+    }
+
+    /// For a client that is banned for so long, by this request or an earlier one.
+    pub fn banned(self, span: Duration) -> Self {
+        Self { case: Case::Ban, wait: self.wait.max(span), ..self }
     }
 
     /// Allows a request for robots.txt, and answers it with the gate's own copy.

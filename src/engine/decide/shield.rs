@@ -8,7 +8,7 @@ use foldhash::fast::FixedState;
 use http::header;
 
 use super::steps::{Judge, is_acme_challenge};
-use super::{Reason, Ruling};
+use super::{Case, Reason, Ruling};
 use crate::engine::agent::Class;
 use crate::engine::challenge::{RETRY_SECONDS, Step, Strength};
 use crate::engine::policy::{Action, Mode, ShieldMode};
@@ -83,6 +83,7 @@ pub fn arrival<'a>(
         privilege,
         pass: visit.page_load.then(|| visit.unshared_pass(visitors)).flatten(),
         is_waived: visit.waiver.is_some(),
+        is_excess: !is_allowed && !visit.page_load && lacks_pass(visit),
         upload: upload(request),
         is_enforced: visit.site.mode == Mode::Enforce && sight != Sight::Log,
         assumed_cost,
@@ -99,6 +100,7 @@ pub fn own_arrival(site: u64, target: &str) -> Arrival<'static> {
         privilege: Privilege::Own,
         pass: None,
         is_waived: false,
+        is_excess: false,
         upload: Upload::None,
         is_enforced: true,
         assumed_cost: None,
@@ -150,7 +152,7 @@ pub fn busy(visit: &Visit) -> Ruling {
             wait,
             ..Ruling::challenge(Step::Busy, visit, visit.at, reason)
         },
-        false => Ruling::limit(wait, reason),
+        false => Ruling { case: Case::Busy, ..Ruling::limit(wait, reason) },
     }
 }
 
@@ -163,15 +165,20 @@ pub fn refuse(busy: Ruling, Refusal { why, challenge }: Refusal) -> Ruling {
     }
 }
 
+/// Whether it is a browser's request that `always` finds without a pass of its own.
+fn lacks_pass(visit: &Visit) -> bool {
+    visit.site.shield.mode == ShieldMode::Always
+        && visit.agent.class == Class::Browser
+        && visit.own_pass().and_then(|pass| pass.grade.strength()) < Some(Strength::Work)
+}
+
 impl Judge<'_, '_> {
-    /// `[shield] mode = "always"`
+    /// `[shield] mode = "always"`. Only a page load can answer, so the rest is left to the window.
     pub(super) fn require_pass(&mut self) -> ControlFlow<Ruling> {
-        if self.visit.site.shield.mode != ShieldMode::Always
-            || self.visit.agent.class != Class::Browser
-        {
+        if self.visit.site.shield.mode != ShieldMode::Always || !self.visit.page_load {
             return Continue(());
         }
-        let reason = Reason::Fixed("[shield] mode is always, so a browser needs a pass");
+        let reason = Reason::Fixed("[shield] mode is always, so a page load needs a pass");
         self.challenge(Strength::Work, reason).map_or(Continue(()), Break)
     }
 }

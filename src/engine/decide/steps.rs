@@ -4,10 +4,10 @@
 //! once the caller has added what it could find out.
 
 use std::ops::ControlFlow::{self, Break, Continue};
-use std::sync::Arc;
+use std::time::Duration;
 
 use super::{Effects, Plan, Reason, RobotsEdit, Ruling, lists};
-use crate::engine::policy::RobotsSource;
+use crate::engine::policy::{RobotsSource, Term};
 use crate::engine::robots::BoundCrawler;
 use crate::engine::time::Moment;
 use crate::engine::trace::Trace;
@@ -46,19 +46,23 @@ pub fn admit<'a>(visit: &'a Visit, now: Moment, trace: &mut Trace) -> Plan<'a> {
     judge.plan
 }
 
-/// What is always open, then `[block]` and bans. `ban` names the rule that banned the client.
-pub fn screen(visit: &Visit, ban: Option<Arc<str>>, trace: &mut Trace) -> Option<Ruling> {
+/// What is always open, then `[block]` and bans. `ban` is the client's own.
+pub fn screen(visit: &Visit, ban: Option<Term>, trace: &mut Trace) -> Option<Ruling> {
     if visit.asks_for_robots() {
         return Some(allow(visit, "/robots.txt is open to all"));
     }
     if visit.request.reads() && is_acme_challenge(visit.request.target) {
         return Some(Ruling::allow("ACME challenges are open to all"));
     }
-    let listed = lists::blocked(visit).or_else(|| ban.map(Reason::Ban));
-    trace.note("[block]", || {
-        listed.as_ref().map_or("no entry matches".to_owned(), Reason::to_string)
+    let ruling = lists::blocked(visit).map(Ruling::block).or_else(|| {
+        let Term { until, rule } = ban?;
+        let rest = Duration::from_nanos(until.0.saturating_sub(visit.at.0));
+        Some(Ruling::block(Reason::Ban(rule)).banned(rest))
     });
-    listed.map(Ruling::block)
+    trace.note("[block]", || {
+        ruling.as_ref().map_or("no entry matches".to_owned(), |ruling| ruling.reason.to_string())
+    });
+    ruling
 }
 
 /// The user's rules, then the built-in ones around robots.txt.
@@ -102,6 +106,8 @@ impl Judge<'_, '_> {
             return Break(Ruling::block(reason));
         }
         self.redeem().map_or(Continue(()), Break)?;
+        self.check_for_form().map_or(Continue(()), Break)?;
+        self.renew_pass();
         self.check_trap_path()?;
         self.rules(&site.own_rules)?;
         self.rules(&site.before_robots)?;

@@ -13,7 +13,7 @@ use crate::engine::net::Upstream;
 use crate::engine::policy::{Action, Mode};
 use crate::engine::reference::Reference;
 use crate::engine::request::Known;
-use crate::engine::visit::Visit;
+use crate::engine::visit::{Visit, navigation};
 
 /// The gate's decision on one request. Handlers get it as a request extension or an extractor.
 #[derive(Clone, Debug)]
@@ -33,22 +33,38 @@ pub struct Verdict {
     pub(crate) forwarding: Forwarding,
 }
 
-/// What a refusal offers besides its reason and reference.
+/// What a refusal offers besides its reference.
 #[derive(Clone, Debug, Default)]
 pub struct Help {
     pub contact: Option<Arc<str>>,
-    /// The Accept-Language of a person's page load, which gets a page rather than text.
-    pub page: Option<HeaderValue>,
+    /// `None` for a program, whose operator is told the reason.
+    pub reader: Option<Reader>,
+}
+
+/// The person behind a browser's request.
+#[derive(Clone, Debug)]
+pub struct Reader {
+    /// Its Accept-Language.
+    pub languages: Option<HeaderValue>,
+    /// Whether the browser shows the answer, rather than hands it to a script.
+    pub sees_page: bool,
+    /// Whether reloading that page sends a form again.
+    pub sent_form: bool,
 }
 
 impl Help {
     /// `None` where there is none, as for most crawlers.
     pub fn of(visit: &Visit) -> Option<Box<Self>> {
-        let languages = || visit.request.headers.get(header::ACCEPT_LANGUAGE).cloned();
-        let page = (visit.page_load && visit.posing.is_none())
-            .then(|| languages().unwrap_or(HeaderValue::from_static("")));
+        let reader = (visit.agent.class == Class::Browser && visit.posing.is_none()).then(|| {
+            let sees_page = navigation::shows_page(visit);
+            Reader {
+                languages: visit.request.headers.get(header::ACCEPT_LANGUAGE).cloned(),
+                sees_page,
+                sent_form: sees_page && !visit.request.reads(),
+            }
+        });
         let contact = visit.policy.contact.clone();
-        (page.is_some() || contact.is_some()).then(|| Box::new(Self { contact, page }))
+        (reader.is_some() || contact.is_some()).then(|| Box::new(Self { contact, reader }))
     }
 }
 

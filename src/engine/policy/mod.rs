@@ -14,6 +14,6 @@ pub use self::app::App;
 pub use self::conditions::{Condition, PassTest, Scheme};
 pub use self::log::{Decisions, Format, Options};
 pub use self::rule::{Limit, Per, Rule};
-pub use self::sanction::{Kind, Sanction, Subject, Trap};
+pub use self::sanction::{Kind, Sanction, Subject, Term, Trap};
 pub use self::shield::{ShieldMode, ShieldSettings};
 pub use self::sites::{Allow, Block, Mode, Policy, RobotsSource, Site, Sites};

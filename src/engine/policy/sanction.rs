@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::sites::Mode;
 use crate::engine::text::named_enum;
+use crate::engine::time::Moment;
 
 named_enum! {
     Kind, "sanction" {
@@ -27,6 +28,13 @@ pub struct Subject {
 pub struct Sanction {
     pub subject: Subject,
     pub span: Duration,
+    pub rule: Arc<str>,
+}
+
+/// When a ban or mark ends, and the rule that caused it.
+#[derive(Clone, Debug)]
+pub struct Term {
+    pub until: Moment,
     pub rule: Arc<str>,
 }
 

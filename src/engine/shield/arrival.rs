@@ -25,6 +25,8 @@ pub struct Arrival<'a> {
     pub pass: Option<Strength>,
     /// Whether it could not answer a challenge, and has waited in place of that.
     pub is_waived: bool,
+    /// Whether it is excess whatever it looks like, unless it is trusted.
+    pub is_excess: bool,
     pub upload: Upload,
     /// False in observe mode and in a replay, where it goes to the site whatever is decided.
     pub is_enforced: bool,

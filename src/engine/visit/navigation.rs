@@ -3,7 +3,7 @@
 use http::{HeaderName, Method, header};
 
 use super::facts::Visit;
-use crate::engine::agent::{Class, Quirk};
+use crate::engine::agent::{Class, Quirk, names_app};
 use crate::engine::request::{
     FETCH_DEST, FETCH_MODE, FETCH_SITE, Known, Request, Target, list_items,
 };
@@ -24,10 +24,26 @@ pub fn is_page_load(visit: &Visit) -> bool {
         if !request.knows(&header::ACCEPT) {
             return !crate::engine::request::names_asset(request.path());
         }
-        accepts_html(request)
-            && !request.headers.contains_key(header::UPGRADE)
-            && !is_scripted(request)
+        // A navigation names no origin. An app may borrow a browser's name, and ask for HTML too.
+        let is_app = || {
+            request.knows(&header::UPGRADE_INSECURE_REQUESTS)
+                && !request.headers.contains_key(header::UPGRADE_INSECURE_REQUESTS)
+                && names_app(&visit.words)
+        };
+        asks_for_document(request) && !request.headers.contains_key(header::ORIGIN) && !is_app()
     })
+}
+
+/// Whether a browser shows the answer: in a tab or a frame, for a link or a form.
+pub fn shows_page(visit: &Visit) -> bool {
+    let mode = || visit.request.header(&FETCH_MODE);
+    visit.page_load
+        || mode().map_or_else(|| asks_for_document(&visit.request), |mode| mode == b"navigate")
+}
+
+/// Without `Sec-Fetch-*`, as over plain HTTP.
+fn asks_for_document(request: &Request) -> bool {
+    accepts_html(request) && !request.headers.contains_key(header::UPGRADE) && !is_scripted(request)
 }
 
 /// Whether the answer may end up as a whole document, rather than inside one.

@@ -80,9 +80,7 @@ fn set_carrier(response: &mut Response<Body>, provenance: &Provenance, target: &
 }
 
 fn set_cookie(response: &mut Response<Body>, name: &str, value: &str, seconds: u64, https: bool) {
-    let secure = if https { "; Secure" } else { "" };
-    let line = format!("{name}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");
-    if let Ok(line) = line.try_into() {
+    if let Some(line) = crate::engine::challenge::cookie_line(name, value, seconds, https) {
         response.headers_mut().append(header::SET_COOKIE, line);
     }
 }

@@ -32,10 +32,10 @@ use self::bans::Notice;
 use self::peers::Peers;
 use super::State;
 use super::memory::Memory;
-use super::sanctions::{self, Term};
+use super::sanctions;
 use super::store::{Store, Take};
 use crate::engine::limit::{Budget, Pool};
-use crate::engine::policy::{Sanction, Subject};
+use crate::engine::policy::{Sanction, Subject, Term};
 use crate::engine::time::Moment;
 
 /// Part of every key. A release that stores anything differently takes the next.
@@ -176,7 +176,7 @@ impl Store for Redis {
         self.memory.impose(sanction, now);
     }
 
-    fn find(&self, subject: Subject, now: Moment) -> Option<Arc<str>> {
+    fn find(&self, subject: Subject, now: Moment) -> Option<Term> {
         self.memory.find(subject, now)
     }
 

@@ -50,6 +50,22 @@ pub fn is_app_or_device_name(words: &Words, name: &str) -> bool {
     (native || words.iter().enumerate().any(is_model)) && !Evidence::gather(words).automated()
 }
 
+/// Whether it starts like a browser's, and goes on to a product that not every browser names.
+pub fn names_app(words: &Words) -> bool {
+    let is_product = |index: usize| {
+        let before = words.before(index);
+        words.after(index).starts_with(b"/")
+            && memchr::memrchr2(b'(', b')', before).is_some_and(|at| before[at] == b')')
+            && !is_generic(words.get(index))
+    };
+    // The last word of `Acmecloud-android/3` is generic, but the name is not.
+    let starts_name = |index: usize| {
+        words.after(index).starts_with(b"-") && words.after(index + 1).starts_with(b"/")
+    };
+    words.get(0) == b"mozilla"
+        && (1..words.len()).any(|index| is_product(index) || starts_name(index))
+}
+
 #[derive(Default)]
 struct Evidence {
     /// Signs outside URLs and e-mail addresses.
@@ -158,8 +174,11 @@ impl Evidence {
         let robot = self.automated() || self.declaring.is_some() && !self.personal();
         // A monitor that drives a browser could not pass a challenge; a podcast app's user can.
         let watching = self.says(MONITOR) && !self.says(DEVICE | APP);
-        let browses = self.says(ENGINE) || self.says(DEVICE) && words.get(0) == b"mozilla";
-        if browses && !robot && !watching && !self.says(WINDOWLESS) {
+        let browses = self.says(ENGINE)
+            || self.says(DEVICE) && words.get(0) == b"mozilla" && !names_app(words);
+        // A desktop feed reader fetches under the name of the engine that shows its articles.
+        let subscribes = self.says(FEED) && !self.says(DEVICE) && names_app(words);
+        if browses && !robot && !watching && !subscribes && !self.says(WINDOWLESS) {
             return Guess::Other(Class::Browser);
         }
         let service = if self.says(SERVICE) { self.said } else { self.linked };
@@ -294,6 +313,8 @@ mod tests {
             "MowerBot/3.1 (iPhone; iOS 18.1; Scale/3.00)",
             "MowerBot/3.1 okhttp/4.12.0",
             "RenameBot/5.0 (Windows 11)",
+            "Mozilla/5.0 (Android) Acmecloud-android/3.31.0",
+            "Mozilla/5.0 (iOS) Acmecloud/6.1",
             "LinkCheckBot/1.0",
             "StatusCheckBot/1.0 (+https://wren.example/bot)",
             "AcmeSearch/1.0",
@@ -317,6 +338,7 @@ mod tests {
     #[test]
     fn a_service_outranks_the_word_bot() {
         all_are(Class::Feed, &["AcmeFeedBot/1", "Acme RSS crawler", "AcmeBot/1 (12 subscribers)"]);
+        all_are(Class::Feed, &["Mozilla/5.0 (X11; Linux x86_64) AcmeRSS/0.19 ~"]);
         let monitors = ["AcmeMonitorBot/1", "AcmeBot (+https://a.example/uptime)", "~ Synthetics"];
         all_are(Class::Monitor, &monitors);
         all_are(Class::Preview, &["AcmePreviewBot/1"]);

@@ -106,7 +106,7 @@ impl Shield {
         match arrival.privilege {
             Privilege::Own => judged.is_excess = true,
             Privilege::Trusted => {}
-            _ if is_part || judged.is_poll => {}
+            _ if (is_part || judged.is_poll) && !arrival.is_excess => {}
             _ => self.compare(&mut judged),
         }
         judged
@@ -139,7 +139,7 @@ impl Shield {
             usual.note_in_siege(&features);
         }
         judged.past.is_known |= if is_warming { self.window.waiting() == 0 } else { !is_surge };
-        judged.is_excess |= is_warming;
+        judged.is_excess |= is_warming || arrival.is_excess;
     }
 
     /// The challenge that a page load gets, in a trial or as part of a proven swarm's excess.

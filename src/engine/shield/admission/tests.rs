@@ -9,6 +9,10 @@ fn at(seconds: f64) -> Moment {
 }
 
 fn load(shield: &mut Shield, now: f64) -> (Standing, Ticket) {
+    arrive(shield, false, now)
+}
+
+fn arrive(shield: &mut Shield, is_excess: bool, now: f64) -> (Standing, Ticket) {
     let arrival = Arrival {
         words: UrlWords::new(1, "", b"/page"),
         url: 1,
@@ -18,6 +22,7 @@ fn load(shield: &mut Shield, now: f64) -> (Standing, Ticket) {
         privilege: Privilege::None,
         pass: None,
         is_waived: false,
+        is_excess,
         upload: Upload::None,
         is_enforced: true,
         assumed_cost: None,
@@ -34,6 +39,13 @@ fn seasoned() -> Shield {
         shield.finished(id, Outcome { work: Some(0.1), answer: Answer::Page }, at(now + 0.1));
     }
     shield
+}
+
+#[test]
+fn what_is_excess_by_order_is_served_as_that_on_a_calm_day() {
+    let mut shield = seasoned();
+    assert!(matches!(arrive(&mut shield, true, START), (Standing::Stranger, Ticket::AtSite(_))));
+    assert_eq!(load(&mut shield, START + 0.1).0, Standing::New);
 }
 
 #[test]

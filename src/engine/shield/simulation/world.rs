@@ -236,6 +236,7 @@ impl World {
             privilege: client.privilege,
             pass: client.pass.get(),
             is_waived: client.is_waived.get(),
+            is_excess: false,
             upload: match request.method {
                 "" => Upload::None,
                 _ if request.upload > 0.0 => Upload::Large,
