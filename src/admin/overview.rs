@@ -138,6 +138,9 @@ fn sources(gate: &Gate) -> Vec<Value> {
         None => source("Client addresses", "ok", "no sign of an untrusted proxy in front"),
     });
     sources.extend(hints.unknown_key.get().map(|hint| source("Passes", "notice", hint)));
+    for hint in [&hints.dropped_query, &hints.dropped_cookies] {
+        sources.extend(hint.get().map(|hint| source("Challenges", "notice", hint)));
+    }
     let mut unused = 0;
     for list in config.policy.published_lists() {
         let name = &list.label();

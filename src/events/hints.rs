@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use crate::engine::challenge::Dropped;
 use crate::engine::request::Peer;
 use crate::engine::visit::Visit;
 
@@ -10,6 +11,8 @@ pub struct Hints {
     pub no_address: OnceLock<String>,
     pub untrusted_proxy: OnceLock<String>,
     pub unknown_key: OnceLock<String>,
+    pub dropped_query: OnceLock<String>,
+    pub dropped_cookies: OnceLock<String>,
 }
 
 impl Hints {
@@ -21,6 +24,19 @@ impl Hints {
                  must share one `[challenge] secret_file`"
                     .to_owned()
             });
+        }
+        match visit.dropped.get() {
+            Some(Dropped::Query) => once(&self.dropped_query, || {
+                "a browser's answer to a challenge was missing from its URL, so something in front of the gate \
+                 seems to drop queries; have it pass on the parameters that start with `crawlgate-`"
+                    .to_owned()
+            }),
+            Some(Dropped::Cookies) => once(&self.dropped_cookies, || {
+                "a browser that keeps cookies answered a challenge without ours, so something in front of the gate \
+                 seems to drop cookies; have it pass on those that start with `crawlgate_`, both ways"
+                    .to_owned()
+            }),
+            None => {}
         }
         if client.public {
             return;

@@ -40,7 +40,7 @@ impl Record {
     pub(crate) fn begin(visit: &Visit, with_query: bool) -> Self {
         let request = &visit.request;
         // A ticket is a credential.
-        let path = challenge::split_answer(request).0;
+        let path = challenge::without_answer(request.target);
         let host = request.authority.rsplit('@').next().unwrap_or_default();
         let method = request.method.as_str();
         let parts = [method.as_bytes(), host.as_bytes(), path.as_bytes(), request.user_agent()]

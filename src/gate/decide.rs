@@ -12,7 +12,6 @@ use super::shield::Place;
 use crate::clock;
 use crate::copies::Copy;
 use crate::engine::agent::Class;
-use crate::engine::challenge::split_answer;
 use crate::engine::decide::shield::{self, Sight};
 use crate::engine::decide::{self, Effects, Help, PageCharge, Plan, Reason, Ruling, Verdict};
 use crate::engine::policy::{Kind, RobotsSource};
@@ -188,6 +187,7 @@ impl Gate {
                 }
             }
         }
+        ruling = ruling.map(|ruling| decide::end_loops(ruling, &visit, &state.visitors, now));
         if visit.waiver.is_some()
             && visit.page_load
             && ruling.as_ref().is_none_or(|ruling| ruling.status.is_none())
@@ -245,8 +245,7 @@ async fn charge(plan: &mut Plan<'_>, visit: &Visit<'_>, state: &State, now: Mome
     if let Some(sanction) = plan.sanction.take() {
         state.impose(sanction, now);
     }
-    if plan.grants_waiver {
-        let page = split_answer(&visit.request).0;
+    if let Some(page) = &plan.waived_page {
         state.visitors.waive(visit.client_key(&state.visitors), page, now);
     }
 }

@@ -66,6 +66,10 @@ pub struct Texts {
     pub ready: Html,
     pub reference: Html,
     pub contact: Html,
+    pub from_elsewhere: Html,
+    pub checked: Html,
+    pub if_file: Html,
+    pub cookie_lost: Html,
 }
 
 impl Texts {

@@ -254,7 +254,7 @@ async fn passes_expire_and_are_shared_through_a_secret_file() {
         replica("another secret entirely"),
     );
     let challenge = page_load("/").via(first.address).await;
-    assert_has(&challenge.text, &["{en} ltr One moment, cookie! {{other}} <p>"]);
+    assert_has(&challenge.text, &["{en} ltr One moment, cookie! {{other}} <meta"]);
     let pass = challenge.answer().via(second.address).await.cookie().to_owned();
     assert_eq!(page_load("/").with("cookie", &pass).via(first.address).await.status, 200);
     assert_eq!(page_load("/").with("cookie", &pass).via(stranger.address).await.status, 429);
@@ -501,4 +501,117 @@ async fn a_trial_refuses_nobody() {
         assert_eq!((back.status, back.header("location"), back.cookie()), (303, "/a", ""));
         assert_has(answer(trial, "crawlgate_probe=1").await.cookie(), &["crawlgate_pass="]);
     }
+}
+
+#[tokio::test]
+async fn a_download_link_is_no_page_load() {
+    let app = guarded(ALWAYS, 1);
+    let saving = fetch("/a.pdf").with("sec-fetch-dest", "empty").with("sec-fetch-mode", "navigate");
+    assert_eq!(saving.to(&app).await.status, 200);
+    let firefox = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0";
+    for (agent, target, referer, status) in [
+        (firefox, "/a.pdf", "http://site.example/", 200),
+        (firefox, "/a.pdf", "http://other.example/", 429),
+        (firefox, "/a.html", "http://site.example/", 429),
+        (CHROME, "/a.pdf", "http://site.example/", 429),
+    ] {
+        let ask = page_load(target).with("user-agent", agent).with("referer", referer);
+        assert_eq!(ask.to(&app).await.status, status, "{agent} {target} {referer}");
+    }
+}
+
+#[tokio::test]
+async fn no_url_makes_a_head_too_large_for_nginx_or_an_answer_too_long() {
+    let cookies: String = (0..128).map(|n| format!("c{n}=1; ")).collect();
+    let referer = format!("https://other.example/{:x<570}", "");
+    for strength in ["redirect", "cookie", "work", "click"] {
+        let app = guarded(&format!("{ALWAYS}strength = '{strength}'"), 1);
+        for length in (1000..8177).step_by(97).chain([1940, 8177]) {
+            let target =
+                format!("/?{}", "%C4".repeat(length)[..length - 2].trim_end_matches(['%', 'C']));
+            let load =
+                |target: &str| page_load(target).with("referer", &referer).with("cookie", &cookies);
+            let challenge = load(&target).with("sec-fetch-site", "cross-site").to(&app).await;
+            let (answer, site) = match challenge.header("location") {
+                "" if matches!(strength, "work" | "click") => (challenge.answer(), "same-origin"),
+                "" => (load(&link_of(&challenge)), "same-origin"),
+                location => (load(location), "cross-site"),
+            };
+            assert!(answer.request.uri().to_string().len() <= 8176, "{strength} {length}");
+            let answer = answer
+                .with("sec-fetch-site", site)
+                .with("cookie", &(cookies.clone() + &jar(&challenge)));
+            let admitted = answer.to(&app).await;
+            assert_has(admitted.cookie(), &["crawlgate_pass="]);
+            assert!(admitted.header("location") == target || link_of(&admitted) == target);
+            for Reply { headers, .. } in [challenge, admitted] {
+                let head: usize =
+                    headers.iter().map(|(name, value)| name.as_str().len() + value.len() + 4).sum();
+                assert!(head < 4000, "{strength} {length}: {head}");
+            }
+        }
+    }
+}
+
+fn link_of(page: &Reply) -> String {
+    page.attribute("id=\"crawlgate\" href").unwrap()
+}
+
+#[tokio::test]
+async fn tabs_that_are_challenged_at_once_each_keep_their_referer() {
+    for strength in ["cookie", "work", "click"] {
+        let (app, mut tabs) = (guarded(&format!("{ALWAYS}strength = '{strength}'"), 1), Vec::new());
+        for tab in 0..5 {
+            let ask =
+                page_load(&format!("/{tab}")).with("referer", &format!("https://{tab}.example/"));
+            tabs.push(ask.with("sec-fetch-site", "cross-site").to(&app).await);
+        }
+        // A later cookie replaces one of its name.
+        let sent: Vec<_> = tabs.iter().map(jar).collect();
+        let pairs =
+            sent.iter().flat_map(|jar| jar.split("; ")).map(|one| (one.split('=').next(), one));
+        let cookies =
+            Vec::from_iter(std::collections::BTreeMap::from_iter(pairs).into_values()).join("; ");
+        for (tab, challenge) in tabs.iter().enumerate() {
+            let send = |ask: Ask, cookies: &str| {
+                ask.with("sec-fetch-site", "same-origin").with("cookie", cookies)
+            };
+            let admitted = send(challenge.answer(), &cookies).to(&app).await;
+            let seen = send(page_load(&format!("/{tab}")), &jar(&admitted)).to(&app).await;
+            assert_has(&seen.text, &[&format!("referer: https://{tab}.example/")]);
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_referers_of_tabs_that_were_left_do_not_pile_up() {
+    let (app, mut held) = (guarded(ALWAYS, 1), Vec::<String>::new());
+    for tab in 0..40 {
+        let ask = page_load(&format!("/{tab}"))
+            .with("referer", &format!("https://a.example/{:x<500}", ""));
+        let reply = ask.with("cookie", &held.join("; ")).to(&app).await;
+        for line in reply.headers.get_all("set-cookie").iter().map(|line| line.to_str().unwrap()) {
+            held.retain(|one| one.split('=').next() != line.split('=').next());
+            held.extend(
+                line.split(';').next().filter(|_| !line.contains("Max-Age=0")).map(str::to_owned),
+            );
+        }
+        assert!(held.concat().len() < 4096);
+    }
+}
+
+#[tokio::test]
+async fn a_client_that_only_asks_again_gains_nothing() {
+    let app = guarded(&format!("{ALWAYS}strength = 'redirect'"), 1);
+    let mut statuses = Vec::new();
+    for _ in 0..20 {
+        statuses.push(
+            page_load("/a")
+                .with("referer", "http://site.example/a?crawlgate-pass=x.wait")
+                .to(&app)
+                .await
+                .status,
+        );
+    }
+    assert_eq!(statuses, [&[307; 3][..], &[429; 17]].concat());
 }

@@ -1,4 +1,4 @@
-//! Chromium, driven over WebDriver.
+//! Chromium, driven over WebDriver, and Firefox, over Marionette.
 
 use std::net::SocketAddr;
 use std::os::unix::fs::MetadataExt;
@@ -6,6 +6,9 @@ use std::os::unix::process::CommandExt;
 
 use base64::Engine;
 use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpStream;
+use tokio::sync::Mutex;
 
 use crate::support::*;
 
@@ -18,11 +21,22 @@ impl Group {
     }
 }
 
+/// Every host name leads to loopback.
+pub const FIREFOX_SETTINGS: &str = "user_pref('network.dns.forceResolve', '127.0.0.1'); user_pref('network.proxy.type', 0);
+    user_pref('network.trr.mode', 5); user_pref('dom.security.https_first', false);
+    user_pref('dom.block_download_insecure', false); user_pref('network.captive-portal-service.enabled', false);";
+
 pub struct Browser {
-    _driver: Group,
-    address: SocketAddr,
-    session: String,
-    _folder: Folder,
+    _program: Group,
+    driver: Driver,
+    /// Its downloads go to `downloads` here.
+    pub folder: Folder,
+}
+
+enum Driver {
+    /// Its address, and the session's path.
+    Chromedriver(SocketAddr, String),
+    Marionette(Mutex<BufReader<TcpStream>>),
 }
 
 impl Browser {
@@ -48,29 +62,94 @@ impl Browser {
         if folder.path("").metadata().unwrap().uid() == 0 {
             arguments.push(vec!["--no-sandbox".to_owned()]);
         }
-        let prefs: serde_json::Map<_, _> = blocked
+        let mut prefs: serde_json::Map<_, _> = blocked
             .iter()
             .map(|name| (format!("profile.default_content_setting_values.{name}"), json!(2)))
             .collect();
+        prefs.insert("download.default_directory".to_owned(), json!(folder.path("downloads")));
         let options = json!({"goog:chromeOptions": {"args": arguments.concat(), "prefs": prefs}});
-        let mut browser =
-            Self { _driver: driver, address, session: "/session".to_owned(), _folder: folder };
+        let at = |path| Driver::Chromedriver(address, path);
+        let mut browser = Self { _program: driver, driver: at("/session".to_owned()), folder };
         let session =
             browser.call("POST", "", json!({"capabilities": {"alwaysMatch": options}})).await;
-        browser.session = format!(
-            "/session/{}",
-            session["sessionId"].as_str().unwrap_or_else(|| panic!("{session}"))
-        );
+        let id = session["sessionId"].as_str().unwrap_or_else(|| panic!("{session}"));
+        browser.driver = at(format!("/session/{id}"));
+        browser
+    }
+
+    /// The same with Firefox, which has no `devtools` or `screenshot`.
+    pub async fn firefox(blocked: &[&str]) -> Self {
+        let (folder, address) = (Folder::with(&[]), free_address());
+        let settings = [
+            ("marionette.port", json!(address.port())),
+            ("javascript.enabled", json!(!blocked.contains(&"javascript"))),
+            (
+                "network.cookie.cookieBehavior",
+                json!(if blocked.contains(&"cookies") { 2 } else { 5 }),
+            ),
+            ("browser.download.folderList", json!(2)),
+            ("browser.download.dir", json!(folder.path("downloads"))),
+            ("browser.download.alwaysOpenPanel", json!(false)),
+            // A process for each site costs more than all else.
+            ("fission.webContentIsolationStrategy", json!(0)),
+            ("dom.ipc.processCount", json!(1)),
+        ];
+        let settings = settings.map(|(name, value)| format!("user_pref('{name}', {value});"));
+        folder.write("user.js", settings.concat() + FIREFOX_SETTINGS);
+        let arguments = ["--headless", "--no-remote", "--marionette", "--profile", "."];
+        let mut command = folder.command("firefox-esr", &arguments);
+        let program = Group::spawn(&folder, "firefox", command.env("HOME", folder.path("")));
+        eventually("Firefox listens", async || TcpStream::connect(address).await.is_ok()).await;
+        let mut stream = BufReader::new(TcpStream::connect(address).await.unwrap());
+        receive(&mut stream).await;
+        let browser = Self { _program: program, driver: Driver::Marionette(stream.into()), folder };
+        let session = browser.call("POST", "", json!({"acceptInsecureCerts": true})).await;
+        assert!(session["sessionId"].is_string(), "{session}");
         browser
     }
 
     async fn call(&self, method: &str, path: &str, body: Value) -> Value {
-        let ask = get("test", &format!("{}{path}", self.session))
-            .method(method)
-            .with("host", "127.0.0.1");
-        let reply =
-            if body.is_null() { ask } else { ask.body(body.to_string()) }.via(self.address).await;
-        serde_json::from_str::<Value>(&reply.text).unwrap()["value"].take()
+        match &self.driver {
+            Driver::Chromedriver(address, session) => {
+                let ask = get("test", &format!("{session}{path}"))
+                    .method(method)
+                    .with("host", "127.0.0.1");
+                let reply = if body.is_null() { ask } else { ask.body(body.to_string()) }
+                    .via(*address)
+                    .await;
+                serde_json::from_str::<Value>(&reply.text).unwrap()["value"].take()
+            }
+            Driver::Marionette(stream) => {
+                let command = match (method, path) {
+                    (_, "") => "NewSession",
+                    (_, "/url") => "Navigate",
+                    (_, "/execute/sync") => "ExecuteScript",
+                    (_, "/back") => "Back",
+                    (_, "/actions") => "PerformActions",
+                    (_, "/window/new") => "NewWindow",
+                    ("POST", "/window") => "SwitchToWindow",
+                    _ => panic!("Firefox has no {path}"),
+                };
+                let message = json!([0, 0, format!("WebDriver:{command}"), body]).to_string();
+                let mut stream = stream.lock().await;
+                stream.write_all(format!("{}:{message}", message.len()).as_bytes()).await.unwrap();
+                let mut reply = ends(receive(&mut stream)).await;
+                let result = if reply[2].is_null() { reply[3].take() } else { reply[2].take() };
+                result.get("value").unwrap_or(&result).clone()
+            }
+        }
+    }
+
+    pub async fn back(&self) {
+        self.call("POST", "/back", json!({})).await;
+    }
+
+    pub async fn new_tab(&self) -> Value {
+        self.call("POST", "/window/new", json!({"type": "tab"})).await["handle"].take()
+    }
+
+    pub async fn switch_to(&self, tab: &Value) {
+        self.call("POST", "/window", json!({"handle": tab})).await;
     }
 
     /// How long `open` and `eval` wait for a page that is loading.
@@ -102,7 +181,6 @@ impl Browser {
     }
 
     /// Presses the page's first control, by Tab and Enter.
-    #[allow(dead_code, reason = "the benchmarks share this file")]
     pub async fn press_by_keyboard(&self) {
         let press = |key| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key}));
         let keys = ["\u{e004}", "\u{e007}"].map(press).concat();
@@ -129,6 +207,16 @@ impl Browser {
             "{name} overflows"
         );
     }
+}
+
+/// Marionette's messages are a length, a colon and JSON.
+async fn receive(stream: &mut BufReader<TcpStream>) -> Value {
+    let mut length = Vec::new();
+    stream.read_until(b':', &mut length).await.unwrap();
+    let mut message =
+        vec![0; str::from_utf8(&length).unwrap().trim_end_matches(':').parse().unwrap()];
+    stream.read_exact(&mut message).await.unwrap();
+    serde_json::from_slice(&message).unwrap()
 }
 
 impl Drop for Group {

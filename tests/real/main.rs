@@ -11,6 +11,7 @@ mod challenges;
 mod conduct;
 mod crawl;
 mod dashboard;
+mod dead_ends;
 mod dns;
 mod forward_auth;
 mod gitea;

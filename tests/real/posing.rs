@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use axum::Router;
 use axum::extract::Request;
 
-use crate::browser::{Browser, Group};
+use crate::browser::{Browser, FIREFOX_SETTINGS, Group};
 use crate::support::*;
 
 const ASKED: [&str; 13] = [
@@ -111,10 +111,7 @@ async fn firefox() {
     let witness = Witness::start().await;
     let authority = witness.gate.folder.path("authority.crt");
     for url in witness.urls("site.example") {
-        let settings = "user_pref('network.dns.forceResolve', '127.0.0.1'); user_pref('network.proxy.type', 0);
-            user_pref('network.trr.mode', 5); user_pref('dom.security.https_first', false);
-            user_pref('dom.block_download_insecure', false); user_pref('network.captive-portal-service.enabled', false);";
-        let profile = Folder::with(&[("user.js", settings)]);
+        let profile = Folder::with(&[("user.js", FIREFOX_SETTINGS)]);
         let trust =
             ["-A", "-d", "sql:.", "-n", "test", "-t", "C,,", "-i", authority.to_str().unwrap()];
         assert_eq!(profile.run("certutil", &trust).code, 0);

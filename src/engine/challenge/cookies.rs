@@ -1,6 +1,10 @@
 //! The cookies that the gate sets, and keeping them from the site, where they would switch off a cache.
 
 use http::{HeaderMap, HeaderValue, header};
+use percent_encoding::percent_decode_str;
+
+use crate::engine::limit::scope;
+use crate::engine::request::Request;
 
 /// Starts all their names.
 const PREFIX: &str = "crawlgate_";
@@ -9,6 +13,15 @@ pub const PASS_COOKIE: &str = "crawlgate_pass";
 pub const PROBE_COOKIE: &str = "crawlgate_probe";
 /// Starts the names of the cookies that carry a provenance to the next request for one URL.
 pub(super) const CARRIER: &str = "crawlgate_from_";
+/// These start the names of the notes that last for one URL's challenge: its Referer, and the end
+/// of a URL that was cut. Each URL has its own, since tabs are challenged at once.
+pub(super) const REFERER: &str = "crawlgate_referer_";
+pub(super) const REST: &str = "crawlgate_rest_";
+const TAG_BYTES: usize = 8;
+/// Proxies refuse a Cookie header of 8 KB, and most of that is the site's.
+const MAX_NOTES_BYTES: usize = 3072;
+/// Each takes room in the response's head.
+const MAX_REMOVALS: usize = 4;
 
 /// The `Set-Cookie` for one of them.
 pub fn cookie_line(name: &str, value: &str, seconds: u64, https: bool) -> Option<HeaderValue> {
@@ -21,7 +34,36 @@ pub fn cookie_line(name: &str, value: &str, seconds: u64, https: bool) -> Option
 pub fn is_ours(name: &[u8]) -> bool {
     name == PASS_COOKIE.as_bytes()
         || name == PROBE_COOKIE.as_bytes()
-        || name.starts_with(CARRIER.as_bytes())
+        || [CARRIER, REFERER, REST].iter().any(|start| name.starts_with(start.as_bytes()))
+}
+
+/// Whether an answer brings back the cookie that its challenge set.
+pub fn keeps_cookies(answer: &Request) -> bool {
+    answer.cookies().any(|(name, _)| name == PROBE_COOKIE.as_bytes())
+}
+
+/// The names of the notes that a response to this request is to remove: those about this target, and
+/// the oldest of the others, which tabs that were left have piled up.
+pub(super) fn spent_notes(request: &Request, target: &str) -> Vec<String> {
+    let is_note = |name: &[u8]| {
+        [REFERER, REST].iter().any(|start| {
+            name.strip_prefix(start.as_bytes()).is_some_and(|tag| tag.len() == TAG_BYTES)
+        })
+    };
+    let notes = || request.cookies().filter(|(name, _)| is_note(name));
+    let bytes = |(name, value): (&[u8], &[u8])| name.len() + value.len();
+    let (mut held, own) = (notes().map(bytes).sum::<usize>(), tag(target));
+    let spent = notes().filter(|&note| {
+        let is_over = held > MAX_NOTES_BYTES;
+        held -= bytes(note);
+        is_over || note.0.ends_with(own.as_bytes())
+    });
+    spent.take(MAX_REMOVALS).map(|(name, _)| String::from_utf8_lossy(name).into_owned()).collect()
+}
+
+/// Stands for a target, however a browser escapes it.
+pub(super) fn tag(target: &str) -> String {
+    format!("{:0TAG_BYTES$x}", scope(&[&percent_decode_str(target).decode_utf8_lossy()]) as u32)
 }
 
 /// False if the headers hold none. It is cheap, since every request asks.

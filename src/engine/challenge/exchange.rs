@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use http::{HeaderValue, Method, header};
 
-use super::cookies::PROBE_COOKIE;
+use super::answer::{Answer, BY_REDIRECT, BY_WAITING, without_answer};
+use super::cookies::{keeps_cookies, spent_notes};
 use super::pass::{Audience, Grade, Invalid, Signer, Token, stated_issue};
 use super::provenance::{Provenance, is_probed_for};
 use crate::engine::limit::Quota;
@@ -13,19 +14,10 @@ use crate::engine::request::{FETCH_SITE, Request};
 use crate::engine::text::named_enum;
 use crate::engine::time::Moment;
 
-/// The last query parameter of an answer, which comes back to the URL that was asked for. That reaches
-/// the gate wherever the page did, and leaves no separate target to redirect to.
-pub const PARAMETER: &str = "crawlgate-pass=";
-/// Comes before that, with the challenged request's provenance.
-pub const PROVENANCE_PARAMETER: &str = "crawlgate-from=";
-/// Ends an answer that came by a redirect, which leaves the request's provenance as it was.
-pub const BY_REDIRECT: &str = ".r";
-/// Ends the answer of a browser that cannot pass, and has waited in place of that.
-pub const BY_WAITING: &str = ".wait";
-/// Ends the answer that a button posts. It keeps that POST from the site, even with a stale ticket.
-pub const BY_CLICK: &str = ".click";
 /// How long a page waits before it tries again.
 pub const RETRY_SECONDS: u64 = 3;
+/// The age of a ticket whose browser has waited that long, by a clock that counts whole seconds.
+pub const WAITED_SECONDS: u64 = RETRY_SECONDS - 1;
 pub const TICKET_SECONDS: u64 = 600;
 /// How long after a challenge a browser has usually answered it.
 const ANSWER_SECONDS: u64 = 60;
@@ -64,19 +56,28 @@ pub struct Exchange {
     pub challenges: Arc<Challenges>,
     /// The id of the ticket that it hands out, and so of the pass; `None` for a random one.
     pub ticket_id: Option<u64>,
+    /// When that ticket counts as issued. A browser that is back early goes on with its wait.
+    pub issued: u64,
     /// The URL that the visitor asked for.
     pub target: String,
+    /// Whether that is only its start.
+    pub is_cut: bool,
+    /// Whether the request carries an answer.
+    pub answers: bool,
+    /// Whether the browser is at a URL with an answer, which must not become a Referer.
+    pub is_at_answer: bool,
+    /// Cookies to remove, unless they are set anew.
+    pub spent: Vec<String>,
     pub audience: Audience,
     /// Of the request that was challenged.
     pub provenance: Provenance,
     /// Whether this request may come from a challenge's page, and so hide that provenance.
     pub from_page: bool,
-    /// Whether, besides, another site may have started the navigation, and the visitor has not clicked since.
+    /// Whether another site may have started the navigation, and the visitor has not clicked since.
     pub is_foreign: bool,
     pub keeps_cookies: bool,
     /// The request's Accept-Language.
     pub languages: Option<HeaderValue>,
-    pub now: Moment,
 }
 
 /// What the gate answers in a challenge.
@@ -93,22 +94,41 @@ pub enum Step {
     Busy,
 }
 
+/// What something in front of the gate keeps from it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Dropped {
+    Query,
+    Cookies,
+}
+
 impl Exchange {
     pub fn new(step: Step, challenges: &Arc<Challenges>, request: &Request, now: Moment) -> Self {
-        let challenged = Provenance::of_challenged(request);
+        let answer = challenges.answer_in(request, now);
+        let challenged = answer.as_ref().and_then(|one| Provenance::of_challenged(request, one));
+        let from_page = challenged.is_some();
+        let provenance = challenged.unwrap_or_else(|| Provenance::of_asked(request));
+        let whole = answer.as_ref().and_then(|answer| answer.target.as_deref());
+        let target = whole.unwrap_or_else(|| without_answer(request.target));
+        let waiting = answer.as_ref().filter(|answer| answer.text.ends_with(BY_WAITING));
+        let early = waiting
+            .and_then(|answer| challenges.open(answer.ticket().as_bytes(), request, now).ok())
+            .filter(|ticket| ticket.is_younger_than(WAITED_SECONDS, now));
         Self {
             step,
             challenges: challenges.clone(),
             ticket_id: None,
-            target: split_answer(request).0.to_owned(),
+            issued: early.map_or(now.seconds(), |ticket| ticket.issued),
+            target: target.to_owned(),
+            is_cut: answer.is_some() && whole.is_none(),
+            answers: answer.is_some(),
+            is_at_answer: Answer::in_referer(request).is_some(),
+            spent: spent_notes(request, target),
             audience: Audience::of(request),
-            from_page: challenged.is_some(),
+            from_page,
             keeps_cookies: keeps_cookies(request),
             languages: request.headers.get(header::ACCEPT_LANGUAGE).cloned(),
-            is_foreign: request.method != Method::POST
-                && challenged.as_ref().is_some_and(|first| first.is_foreign(request)),
-            provenance: challenged.unwrap_or_else(|| Provenance::of(request)),
-            now,
+            is_foreign: request.method != Method::POST && provenance.is_foreign(request),
+            provenance,
         }
     }
 }
@@ -139,55 +159,29 @@ impl Challenges {
         if is_current { Ok(token) } else { Err(Invalid::Expired) }
     }
 
+    /// The answer in the request's URL, or else a genuine one in its Referer.
+    pub fn answer_in<'a>(&self, request: &Request<'a>, now: Moment) -> Option<Answer<'a>> {
+        let is_genuine = |one: &Answer| self.open(one.ticket().as_bytes(), request, now).is_ok();
+        Answer::in_target(request).or_else(|| Answer::in_referer(request).filter(is_genuine))
+    }
+
     /// Whether a wrong answer is to a challenge that this browser has just been set, so that another
     /// would fail too. Otherwise it is left over in a bookmark or a shared link.
-    pub fn was_just_asked(&self, request: &Request, answer: &str, now: Moment) -> bool {
-        if is_probed_for(request, answer) {
+    pub fn was_just_asked(&self, request: &Request, answer: &Answer, now: Moment) -> bool {
+        if is_probed_for(request, answer.text) {
             return true;
         }
         // Without the cookie, there is only the time that the ticket states and the way that it came.
-        let ticket = ticket_of(answer).as_bytes();
+        let ticket = answer.ticket().as_bytes();
         let is_strange = self.open(ticket, request, now) == Err(Invalid::UnknownKey);
         let hides_its_way =
-            answer.ends_with(BY_REDIRECT) || !request.headers.contains_key(&FETCH_SITE);
-        let seconds = match (Provenance::of_challenged(request).is_some(), is_strange) {
+            answer.text.ends_with(BY_REDIRECT) || !request.headers.contains_key(&FETCH_SITE);
+        let seconds = match (Provenance::of_challenged(request, answer).is_some(), is_strange) {
             (true, true) => TICKET_SECONDS,
             (true, false) => ANSWER_SECONDS,
             (false, true) if hides_its_way => ANSWER_SECONDS,
             (false, _) => return false,
         };
         stated_issue(ticket).is_some_and(|issued| issued.abs_diff(now.seconds()) < seconds)
-    }
-}
-
-/// Whether an answer brings back the cookie that its challenge set.
-pub fn keeps_cookies(answer: &Request) -> bool {
-    answer.cookies().any(|(name, _)| name == PROBE_COOKIE.as_bytes())
-}
-
-/// An answer without what follows its ticket.
-pub fn ticket_of(answer: &str) -> &str {
-    answer.split_once('.').map_or(answer, |(ticket, _)| ticket)
-}
-
-/// The target without the gate's parameters, and the answer that it carries.
-pub fn split_answer<'a>(request: &Request<'a>) -> (&'a str, Option<&'a str>) {
-    match split_last(request.target, PARAMETER) {
-        (rest, Some(answer)) => (split_last(rest, PROVENANCE_PARAMETER).0, Some(answer)),
-        unchanged => unchanged,
-    }
-}
-
-pub fn split_provenance<'a>(answer: &Request<'a>) -> Option<&'a str> {
-    split_last(split_last(answer.target, PARAMETER).0, PROVENANCE_PARAMETER).1
-}
-
-/// Takes off the last query parameter, if it is this one.
-fn split_last<'a>(target: &'a str, parameter: &str) -> (&'a str, Option<&'a str>) {
-    let start = memchr::memchr(b'?', target.as_bytes())
-        .map(|query| target[query..].rfind('&').map_or(query, |at| query + at));
-    match start.and_then(|start| Some((start, target[start + 1..].strip_prefix(parameter)?))) {
-        Some((start, value)) => (&target[..start], Some(value)),
-        None => (target, None),
     }
 }

@@ -1,16 +1,21 @@
 //! Challenges, and the signed passes that they earn.
 
+mod answer;
 mod cookies;
 mod exchange;
 mod pass;
 mod provenance;
 
+pub use self::answer::{
+    BY_CLICK, BY_REDIRECT, BY_WAITING, BY_WAITING_WITH_COOKIES, CLICK_TYPE, PARAMETER, answer_url,
+    is_button, without_answer,
+};
 pub use self::cookies::{
-    PASS_COOKIE, PROBE_COOKIE, cookie_line, is_ours, may_have_our_cookies, remove_our_cookies,
+    PASS_COOKIE, PROBE_COOKIE, cookie_line, is_ours, keeps_cookies, may_have_our_cookies,
+    remove_our_cookies,
 };
 pub use self::exchange::{
-    BY_CLICK, BY_REDIRECT, BY_WAITING, Challenges, Exchange, PARAMETER, PROVENANCE_PARAMETER,
-    RETRY_SECONDS, Step, Strength, TICKET_SECONDS, keeps_cookies, split_answer, ticket_of,
+    Challenges, Dropped, Exchange, RETRY_SECONDS, Step, Strength, TICKET_SECONDS, WAITED_SECONDS,
 };
 pub use self::pass::{Audience, Grade, Invalid, Signer, TRIAL_MARK, Token, has_proof_of_work};
-pub use self::provenance::{CARRIER_SECONDS, Provenance};
+pub use self::provenance::{CARRIER_SECONDS, Provenance, probe_for};

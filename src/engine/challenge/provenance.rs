@@ -11,20 +11,19 @@
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, header};
-use percent_encoding::percent_decode_str;
 
-use super::cookies::{self, CARRIER, PROBE_COOKIE, is_ours};
-use super::exchange::{BY_REDIRECT, split_answer, split_provenance, ticket_of};
+use super::answer::{Answer, BY_REDIRECT, referer_here, ticket_of};
+use super::cookies::{self, CARRIER, PROBE_COOKIE, REFERER, is_ours, keeps_cookies, tag};
 use crate::engine::limit::scope;
 use crate::engine::request::{FETCH_MODE, FETCH_SITE, Request, Target};
 
 pub const CARRIER_SECONDS: u64 = 60;
 const MAX_COOKIES: usize = 128;
-const MAX_REFERER: usize = 1024;
+/// A longer one is cut to its origin, as browsers cut theirs, so that several tabs' fit a Cookie header.
+const MAX_REFERER: usize = 600;
 /// The values of `Sec-Fetch-Site`, by their codes. The first stands for none at all.
 const SITES: [&str; 5] = ["", "same-origin", "none", "same-site", "cross-site"];
 const BY_USER: u8 = 0x80;
-const TAG_BYTES: usize = 8;
 
 static FETCH_USER: HeaderName = HeaderName::from_static("sec-fetch-user");
 
@@ -48,7 +47,7 @@ impl Provenance {
             site,
             by_user: request.headers.contains_key(&FETCH_USER),
             cookies: Vec::new(),
-            referer: referer[..referer.len().min(MAX_REFERER)].to_vec(),
+            referer: if referer.len() > MAX_REFERER { origin(referer) } else { referer.to_vec() },
         };
         if provenance.withholds_cookies() {
             let names = request.cookies().map(|(name, _)| name).filter(|name| !is_ours(name));
@@ -57,28 +56,37 @@ impl Provenance {
         provenance
     }
 
+    /// That of a request which is being challenged. One that comes from the challenge's own page has
+    /// lost its answer on the way, and keeps the first Referer.
+    pub fn of_asked(request: &Request) -> Self {
+        let own = Self::of(request);
+        let first = referer_here(request).and_then(|_| noted_referer(request, request.target));
+        Self { referer: first.unwrap_or(own.referer), ..own }
+    }
+
     /// That of the request which was challenged, if this one may come from the challenge's page.
-    pub fn of_challenged(answer: &Request) -> Option<Self> {
-        let (target, Some(text)) = split_answer(answer) else { return None };
+    pub fn of_challenged(request: &Request, answer: &Answer) -> Option<Self> {
         // A bookmark over plain HTTP has none of the marks that our page leaves.
-        let is_marked = answer.headers.contains_key(&FETCH_SITE)
-            || probe(answer).is_some()
-            || answer.header(&header::REFERER).is_some_and(|referer| is_same_host(referer, answer));
-        (is_marked && may_be_from_own_page(answer) && !text.ends_with(BY_REDIRECT)).then(|| {
-            let written = split_provenance(answer).unwrap_or_default();
-            let mut provenance = Self::decode(written.as_bytes()).unwrap_or_default();
-            // Another site may have written the URL, so it cannot vouch for an absent header or cookie.
-            if !answer.headers.contains_key(&FETCH_SITE) {
-                provenance.site = "";
-            }
-            let sent: Vec<_> = answer.cookies().map(|(name, _)| name_hash(name)).collect();
-            provenance.cookies.retain(|name| sent.contains(name));
-            let referer =
-                probe(answer).and_then(|(_, rest)| rest.strip_prefix(tag(target).as_bytes()));
-            provenance.referer =
-                referer.and_then(|text| BASE64.decode(text).ok()).unwrap_or_default();
-            provenance
-        })
+        let is_marked = request.headers.contains_key(&FETCH_SITE)
+            || keeps_cookies(request)
+            || request
+                .header(&header::REFERER)
+                .is_some_and(|referer| is_same_host(referer, request));
+        (is_marked && may_be_from_own_page(request) && !answer.text.ends_with(BY_REDIRECT)).then(
+            || {
+                let mut provenance = Self::decode(answer.provenance.as_bytes()).unwrap_or_default();
+                // Another site may have written the URL, so it cannot vouch for an absent header or cookie.
+                if !request.headers.contains_key(&FETCH_SITE) {
+                    provenance.site = "";
+                }
+                let sent: Vec<_> = request.cookies().map(|(name, _)| name_hash(name)).collect();
+                provenance.cookies.retain(|name| sent.contains(name));
+                let target = answer.target.as_deref().filter(|_| !answer.was_dropped);
+                provenance.referer =
+                    noted_referer(request, target.unwrap_or(request.target)).unwrap_or_default();
+                provenance
+            },
+        )
     }
 
     /// Whether another site may have started the navigation that `answer` continues.
@@ -98,9 +106,15 @@ impl Provenance {
         (part != Self::default()).then(|| part.encode())
     }
 
-    /// The value of the probe cookie, which says what answer is awaited and keeps the Referer for this target.
-    pub fn for_probe(&self, target: &str, answer: &str) -> String {
-        tag(ticket_of(answer)) + &tag(target) + &BASE64.encode(&self.referer)
+    /// The name and value of a cookie that keeps the Referer while this target is challenged.
+    pub fn referer_note(&self, target: &str) -> Option<(String, String)> {
+        (!self.referer.is_empty())
+            .then(|| (format!("{REFERER}{}", tag(target)), BASE64.encode(&self.referer)))
+    }
+
+    /// Makes its carrier smaller.
+    pub fn shorten(&mut self) {
+        self.referer = origin(&self.referer);
     }
 
     /// The name and value of a cookie that applies it to the next request for this target. Each
@@ -183,15 +197,28 @@ impl Provenance {
     }
 }
 
-/// Whether the last challenge that this browser was set is the one that it answers.
-pub fn is_probed_for(request: &Request, answer: &str) -> bool {
-    probe(request).is_some_and(|(awaited, _)| awaited == tag(ticket_of(answer)).as_bytes())
+/// The value of the probe cookie, which says what answer is awaited.
+pub fn probe_for(answer: &str) -> String {
+    tag(ticket_of(answer))
 }
 
-/// The probe cookie, as the tag of its ticket and the rest.
-fn probe<'a>(request: &'a Request) -> Option<(&'a [u8], &'a [u8])> {
-    let (_, value) = request.cookies().find(|(name, _)| *name == PROBE_COOKIE.as_bytes())?;
-    value.split_at_checked(TAG_BYTES)
+/// Whether the last challenge that this browser was set is the one that it answers.
+pub fn is_probed_for(request: &Request, answer: &str) -> bool {
+    cookie(request, PROBE_COOKIE).is_some_and(|probe| probe == probe_for(answer).as_bytes())
+}
+
+fn noted_referer(request: &Request, target: &str) -> Option<Vec<u8>> {
+    let referer = BASE64.decode(cookie(request, &format!("{REFERER}{}", tag(target)))?).ok();
+    referer.filter(|referer| referer.len() <= MAX_REFERER)
+}
+
+fn cookie<'a>(request: &Request<'a>, wanted: &str) -> Option<&'a [u8]> {
+    request.cookies().find(|(name, _)| *name == wanted.as_bytes()).map(|(_, value)| value)
+}
+
+fn origin(url: &[u8]) -> Vec<u8> {
+    let parts = url.split_inclusive(|&byte| byte == b'/').take(3);
+    parts.flatten().copied().take(MAX_REFERER).collect()
 }
 
 fn is_same_host(referer: &[u8], request: &Request) -> bool {
@@ -215,9 +242,4 @@ fn replace(headers: &mut HeaderMap, name: &HeaderName, value: Option<HeaderValue
 
 fn name_hash(name: &[u8]) -> [u8; 4] {
     (scope(&[&String::from_utf8_lossy(name)]) as u32).to_be_bytes()
-}
-
-/// Stands for a target, however a browser escapes it.
-fn tag(target: &str) -> String {
-    format!("{:0TAG_BYTES$x}", scope(&[&percent_decode_str(target).decode_utf8_lossy()]) as u32)
 }

@@ -9,12 +9,15 @@ use super::plan::Cause;
 use super::steps::Judge;
 use super::{Case, Reason, Ruling};
 use crate::engine::challenge::{
-    Audience, BY_CLICK, BY_WAITING, Grade, PASS_COOKIE, RETRY_SECONDS, Step, Strength, Token,
-    cookie_line, has_proof_of_work, keeps_cookies, split_answer, ticket_of,
+    Audience, BY_CLICK, BY_WAITING, BY_WAITING_WITH_COOKIES, Dropped, Grade, PASS_COOKIE, Step,
+    Strength, Token, WAITED_SECONDS, cookie_line, has_proof_of_work, is_button, keeps_cookies,
 };
 use crate::engine::limit::{Budget, BudgetKey, Pool, Quota};
 use crate::engine::policy::{Action, Rule, ShieldMode, Site};
-use crate::engine::visit::navigation;
+use crate::engine::request::{FETCH_MODE, FETCH_SITE};
+use crate::engine::time::Moment;
+use crate::engine::visit::{Visit, navigation};
+use crate::engine::visitors::Visitors;
 
 /// A site lets in two page loads a second of browsers that have no cookies or no scripts.
 const WAIVERS: Quota = Quota { interval: 500_000_000, burst: 20 };
@@ -68,7 +71,7 @@ impl Judge<'_, '_> {
         self.challenge(strength, Reason::Fixed("a form needs a pass")).or_else(|| {
             if value == FROM_ELSEWHERE && visit.waiver.is_none() {
                 self.charge_site(BudgetKey::Waivers, WAIVERS, Cause::Waiver(Step::Busy));
-                self.plan.grants_waiver = true;
+                self.plan.waived_page = Some(visit.request.target.into());
             }
             let reason = Reason::Fixed("the form can be sent again");
             let ruling = Ruling::new(Action::Serve, Some(StatusCode::OK), reason);
@@ -110,12 +113,23 @@ impl Judge<'_, '_> {
     /// The next step, if the request answers a challenge.
     pub(super) fn redeem(&mut self) -> Option<Ruling> {
         let (visit, challenges) = (self.visit, &self.visit.policy.challenges);
-        let answer = split_answer(&visit.request).1?;
-        let is_click = visit.request.method == Method::POST && answer.ends_with(BY_CLICK);
-        if !is_click && !visit.request.reads() {
+        let is_button = is_button(&visit.request);
+        if !is_button && !visit.request.reads() {
             return None;
         }
-        let ticket = visit.open(ticket_of(answer).as_bytes());
+        let found = challenges.answer_in(&visit.request, visit.at);
+        let Some(found) = found.filter(|one| !one.was_dropped || visit.page_load || is_button)
+        else {
+            let (step, reason) = (Step::Ask(Strength::Click), "the button's answer was dropped");
+            return is_button
+                .then(|| Ruling::challenge(step, visit, self.now, Reason::Fixed(reason)));
+        };
+        let Some(page) = found.target.as_deref() else {
+            let reason = Reason::Fixed("the URL is too long to be challenged without cookies");
+            return Some(Ruling::challenge(Step::Failed, visit, self.now, reason));
+        };
+        let (answer, ticket) = (found.text, visit.open(found.ticket().as_bytes()));
+        let is_click = answer.ends_with(BY_CLICK) && (is_button || found.was_dropped);
         let earned = ticket.and_then(|ticket| match ticket.grade {
             Grade::RedirectTicket => Some(Token { grade: Grade::Redirect, ..ticket }),
             Grade::CookieTicket => Some(Token { grade: Grade::Cookie, ..ticket }),
@@ -129,6 +143,11 @@ impl Judge<'_, '_> {
         let is_current = |pass: &Token| ticket.is_none_or(|one| one.issued <= pass.issued);
         let held = visit.own_pass().filter(is_current).map(|pass| pass.grade);
         let keeps_cookies = keeps_cookies(&visit.request);
+        if found.was_dropped {
+            let _ = visit.dropped.set(Dropped::Query);
+        } else if ticket.is_some() && !keeps_cookies && answer.ends_with(BY_WAITING_WITH_COOKIES) {
+            let _ = visit.dropped.set(Dropped::Cookies);
+        }
         // Waiting stands in for cookies and scripts, but not for the button.
         let waiting = ticket.filter(|ticket| {
             answer.ends_with(BY_WAITING) && visit.page_load && ticket.grade != Grade::ClickTicket
@@ -153,16 +172,16 @@ impl Judge<'_, '_> {
             _ if trial.is_some() => (Step::Admit(None), "a trial refuses nobody"),
             (_, Some(ticket)) => {
                 let again = if keeps_cookies { Step::Ask(Strength::Work) } else { Step::NoCookies };
-                if ticket.is_younger_than(RETRY_SECONDS - 1, self.now) {
+                if ticket.is_younger_than(WAITED_SECONDS, self.now) {
                     (again, "the browser cannot pass, and has not waited")
                 } else {
                     self.charge_site(BudgetKey::Waivers, WAIVERS, Cause::Waiver(again));
-                    self.plan.grants_waiver = true;
+                    self.plan.waived_page = Some(page.into());
                     (Step::Admit(None), "the browser cannot pass, and has waited")
                 }
             }
             (Some(_), None) => (Step::NoCookies, "the browser keeps no cookies"),
-            _ if challenges.was_just_asked(&visit.request, answer, self.now) => {
+            _ if challenges.was_just_asked(&visit.request, &found, self.now) => {
                 (Step::Failed, "the answer to a challenge is wrong or too old")
             }
             _ => (Step::Admit(None), "the URL holds an answer that is left over"),
@@ -181,4 +200,42 @@ impl Judge<'_, '_> {
 fn challenging(site: &Site) -> impl Iterator<Item = &Arc<Rule>> {
     let rules = site.own_rules.iter().chain(&site.before_robots).chain(&site.after_robots);
     rules.filter(|rule| rule.challenges())
+}
+
+/// Browsers give up after 20 redirects. Each replica counts by itself, so this allows for six.
+const MAX_REDIRECTS: u8 = 3;
+const MAX_PAGES: u8 = 6;
+
+/// Keeps a browser whose answers never arrive from going round for ever. Redirects give way to a
+/// page, whose answer also travels as the Referer. If that is dropped too, the pages stop.
+pub fn end_loops(ruling: Ruling, visit: &Visit, visitors: &Visitors, now: Moment) -> Ruling {
+    let (Some(exchange), request) = (&ruling.challenge, &visit.request) else { return ruling };
+    let key = visitors.key((visit.client_key(visitors), request.path()));
+    if exchange.answers {
+        visitors.forget_asks(key, now);
+        return ruling;
+    }
+    // People who share an address and open one link together are no loop.
+    let may_be_from_page = !request.headers.contains_key(header::REFERER)
+        && match request.header(&FETCH_SITE) {
+            Some(site) => site == b"same-origin",
+            None => !request.headers.contains_key(&FETCH_MODE),
+        };
+    let asks = || visitors.note_ask(key, request.target, now);
+    match exchange.step {
+        Step::Ask(Strength::Redirect) => match asks() {
+            ..=MAX_REDIRECTS => return ruling,
+            asks if asks <= MAX_PAGES || !may_be_from_page => {
+                let ticket_id = exchange.ticket_id;
+                return ruling.asking(Strength::Cookie, ticket_id);
+            }
+            _ => {}
+        },
+        Step::Ask(Strength::Cookie | Strength::Work)
+            if visit.page_load && may_be_from_page && asks() > MAX_PAGES => {}
+        _ => return ruling,
+    }
+    visitors.forget_asks(key, now);
+    let _ = visit.dropped.set(Dropped::Query);
+    Ruling::challenge(Step::Failed, visit, now, Reason::Fixed("no answer to the challenge arrives"))
 }

@@ -12,6 +12,7 @@ mod steps;
 mod trap;
 mod verdict;
 
+pub use self::challenge::end_loops;
 pub use self::effects::{Effects, PageCharge, RobotsEdit};
 pub use self::plan::Plan;
 pub use self::ruling::{Case, Reason, Ruling};

@@ -33,8 +33,8 @@ pub struct Plan<'a> {
     pub ruling: Option<Ruling>,
     pub effects: Option<Box<Effects>>,
     pub sanction: Option<Sanction>,
-    /// Whether the client's next request for this page needs no pass.
-    pub grants_waiver: bool,
+    /// The page for which the client's next request needs no pass.
+    pub waived_page: Option<Box<str>>,
     /// The id of the trial's ticket that the request answers, and whether that earned a pass.
     pub answer: Option<(u64, bool)>,
 }
@@ -94,7 +94,7 @@ impl<'a> Plan<'a> {
             Cause::Robots(line) => Ruling::limit(wait, Reason::Robots(line.clone())),
             Cause::Pass => Ruling::limit(wait, Reason::Fixed("[challenge] pass_limit")),
             Cause::Waiver(step) => {
-                self.grants_waiver = false;
+                self.waived_page = None;
                 let reason = "the browser cannot pass, and the share of such browsers is used up";
                 Ruling::challenge(step, visit, now, Reason::Fixed(reason))
             }

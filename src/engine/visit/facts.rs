@@ -7,7 +7,7 @@ use http::{HeaderName, header};
 use super::navigation;
 use super::posing::Posing;
 use crate::engine::agent::{Agent, Class, Identity, Methods};
-use crate::engine::challenge::Token;
+use crate::engine::challenge::{Dropped, Token};
 use crate::engine::net::{IpSet, networks};
 use crate::engine::policy::{
     Allow, Block, Kind, Policy, RobotsSource, Rule, Sanction, Site, Subject,
@@ -52,6 +52,8 @@ pub struct Visit<'a> {
     pub(super) pass: OnceLock<Option<Token>>,
     /// Set if a pass or ticket turned out to be signed with another key.
     pub saw_unknown_key: OnceLock<()>,
+    /// Set if a challenge showed that something in front drops part of a request.
+    pub dropped: OnceLock<Dropped>,
     /// Set if a rule turned on something that a log does not record.
     pub uncertain: OnceLock<&'static str>,
 }
@@ -87,6 +89,7 @@ impl<'a> Visit<'a> {
             waiver: None,
             pass: OnceLock::new(),
             saw_unknown_key: OnceLock::new(),
+            dropped: OnceLock::new(),
             uncertain: OnceLock::new(),
         };
         visit.read_agent();

@@ -20,6 +20,9 @@ pub fn is_page_load(visit: &Visit) -> bool {
     if visit.posing.is_some() {
         return true;
     }
+    if may_be_saved(request) {
+        return false;
+    }
     declared_top_level(request).unwrap_or_else(|| {
         if !request.knows(&header::ACCEPT) {
             return !crate::engine::request::names_asset(request.path());
@@ -50,6 +53,21 @@ fn asks_for_document(request: &Request) -> bool {
 pub fn may_want_document(request: &Request) -> bool {
     request.method == Method::GET
         && declared_top_level(request).unwrap_or_else(|| !is_scripted(request))
+}
+
+/// Firefox sends `<a download>` exactly as it sends a link, and shows no page in answer to it. So
+/// a file that another page of the site links to is that page's part, as its images are.
+fn may_be_saved(request: &Request) -> bool {
+    let is_other_page = |referer: &[u8]| {
+        let url = str::from_utf8(referer).ok().and_then(|url| Target::parse(url).ok());
+        url.is_some_and(|url| {
+            url.authority.eq_ignore_ascii_case(request.authority)
+                && url.path_and_query.split('?').next() != Some(request.path())
+        })
+    };
+    memchr::memmem::find(request.user_agent(), b" Gecko/").is_some()
+        && crate::engine::request::names_asset(request.path())
+        && request.header(&header::REFERER).is_some_and(is_other_page)
 }
 
 /// Whether the client chose to make this request, so that its address may answer for it. Anything
@@ -104,8 +122,9 @@ fn is_other_page_here(referer: &[u8], request: &Request) -> bool {
 fn declared_top_level(request: &Request) -> Option<bool> {
     let navigates = request.header(&FETCH_MODE).map(|mode| mode == b"navigate");
     match request.header(&FETCH_DEST) {
-        // A service worker that passes a page load on leaves it no destination.
-        Some(b"empty") => Some(navigates == Some(true)),
+        // A service worker that passes a page load on leaves it no destination. Nor has `<a download>`,
+        // which asks for no HTML.
+        Some(b"empty") => Some(navigates == Some(true) && accepts_html(request)),
         Some(destination) => Some(destination == b"document"),
         None => navigates,
     }

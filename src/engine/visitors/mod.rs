@@ -4,6 +4,7 @@
 //! `aliases` for it.
 
 mod aliases;
+mod asks;
 mod record;
 mod shared;
 mod stored;
@@ -21,6 +22,7 @@ use parking_lot::Mutex;
 
 use self::aliases::Alias;
 pub use self::aliases::{Found, Holder, SIGN_IN_SECONDS};
+use self::asks::Asks;
 pub use self::record::{Conduct, Shown};
 use self::record::{Record, second};
 pub use self::stored::{StoredVisitors, StoredVisitors1};
@@ -30,12 +32,13 @@ use crate::engine::shield::Past;
 use crate::engine::time::Moment;
 
 /// At most 28 MB: 524,000 records, of which an eighth stay open to strangers, 262,000 aliases
-/// and 16,000 walks.
+/// and 16,000 each of walks and unanswered challenges.
 #[derive(Debug)]
 pub struct Visitors {
     records: Table<Record>,
     aliases: Table<Alias>,
     walks: Table<Walk>,
+    asks: Table<Asks>,
     has_sign_ins: AtomicBool,
     /// The digests of sign-ins that other instances have yet to hear of. Set if there are others.
     outbox: OnceLock<Mutex<Vec<u64>>>,
@@ -53,12 +56,13 @@ impl Default for Visitors {
 }
 
 impl Visitors {
-    /// Takes the row counts for records, aliases and walks.
+    /// Takes the row counts for records, aliases, and walks and asks.
     pub fn with_rows([records, aliases, walks]: [usize; 3]) -> Self {
         Self {
             records: Table::new(records),
             aliases: Table::new(aliases),
             walks: Table::new(walks),
+            asks: Table::new(walks),
             has_sign_ins: false.into(),
             outbox: OnceLock::new(),
             privileges_until: 0.into(),
@@ -180,8 +184,11 @@ mod tests {
 
     #[test]
     fn it_has_a_fixed_size() {
-        let Visitors { records, aliases, walks, .. } = Visitors::default();
-        assert!(records.max_bytes() + aliases.max_bytes() + walks.max_bytes() <= 28_000_000);
+        let Visitors { records, aliases, walks, asks, .. } = Visitors::default();
+        assert!(
+            records.max_bytes() + aliases.max_bytes() + walks.max_bytes() + asks.max_bytes()
+                <= 28_000_000
+        );
     }
 
     #[test]

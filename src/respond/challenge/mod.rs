@@ -1,5 +1,6 @@
 //! The pages of a challenge.
 
+use std::fmt::Display;
 use std::sync::LazyLock;
 
 use axum::body::Body;
@@ -10,15 +11,20 @@ use super::language::{Html, Texts};
 use super::page::{self, Notice};
 use super::{NO_STORE, PLAIN_TEXT, made, redirect, with_header};
 use crate::engine::challenge::{
-    BY_CLICK, BY_REDIRECT, BY_WAITING, CARRIER_SECONDS, Challenges, Exchange, Grade, PARAMETER,
-    PASS_COOKIE, PROBE_COOKIE, PROVENANCE_PARAMETER, Provenance, RETRY_SECONDS, Step, Strength,
-    TICKET_SECONDS, Token,
+    BY_CLICK, BY_REDIRECT, BY_WAITING, BY_WAITING_WITH_COOKIES, CARRIER_SECONDS, CLICK_TYPE,
+    Challenges, Exchange, Grade, PARAMETER, PASS_COOKIE, PROBE_COOKIE, Provenance, RETRY_SECONDS,
+    Step, Strength, TICKET_SECONDS, Token, answer_url, probe_for,
 };
 use crate::engine::request::X_ROBOTS_TAG;
 
 /// Adds the fragment to the page's link or form, and follows it unless told to wait.
 const FOLLOW: &str = include_str!("follow.js");
-const SOLVE: &str = include_str!("solve.js");
+const SOLVE: &str = concat!(include_str!("follow.js"), include_str!("solve.js"));
+/// nginx by default answers 502 to a head of over 4 KB. The rest is for the headers that are added later.
+const MAX_HEAD: usize = 3800;
+/// The longest delay of a refresh that takes the page's place in Chromium's history. After a
+/// longer one, Back leads to that page, and so forward again.
+const IN_PLACE_SECONDS: u64 = 1;
 
 /// No script runs but ours. Styles and images are open to the site, for pages that users supply.
 /// It has no `form-action`, which browsers would also apply to the site's redirects after a click.
@@ -32,20 +38,18 @@ static POLICY: LazyLock<String> = LazyLock::new(|| {
 
 /// `restores` says whether the gate will be able to restore the next request's provenance.
 pub fn answer(exchange: &Exchange, notice: Notice, https: bool, restores: bool) -> Response<Body> {
-    let pages = Pages { exchange, challenges: &exchange.challenges, notice, https };
-    match exchange.step {
-        Step::Ask(strength) => pages.ask(strength),
-        Step::Script => made(StatusCode::OK, HeaderValue::from_static("text/javascript"), SOLVE),
-        Step::NoCookies => {
-            let ticket = pages.ticket(Grade::CookieTicket);
-            pages.retry(State::NoCookies, &format!("{ticket}{BY_WAITING}"))
-        }
-        Step::Busy => pages.retry(State::Busy, "again"),
-        Step::Failed => {
-            pages.page(State::Failed, |texts| link(&pages.answer_url("again"), &texts.try_again))
-        }
-        Step::Admit(pass) => pages.admit(pass, restores),
+    let challenges = &exchange.challenges;
+    let pages = Pages { exchange, challenges, notice, https, restores, is_long: false };
+    let response = pages.step();
+    if head_bytes(&response) <= MAX_HEAD {
+        response
+    } else {
+        Pages { is_long: true, ..pages }.step()
     }
+}
+
+fn head_bytes(response: &Response<Body>) -> usize {
+    response.headers().iter().map(|(name, value)| name.as_str().len() + value.len() + 4).sum()
 }
 
 /// Uses up the carrier that a request came with. A redirect hands its provenance on, since the
@@ -63,15 +67,17 @@ pub fn pass_carrier_on(
     };
     if let Some(next) = next() {
         provenance.allow_cookies_set_by(response.headers());
-        set_carrier(
-            response,
-            &provenance,
-            &next[Position::BeforePath..Position::AfterQuery],
-            https,
-        );
+        let target = &next[Position::BeforePath..Position::AfterQuery];
+        if head_bytes(response) + provenance.carrier(target, 0).1.len() > MAX_HEAD {
+            provenance.shorten();
+        }
+        set_carrier(response, &provenance, target, https);
         response.headers_mut().insert(header::CACHE_CONTROL, NO_STORE);
     }
-    set_cookie(response, &name, "", 0, https);
+    // It soon expires by itself, which is better than a 502.
+    if head_bytes(response) <= MAX_HEAD {
+        set_cookie(response, &name, "", 0, https);
+    }
 }
 
 fn set_carrier(response: &mut Response<Body>, provenance: &Provenance, target: &str, https: bool) {
@@ -90,6 +96,28 @@ fn link(url: &str, text: &Html) -> String {
     format!("<p><a id=\"crawlgate\" href=\"{url}\">{text}</a></p>")
 }
 
+fn refresh_tag(seconds: u64, url: &str) -> String {
+    let url = html_escape::encode_double_quoted_attribute(url);
+    format!("<meta http-equiv=\"refresh\" content=\"{seconds}; url={url}\">")
+}
+
+/// The script, with the texts that it shows if the page stays after its browser has passed.
+fn script(code: &str, attributes: &str, Texts { checked, if_file, .. }: &Texts) -> String {
+    format!(
+        "<script id=\"crawlgate-script\" data-checked=\"{checked}\" data-file=\"{if_file}\"{attributes}>{code}</script>\
+         <noscript><p>{if_file}</p></noscript>"
+    )
+}
+
+/// The answer is in the URL, since forward-auth sees no body.
+fn button(next: &str, texts @ Texts { proceed, .. }: &Texts) -> String {
+    let action = html_escape::encode_double_quoted_attribute(next);
+    format!(
+        "<form id=\"crawlgate\" method=\"post\" action=\"{action}\" enctype=\"{CLICK_TYPE}\"><button>{proceed}</button></form>{}",
+        script(FOLLOW, " data-wait", texts)
+    )
+}
+
 /// Which page is shown.
 #[derive(Clone, Copy)]
 enum State {
@@ -106,23 +134,21 @@ impl State {
     /// Its name, its heading, and the paragraphs below that.
     fn wording(self, texts: &Texts) -> (&'static str, &Html, String) {
         let Texts { checking, calculating, needs_script, allow_cookies, retries, .. } = texts;
-        let status = |text: &Html| format!("<p role=\"status\">{text}</p>");
+        // The script changes this paragraph, and the heading before it.
+        let status =
+            |text: &dyn Display| format!("<p id=\"crawlgate-text\" role=\"status\">{text}</p>");
         match self {
             Self::Cookie => ("cookie", &texts.moment, status(checking)),
             Self::Work => {
                 let notice = format!("<noscript><p><strong>{needs_script}</strong></p></noscript>");
-                (
-                    "work",
-                    &texts.moment,
-                    format!("<p role=\"status\">{checking} {calculating}</p>{notice}"),
-                )
+                ("work", &texts.moment, status(&format_args!("{checking} {calculating}")) + &notice)
             }
-            Self::Click => ("click", &texts.confirm, format!("<p>{}</p>", texts.press)),
-            Self::Confirm => ("confirm", &texts.confirm, String::new()),
+            Self::Click => ("click", &texts.confirm, status(&texts.press)),
+            Self::Confirm => ("confirm", &texts.confirm, status(&texts.from_elsewhere)),
             Self::NoCookies => (
                 "no-cookies",
                 &texts.needs_cookie,
-                format!("<p>{allow_cookies}</p>{}", status(retries)),
+                status(&format_args!("{allow_cookies} {retries}")),
             ),
             Self::Busy => ("busy", &texts.busy, status(retries)),
             Self::Failed => ("failed", &texts.failed, String::new()),
@@ -135,72 +161,148 @@ struct Pages<'a> {
     challenges: &'a Challenges,
     notice: Notice<'a>,
     https: bool,
+    restores: bool,
+    /// Whether the URL is too long for the response's head, so that a page must lead on.
+    is_long: bool,
 }
 
 impl Pages<'_> {
-    fn url_with(&self, parameters: &str) -> String {
-        let url = redirect::on_this_site(&self.exchange.target);
-        format!("{url}{}{parameters}", if url.contains('?') { '&' } else { '?' })
+    fn step(&self) -> Response<Body> {
+        match self.exchange.step {
+            Step::Ask(strength) => self.ask(strength),
+            Step::Script => {
+                made(StatusCode::OK, HeaderValue::from_static("text/javascript"), SOLVE)
+            }
+            Step::NoCookies => {
+                self.retry(State::NoCookies, &(self.ticket(Grade::CookieTicket) + BY_WAITING))
+            }
+            Step::Busy => self.retry(State::Busy, "again"),
+            Step::Failed if self.exchange.is_cut => {
+                self.page(State::Failed, |texts| format!("<p>{}.</p>", texts.needs_cookie))
+            }
+            Step::Failed => self.leading("again", |next| {
+                self.page(State::Failed, |texts| link(next, &texts.try_again))
+            }),
+            Step::Admit(pass) => self.admit(pass),
+        }
     }
 
-    /// Where one of our pages leads.
-    fn answer_url(&self, answer: &str) -> String {
-        let provenance = self.exchange.provenance.for_url();
-        let provenance = provenance.map(|text| format!("{PROVENANCE_PARAMETER}{text}&"));
-        self.url_with(&format!("{}{PARAMETER}{answer}", provenance.unwrap_or_default()))
+    /// A response that leads to the URL with this answer, and the cookies that must come back with it.
+    fn leading(
+        &self,
+        answer: &str,
+        respond: impl FnOnce(&str) -> Response<Body>,
+    ) -> Response<Body> {
+        let Exchange { target, provenance, step, .. } = self.exchange;
+        let by_page = Some(provenance).filter(|_| !answer.ends_with(BY_REDIRECT));
+        let (url, rest) =
+            answer_url(&redirect::on_this_site(target), by_page.and_then(Provenance::for_url));
+        let mut response = respond(&(url + answer));
+        if *step != Step::Failed {
+            set_cookie(&mut response, PROBE_COOKIE, &probe_for(answer), TICKET_SECONDS, self.https);
+            let referer = by_page.and_then(|provenance| provenance.referer_note(target));
+            self.set_notes(&mut response, &Vec::from_iter(referer.into_iter().chain(rest)));
+        }
+        response
     }
 
-    fn admit(&self, pass: Option<Token>, restores: bool) -> Response<Body> {
+    fn set_notes(&self, response: &mut Response<Body>, notes: &[(String, String)]) {
+        for (name, value) in notes {
+            set_cookie(response, name, value, TICKET_SECONDS, self.https);
+        }
+        for name in
+            self.exchange.spent.iter().filter(|&name| notes.iter().all(|note| note.0 != *name))
+        {
+            set_cookie(response, name, "", 0, self.https);
+        }
+    }
+
+    fn admit(&self, pass: Option<Token>) -> Response<Body> {
         let Exchange { target, provenance, audience, .. } = self.exchange;
         let url = redirect::on_this_site(target);
-        let mut response = if self.exchange.is_foreign && !(restores && self.exchange.keeps_cookies)
-        {
+        let from_page = self.exchange.from_page || self.is_long;
+        let is_restored = self.restores && self.exchange.keeps_cookies;
+        let mut response = if from_page && self.exchange.is_foreign && !is_restored {
             // Only the visitor's own click may make another site's request look like this one's.
             self.page(State::Confirm, |texts| {
-                format!("{}<script data-wait>{FOLLOW}</script>", link(&url, &texts.proceed))
+                link(&url, &texts.proceed) + &script(FOLLOW, " data-wait", texts)
             })
+        } else if self.is_long {
+            self.moment(&url)
         } else {
-            with_header(made(StatusCode::SEE_OTHER, PLAIN_TEXT, ""), header::LOCATION, url)
+            let back =
+                with_header(made(StatusCode::SEE_OTHER, PLAIN_TEXT, ""), header::LOCATION, url);
+            match self.exchange.is_at_answer {
+                true => with_header(back, header::REFERRER_POLICY, "strict-origin"),
+                false => back,
+            }
         };
         if let Some(pass) = pass {
             let text = self.challenges.signer.sign(pass, audience);
             let seconds = self.challenges.seconds_valid(pass.grade);
             set_cookie(&mut response, PASS_COOKIE, &text, seconds, self.https);
         }
-        if self.exchange.from_page && restores {
+        if from_page && self.restores {
             set_carrier(&mut response, provenance, target, self.https);
         }
+        self.set_notes(&mut response, &[]);
         response
     }
 
     fn ticket(&self, grade: Grade) -> String {
         let id = self.exchange.ticket_id.unwrap_or_else(|| Token::plain_id(fastrand::u64(..)));
-        let ticket = Token { grade, id, issued: self.exchange.now.seconds() };
+        let ticket = Token { grade, id, issued: self.exchange.issued };
         self.challenges.signer.sign(ticket, &self.exchange.audience)
-    }
-
-    /// A page that gives this answer after a while. Its script is a little sooner, and keeps the fragment.
-    fn retry(&self, state: State, answer: &str) -> Response<Body> {
-        let next = self.answer_url(answer);
-        let mut page = self.page(state, |texts| {
-            let link = link(&next, &texts.try_again);
-            format!("{link}<script data-delay=\"{RETRY_SECONDS}\">{FOLLOW}</script>")
-        });
-        page.headers_mut().insert(header::RETRY_AFTER, RETRY_SECONDS.into());
-        self.with_probe(
-            with_header(page, header::REFRESH, format!("{RETRY_SECONDS}; url={next}")),
-            answer,
-        )
-    }
-
-    fn with_probe(&self, mut response: Response<Body>, answer: &str) -> Response<Body> {
-        let probe = self.exchange.provenance.for_probe(&self.exchange.target, answer);
-        set_cookie(&mut response, PROBE_COOKIE, &probe, TICKET_SECONDS, self.https);
-        response
     }
 
     // Each refresh names a URL, which loses the fragment unless the script is first. One without a URL
     // is no way out: on a URL with a fragment, browsers only scroll, and the page would stay for ever.
+    fn refreshing(
+        &self,
+        state: State,
+        seconds: u64,
+        next: &str,
+        controls: impl FnOnce(&Texts) -> String,
+    ) -> Response<Body> {
+        match self.is_long {
+            true => self.page(state, |texts| controls(texts) + &refresh_tag(seconds, next)),
+            false => with_header(
+                self.page(state, controls),
+                header::REFRESH,
+                format!("{seconds}; url={next}"),
+            ),
+        }
+    }
+
+    /// A page that leads on at once.
+    fn moment(&self, next: &str) -> Response<Body> {
+        self.refreshing(State::Cookie, 0, next, |texts| {
+            link(next, &texts.proceed) + &script(FOLLOW, "", texts)
+        })
+    }
+
+    /// A page that gives this answer after a while. Its script is a little sooner, and keeps the fragment.
+    fn retry(&self, state: State, answer: &str) -> Response<Body> {
+        let controls = |next: &str, texts @ Texts { moment, cookie_lost, retries, .. }: &Texts| {
+            let (link, delay) =
+                (link(next, &texts.try_again), format!(" data-delay=\"{RETRY_SECONDS}\""));
+            if matches!(state, State::Busy) {
+                return format!("{link}<script id=\"crawlgate-script\"{delay}>{FOLLOW}</script>");
+            }
+            let lost = format!(
+                "{delay} data-moment=\"{moment}\" data-lost=\"{cookie_lost} {retries}\" data-kept=\"{BY_WAITING_WITH_COOKIES}\""
+            );
+            let (script, sooner) =
+                (script(FOLLOW, &lost, texts), refresh_tag(IN_PLACE_SECONDS, next));
+            format!("{link}{script}<noscript>{sooner}</noscript>")
+        };
+        let mut page = self.leading(answer, |next| {
+            self.refreshing(state, RETRY_SECONDS, next, |texts| controls(next, texts))
+        });
+        page.headers_mut().insert(header::RETRY_AFTER, RETRY_SECONDS.into());
+        page
+    }
+
     fn ask(&self, strength: Strength) -> Response<Body> {
         let ticket = self.ticket(match strength {
             Strength::Redirect => Grade::RedirectTicket,
@@ -208,47 +310,37 @@ impl Pages<'_> {
             Strength::Work => Grade::WorkTicket,
             Strength::Click => Grade::ClickTicket,
         });
-        let response = match strength {
-            Strength::Redirect => {
-                let next = self.url_with(&format!("{PARAMETER}{ticket}{BY_REDIRECT}"));
+        match strength {
+            Strength::Redirect if !self.is_long => self.leading(&(ticket + BY_REDIRECT), |next| {
                 with_header(
                     made(StatusCode::TEMPORARY_REDIRECT, PLAIN_TEXT, ""),
                     header::LOCATION,
                     next,
                 )
+            }),
+            Strength::Redirect | Strength::Cookie => {
+                self.leading(&ticket, |next| self.moment(next))
             }
-            Strength::Cookie => {
-                let next = self.answer_url(&ticket);
-                let page = self.page(State::Cookie, |texts| {
-                    format!("{}<script>{FOLLOW}</script>", link(&next, &texts.proceed))
-                });
-                with_header(page, header::REFRESH, format!("0; url={next}"))
-            }
-            Strength::Work => self.page(State::Work, |texts| self.solver(&ticket, texts)),
-            Strength::Click => self.page(State::Click, |texts| self.button(&ticket, texts)),
-        };
-        self.with_probe(response, &ticket)
+            Strength::Work => self
+                .leading(&ticket, |next| self.page(State::Work, |texts| self.solver(next, texts))),
+            Strength::Click => self.leading(&(ticket + BY_CLICK), |next| {
+                self.page(State::Click, |texts| button(next, texts))
+            }),
+        }
     }
 
-    /// The answer is in the URL, since forward-auth sees no body.
-    fn button(&self, ticket: &str, Texts { proceed, .. }: &Texts) -> String {
-        let next = self.answer_url(&format!("{ticket}{BY_CLICK}"));
-        let action = html_escape::encode_double_quoted_attribute(&next);
-        format!(
-            "<form id=\"crawlgate\" method=\"post\" action=\"{action}\"><button>{proceed}</button></form>\
-             <script data-wait>{FOLLOW}</script>"
-        )
-    }
-
-    fn solver(&self, ticket: &str, Texts { calculating, try_again, .. }: &Texts) -> String {
-        let (next, bits) = (self.answer_url(ticket), self.challenges.difficulty);
-        let link = html_escape::encode_double_quoted_attribute(&next);
+    fn solver(&self, next: &str, texts @ Texts { calculating, try_again, .. }: &Texts) -> String {
+        let (link, bits) =
+            (html_escape::encode_double_quoted_attribute(next), self.challenges.difficulty);
+        let (script, refresh) = (
+            script(SOLVE, "", texts),
+            refresh_tag(IN_PLACE_SECONDS, &format!("{next}{BY_WAITING}")),
+        );
         // The second copy of the script is for a proxy in front that forbids inline ones.
         format!(
             "<progress id=\"crawlgate\" aria-label=\"{calculating}\" data-next=\"{link}\" data-bits=\"{bits}\" hidden></progress>\
-             <script>{SOLVE}</script><script src=\"?{PARAMETER}script\" async></script>\
-             <noscript><meta http-equiv=\"refresh\" content=\"{RETRY_SECONDS}; url={link}{BY_WAITING}\">\
-             <p><a href=\"{link}{BY_WAITING}\">{try_again}</a></p></noscript>"
+             {script}<script src=\"?{PARAMETER}script\" async></script>\
+             <noscript>{refresh}<p><a href=\"{link}{BY_WAITING}\">{try_again}</a></p></noscript>"
         )
     }
 
@@ -257,7 +349,14 @@ impl Pages<'_> {
             Texts::accepted_by(self.exchange.languages.as_ref().map_or(b"", HeaderValue::as_bytes));
         let (state, title, paragraphs) = state.wording(texts);
         let is_end = matches!(self.exchange.step, Step::Failed | Step::Busy | Step::NoCookies);
-        let controls = controls(texts) + &self.notice.html(texts, is_end);
+        // An answer may have to travel as the Referer, whatever a proxy in front says, but not to the site.
+        let policy = if matches!(self.exchange.step, Step::Admit(_)) {
+            "strict-origin"
+        } else {
+            "same-origin"
+        };
+        let (controls, notice) = (controls(texts), self.notice.html(texts, is_end));
+        let controls = format!("<meta name=\"referrer\" content=\"{policy}\">{controls}{notice}");
         let content = page::Content { state, title, paragraphs: &paragraphs, controls: &controls };
         let response =
             content.respond(StatusCode::TOO_MANY_REQUESTS, self.challenges.page.as_deref(), texts);

@@ -1,8 +1,7 @@
 // @ts-check
 (function () {
   const control = /** @type {HTMLElement} */ (document.getElementById("crawlgate"));
-  if (control.dataset.started) return;
-  control.dataset.started = "yes";
+  if (!control.hidden) return;
   const next = control.dataset.next ?? "";
   control.hidden = false;
 
@@ -45,7 +44,8 @@
   let counter = 0;
   (function search() {
     for (const pause = Date.now() + 100; counter % 512 || Date.now() < pause; counter++)
-      if (Math.clz32(hash(ticket + "." + counter)) >= bits) return location.replace(next + "." + counter + location.hash);
+      if (Math.clz32(hash(ticket + "." + counter)) >= bits)
+        return void control.dispatchEvent(new CustomEvent("solved", { detail: next + "." + counter }));
     setTimeout(search);
   })();
 })();
