@@ -23,7 +23,6 @@ pub struct Record {
     with_query: bool,
     /// The site's scope.
     pub(crate) site: u64,
-    pub(crate) catalogued: bool,
     pub(crate) page_load: bool,
     pub(crate) status: Option<StatusCode>,
     pub(crate) bytes: u64,
@@ -54,7 +53,6 @@ impl Record {
             verdict: Verdict::new(visit, Ruling::allow("the client left before the decision")),
             texts: (parts.concat(), ends),
             site: visit.site.scope,
-            catalogued: visit.agent.entry.is_some(),
             page_load: visit.page_load,
             status: None,
             bytes: 0,
@@ -70,7 +68,7 @@ impl Record {
 
     pub(crate) fn decided(&mut self, visit: &Visit, verdict: &Verdict) {
         self.verdict = verdict.clone();
-        (self.catalogued, self.page_load) = (visit.agent.entry.is_some(), visit.page_load);
+        self.page_load = visit.page_load;
     }
 
     fn part(&self, index: usize) -> &[u8] {

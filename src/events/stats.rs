@@ -169,7 +169,7 @@ impl Stats {
             );
             counts.violations.fetch_add(broken_line.is_some().into(), Relaxed);
         };
-        if record.catalogued {
+        if verdict.catalogued {
             add(&self.catalogued.entry(key).or_default());
         } else {
             let Ok(counts) = self.uncatalogued.get_or_insert_with(&key, fresh);

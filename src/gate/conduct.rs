@@ -7,7 +7,7 @@ use crate::engine::decide::shield::Sight;
 use crate::engine::decide::{Reason, Ruling};
 use crate::engine::policy::{Action, Mode};
 use crate::engine::request::list_items;
-use crate::engine::robots::Line;
+use crate::engine::robots::{Author, Line};
 use crate::engine::time::Moment;
 use crate::engine::visit::Visit;
 use crate::engine::visit::conduct::{self, Evidence};
@@ -18,7 +18,7 @@ use crate::state::State;
 pub struct PageRequest {
     client: u64,
     page: u16,
-    /// The `*` group's line that disallows it, for a client that no catalogue knows.
+    /// The site's own line for `*` that disallows it, for a client that no catalogue knows.
     disallowed_by: Option<Line>,
     pub is_enforced: bool,
 }
@@ -73,8 +73,9 @@ pub(super) fn observe(
             let request = PageRequest {
                 client,
                 page: state.visitors.key(&conduct::page_identity(target)[..]) as u16,
-                disallowed_by: robots
-                    .and_then(|robots| robots.star().refusal(&visit.path).cloned()),
+                disallowed_by: robots.and_then(|robots| {
+                    robots.star().up_to(Author::App).refusal(&visit.path).cloned()
+                }),
                 is_enforced: visit.site.mode == Mode::Enforce,
             };
             if context.sight != Some(Sight::Requests) {

@@ -134,7 +134,9 @@ impl Row {
     pub fn is_bounded(&self) -> bool {
         match self.topic {
             Topic::Traffic | Topic::Observed | Topic::Copies | Topic::Waits => true,
-            Topic::Crawlers => self.labels[1] != Class::Crawler.as_str(),
+            Topic::Crawlers => {
+                self.labels[1] != Class::Crawler.as_str() && self.labels[2].is_empty()
+            }
             _ => false,
         }
     }
@@ -172,7 +174,10 @@ impl Totals {
         self.add_traffic(seen, who);
         self.add_url(seen, who);
         if let Some(name) = &verdict.crawler {
-            self.count(seen, Topic::Crawlers, (name, class), || labels([name, class.as_str()]));
+            let source = if class == Class::Ai && !verdict.catalogued { "guessed" } else { "" };
+            self.count(seen, Topic::Crawlers, (name, class), || {
+                labels([name, class.as_str(), source])
+            });
         }
         if verdict.identity == Identity::Impostor {
             self.count(seen, Topic::Impostors, (&verdict.crawler, client), || {

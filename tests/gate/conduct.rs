@@ -74,6 +74,23 @@ async fn people_feeds_apis_packages_and_polls_never_count() {
 }
 
 #[tokio::test]
+async fn cache_warmers_and_editors_browsers_get_what_people_get() {
+    for agent in [
+        "lscache_runner",
+        "Mozilla/5.0 (iPhone) AppleWebKit/605.1.15 Mobile lscache_walker",
+        "W3 Total Cache",
+        "WP Fastest Cache Preload iPhone Mobile Bot",
+        "Acme Cache Warmer Bot/1.0",
+        "acme-preload-crawler",
+        "URL/Emacs Emacs/30.1 (X11; x86_64-pc-linux-gnu)",
+    ] {
+        let app = gated_pages("");
+        assert_eq!(served(&app, |n| get(agent, &format!("/private/{n}"))).await, 45, "{agent}");
+        assert_has(&get(agent, "/").to(&app).await.text, &["ann@"]);
+    }
+}
+
+#[tokio::test]
 async fn an_uncatalogued_client_that_has_read_robots_txt_gets_no_disallowed_page() {
     let app = gated_pages("");
     for (agent, status) in [(UNKNOWN, 403), (CURL, 200)] {

@@ -75,6 +75,7 @@ async fn in_a_flood_the_totals_stay_exact_and_a_persons_one_refusal_is_kept() {
         let address = format!("11.{}.{}.1", n / 250, n % 250);
         let ask = match n {
             5000 => page_load("/").from(&address),
+            ..2500 => get(&format!("Invented{n}Bot/1 (AI)"), &format!("/{n}")).from(&address),
             _ => get(&format!("Invented{n}Bot/1"), &format!("/{n}")).from(&address),
         };
         references.push(client.send(ask).await.header("crawlgate-reference").to_owned());

@@ -82,6 +82,56 @@ fn agent_files_block_their_names_and_never_browsers() {
 }
 
 #[test]
+fn no_name_from_a_file_blocks_a_persons_browser_or_device() {
+    let phone = |model: &str, rest: &str| {
+        format!(
+            "Mozilla/5.0 (Linux; Android 13; {model}) AppleWebKit/537.36 Chrome/140.0 Mobile Safari/537.36 {rest}"
+        )
+    };
+    let list = "MicroMessenger\nTitan\nWren*\nSpider\nAcmeGrabber\nokhttp";
+    let files = [("crawlgate.toml", "block.agent_files = ['list']"), ("list", list)];
+    for (agent, action) in [
+        (phone("K", "MicroMessenger/8.0"), "allow"),
+        (phone("Titan", ""), "allow"),
+        (phone("K", "Spider Solitaire/2"), "allow"),
+        (format!("{CHROME} WrenBrowser/3"), "allow"),
+        ("Dalvik/2.1.0 (Linux; U; Android 13; Titan Build/TP1A)".into(), "allow"),
+        ("Podcasts/4 (Titan; Android 13)".into(), "allow"),
+        ("Titan/7 CFNetwork/1490 Darwin/23.2.0".into(), "allow"),
+        (phone("Titan", "AcmeGrabber/2"), "block"),
+        (phone("K", "(compatible; Titan/1.0)"), "block"),
+        (format!("{CHROME} AcmeGrabber/2"), "block"),
+        ("Titan/1.0".into(), "block"),
+        ("okhttp/4.12.0".into(), "block"),
+    ] {
+        assert_eq!(actions(&files, &[from(&agent, "192.0.2.1", "/")]), [action], "{agent}");
+    }
+    assert_has(&Folder::with(&files).crawlgate(&["check"]).out, &["`MicroMessenger` is skipped"]);
+}
+
+#[test]
+fn blocking_ai_covers_crawlers_that_only_say_whom_they_work_for() {
+    let files = [("crawlgate.toml", "block.classes = ['ai']")];
+    for (agent, action) in [
+        ("Mozilla/5.0 (compatible; xAI-Bot/1.0)", "block"),
+        ("QwenBot/2", "block"),
+        ("WrenBot/1.0 (+https://www.anthropic.com/bot)", "block"),
+        ("Wren-LLM-Crawler/1.0", "block"),
+        ("WrenBot/1.0 (+https://wren.ai/bot)", "allow"),
+        ("WrenBot/1.0 (claude@wren.example)", "allow"),
+        ("Wren-AI-SearchBot/1.0", "allow"),
+        ("WrenBot/1.0 (like GPTBot)", "allow"),
+        ("ThaiBot/1.0", "allow"),
+        ("OpenAI/Python 1.50", "allow"),
+    ] {
+        assert_eq!(actions(&files, &[from(agent, "192.0.2.1", "/")]), [action], "{agent}");
+    }
+    let integration =
+        json!({ "ua": "Wren-AI-Bot/1", "url": "/", "headers": { "authorization": "Bearer a" } });
+    assert_eq!(actions(&files, &[integration]), ["allow"]);
+}
+
+#[test]
 fn an_exception_needs_proof_where_there_can_be_one() {
     let config = "block = { classes = ['ai'], except = ['gptbot', 'Acme'], ips = ['192.0.2.9'] }
         verify.ranges.GPTBot = 'ranges'

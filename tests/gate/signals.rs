@@ -14,6 +14,8 @@ async fn a_signal_refuses_the_class_whose_purpose_it_names() {
         ("Content-Usage: train-ai=n\nContent-Usage: /open/ train-ai=y", "/open/a", &[]),
         ("Content-Usage: train-ai=n\nContent-Usage: /open/ train-ai=y", "/open/../a", &[GPTBOT]),
         ("Content-Usage: train-ai=y\nContent-Usage: train-ai=n", "/", &[GPTBOT]),
+        ("Content-Usage: train-ai=n, train-ai=y", "/", &[]),
+        ("Content-Usage: train-ai=y, train-ai=n", "/", &[GPTBOT]),
         ("Content-Signal: ai-train=no\nUser-agent: GPTBot\nAllow: /", "/", &[]),
         ("Content-Signal: ai-train=yes\nUser-agent: GPTBot\nDisallow: /", "/", &[GPTBOT]),
         ("Content-Signal: ai-train=no", "/robots.txt", &[]),

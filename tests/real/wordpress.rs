@@ -52,6 +52,22 @@ pub fn install(folder: &Folder, settings: &str) -> Server {
     server
 }
 
+/// Starts four workers.
+pub async fn php_fpm(folder: &Folder, address: SocketAddr) -> Group {
+    eventually("earlier workers end", async || TcpStream::connect(address).is_err()).await;
+    let config = format!(
+        "[global]\nerror_log = {}\n[www]\nlisten = {address}\npm = static\npm.max_children = 4\n",
+        folder.path("fpm.log").display(),
+    );
+    folder.write("fpm.conf", config);
+    let program = glob::glob("/usr/sbin/php-fpm*").unwrap().flatten().next();
+    let program = program.expect(".ci/install installs PHP-FPM");
+    let mut command = folder.command(program.to_str().unwrap(), &["-FR", "-y", "fpm.conf"]);
+    let workers = Group::spawn(folder, "fpm", &mut command);
+    eventually("PHP-FPM listens", async || TcpStream::connect(address).is_ok()).await;
+    workers
+}
+
 fn run(folder: &Folder, script: &str) {
     let ran = folder.run("sh", &["-ec", script]);
     assert_eq!(ran.code, 0, "{script} (.ci/install installs WordPress): {}{}", ran.out, ran.err);
@@ -87,22 +103,8 @@ impl Blog {
         Self { _database: database, php: free_address(), folder }
     }
 
-    /// Starts four workers.
     pub async fn listen(&self) -> Group {
-        eventually("earlier workers end", async || TcpStream::connect(self.php).is_err()).await;
-        let config = format!(
-            "[global]\nerror_log = {}\n[www]\nlisten = {}\npm = static\npm.max_children = 4\n",
-            self.folder.path("fpm.log").display(),
-            self.php
-        );
-        self.folder.write("fpm.conf", config);
-        let program = glob::glob("/usr/sbin/php-fpm*").unwrap().flatten().next();
-        let program = program.expect(".ci/install installs PHP-FPM");
-        let mut command =
-            self.folder.command(program.to_str().unwrap(), &["-FR", "-y", "fpm.conf"]);
-        let workers = Group::spawn(&self.folder, "fpm", &mut command);
-        eventually("PHP-FPM listens", async || TcpStream::connect(self.php).is_ok()).await;
-        workers
+        php_fpm(&self.folder, self.php).await
     }
 
     /// What nginx's `server` block needs.

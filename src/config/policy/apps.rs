@@ -85,8 +85,10 @@ fn compile(default_name: &str, file: &AppFile) -> Arc<App> {
         routes: Routes {
             costly: values(&file.costly).map(|pattern| pattern.0).collect(),
             allow: values(&file.allow).map(|pattern| pattern.0).collect(),
+            stock: values(&file.stock).map(|pattern| pattern.0).collect(),
         },
         sessions: (!file.sessions.is_empty()).then(|| values(&file.sessions).collect()),
-        programs: values(&file.programs).collect(),
+        programs: values(&file.programs).filter(|one| !one.reaches_query()).collect(),
+        program_queries: values(&file.programs).filter(|one| one.reaches_query()).collect(),
     })
 }

@@ -14,6 +14,7 @@ pub struct AppFile {
     pub also: Vec<String>,
     pub costly: List<RobotsPattern>,
     pub allow: List<RobotsPattern>,
+    pub stock: List<RobotsPattern>,
     pub sessions: List<CookiePattern>,
     pub programs: List<PathPattern>,
     pub signs: Vec<String>,

@@ -9,7 +9,7 @@ named_enum! {
         Browser = "browser",
         /// Command-line tools, libraries, apps, webhooks and anything unrecognised.
         Tool = "tool",
-        /// Uptime checks.
+        /// Uptime checks and cache warmers.
         Monitor = "monitor",
         /// Feed and podcast readers.
         Feed = "feed",

@@ -4,7 +4,7 @@ use compact_str::CompactString;
 
 use super::catalogue::{Catalogue, Entry, Quirk};
 use super::class::Class;
-use super::guess::{Guess, guess, is_app_or_device_name};
+use super::guess::{Guess, guess, is_app_or_device_name, is_on_device, works_for_ai};
 use crate::engine::text::Words;
 
 #[derive(Clone, Debug)]
@@ -32,7 +32,8 @@ impl<'p> Agent<'p> {
             }
             (Guess::Crawler { name, mailbox, .. }, _) => {
                 let at = |span| CompactString::from_utf8_lossy(text.get(span).unwrap_or_default());
-                let crawler = |name| Self { class: Class::Crawler, name: Some(name), entry: None };
+                let class = if works_for_ai(words) { Class::Ai } else { Class::Crawler };
+                let crawler = |name| Self { class, name: Some(name), entry: None };
                 let name = at(name);
                 // A library under its own name (`Screaming Spider`) stays that library, unless its
                 // mailbox names the robot that uses it.
@@ -62,6 +63,11 @@ impl<'p> Agent<'p> {
 
     pub fn has(&self, quirk: Quirk) -> bool {
         self.entry.is_some_and(|entry| entry.has(quirk))
+    }
+
+    /// Whether a `name` among its `words` may be that of a person's browser, app or device.
+    pub fn is_personal(&self, words: &Words, name: &str) -> bool {
+        self.class == Class::Browser || (!self.class.crawls() && is_on_device(words, name))
     }
 
     /// Whether robots.txt's `*` group binds it where no group names it.

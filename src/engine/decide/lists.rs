@@ -43,7 +43,9 @@ fn by_kind(block: &Block, visit: &Visit) -> Option<Reason> {
     if block.classes.contains(&class) {
         return Some(Reason::Listed("classes", class.as_str().into()));
     }
-    let entry = block.agent_lists.iter().find_map(|list| list.find_agent(&visit.words))?;
+    let is_personal = |name: &str| visit.agent.is_personal(&visit.words, name);
+    let entry =
+        block.agent_lists.iter().find_map(|list| list.find_agent(&visit.words, is_personal))?;
     Some(Reason::Listed("agent_files", entry.into()))
 }
 

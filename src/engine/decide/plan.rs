@@ -18,6 +18,8 @@ pub enum Cause<'a> {
     /// 429, or a challenge of this strength.
     Rule(&'a Rule, &'a Limit, Option<Strength>),
     Robots(&'a Line),
+    /// A profile's line, which only slows a client that is not known to crawl.
+    Route(&'a Line),
     Pass,
     /// This lesser pass is issued instead.
     NewPass(Token),
@@ -92,6 +94,10 @@ impl<'a> Plan<'a> {
                 }
             }
             Cause::Robots(line) => Ruling::limit(wait, Reason::Robots(line.clone())),
+            Cause::Route(line) => {
+                let reason = format!("too fast on the app's costly routes (robots.txt {line})");
+                Ruling::limit(wait, Reason::Text(reason))
+            }
             Cause::Pass => Ruling::limit(wait, Reason::Fixed("[challenge] pass_limit")),
             Cause::Waiver(step) => {
                 self.waived_page = None;

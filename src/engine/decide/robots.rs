@@ -9,11 +9,15 @@ use super::steps::Judge;
 use super::{Reason, Ruling};
 use crate::engine::agent::Quirk;
 use crate::engine::limit::Quota;
-use crate::engine::robots::Section;
+use crate::engine::robots::{Author, Line, Section};
 use crate::engine::visit::Visit;
 
 /// The most that a `*` group delays a search engine.
 const MAX_STAR_DELAY: Duration = Duration::from_secs(30);
+/// The pace on a profile's routes for a client that is not known to crawl: enough for the searches of
+/// a metasearch engine's users, and a fraction of one worker for the site.
+const ROUTE_INTERVAL: Duration = Duration::from_secs(2);
+const ROUTE_BURST: u32 = 20;
 const UNCHARGED_EXTENSIONS: [&str; 8] = ["css", "js", "mjs", "woff", "woff2", "ttf", "otf", "eot"];
 
 impl<'a> Judge<'a, '_> {
@@ -31,12 +35,22 @@ impl<'a> Judge<'a, '_> {
             self.trace.note("robots.txt", || "its paths and hours bind only GET and HEAD");
             return if visit.agent.class.crawls() { self.pace(section) } else { Continue(()) };
         }
-        let ruling = section.with_routes(visit.is_bound_by_routes(&visit.path)).ruling(&visit.path);
+        let lines = section.up_to(visit.last_author());
+        // The site's own refusal comes first, since the profile's lines may repeat it.
+        let own = lines.up_to(Author::App).ruling(&visit.path);
+        let is_profiles = visit.site.app.is_some() && own.is_none_or(|own| own.allows);
+        let mut ruling = if is_profiles { lines.ruling(&visit.path) } else { own };
         self.trace.note("robots.txt", || {
             let line =
                 ruling.map_or("no line matches".to_owned(), |ruling| ruling.line.to_string());
             format!("group `{}`, {line}", section.name.unwrap_or("*"))
         });
+        if is_profiles
+            && !visit.is_known_crawler()
+            && let Some(route) = ruling.take_if(|ruling| !ruling.allows)
+        {
+            self.pace_route(route.line);
+        }
         match ruling {
             // The client chooses `Accept`, so the site's answer has the last word.
             Some(ruling) if !ruling.allows && section.name.is_none() && visit.may_federate() => {
@@ -55,6 +69,19 @@ impl<'a> Judge<'a, '_> {
                 None => self.pace(section),
             },
         }
+    }
+
+    /// The owner did not write this line, so it refuses nobody on a guess.
+    fn pace_route(&mut self, line: &'a Line) {
+        let visit = self.visit;
+        self.trace.note("app", || {
+            format!("not a catalogued crawler, so it gets one such request in {ROUTE_INTERVAL:?}")
+        });
+        let name = visit.agent.name.as_deref().unwrap_or_default();
+        // Another scope than that of robots.txt's own pace.
+        let budget =
+            visit.crawler_budget(!visit.site.scope, name, Quota::new(ROUTE_INTERVAL, ROUTE_BURST));
+        self.plan.charge_with_network(budget, visit, Cause::Route(line));
     }
 
     fn pace(&mut self, section: Section<'a>) -> ControlFlow<Ruling> {

@@ -20,6 +20,7 @@ use crate::engine::visit::{Visit, navigation};
 pub struct Verdict {
     pub(crate) class: Class,
     pub(crate) crawler: Option<CompactString>,
+    pub(crate) catalogued: bool,
     pub(crate) identity: Identity,
     pub(crate) posing: bool,
     pub(crate) client: Option<IpAddr>,
@@ -95,6 +96,7 @@ impl Verdict {
                 || (visit.request.known != Known::All && ruling.action == Action::Challenge),
             class: visit.agent.class,
             crawler: visit.agent.name.clone(),
+            catalogued: visit.agent.entry.is_some(),
             identity: visit.identity,
             posing: visit.posing.is_some(),
             client: visit.client.address,
@@ -149,6 +151,7 @@ impl Verdict {
         Self {
             class,
             crawler: None,
+            catalogued: false,
             identity: Identity::Unverified,
             posing: false,
             client: None,

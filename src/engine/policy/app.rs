@@ -11,6 +11,8 @@ pub struct App {
     pub routes: Routes,
     /// The default of `[shield] sessions`.
     pub sessions: Option<Arc<[CookiePattern]>>,
-    /// What the app's own programs fetch.
+    /// The paths that the app's own programs fetch. No query can make a URL match these.
     pub programs: PathSet,
+    /// The same, where the pattern is about the query.
+    pub program_queries: PathSet,
 }

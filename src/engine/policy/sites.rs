@@ -155,7 +155,10 @@ impl Block {
             blocks.iter().any(|block| block.excepts(entry.map_or(name, |entry| &entry.name)));
         blocks.iter().any(|block| {
             let by_kind = entry.is_some_and(|entry| block.classes.contains(&entry.class))
-                || block.agent_lists.iter().any(|list| list.find_agent(&words).is_some());
+                || block
+                    .agent_lists
+                    .iter()
+                    .any(|list| list.find_agent(&words, |_| false).is_some());
             (by_kind && !is_excepted) || block.agents.find(&words).is_some()
         })
     }

@@ -13,6 +13,8 @@ const HEADINGS: [&str; 7] =
 #[derive(Debug)]
 pub struct Agents {
     pub names: AgentList,
+    /// Those that hold even in a person's browser or device, which may be called anything else.
+    pub takers: AgentList,
     /// Left out, since they match browsers or search engines.
     pub too_broad: Vec<AgentPattern>,
 }
@@ -24,7 +26,8 @@ impl Agents {
         let all = if is_json { from_json(&text) } else { from_lines(&text) }?;
         let (names, too_broad): (Vec<_>, _) =
             all.into_iter().partition(|name| name.bystanders().is_none());
-        Ok(Self { names: names.into_iter().collect(), too_broad })
+        let takers = names.iter().filter(|name| name.names_taker()).cloned().collect();
+        Ok(Self { names: names.into_iter().collect(), takers, too_broad })
     }
 }
 

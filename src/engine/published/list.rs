@@ -119,12 +119,12 @@ impl PublishedList {
         }
     }
 
-    /// Its entry that the User-Agent matches.
-    pub fn find_agent(&self, words: &Words) -> Option<String> {
-        match &self.snapshot.load().as_deref()?.content {
-            Content::Agents(agents) => agents.names.find(words).map(str::to_owned),
-            _ => None,
-        }
+    /// Its entry that the User-Agent matches, unless that may just be what a person uses.
+    pub fn find_agent(&self, words: &Words, is_personal: impl Fn(&str) -> bool) -> Option<String> {
+        let snapshot = self.snapshot.load();
+        let Content::Agents(agents) = &snapshot.as_deref()?.content else { return None };
+        let name = agents.names.find(words)?;
+        if is_personal(name) { agents.takers.find(words) } else { Some(name) }.map(str::to_owned)
     }
 
     /// Whether its first fetch has yet to end.

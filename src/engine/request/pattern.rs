@@ -37,6 +37,12 @@ impl FromStr for PathPattern {
     }
 }
 
+impl PathPattern {
+    pub fn reaches_query(&self) -> bool {
+        self.0.contains(['?', '&', '='])
+    }
+}
+
 /// Patterns, each with whether it spells out a `;`.
 #[derive(Debug)]
 pub struct PathSet(Wildcards<bool>);

@@ -14,6 +14,9 @@ use super::routes::{Routes, lengthened};
 
 const START: &str = "# Added by crawlgate\n";
 const END: &str = "# End of crawlgate's lines\n";
+const PADDING: &str = "\
+    # The next group repeats paths from above. Its extra asterisks mean the same as one,\n\
+    # and are there on purpose: where two rules match a URL, the longer one wins.\n";
 
 #[derive(Debug, Default, Hash, PartialEq)]
 pub struct Amendments {
@@ -80,7 +83,7 @@ impl Amendments {
             };
             let names: Vec<_> = audience.names.iter().copied().filter(gets_routes).collect();
             let fitted = self.routes.fit(&audience.rules, audience.has_shell_patterns);
-            restated += &group(&names, &fitted.restated);
+            restated += &padded_group(&names, &fitted.restated);
             by_lines.entry(fitted.lines).or_default().extend(names);
         }
         by_lines.iter().map(|(lines, names)| group(names, lines)).chain([restated]).collect()
@@ -95,7 +98,7 @@ impl Amendments {
                 audience.names.iter().copied().filter(|name| self.refuses(name)).collect();
             let allows = audience.rules.iter().filter(|rule| rule.key == Key::Allow);
             let lines = allows.map(|rule| format!("Disallow: {}\n", lengthened(&rule.value, 1)));
-            text += &group(&names, &lines.collect::<String>());
+            text += &padded_group(&names, &lines.collect::<String>());
         }
         text
     }
@@ -165,4 +168,10 @@ fn group(names: &[&str], lines: &str) -> String {
     }
     let agents: String = names.iter().map(|name| format!("User-agent: {name}\n")).collect();
     format!("{agents}{lines}\n")
+}
+
+/// A group of lengthened rules, which would look corrupt without a word of explanation.
+fn padded_group(names: &[&str], lines: &str) -> String {
+    let group = group(names, lines);
+    if group.is_empty() { group } else { format!("{PADDING}{group}") }
 }

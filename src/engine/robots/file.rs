@@ -8,7 +8,7 @@ use bytes::Bytes;
 use foldhash::HashMap;
 
 use super::amend::{Amended, Amendments};
-use super::group::{Group, Section};
+use super::group::{Author, Group, Section};
 use super::{names, parse};
 use crate::engine::agent::{Agent, Class, Quirk, is_comparison, is_own_name};
 use crate::engine::request::Path;
@@ -56,7 +56,8 @@ impl Robots {
     /// Compiles a file. Any bytes will do: lines that make no sense are skipped.
     pub fn parse(source: impl Into<Bytes>) -> Self {
         let source = source.into();
-        Self::compile(source.clone(), &parse::lines(&source), source, u32::MAX)
+        let records = parse::records(&parse::lines(&source)).into_iter();
+        Self::compile(source.clone(), records.map(|record| (Author::Owner, record)), source)
     }
 
     /// Compiles the file as crawlers are served it. The announcement is left to `[block]` to
@@ -67,19 +68,29 @@ impl Robots {
         }
         let Amended { text, routes } = amendments.apply(&written);
         let first_route = parse::decode(&text[..routes.start]).split('\n').count() as u32;
-        let lines = parse::all_lines(&text[..routes.end]);
-        Self::compile(written, &lines, text.into(), first_route)
+        let (added, mut own): (Vec<_>, Vec<_>) =
+            parse::records(&parse::all_lines(&text[..routes.end]))
+                .into_iter()
+                .partition(|record| record.agents.iter().any(|(at, _)| at.number >= first_route));
+        let stock = amendments.routes.take_stock(&mut own);
+        let records = [(Author::Owner, own), (Author::App, stock), (Author::Profile, added)]
+            .into_iter()
+            .flat_map(|(author, records)| records.into_iter().map(move |one| (author, one)));
+        Self::compile(written, records, text.into())
     }
 
-    fn compile(written: Bytes, lines: &[String], source: Bytes, first_route: u32) -> Self {
+    fn compile(
+        written: Bytes,
+        records: impl Iterator<Item = (Author, parse::Record)>,
+        source: Bytes,
+    ) -> Self {
         // Files that repeat `User-agent: *` before every rule still compile to one matcher.
-        let mut merged = BTreeMap::<(Vec<String>, bool), Vec<parse::Record>>::new();
-        for record in parse::records(lines) {
+        let mut merged = BTreeMap::<(Vec<String>, Author), Vec<parse::Record>>::new();
+        for (author, record) in records {
             let mut names: Vec<_> =
                 record.agents.iter().map(|(_, value)| names::without_version(value)).collect();
             names.sort();
-            let is_apps = record.agents.iter().any(|(line, _)| line.number >= first_route);
-            merged.entry((names, is_apps)).or_default().push(record);
+            merged.entry((names, author)).or_default().push(record);
         }
         let (mut names, mut phrases) =
             (HashMap::<String, Vec<usize>>::default(), Phrases::default());
@@ -100,7 +111,7 @@ impl Robots {
             }
         }
         let star = names.remove("*").unwrap_or_default();
-        let groups = merged.into_iter().map(|((_, is_apps), one)| Group::compile(one, is_apps));
+        let groups = merged.into_iter().map(|((_, author), one)| Group::compile(one, author));
         Self { source, written, groups: groups.collect(), names, phrases, star }
     }
 

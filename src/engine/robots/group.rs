@@ -21,6 +21,15 @@ struct Rank {
     line: Reverse<u32>,
 }
 
+/// Who wrote a line. Each adds to the lines of those before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Author {
+    Owner,
+    /// The line is in the site's file, as the app ships it.
+    App,
+    Profile,
+}
+
 #[derive(Debug)]
 pub struct Group {
     lines: Vec<Line>,
@@ -28,12 +37,11 @@ pub struct Group {
     shell_patterns: Option<Box<ShellPatterns<Rank>>>,
     pace: Pace,
     signals: Signals,
-    /// Whether it holds an app's routes.
-    is_apps: bool,
+    author: Author,
 }
 
 impl Group {
-    pub fn compile(records: Vec<Record>, is_apps: bool) -> Self {
+    pub fn compile(records: Vec<Record>, author: Author) -> Self {
         let (mut lines, mut patterns, mut shell_patterns) = (Vec::new(), Vec::new(), Vec::new());
         let (mut pace, mut signals) = (Pace::default(), Vec::new());
         for record in records {
@@ -77,7 +85,7 @@ impl Group {
         }
         let (patterns, signals) = (Wildcards::new(patterns), Signals::new(signals));
         let shell_patterns = ShellPatterns::new(shell_patterns).map(Box::new);
-        Self { lines, patterns, shell_patterns, pace, signals, is_apps }
+        Self { lines, patterns, shell_patterns, pace, signals, author }
     }
 
     pub fn rule_count(&self) -> usize {
@@ -107,17 +115,17 @@ pub struct Section<'r> {
     chosen: &'r [usize],
     /// The name that they address; `None` for `*`.
     pub name: Option<&'r str>,
-    with_routes: bool,
+    last_author: Author,
 }
 
 impl<'r> Section<'r> {
     pub(super) fn new(all: &'r [Group], chosen: &'r [usize], name: Option<&'r str>) -> Self {
-        Self { all, chosen, name, with_routes: true }
+        Self { all, chosen, name, last_author: Author::Profile }
     }
 
-    /// With or without the app's routes.
-    pub fn with_routes(self, with_routes: bool) -> Self {
-        Self { with_routes, ..self }
+    /// Without the lines of later authors.
+    pub fn up_to(self, author: Author) -> Self {
+        Self { last_author: self.last_author.min(author), ..self }
     }
 
     pub fn is_empty(self) -> bool {
@@ -126,7 +134,7 @@ impl<'r> Section<'r> {
 
     fn groups(self) -> impl Iterator<Item = &'r Group> + Clone {
         let groups = self.chosen.iter().map(|&index| &self.all[index]);
-        groups.filter(move |group| self.with_routes || !group.is_apps)
+        groups.filter(move |group| group.author <= self.last_author)
     }
 
     /// The line that decides a path. A refusal of any spelling holds. `/robots.txt` is always allowed.

@@ -14,7 +14,7 @@ mod signals;
 
 pub use self::amend::{Amendments, without_amendments};
 pub use self::file::{Line, MAX_BYTES, Robots, TRUNCATED, is_html, means_no_file};
-pub use self::group::Section;
+pub use self::group::{Author, Section};
 pub use self::names::{is_generic, leading_token};
 pub use self::page_rules::{BoundCrawler, Directives};
 pub use self::parse::decode;

@@ -117,6 +117,13 @@ impl Key {
 }
 
 impl Record {
+    /// Moves some of its rules to a record for the same names.
+    pub fn split_off(&mut self, goes: impl Fn(&Directive) -> bool) -> Self {
+        let rules = self.rules.extract_if(.., |rule| goes(rule)).collect();
+        let (agents, shell_patterns) = (self.agents.clone(), self.shell_patterns);
+        Self { agents, rules, shell_patterns, ..Self::default() }
+    }
+
     fn add(&mut self, directive: Directive) {
         self.closed |= directive.key.ends_agents();
         let (line, value) = (directive.line.clone(), directive.value.as_str());

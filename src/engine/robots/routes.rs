@@ -1,8 +1,11 @@
 //! Fitting an app's routes to a group of the site's, so that they open nothing that it closes.
 
-use super::parse::{Directive, Key};
+use super::parse::{Directive, Key, Record};
 use crate::engine::request::pieces;
 use crate::engine::text::Wildcards;
+
+/// One such line may well be the owner's own idea.
+const MIN_STOCK_LINES: usize = 2;
 
 /// robots.txt patterns.
 #[derive(Clone, Debug, Default, Hash, PartialEq)]
@@ -10,6 +13,8 @@ pub struct Routes {
     pub costly: Vec<String>,
     /// Exceptions to `costly`.
     pub allow: Vec<String>,
+    /// What the file that the app ships disallows.
+    pub stock: Vec<String>,
 }
 
 #[derive(Default)]
@@ -21,7 +26,25 @@ pub struct Fitted {
 
 impl Routes {
     pub fn is_empty(&self) -> bool {
-        self.costly.is_empty()
+        self.costly.is_empty() && self.stock.is_empty()
+    }
+
+    /// Takes the lines that came with the app out of a site's `*` groups.
+    pub(super) fn take_stock(&self, records: &mut [Record]) -> Vec<Record> {
+        // An app's versions differ in how they end a pattern.
+        fn stem(pattern: &str) -> &str {
+            pattern.trim_end_matches(['*', '/', '$'])
+        }
+        let is_stock = |rule: &Directive| {
+            rule.key == Key::Disallow && self.stock.iter().any(|one| stem(one) == stem(&rule.value))
+        };
+        let is_star = |record: &&mut Record| record.agents.iter().all(|(_, name)| name == "*");
+        let stars: Vec<_> = records.iter_mut().filter(is_star).collect();
+        let found = stars.iter().flat_map(|record| &record.rules).filter(|rule| is_stock(rule));
+        if found.count() < MIN_STOCK_LINES {
+            return Vec::new();
+        }
+        stars.into_iter().map(|record| record.split_off(is_stock)).collect()
     }
 
     pub(super) fn fit(&self, own: &[&Directive], has_shell_patterns: bool) -> Fitted {

@@ -1,6 +1,7 @@
 //! `Content-Signal` and `Content-Usage`: what a site's content may be used for.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use super::file::Line;
 use crate::engine::agent::Class;
@@ -56,14 +57,15 @@ impl Signals {
     }
 }
 
-/// Reads `[/path] ai-train=no, search=yes`.
+/// Reads `[/path] ai-train=no, search=yes`. Of equal keys the last counts, as in any structured field.
 pub fn parse(line: &Line, value: &str) -> Vec<Signal> {
     let (path, pairs) = split(value);
-    let signal = |(key, answer): &(String, String)| {
-        let class = USES.iter().find(|(known, _)| known == key)?.1;
-        Some(Signal { line: line.clone(), path: path.to_owned(), class, refuses: is_no(answer)? })
+    let signal = |(key, answer): (String, String)| {
+        let class = USES.iter().find(|(known, _)| *known == key)?.1;
+        Some(Signal { line: line.clone(), path: path.to_owned(), class, refuses: is_no(&answer)? })
     };
-    pairs.iter().filter_map(signal).collect()
+    let last: BTreeMap<_, _> = pairs.into_iter().collect();
+    last.into_iter().filter_map(signal).collect()
 }
 
 /// What keeps a line from doing what it seems to.

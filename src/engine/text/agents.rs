@@ -5,9 +5,22 @@ use std::str::FromStr;
 use super::{Phrases, Wildcards, Words, is_word_byte};
 
 /// The words of common browsers. A name that matches would block most people.
-const BROWSER: &str = "Mozilla/5.0 (Windows NT 10.0; Linux; Android; iPhone; Macintosh) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/141 Firefox/140 Mobile Safari/537.36";
+const BROWSER: &str = "Mozilla/5.0 (Windows NT 10.0; Linux; Android; iPhone; Macintosh) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/141 Firefox/140 Mobile Safari/537.36 Edg/141 OPR/122 YaBrowser/25 SamsungBrowser/28 UCBrowser/17 QQBrowser/19 MQQBrowser/19 MicroMessenger/8 Language/zh_CN";
 /// What search engines send besides their names.
 const SEARCH_ENGINE: &str = "compatible; +http://www.google.com/bot.html +http://www.bing.com/";
+/// What the names of tools that take a site's content end in, and those of browsers and devices do not.
+const TAKERS: [&str; 10] = [
+    "grabber",
+    "harvester",
+    "extractor",
+    "collector",
+    "scraper",
+    "fetcher",
+    "copier",
+    "sucker",
+    "ripper",
+    "siphon",
+];
 
 #[derive(Clone, Debug)]
 pub struct AgentPattern(pub String);
@@ -31,6 +44,12 @@ impl FromStr for AgentPattern {
 }
 
 impl AgentPattern {
+    /// Whether the name itself says that it is no browser's or device's.
+    pub fn names_taker(&self) -> bool {
+        let ends_in = |word: &[u8]| TAKERS.iter().any(|end| word.ends_with(end.as_bytes()));
+        Words::new(self.0.as_bytes()).iter().any(ends_in)
+    }
+
     /// Whom it matches besides a bot, if it is too broad to block by.
     pub fn bystanders(&self) -> Option<&'static str> {
         // Few names get past this, which spares building a list for each.

@@ -68,10 +68,8 @@ impl Visit<'_> {
         {
             Some(Evidence::LoadsParts)
         } else {
-            (request.method == Method::GET
-                && !asks_for_package(request)
-                && !self.is_for_programs(&self.path))
-            .then_some(Evidence::MayBePage)
+            (request.method == Method::GET && !asks_for_package(request) && !self.is_for_programs())
+                .then_some(Evidence::MayBePage)
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::engine::policy::{
     Allow, Block, Kind, Policy, RobotsSource, Rule, Sanction, Site, Subject,
 };
 use crate::engine::request::{Client, Path, Request, is_fediverse_type, list_items};
-use crate::engine::robots::Robots;
+use crate::engine::robots::{Author, Robots};
 use crate::engine::text::Words;
 use crate::engine::time::Moment;
 use crate::engine::verify::Claimant;
@@ -102,6 +102,9 @@ impl<'a> Visit<'a> {
         self.agent = Agent::identify(&self.policy.catalogue, user_agent, &self.words);
         match self.agent.class {
             Class::Crawler if self.has_credentials() => self.agent.class = Class::Tool,
+            Class::Ai if self.agent.entry.is_none() && self.has_credentials() => {
+                self.agent.class = Class::Tool
+            }
             Class::Browser => {
                 self.posing =
                     Posing::find(&self.policy.browsers, &self.request, &self.words, self.https);
@@ -190,19 +193,30 @@ impl<'a> Visit<'a> {
     }
 
     pub fn star_disallows(&self, path: &Path) -> bool {
-        self.robots.is_some_and(|robots| {
-            robots.star().with_routes(self.is_bound_by_routes(path)).refusal(path).is_some()
-        })
+        self.robots
+            .is_some_and(|robots| robots.star().up_to(self.last_author()).refusal(path).is_some())
     }
 
     /// Whether the app's own programs fetch this path.
-    pub fn is_for_programs(&self, path: &Path) -> bool {
-        self.site.app.as_ref().is_some_and(|app| app.programs.exempts(path))
+    pub fn is_for_programs(&self) -> bool {
+        self.site.app.as_ref().is_some_and(|app| {
+            app.programs.exempts(&Path::new(self.request.path()))
+                || app.program_queries.exempts(&self.path)
+        })
     }
 
-    /// Where programs fetch, the app's routes bind only a crawler by name.
-    pub fn is_bound_by_routes(&self, path: &Path) -> bool {
-        (self.agent.class.crawls() && self.conduct.is_none()) || !self.is_for_programs(path)
+    /// Whether the catalogue says that it crawls, rather than a guess from its name or conduct.
+    pub fn is_known_crawler(&self) -> bool {
+        self.agent.class.crawls() && self.agent.entry.is_some() && self.conduct.is_none()
+    }
+
+    /// Whose lines of robots.txt apply. Where programs fetch, a guess is held only to the owner's.
+    pub fn last_author(&self) -> Author {
+        if !self.is_known_crawler() && self.is_for_programs() {
+            Author::Owner
+        } else {
+            Author::Profile
+        }
     }
 
     pub fn is_verified_search_engine(&self) -> bool {

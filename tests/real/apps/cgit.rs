@@ -54,6 +54,8 @@ async fn cgit_works_and_crawlers_keep_to_its_content() {
             &format!("tree/README.md?id={head}"),
             &format!("plain/README.md?id={head}"),
             "diff/?id2=v1",
+            "diff/README.md?h=v1",
+            "stats/",
             "blame/README.md",
             "snapshot/project-1.tar.gz",
             "log/?ofs=1",

@@ -57,6 +57,8 @@ async fn gitea_works_and_crawlers_keep_to_its_content() {
             "/compare/v1...main",
             "/archive/main.tar.gz",
             "/graph",
+            "/rss/branch/main/README.md",
+            "/issues?sort=oldest",
             "/activity",
             "/activity/contributors",
             "/find/branch/main",

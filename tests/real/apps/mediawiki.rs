@@ -44,6 +44,7 @@ async fn mediawiki_works_and_crawlers_keep_to_its_content() {
                 "/index.php?title=Main_Page&action=info",
                 "/index.php?title=Main_Page&oldid=1",
                 "/index.php?title=Main_Page&diff=prev",
+                "/api.php?action=parse&oldid=1",
                 "/index.php?search=relativity",
                 "/index.php?title=Special%3ALog",
             ]);

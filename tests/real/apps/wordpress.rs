@@ -1,22 +1,23 @@
-//! WordPress on MariaDB, run by PHP's own server.
+//! WordPress on MariaDB, run by PHP-FPM and nginx.
 
 use super::recipes::{App, block};
 use super::site::{FEED_READER, PERSON};
+use crate::programs::Nginx;
 use crate::support::*;
-use crate::wordpress::{PASSWORD, install};
-
-/// What a web server's rewrite rule does: WordPress answers for all that is not a file.
-const ROUTER: &str = "<?php $root = $_SERVER['DOCUMENT_ROOT'];
-    if (file_exists($root . parse_url($_SERVER['REQUEST_URI'], PHP_URL_PATH))) return false;
-    require \"$root/index.php\";";
+use crate::wordpress::{PASSWORD, install, php_fpm};
 
 #[tokio::test]
 async fn wordpress_works_and_crawlers_keep_to_its_content() {
     let app = App { name: "wordpress", address: free_address() };
-    let folder = Folder::with(&[("router.php", ROUTER)]);
+    let folder = Folder::with(&[]);
     let _database = install(&folder, block("WordPress", "php"));
-    let php = ["-S", &app.address.to_string(), "-t", "www", "router.php"];
-    let _server = folder.daemon("php", &php, app.address);
+    let php = free_address();
+    let _workers = php_fpm(&folder, php).await;
+    let server = block("WordPress", "nginx")
+        .replace("127.0.0.1:3000", &app.address.to_string())
+        .replace("/var/www/wordpress", &folder.path("www").display().to_string())
+        .replace("unix:/run/php/php-fpm.sock", &php.to_string());
+    let _server = Nginx::start(Folder::with(&[]), app.address, &server);
     app.is_recognised();
     let site = app.behind_nginx().await;
 

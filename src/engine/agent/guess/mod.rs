@@ -66,6 +66,30 @@ pub fn names_app(words: &Words) -> bool {
         && (1..words.len()).any(|index| is_product(index) || starts_name(index))
 }
 
+/// Whether it runs on a person's device. Servers use some of the same libraries, so there a `name`
+/// that opens the User-Agent is the program's own.
+pub fn is_on_device(words: &Words, name: &str) -> bool {
+    let found = Evidence::gather(words);
+    let leads = Words::new(name.as_bytes()).get(0) == words.get(0);
+    !found.automated() && (found.says(APP) || found.says(DEVICE) && !leads)
+}
+
+/// Whether a crawler says that it collects for AI, or names a maker of models. An AI search index does not count.
+pub fn works_for_ai(words: &Words) -> bool {
+    let tells = |(index, word)| match words.in_url(index) {
+        true => signs::names_ai_maker(word) && words.after(index).starts_with(b"."),
+        false => {
+            (signs::names_ai(word) || signs::names_ai_maker(word)) && describes_sender(words, index)
+        }
+    };
+    let searches = |(index, word): (usize, &[u8])| {
+        !words.in_url(index)
+            && (word.starts_with(b"search")
+                || word.ends_with(b"searchbot") && !word.ends_with(b"researchbot"))
+    };
+    words.iter().enumerate().any(tells) && !words.iter().enumerate().any(searches)
+}
+
 #[derive(Default)]
 struct Evidence {
     /// Signs outside URLs and e-mail addresses.

@@ -100,7 +100,8 @@ const WHOLE_WORDS: &[(Signs, &str)] = &[
         "applewebkit gecko khtml msie trident presto opera firefox chrome safari konqueror lynx \
          links elinks w3m dillo netsurf netfront ucbrowser ucweb browser midp hbbtv webkit \
          goanna servo ladybird libweb amaya icab omniweb ibrowse mosaic netscape edbrowse \
-         chawan obigo teleca openwave docomo palmos antgalio cldc wap symbianos blackberry",
+         chawan obigo teleca openwave docomo palmos antgalio cldc wap symbianos blackberry \
+         emacs offpunk retawq netrik mothra arachne",
     ),
     (APP, "cfnetwork dalvik alamofire electron cordova capacitor"),
     (
@@ -179,6 +180,11 @@ const STEMS: &[(&str, At, Signs)] = &[
     ("synthetic", At::Any, MONITOR | UPTIME),
     ("statusbot", At::End, MONITOR | UPTIME),
     ("pinger", At::End, MONITOR | UPTIME),
+    // A cache warmer walks its owner's whole site, and must get what people get.
+    ("cache", At::Any, MONITOR | UPTIME),
+    ("warmer", At::Any, MONITOR | UPTIME),
+    ("warmup", At::Any, MONITOR | UPTIME),
+    ("preload", At::Any, MONITOR | UPTIME),
     ("preview", At::Any, PREVIEW),
     ("unfurl", At::Any, PREVIEW),
     ("opengraph", At::Any, PREVIEW),
@@ -235,6 +241,26 @@ fn of_stems(word: &[u8]) -> Signs {
         }
     }
     signs
+}
+
+pub fn names_ai(word: &[u8]) -> bool {
+    is_robot_of("ai llm llms gpt genai", word)
+}
+
+/// Makers of models, and models, whose names are no everyday words.
+pub fn names_ai_maker(word: &[u8]) -> bool {
+    const MAKERS: &str = "openai chatgpt anthropic claude xai grok groq mistral cohere deepseek qwen \
+        moonshot kimi zhipu chatglm baichuan minimax stepfun doubao hunyuan huggingface diffbot laion";
+    is_robot_of(MAKERS, word)
+}
+
+/// Whether the word is one of the names, alone or as in `AcmeBot`.
+fn is_robot_of(names: &str, word: &[u8]) -> bool {
+    let mut rests = names.split(' ').filter_map(|name| word.strip_prefix(name.as_bytes()));
+    rests.any(|rest| {
+        let rest = rest.strip_prefix(b"ai").unwrap_or(rest);
+        matches!(rest, b"" | b"bot" | b"crawler" | b"spider" | b"scraper")
+    })
 }
 
 /// Words that browsers or crawlers in general carry, so that they name nobody.
