@@ -139,7 +139,10 @@ impl Shield {
             usual.note_in_siege(&features);
         }
         judged.past.is_known |= if is_warming { self.window.waiting() == 0 } else { !is_surge };
-        judged.is_excess |= is_warming || arrival.is_excess;
+        let burst = SLACK * (1.0 + usual.allowance());
+        let may_rush = audience == Audience::Strangers && !is_warming && !self.is_blind;
+        let is_rush = may_rush && self.rush.note(arrival.url, work, burst);
+        judged.is_excess |= is_warming || is_rush || arrival.is_excess;
     }
 
     /// The challenge that a page load gets, in a trial or as part of a proven swarm's excess.

@@ -12,7 +12,7 @@ use super::arrival::{Answer, Outcome, Refusal, Upload};
 use super::costs::{Costs, Evidence, UrlWords};
 use super::rate::{FEW, LATELY, MOMENT, Rate, SEVERAL, Tick};
 use super::trials::{Audience, Crawl, News, PageLoad, Relay, Signs, Site, Trials};
-use super::usual::{Conditions, Readers, Usual};
+use super::usual::{Conditions, Readers, Rush, Usual};
 use super::window::{Ticket, Window};
 use crate::engine::time::{Moment, SECOND};
 
@@ -29,6 +29,7 @@ pub struct Shield {
     /// Of each audience.
     usual: [Usual; 2],
     readers: Readers,
+    rush: Rush,
     window: Window<Note>,
     trials: Trials,
     crawl: Crawl,
@@ -163,6 +164,7 @@ impl Shield {
         let tick = Tick { now, elapsed, moment: MOMENT.max(SEVERAL as f64 * self.mean_work) };
         self.crawl.tick(tick);
         self.saved.tick(tick);
+        self.rush.tick(tick.elapsed * self.usual.iter().map(Usual::allowance).sum::<f64>());
         let is_assumed_full = self.is_blind && self.sum(Usual::excess) > ASSUMED_WORKERS;
         let is_crowded = self.window.is_crowded() || is_assumed_full;
         let site = Site { is_crowded, is_down: self.window.is_down() };

@@ -81,7 +81,7 @@ impl Shield {
             true => self.saved.per_second > 0.0,
             false => strangers < self.saved.per_second || returning < 0.0,
         };
-        is_surge || self.window.waiting() > SEVERAL
+        is_surge || self.rush.is_on() || self.window.waiting() > SEVERAL
     }
 
     pub fn is_troubled(&self) -> bool {

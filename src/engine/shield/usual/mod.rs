@@ -6,6 +6,7 @@
 mod classifier;
 mod level;
 mod readers;
+mod rush;
 
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
@@ -14,6 +15,7 @@ use self::classifier::Classifier;
 pub use self::classifier::Features;
 use self::level::Level;
 pub use self::readers::{ReadBy, Readers};
+pub use self::rush::Rush;
 use super::costs::UrlWords;
 use super::rate::{CLEARLY, LASTING, LATELY, NOTICEABLE, Rate, TRIFLE, Tick};
 use crate::engine::time::DAY_SECONDS;
@@ -273,7 +275,7 @@ impl Usual {
     }
 
     /// The workers that pass freely.
-    fn allowance(&self) -> f64 {
+    pub fn allowance(&self) -> f64 {
         HEADROOM * self.workers() + TRIFLE
     }
 }

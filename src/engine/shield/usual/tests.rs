@@ -3,7 +3,7 @@ use fastrand::Rng;
 use super::super::arrival::Traits;
 use super::super::costs::UrlWords;
 use super::super::rate::{MOMENT, TRIFLE, Tick};
-use super::{Conditions, Features, HEADROOM, ReadBy, Readers, Usual};
+use super::{Conditions, Features, HEADROOM, ReadBy, Readers, Rush, Usual};
 
 const COST: f64 = 0.1;
 const STEP: f64 = 0.1;
@@ -71,4 +71,14 @@ fn a_page_is_not_read_before_by_its_own_reader_or_by_the_excess() {
     assert_eq!(readers.find(url, 2), ReadBy::Itself);
     readers.note(url, 2, true);
     assert_eq!([2, 3].map(|visitor| readers.find(url, visitor)), [ReadBy::Itself, ReadBy::Others]);
+}
+
+#[test]
+fn a_rush_on_one_url_is_noticed_at_once_and_a_mixed_burst_is_not() {
+    let (mut one, mut mixed) = (Rush::default(), Rush::default());
+    assert_eq!((0..20).filter(|_| !one.note(7, 0.125, 0.25)).count(), 10);
+    assert!((0..1000).all(|n| !mixed.note(n % 3, 0.125, 0.25)));
+    assert!(!one.note(8, 0.125, 0.25) && one.is_on());
+    one.tick(2.0);
+    assert!(!one.is_on());
 }
