@@ -133,7 +133,7 @@ async fn unban(State(gate): State<Gate>, body: Bytes) -> Response<Body> {
     for (&kind, &mode) in
         Kind::ALL.iter().flat_map(|kind| Mode::ALL.iter().map(move |mode| (kind, mode)))
     {
-        gate.0.state.lift(Subject { kind, mode, address });
+        gate.0.state.lift(Subject { kind, mode, address }, crate::clock::now());
     }
     tracing::info!(%address, "unbanned");
     json(&serde_json::json!({ "address": address }))

@@ -4,15 +4,21 @@ use std::collections::BTreeMap;
 use std::io::{self, BufRead, Write};
 use std::net::IpAddr;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::Args;
+use http::StatusCode;
+use serde_json::{Value, json};
 
 use super::{CommandResult, PolicyFiles};
-use crate::config::LoadOptions;
+use crate::config::{Config, LoadOptions};
 use crate::engine::time::Moment;
 use crate::events::printable;
 use crate::gate::Gate;
 use crate::gate::explain::{ExplainRequest, Explanation};
+
+/// Longer than the gate waits for a list.
+const LIVE_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Args)]
 pub struct Options {
@@ -21,6 +27,9 @@ pub struct Options {
     /// Contact only servers that the configuration names
     #[arg(long)]
     offline: bool,
+    /// Ask the running gate, which knows the client's pace, conduct and bans
+    #[arg(long, conflicts_with_all = ["at", "offline", "robots", "app"])]
+    live: bool,
     /// The User-Agent
     #[arg(long, required_unless_present = "batch")]
     ua: Option<String>,
@@ -47,6 +56,13 @@ pub struct Options {
     url: Option<String>,
 }
 
+#[derive(serde::Serialize)]
+#[serde(untagged)]
+enum Answer {
+    Own(Box<Explanation>),
+    Live(Value),
+}
+
 pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
     let gate =
         Gate::load(LoadOptions { offline: options.offline, ..options.policy.load_options() })?;
@@ -54,7 +70,11 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
     let runtime = super::runtime()?;
     let at = options.at.map(|at| Moment::from_seconds(at.as_second().max(0) as u64));
     let ask = |question: &ExplainRequest| {
-        runtime.block_on(gate.explain(question, origin.as_ref(), at, !options.batch))
+        if options.live {
+            return ask_live(&gate.config(), question).map(Answer::Live);
+        }
+        let own = runtime.block_on(gate.explain(question, origin.as_ref(), at, !options.batch));
+        own.map(|answer| Answer::Own(answer.into()))
     };
     if options.batch {
         return batch(ask, out);
@@ -63,7 +83,7 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
     if options.json {
         writeln!(out, "{}", serde_json::to_string(&answer)?)?;
     } else {
-        narrate(&answer, out)?;
+        narrate(&json!(answer), options.live, out)?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -93,7 +113,7 @@ impl Options {
 
 /// A bad line gets an `error` line, so that answers stay in step with questions.
 fn batch(
-    ask: impl Fn(&ExplainRequest) -> Result<Explanation, String>,
+    ask: impl Fn(&ExplainRequest) -> Result<Answer, String>,
     out: &mut impl Write,
 ) -> CommandResult {
     let mut code = ExitCode::SUCCESS;
@@ -108,23 +128,48 @@ fn batch(
             Ok(answer) => writeln!(out, "{}", serde_json::to_string(&answer)?)?,
             Err(error) => {
                 code = ExitCode::FAILURE;
-                writeln!(out, "{}", serde_json::json!({ "error": error, "line": number }))?;
+                writeln!(out, "{}", json!({ "error": error, "line": number }))?;
             }
         }
     }
     Ok(code)
 }
 
-fn narrate(answer: &Explanation, out: &mut impl Write) -> io::Result<()> {
-    let verdict = &answer.verdict;
-    let mut row =
-        |label: &str, text: &str| writeln!(out, "{:<14} {}", printable(label), printable(text));
-    for step in answer.steps.iter().flatten() {
-        row(&step.step, &step.result)?;
+/// Asks the running gate, on its admin listener.
+fn ask_live(config: &Config, question: &ExplainRequest) -> Result<Value, String> {
+    let address = config.settings.admin.as_ref().ok_or("--live needs an [admin] listen")?;
+    let exchange = || {
+        let (mut socket, body) =
+            (super::health::connect(address)?, serde_json::to_string(question)?);
+        let token = config.access.token.as_ref();
+        let token =
+            token.map_or(String::new(), |token| format!("Authorization: Bearer {token}\r\n"));
+        let head = format!("Host: localhost\r\n{token}Content-Length: {}\r\n", body.len());
+        socket.set_read_timeout(Some(LIVE_TIMEOUT))?;
+        socket.write_all(format!("POST /api/explain HTTP/1.0\r\n{head}\r\n{body}").as_bytes())?;
+        io::read_to_string(socket)
+    };
+    let reply =
+        exchange().map_err(|error| format!("the gate does not answer on {address}: {error}"))?;
+    let body = reply.split_once("\r\n\r\n").unwrap_or_default().1;
+    serde_json::from_str(body).map_err(|_| format!("the gate answers: {}", printable(body.trim())))
+}
+
+fn narrate(answer: &Value, is_live: bool, out: &mut impl Write) -> io::Result<()> {
+    let text = |value: &Value| printable(value.as_str().unwrap_or_default()).to_string();
+    let mut row = |label: &str, text: &str| writeln!(out, "{label:<14} {text}");
+    for step in answer["steps"].as_array().into_iter().flatten() {
+        row(&text(&step["step"]), &text(&step["result"]))?;
     }
-    let status =
-        verdict.status().map_or("the site answers".to_owned(), |status| status.to_string());
-    let observed = if verdict.enforced() { "" } else { " (observe mode: not carried out)" };
-    row("decision", &format!("{}: {status}{observed}", verdict.action()))?;
-    row("reason", &verdict.reason().to_string())
+    if !is_live {
+        row(
+            "past",
+            "taken as none; --live asks the running gate, which knows pace, conduct and bans",
+        )?;
+    }
+    let status = answer["status"].as_u64().and_then(|code| StatusCode::from_u16(code as u16).ok());
+    let status = status.map_or("the site answers".to_owned(), |status| status.to_string());
+    let observed = if answer["enforced"] == true { "" } else { " (observe mode: not carried out)" };
+    row("decision", &format!("{}: {status}{observed}", text(&answer["action"])))?;
+    row("reason", &text(&answer["reason"]))
 }

@@ -41,17 +41,21 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
     Ok(ExitCode::SUCCESS)
 }
 
+/// Connects to one of the gate's listeners, from its own machine.
+pub fn connect(address: &Listen) -> std::io::Result<socket2::Socket> {
+    let address = match address {
+        Listen::Unix(path) => return Ok(UnixStream::connect(path)?.into()),
+        Listen::Tcp(any) if any.ip().is_unspecified() => {
+            SocketAddr::from((Ipv4Addr::LOCALHOST, any.port()))
+        }
+        Listen::Tcp(address) => *address,
+    };
+    Ok(TcpStream::connect_timeout(&address, TIMEOUT)?.into())
+}
+
 /// Asks `/healthz`, or with no admin listener only connects.
 fn probe(address: &Listen, asks: bool) -> std::io::Result<()> {
-    let socket: socket2::Socket = match address {
-        Listen::Unix(path) => UnixStream::connect(path)?.into(),
-        Listen::Tcp(any) if any.ip().is_unspecified() => TcpStream::connect_timeout(
-            &SocketAddr::from((Ipv4Addr::LOCALHOST, any.port())),
-            TIMEOUT,
-        )?
-        .into(),
-        Listen::Tcp(address) => TcpStream::connect_timeout(address, TIMEOUT)?.into(),
-    };
+    let socket = connect(address)?;
     if !asks {
         return Ok(());
     }

@@ -69,8 +69,8 @@ impl Events {
         Record::begin(visit, self.options.queries)
     }
 
-    /// Gives a request's one record to all who learn from it.
-    pub fn finish(&self, record: &Record, now: impl FnOnce() -> Moment) {
+    /// Gives a request's one record to all who learn from it, and says whether the log got a line.
+    pub fn finish(&self, record: &Record, now: impl FnOnce() -> Moment) -> bool {
         if let Some(Hook(hook)) = self.hook.get() {
             hook(record);
         }
@@ -80,23 +80,21 @@ impl Events {
         };
         let stats = self.stats.get();
         if record.is_follow_up() || (stats.is_none() && !is_logged) {
-            return;
+            return false;
         }
         let now = now();
         stats.inspect(|stats| stats.count(record, now));
-        if is_logged {
-            self.log(record, now);
-        }
+        is_logged && self.log(record, now)
     }
 
-    fn log(&self, record: &Record, now: Moment) {
+    fn log(&self, record: &Record, now: Moment) -> bool {
         let (sink, traced) = (self.sink.get(), tracing::enabled!(target: TARGET, Level::INFO));
         if sink.is_none() && !traced {
-            return;
+            return false;
         }
         if self.throttle.as_ref().is_some_and(|throttle| !throttle.admits(now)) {
             self.dropped.fetch_add(1, Relaxed);
-            return;
+            return false;
         }
         let entry = Entry {
             dropped: Some(self.dropped.load(Relaxed)).filter(|&lines| lines > 0),
@@ -108,5 +106,6 @@ impl Events {
         if sink.is_some_and(|sink| !sink.try_send(entry)) {
             self.dropped.fetch_add(1, Relaxed);
         }
+        true
     }
 }

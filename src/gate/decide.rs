@@ -236,7 +236,15 @@ impl Gate {
 
 async fn charge(plan: &mut Plan<'_>, visit: &Visit<'_>, state: &State, now: Moment) {
     while let Some(budget) = plan.due() {
-        let answer = state.take(budget, now).await;
+        let mut answer = state.take(budget, now).await;
+        if answer.is_err()
+            && plan.due_bans()
+            && let Some(lifted_at) =
+                visit.subject(Kind::Ban).and_then(|ban| state.lifted_at(ban, now))
+            && let Some(fresh) = budget.after_unban(lifted_at, now).map(Box::new)
+        {
+            answer = state.take(&fresh, now).await;
+        }
         plan.settle(answer, visit, now);
     }
     if let Some((ticket, has_passed)) = plan.answer {

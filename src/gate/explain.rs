@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
-use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, HeaderValue, Method, header};
 use serde::{Deserialize, Serialize};
@@ -11,15 +10,13 @@ use serde::{Deserialize, Serialize};
 use super::{DecisionContext, Gate};
 use crate::clock;
 use crate::engine::decide::Verdict;
-use crate::engine::policy::{Kind, Sanction};
 use crate::engine::request::{Known, Peer, Request, Target};
 use crate::engine::time::Moment;
 use crate::engine::trace::{Step, Trace};
-use crate::engine::visit::Visit;
+use crate::engine::visit::{Visit, conduct};
 use crate::sources::robots::Origin;
-use crate::state::State;
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, Serialize)]
 pub struct ExplainRequest {
     /// Absolute, or a path.
     pub url: String,
@@ -39,7 +36,7 @@ pub struct Explanation {
 }
 
 impl Gate {
-    /// Judges a request alone, with full budgets but the bans in force, and records nothing.
+    /// Judges a request by the budgets, bans and conduct that this gate knows, and changes none of them.
     pub(crate) async fn explain(
         &self,
         asked: &ExplainRequest,
@@ -48,7 +45,8 @@ impl Gate {
         with_steps: bool,
     ) -> Result<Explanation, String> {
         let target = Target::parse(asked.url.trim())?;
-        let method = asked.method.as_deref().unwrap_or("GET").to_ascii_uppercase();
+        let method = asked.method.as_deref().map(str::trim).filter(|method| !method.is_empty());
+        let method = method.unwrap_or("GET").to_ascii_uppercase();
         let method: Method = method.parse().map_err(|_| format!("{method:?} is not a method"))?;
         let mut headers = HeaderMap::new();
         let given = asked.headers.iter().flatten().map(|(name, value)| (name.as_str(), value));
@@ -69,7 +67,10 @@ impl Gate {
             tls: target.https,
             known: Known::All,
         };
-        let state = self.scratch_with_bans(request, at.unwrap_or_else(clock::now));
+        let (live, now) = (&self.0.state, at.unwrap_or_else(clock::now));
+        let client =
+            Visit::identify(&self.config().policy, request, now).client_key(&live.visitors);
+        let state = live.preview(client, now);
         let mut context = DecisionContext {
             origin,
             dry_run: Some(&state),
@@ -78,19 +79,13 @@ impl Gate {
             ..DecisionContext::default()
         };
         self.await_address_lists().await;
-        let verdict = self.judge(request, &mut context).await;
-        Ok(Explanation { verdict, steps: context.trace.0 })
-    }
-
-    /// Empty state, but for a copy of the client's ban and mark.
-    fn scratch_with_bans(&self, request: Request, now: Moment) -> State {
-        let (config, state) = (self.config(), State::scratch());
-        let visit = Visit::identify(&config.policy, request, now);
-        for subject in Kind::ALL.iter().filter_map(|&kind| visit.subject(kind)) {
-            if let Some(rule) = self.0.state.find(subject, now).map(|term| term.rule) {
-                state.impose(Sanction { subject, span: Duration::from_secs(3600), rule }, now);
+        let mut verdict = self.judge(request, &mut context).await;
+        if let Some(ruling) = context.page.and_then(|page| page.note_page(&state, now)) {
+            context.trace.note("conduct", || "it is refused if the site answers with a page");
+            if conduct::names_page(request.target) {
+                verdict.overrule(ruling);
             }
         }
-        state
+        Ok(Explanation { verdict, steps: context.trace.0 })
     }
 }

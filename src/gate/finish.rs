@@ -176,9 +176,10 @@ impl<G: Borrow<Gate>> Drop for Finisher<G> {
         }
         if let Some(record) = &self.record {
             let shared = &self.gate.borrow().0;
-            shared.events.finish(record, clock::now);
+            #[cfg_attr(not(feature = "history"), expect(unused_variables))]
+            let is_logged = shared.events.finish(record, clock::now);
             #[cfg(feature = "history")]
-            shared.history.get().inspect(|history| history.note(record));
+            shared.history.get().inspect(|history| history.note(record, is_logged));
         }
     }
 }

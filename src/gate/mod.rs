@@ -1,5 +1,6 @@
 //! The gate: runs the engine's steps with the waits between them, and applies edits.
 
+pub mod announce;
 mod builder;
 mod conduct;
 mod copies;
@@ -55,6 +56,7 @@ pub struct Shared {
     pub state: State,
     copies: Arc<Copies>,
     pub events: Events,
+    pub outbox: Mutex<announce::Outbox>,
     #[cfg(feature = "history")]
     pub history: OnceLock<crate::history::History>,
     pub robots: Arc<RobotsCache>,
@@ -102,6 +104,7 @@ impl Gate {
             last_load: Mutex::new(Load { at: clock::now(), error: None }),
             origin: Mutex::default(),
             events: Events::new(config.settings.log.clone()),
+            outbox: Mutex::default(),
             lists: ListFetcher::default(),
             dns: Dns::new(config.settings.dns.clone(), config.settings.offline),
             robots: RobotsCache::new(config.settings.offline, Box::new(report)),

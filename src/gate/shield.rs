@@ -2,18 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 use std::time::Duration;
 
 use http::{HeaderMap, StatusCode, header};
-use tokio::time::{self, Instant};
+use tokio::time;
 
 use super::Gate;
 use crate::clock;
 use crate::engine::decide::Ruling;
 use crate::engine::decide::shield::{self, Sight};
-use crate::engine::policy::Mode;
 use crate::engine::request::CookiePattern;
 use crate::engine::shield::{
     Answer, InSiege, Outcome, Past, SharedShield, Standing, Status, Ticket,
@@ -71,9 +69,6 @@ impl Gate {
         });
         if became_known {
             visit.holder(visitors, visit.client_key(visitors));
-        }
-        if settings.shared.is_troubled() && sight != Sight::Log {
-            announce(&settings.shared, visit.site.mode);
         }
         if let Some(refusal) = admission.refusal.filter(|_| sight != Sight::Log)
             && ruling.as_ref().is_none_or(|ruling| ruling.status.is_none())
@@ -210,39 +205,4 @@ impl Drop for Place {
             self.shield.with(|shield| shield.leave(ticket, clock::now()));
         }
     }
-}
-
-/// Logs what changes in a troubled shield until it is calm again, which no request may be there to notice.
-#[cold]
-fn announce(shield: &Arc<SharedShield>, mode: Mode) {
-    let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
-    if shield.is_announced.load(Relaxed) || shield.is_announced.swap(true, Relaxed) {
-        return;
-    }
-    let shield = shield.clone();
-    runtime.spawn(async move {
-        let (upstream, mut siege_since, mut was_broken) = (&shield.name, None, false);
-        while {
-            let status = shield.with(|shield| shield.status(clock::now()));
-            if status.is_siege && siege_since.is_none() {
-                let workers_asked = status.demand.round() as u64;
-                tracing::warn!(upstream, %mode, workers_asked, "a siege has begun");
-                siege_since = Some(Instant::now());
-            } else if let Some(since) = siege_since.take_if(|_| !status.is_siege) {
-                let seconds = since.elapsed().as_secs();
-                tracing::info!(upstream, seconds, "the siege has ended");
-            }
-            if !std::mem::replace(&mut was_broken, !status.challenges_work) && was_broken {
-                tracing::warn!(
-                    upstream,
-                    "returning visitors fail the shield's trial, so something in front of the gate drops \
-                     cookies or queries; the shield challenges nobody, and only makes the excess wait"
-                );
-            }
-            shield.is_troubled() && Arc::strong_count(&shield) > 1
-        } {
-            time::sleep(Duration::from_secs(1)).await;
-        }
-        shield.is_announced.store(false, Relaxed);
-    });
 }

@@ -6,7 +6,7 @@ use std::thread;
 
 use super::learned::save_regularly;
 use super::reload::{log_warnings, watch};
-use super::{Gate, Shared};
+use super::{Gate, Shared, announce};
 use crate::config::{Error, LoadOptions, Role};
 use crate::data_dir::DataDir;
 use crate::events::log::Sink;
@@ -38,6 +38,10 @@ impl Gate {
                 .map_err(|error| Error::new(format!("cannot use [state] redis: {error}")))?;
         }
         gate.refresh(&gate.config().policy.address_lists);
+        gate.spawn("crawlgate-announce", announce::follow_shields)?;
+        if gate.config().settings.notify.is_some() {
+            gate.spawn("crawlgate-notify", announce::deliver)?;
+        }
         if !gate.0.watched.lock().is_empty() {
             gate.spawn("crawlgate-reload", watch)?;
         }

@@ -17,7 +17,7 @@ pub struct Decision {
 #[derive(Serialize)]
 pub struct Remedy {
     pub advice: String,
-    /// For the configuration or the blocklist.
+    /// For the end of the configuration or the blocklist, whatever they hold.
     pub lines: String,
 }
 
@@ -34,7 +34,7 @@ impl Decision {
 
     fn find_remedy(&self) -> Option<Remedy> {
         let remedy = |advice: &str, table: &str, key: &str, value: &str| Remedy {
-            advice: format!("{advice} If there is a [{table}] table already, add to its `{key}`."),
+            advice: advice.to_owned(),
             lines: format!("[{table}]\n{key} = [{}]", toml::Value::from(value)),
         };
         let (name, client) = (self.text("crawler"), self.text("client").parse::<IpAddr>().ok()?);

@@ -146,7 +146,8 @@ impl Store {
                 self.0.query_row(select, [signed(reference.0)], |row| row.get(0)).optional()?;
             let remark = format!(
                 "No decision {reference} is stored. It would be from {:.0}. It may be mistyped, another \
-                 instance's, past [history] keep_clients, or one of a flood of like refusals.",
+                 instance's, past [history] keep_clients, or not written yet. In a flood, a refusal is sure \
+                 to be stored only if the log shows it, and those go first at [history] megabytes.",
                 timestamp(reference.made(now)),
             );
             (entry.into_iter().collect(), remark)

@@ -68,7 +68,7 @@ impl History {
         }
     }
 
-    pub fn note(&self, record: &Record) {
+    pub fn note(&self, record: &Record, is_logged: bool) {
         static THREADS: AtomicUsize = AtomicUsize::new(0);
         thread_local!(static SHARD: usize = THREADS.fetch_add(1, Relaxed) % SHARDS);
         if record.is_follow_up() {
@@ -96,7 +96,7 @@ impl History {
             && batch.decisions.len() < MAX_UNWRITTEN.1
         {
             let now = clock::now();
-            let sample = self.sampler.lock().take(&seen, now);
+            let sample = self.sampler.lock().take(&seen, is_logged, now);
             batch
                 .decisions
                 .extend(sample.map(|sample| (verdict.reference, sample, Entry::new(record, now))));

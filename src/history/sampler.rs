@@ -1,5 +1,5 @@
 //! Which refusals are stored. In a flood the common kinds are sampled and the rare ones kept, so that a
-//! swarm cannot push out a person's one refusal.
+//! swarm cannot push out a person's one refusal. What the log shows is kept too, since the owner may ask.
 
 use std::mem::discriminant;
 
@@ -17,6 +17,8 @@ const PER_CLIENT: Quota = Quota { interval: 10 * SECOND, burst: 100 };
 const RARE: Quota = Quota { interval: 60 * SECOND, burst: 5 };
 /// For all those.
 const SPARE: Quota = Quota { interval: SECOND / 20, burst: 1000 };
+/// For refusals that only the log's line speaks for: twice what the log writes by default.
+const LOGGED: Quota = Quota { interval: SECOND / 100, burst: 1000 };
 /// A budget of which more is used is flooded.
 const CALM: u64 = 200;
 
@@ -24,6 +26,7 @@ const CALM: u64 = 200;
 pub struct Sampler {
     budgets: Box<[Moment]>,
     agents: Box<[Moment]>,
+    logged: Moment,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,10 +39,16 @@ pub enum Sample {
 impl Sampler {
     pub fn new() -> Self {
         let slots = || vec![Moment::default(); SLOTS].into();
-        Self { budgets: slots(), agents: slots() }
+        Self { budgets: slots(), agents: slots(), logged: Moment::default() }
     }
 
-    pub fn take(&mut self, seen: &Observation, now: Moment) -> Option<Sample> {
+    pub fn take(&mut self, seen: &Observation, is_logged: bool, now: Moment) -> Option<Sample> {
+        self.sample(seen, now).or_else(|| {
+            (is_logged && LOGGED.take(&mut self.logged, now).is_ok()).then_some(Sample::Common)
+        })
+    }
+
+    fn sample(&mut self, seen: &Observation, now: Moment) -> Option<Sample> {
         let (verdict, reason) = (seen.verdict, &seen.verdict.ruling.reason);
         let (name, entry) = match reason {
             Reason::Fixed(text) => (*text, ""),
@@ -93,7 +102,7 @@ mod tests {
                 siege,
                 is_shown_whole: false,
             };
-            sampler.take(&seen, Moment(u64::from(n) * SECOND / 200))
+            sampler.take(&seen, false, Moment(u64::from(n) * SECOND / 200))
         };
         for n in 0..120_000 {
             kept += u32::from(take(n, &[n as u8 % 100]).is_some());

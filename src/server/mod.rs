@@ -186,7 +186,9 @@ fn start_listeners(
         }
         if let Some(acme) = acme {
             let connections = connections.clone();
-            tokio::spawn(acme::renew_until(acme, async move { connections.stopping().await }));
+            tokio::spawn(acme::renew_until(acme, gate.clone(), async move {
+                connections.stopping().await
+            }));
         }
     }
     Ok(announcement)

@@ -6,7 +6,7 @@ use async_compression::tokio::bufread::{BrotliDecoder, GzipDecoder};
 use axum::body::Body;
 use base64::Engine;
 use futures_util::{TryFutureExt, TryStreamExt};
-use http::{Request, Response, StatusCode, header};
+use http::{Method, Request, Response, StatusCode, header};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio_util::io::StreamReader;
 use url::{Position, Url};
@@ -35,27 +35,49 @@ pub struct Fetched {
 
 /// Fetches from the server that the URL names.
 pub async fn get(url: Url, limits: Limits, reach: Reach) -> Result<Fetched, String> {
-    let send = |url: Url, mut request: Request<Body>| async move {
-        if !url.username().is_empty() {
-            let pair: Vec<u8> = percent_encoding::percent_decode_str(&format!(
-                "{}:{}",
-                url.username(),
-                url.password().unwrap_or_default()
-            ))
-            .collect();
-            let basic = format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(pair));
-            request.headers_mut().extend(basic.parse().map(|value| (header::AUTHORIZATION, value)));
-        }
-        let (host, port) =
-            (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(80));
-        let stream = connect::open(host, port, url.scheme() == "https", reach);
-        let connected = stream.and_then(connect::handshake).await;
-        let (mut sender, work) = connected.map_err(|error| describe(&error))?;
-        tokio::spawn(work);
-        let response = sender.send_request(request).await;
-        Ok(response.map_err(|error| describe(&error))?.map(Body::new))
-    };
-    get_with(url, limits, send).await
+    get_with(url, limits, |url, request| send(url, request, reach)).await
+}
+
+/// Posts JSON to a URL of the configuration's. An error does not quote the URL.
+pub async fn post(url: Url, body: &serde_json::Value, time: Duration) -> Result<(), String> {
+    let request = head(Method::POST, &url).header(header::CONTENT_TYPE, "application/json");
+    let request = request.body(body.to_string().into()).map_err(|error| describe(&error))?;
+    let timed = tokio::time::timeout(time, send(url, request, Reach::Anywhere)).await;
+    let status = timed.map_err(|_| format!("no answer in {time:?}"))??.status();
+    status.is_success().then_some(()).ok_or_else(|| format!("it answered {status}"))
+}
+
+fn head(method: Method, url: &Url) -> http::request::Builder {
+    Request::builder()
+        .method(method)
+        .uri(&url[Position::BeforePath..Position::AfterQuery])
+        .header(header::HOST, &url[Position::BeforeHost..Position::AfterPort])
+        .header(header::USER_AGENT, USER_AGENT)
+}
+
+async fn send(
+    url: Url,
+    mut request: Request<Body>,
+    reach: Reach,
+) -> Result<Response<Body>, String> {
+    if !url.username().is_empty() {
+        let pair: Vec<u8> = percent_encoding::percent_decode_str(&format!(
+            "{}:{}",
+            url.username(),
+            url.password().unwrap_or_default()
+        ))
+        .collect();
+        let basic = format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(pair));
+        request.headers_mut().extend(basic.parse().map(|value| (header::AUTHORIZATION, value)));
+    }
+    let (host, port) =
+        (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(80));
+    let stream = connect::open(host, port, url.scheme() == "https", reach);
+    let connected = stream.and_then(connect::handshake).await;
+    let (mut sender, work) = connected.map_err(|error| describe(&error))?;
+    tokio::spawn(work);
+    let response = sender.send_request(request).await;
+    Ok(response.map_err(|error| describe(&error))?.map(Body::new))
 }
 
 /// Fetches through `send`, which also gets each redirect.
@@ -69,10 +91,7 @@ where
 {
     let follow = async {
         for _ in 0..=limits.redirects {
-            let request = Request::get(&url[Position::BeforePath..Position::AfterQuery])
-                .header(header::HOST, &url[Position::BeforeHost..Position::AfterPort])
-                .header(header::USER_AGENT, USER_AGENT)
-                .body(Body::empty());
+            let request = head(Method::GET, &url).body(Body::empty());
             let response = send(url.clone(), request.map_err(|error| describe(&error))?).await?;
             let status = response.status();
             let location =

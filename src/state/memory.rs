@@ -2,6 +2,7 @@
 
 use std::future::ready;
 use std::hash::BuildHasher;
+use std::time::Duration;
 
 use foldhash::quality::RandomState;
 
@@ -12,10 +13,15 @@ use crate::engine::policy::{Sanction, Subject, Term};
 use crate::engine::time::Moment;
 use crate::engine::visitors::Table;
 
+/// How long an unban is remembered, and so the slowest budget whose debt it forgives.
+const PARDON: Duration = Duration::from_secs(31 * 86_400);
+
 pub struct Memory {
     bounded: Table<Moment>,
     short_lived: Table<Moment>,
     client_chosen: Table<Moment>,
+    /// When each unban is forgotten.
+    pardons: Table<Moment>,
     hasher: RandomState,
     pub sanctions: Sanctions,
 }
@@ -23,11 +29,12 @@ pub struct Memory {
 impl Memory {
     /// Takes the row counts of the small tables and of the large one.
     pub fn new(few: usize, many: usize) -> Self {
-        let [bounded, short_lived, client_chosen] = [few, few, many].map(Table::new);
+        let [bounded, short_lived, client_chosen, pardons] = [few, few, many, few].map(Table::new);
         Self {
             bounded,
             short_lived,
             client_chosen,
+            pardons,
             hasher: RandomState::default(),
             sanctions: Sanctions::default(),
         }
@@ -57,6 +64,11 @@ impl Store for Memory {
         ))
     }
 
+    fn peek<'a>(&'a self, budget: &'a Budget, now: Moment) -> Take<'a> {
+        let mut refilled_at = self.update(budget, now, |refilled_at| *refilled_at);
+        Take::Left(ready(budget.quota.take(&mut refilled_at, now)))
+    }
+
     fn impose(&self, Sanction { subject, span, rule }: Sanction, now: Moment) {
         self.sanctions.impose(subject, Term { until: now.plus(span), rule }, now);
     }
@@ -65,8 +77,14 @@ impl Store for Memory {
         self.sanctions.find(subject, now)
     }
 
-    fn lift(&self, subject: Subject) {
+    fn lift(&self, subject: Subject, at: Moment) {
         self.sanctions.lift(subject);
+        self.pardons.upsert(self.hasher.hash_one(subject), at, |until| *until = at.plus(PARDON));
+    }
+
+    fn lifted_at(&self, subject: Subject, now: Moment) -> Option<Moment> {
+        let until = self.pardons.get(self.hasher.hash_one(subject), now)?;
+        Some(Moment(until.0 - PARDON.as_nanos() as u64))
     }
 
     fn in_force(&self, now: Moment) -> Vec<(Subject, Term)> {

@@ -1,6 +1,7 @@
 //! What the gate remembers about clients. All of it has a cap.
 
 mod memory;
+mod preview;
 #[cfg(feature = "redis")]
 mod redis;
 mod sanctions;
@@ -15,6 +16,7 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 
 use self::memory::Memory;
+use self::preview::Preview;
 use self::store::Store;
 use crate::engine::shield::SharedShield;
 use crate::engine::time::Moment;
@@ -29,7 +31,7 @@ pub struct State {
     /// Takes the place of `memory` once it is set.
     shared: OnceLock<Arc<dyn Store>>,
     /// When a crawler may come back to a page. Never shared.
-    visits: Table<Moment>,
+    visits: Arc<Table<Moment>>,
     pub visitors: Arc<Visitors>,
     pub shields: Arc<Shields>,
 }
@@ -38,18 +40,25 @@ impl State {
     /// About 8 MB when full, without the visitors, bans and marks. A small table has 16,384 slots and a
     /// large one 262,144.
     pub fn new() -> Self {
-        Self::with_rows(1 << 11, 1 << 15, Visitors::default())
+        Self {
+            memory: Arc::new(Memory::new(1 << 11, 1 << 15)),
+            shared: OnceLock::new(),
+            visits: Arc::new(Table::new(1 << 15)),
+            visitors: Arc::default(),
+            shields: Arc::default(),
+        }
     }
 
-    /// Enough for one decision.
-    pub fn scratch() -> Self {
-        Self::with_rows(2, 2, Visitors::with_rows([1; 3]))
-    }
-
-    fn with_rows(few: usize, many: usize, visitors: Visitors) -> Self {
-        let memory = Arc::new(Memory::new(few, many));
-        let (visitors, shields) = (visitors.into(), Arc::default());
-        Self { memory, shared: OnceLock::new(), visits: Table::new(many), visitors, shields }
+    /// For one decision on this client, which sees what is known of it and changes nothing.
+    pub fn preview(&self, client: u64, now: Moment) -> Self {
+        let store = self.shared.get().cloned().unwrap_or_else(|| self.memory.clone());
+        Self {
+            memory: self.memory.clone(),
+            shared: OnceLock::from(Arc::new(Preview(store)) as Arc<dyn Store>),
+            visits: self.visits.clone(),
+            visitors: self.visitors.copy_of(client, now).into(),
+            shields: Arc::default(),
+        }
     }
 
     /// Shares budgets, bans and the shield's knowledge through Redis from now on.

@@ -16,13 +16,20 @@ pub trait Store: Send + Sync {
     /// Takes one request from a budget, or says how long to wait.
     fn take<'a>(&'a self, budget: &'a Budget, now: Moment) -> Take<'a>;
 
+    /// Answers as `take` would, and takes nothing.
+    fn peek<'a>(&'a self, budget: &'a Budget, now: Moment) -> Take<'a>;
+
     /// Bans or marks an address.
     fn impose(&self, sanction: Sanction, now: Moment);
 
     /// The subject's ban or mark, while it lasts.
     fn find(&self, subject: Subject, now: Moment) -> Option<Term>;
 
-    fn lift(&self, subject: Subject);
+    /// Ends a ban or mark, as of this time.
+    fn lift(&self, subject: Subject, at: Moment);
+
+    /// When the subject was last lifted, if lately.
+    fn lifted_at(&self, subject: Subject, now: Moment) -> Option<Moment>;
 
     /// Every ban and mark that has not ended.
     fn in_force(&self, now: Moment) -> Vec<(Subject, Term)>;

@@ -118,3 +118,28 @@ fn replay_applies_conduct_as_far_as_the_log_shows_it() {
     let report: serde_json::Value = serde_json::from_str(&ran.out).unwrap();
     assert_eq!(report["actions"]["block"], 10);
 }
+
+#[tokio::test]
+async fn explain_asks_the_running_gate_and_leaves_no_trace() {
+    let admin = free_address();
+    let config = format!("admin = {{ listen = '{admin}', token = '0123456789abcdef' }}");
+    let gate = Sidecar::before(serve(gated_pages("mode = 'observe'")).await, &config);
+    let explain = |options: &[&str]| {
+        let client = ["explain", "--ua", CURL, "--ip", "192.0.2.1", "http://site.example/private/"];
+        let ran = gate.folder.crawlgate(&[&client, options].concat());
+        ran.out + &ran.err
+    };
+    let ask =
+        async |n| get(CURL, &format!("/private/{n}")).from("192.0.2.1").via(gate.address).await;
+    get(GPTBOT, "/").via(gate.address).await;
+    for n in 0..30 {
+        if n == 29 {
+            assert_has(&explain(&["--live"]), &["allow: the site answers"]);
+        }
+        assert_eq!(ask(n).await.status, 200);
+    }
+    assert_eq!(ask(30).await.status, 403);
+    assert_has(&explain(&["--live"]), &["block: 403", "Disallow: /private/"]);
+    assert_has(&explain(&["--live", "-X", "post"]), &["allow: the site answers"]);
+    assert_has(&explain(&["--live", "-X", "a b"]), &["is not a method"]);
+}

@@ -217,3 +217,25 @@ fn replay_shows_a_swarm_and_its_suggestion_can_be_pasted() {
         &["block: 403"],
     );
 }
+
+#[tokio::test]
+async fn why_finds_every_reference_that_the_log_shows_of_a_flood() {
+    let gate = start("log = { format = 'json', file = 'decisions.log' }").await;
+    for _ in 0..400 {
+        get(CURL, "/").from("198.51.100.7").via(gate.address).await;
+    }
+    let folder = gate.stop();
+    let log = folder.read("decisions.log");
+    let store = rusqlite::Connection::open(folder.path(FILE)).unwrap();
+    let kept = store.query_row("SELECT count(*) FROM decisions", [], |row| row.get(0));
+    assert_eq!((log.lines().count(), kept.unwrap()), (400, 400));
+    let last: Value = serde_json::from_str(log.lines().last().unwrap()).unwrap();
+    let why = folder.crawlgate(&["why", last["reference"].as_str().unwrap()]).out;
+    assert_has(&why, &["[block] ips"]);
+
+    let remedy = &why[why.find("\n# ").unwrap()..];
+    folder.write("crawlgate.toml", folder.read("crawlgate.toml") + remedy + remedy);
+    let ran =
+        folder.crawlgate(&["explain", "--offline", "--ua", CURL, "--ip", "198.51.100.7", "/"]);
+    assert_has(&(ran.out + &ran.err), &["reason         [allow] ips"]);
+}

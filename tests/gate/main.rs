@@ -5,6 +5,7 @@ mod support;
 
 mod actions;
 mod admin;
+mod advice;
 mod announce;
 mod apps;
 mod architecture;
@@ -36,6 +37,7 @@ mod layer;
 mod lists;
 mod log_formats;
 mod manual;
+mod notify;
 mod one_engine;
 mod page_rules;
 mod posing;

@@ -115,10 +115,13 @@ impl World {
 
 #[tokio::test]
 async fn names_get_certificates_and_plain_http_redirects() {
-    let world = World::new(
+    let inbox = Seen::default();
+    let hook = serve(inbox.watch(site(""))).await;
+    let world = World::new(&format!(
         "acme = ['A.test', 'b.test', 'absent.invalid']\nacme_email = 'owner@a.test'\n\
-         [[site]]\nhosts = ['own.test']\ntls = { cert = 'own.test.crt', key = 'own.test.key' }",
-    );
+         [[site]]\nhosts = ['own.test']\ntls = {{ cert = 'own.test.crt', key = 'own.test.key' }}\n\
+         [notify]\nurl = 'http://{hook}/hook'",
+    ));
     let (_ca, _gate) = (world.start_ca(YEAR).await, world.start_gate().await);
     for line in [
         "got a certificate for a.test",
@@ -128,6 +131,7 @@ async fn names_get_certificates_and_plain_http_redirects() {
     ] {
         world.logs(line).await;
     }
+    eventually("the owner hears of the name that fails", async || inbox.all().len() == 1).await;
     for host in ["a.test", "b.test", "own.test"] {
         assert_eq!(world.curl(&format!("https://{host}/"), &[]), "home 200");
         assert_has(

@@ -4,7 +4,8 @@ use super::*;
 
 const RULES: &str = "[[rule]]\nname = 'api'\npaths = ['/api']\nlimit = '10/h'\nper = 'header:X-Key'\nshared = true\n\
                      [[rule]]\nname = 'quick'\npaths = ['/quick']\nlimit = '1/s'\nshared = true\n\
-                     [[rule]]\nname = 'probes'\npaths = ['/.env']\nban = '1h'\n";
+                     [[rule]]\nname = 'probes'\npaths = ['/.env']\nban = '1h'\n\
+                     [[rule]]\nname = 'greed'\npaths = ['/greed']\nlimit = '2/h'\nshared = true\nban = '1h'\n";
 
 /// A gate with these keys in its `[state]`.
 pub async fn instance(state: &str) -> Sidecar {
@@ -75,4 +76,26 @@ pub async fn contract(instances: [&Sidecar; 2]) {
     admin("/api/unban").method("POST").body(r#"{"address": "192.0.2.67"}"#).via(dashboard).await;
     eventually("a ban is lifted", async || status("192.0.2.67", gates[0]).await == 200).await;
     assert_eq!(status("192.0.2.66", gates[0]).await, 403);
+
+    // Explain sees a budget that was spent elsewhere, and spends none.
+    let greed = async |gate| get(CURL, "/greed").from("192.0.2.68").via(gate).await.status;
+    let explain = async || {
+        let question = r#"{"url": "http://site.example/greed", "ip": "192.0.2.68"}"#;
+        admin("/api/explain").method("POST").body(question).via(dashboard).await.text
+    };
+    for _ in 0..2 {
+        assert_has(&explain().await, &[r#""action":"allow""#]);
+        assert_eq!(greed(gates[0]).await, 200);
+    }
+    assert_has(&explain().await, &[r#""action":"limit""#]);
+    assert_eq!(status("192.0.2.68", gates[1]).await, 200);
+
+    // An unban forgives the debt that led to the ban, but not the next.
+    assert_eq!(greed(gates[0]).await, 429);
+    eventually("the limit bans", async || status("192.0.2.68", gates[1]).await == 403).await;
+    admin("/api/unban").method("POST").body(r#"{"address": "192.0.2.68"}"#).via(dashboard).await;
+    eventually("its ban is lifted", async || status("192.0.2.68", gates[0]).await == 200).await;
+    for status in [200, 200, 429, 403] {
+        assert_eq!(greed(gates[0]).await, status);
+    }
 }

@@ -95,7 +95,7 @@ async fn one_second(gate: &Gate, random: &mut Rng, now: Moment) {
                 let is_served = record.verdict.status().is_none();
                 record.site_time = is_served.then(|| Duration::from_millis(random.u64(20..120)));
                 gate.stats().count(record, now);
-                gate.0.history.get().inspect(|history| history.note(record));
+                gate.0.history.get().inspect(|history| history.note(record, false));
             }
         }
     }

@@ -158,5 +158,5 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
         (unreadable.by_cause.values().sum(), unreadable.examples);
     summary.keep_largest_sieges();
     let notes = gaps.into_iter().chain(doubts.notes()).chain(notes.into_iter().flatten()).collect();
-    options.output.write(&Report::new(summary, Some(facts), notes, &config.policy.catalogue), out)
+    options.output.write(&Report::new(summary, Some(facts), notes, &config), out)
 }

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::advice::Advice;
-use crate::engine::agent::{Catalogue, Class, Identity};
+use crate::config::Config;
+use crate::engine::agent::{Class, Identity};
 use crate::engine::policy::Action;
 use crate::history::findings::{self, requests, rows, time};
 pub use crate::history::findings::{Row, SiegeFindings};
@@ -71,7 +72,7 @@ impl Report {
         summary: Summary,
         log: Option<LogFacts>,
         notes: Vec<String>,
-        catalogue: &Catalogue,
+        config: &Config,
     ) -> Self {
         let (totals, all) = (&summary.totals, summary.totals.sum(Topic::Traffic));
         let busiest = |topic, names: &[_]| rows(totals, topic, names, |counts| counts.requests);
@@ -110,7 +111,7 @@ impl Report {
                 &crawlers,
                 &busiest(Topic::Queries, &["path"]),
                 all.requests,
-                catalogue,
+                config,
             ),
             crawlers,
             log: log.unwrap_or_default(),

@@ -52,8 +52,7 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
         }),
         summary.totals.is_empty().then(|| "No request is stored for this span.".to_owned()),
     ];
-    let report =
-        Report::new(summary, None, notes.into_iter().flatten().collect(), &config.policy.catalogue);
+    let report = Report::new(summary, None, notes.into_iter().flatten().collect(), &config);
     options.output.write(&report, out)
 }
 

@@ -2,6 +2,7 @@
 
 mod environment;
 mod options;
+mod pasted;
 pub mod secret;
 mod source;
 mod watch;

@@ -10,6 +10,7 @@ use toml::Spanned;
 use toml::de::{DeTable, Deserializer};
 
 use super::environment::{self, Environment};
+use super::pasted;
 use super::watch::Watched;
 use crate::config::schema::{Error, File, INCLUDABLE_KEYS, Located};
 
@@ -37,8 +38,9 @@ impl Source {
         let (name, folder) = (name.to_owned(), folder.to_owned());
         let source =
             Self { name, folder, text, keys: File::default(), variables, ignored_variables };
+        let parts = std::cell::LazyCell::new(|| pasted::split(&source.text));
         let read = || {
-            let mut table = DeTable::parse(&source.text)?;
+            let mut table = DeTable::parse(&source.text).or_else(|_| pasted::join(&parts))?;
             for setting in &settings {
                 environment::overlay(
                     table.get_mut(),
@@ -89,8 +91,9 @@ impl Source {
     }
 
     pub fn check_includable(&self) -> Result<(), Error> {
-        let keys: BTreeMap<Spanned<String>, IgnoredAny> =
-            toml::from_str(&self.text).unwrap_or_default();
+        let keys: BTreeMap<Spanned<String>, IgnoredAny> = toml::from_str(&self.text)
+            .or_else(|_| toml::from_str(&pasted::split(&self.text)[0]))
+            .unwrap_or_default();
         match keys.keys().find(|key| !INCLUDABLE_KEYS.contains(&key.get_ref().as_str())) {
             Some(key) => Err(self.error(
                 key.span(),

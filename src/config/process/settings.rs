@@ -92,6 +92,33 @@ impl Redis {
     }
 }
 
+/// `[notify] url`, which is a secret.
+#[derive(Clone, PartialEq)]
+pub struct Webhook(pub url::Url);
+
+impl fmt::Debug for Webhook {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Webhook")
+    }
+}
+
+impl Webhook {
+    fn new(main: &Source) -> Result<Option<Self>, Error> {
+        let written = main.keys.notify.url.as_ref();
+        let Some(written) = written.filter(|url| !url.get_ref().text.is_empty()) else {
+            return Ok(None);
+        };
+        let fault = match url::Url::parse(&written.get_ref().text) {
+            Ok(url) if url.scheme() == "https" && !cfg!(feature = "https") => {
+                "this build cannot post to https://\nturn on crawlgate's `https` feature"
+            }
+            Ok(url) if matches!(url.scheme(), "http" | "https") => return Ok(Some(Self(url))),
+            _ => "this is not a URL\nstart it with https:// or http://",
+        };
+        Err(main.error(written.span(), fault))
+    }
+}
+
 /// `[tls] acme` and its companions.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Acme {
@@ -194,6 +221,7 @@ pub struct Settings {
     pub log: log::Options,
     pub data_dir: Option<PathBuf>,
     pub history: Keep,
+    pub notify: Option<Webhook>,
 }
 
 impl Settings {
@@ -218,6 +246,7 @@ impl Settings {
             log: log_options(main),
             data_dir: data_dir(options, main),
             history: Keep::new(main),
+            notify: Webhook::new(main)?,
             dns: values(&file.verify.dns)
                 .map(|server| server.0)
                 .filter(|_| !options.isolated)
@@ -242,6 +271,7 @@ impl Settings {
             ("[admin] listen", self.admin != other.admin),
             ("data_dir", self.data_dir != other.data_dir),
             ("[history]", self.history != other.history),
+            ("[notify]", self.notify != other.notify),
             ("[log]", self.log != other.log),
         ];
         keys.into_iter().filter_map(|(key, changed)| changed.then_some(key)).collect()

@@ -55,7 +55,14 @@ impl Error {
 
     pub(crate) fn at(self, file: &str, text: &str, span: Range<usize>) -> Self {
         let line = text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
-        self.at_line(file, line + 1, text.lines().nth(line).unwrap_or_default())
+        let quoted = text.lines().nth(line).unwrap_or_default();
+        // Nor must `[notify] url`, all of which is a secret.
+        let table = text.lines().take(line + 1).filter(|line| line.trim().starts_with('[')).last();
+        let is_secret = table.into_iter().chain([quoted]).any(|line| line.contains("notify"));
+        match quoted.split_once(['=', ':']).filter(|_| is_secret) {
+            Some((key, _)) => self.at_line(file, line + 1, &format!("{key}…")),
+            None => self.at_line(file, line + 1, quoted),
+        }
     }
 
     pub(crate) fn from_toml(error: &toml::de::Error, file: &str, text: &str) -> Self {

@@ -60,6 +60,7 @@ pub struct File {
     pub admin: AdminTable,
     pub log: LogTable,
     pub history: HistoryTable,
+    pub notify: NotifyTable,
     pub site: Vec<Spanned<SiteTable>>,
     pub robots: RobotsTable,
     pub shield: ShieldTable,
@@ -160,6 +161,12 @@ pub struct HistoryTable {
     pub keep: Option<Text<Retention>>,
     pub keep_clients: Option<Text<Retention>>,
     pub megabytes: Option<NonZeroU32>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct NotifyTable {
+    pub url: Option<Located>,
 }
 
 #[derive(Default, Deserialize)]

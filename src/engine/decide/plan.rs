@@ -69,6 +69,11 @@ impl<'a> Plan<'a> {
         self.charges.get(self.settled).map(|(budget, _)| budget)
     }
 
+    /// Whether a refusal of the charge that is due brings a ban.
+    pub fn due_bans(&self) -> bool {
+        matches!(self.charges.get(self.settled), Some((_, Cause::Rule(rule, ..))) if rule.ban.is_some())
+    }
+
     /// Takes the answer to the charge that was due. A refusal charges nothing further.
     pub fn settle(&mut self, answer: Result<(), Duration>, visit: &Visit, now: Moment) {
         let (Err(wait), Some(&(_, cause))) = (answer, self.charges.get(self.settled)) else {

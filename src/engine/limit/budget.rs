@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::rate::Quota;
 use crate::engine::agent::Identity;
 use crate::engine::net::networks;
+use crate::engine::time::Moment;
 
 /// Budgets are stored in pools, so that a flood of keys in one cannot evict another's.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -69,6 +70,12 @@ impl<'a> Budget<'a> {
             }
         };
         [format!("{} {} ", self.scope, self.quota.interval).into_bytes(), key].concat()
+    }
+
+    /// What stands in for a spent budget after an unban, for as long as the old debt can last.
+    pub fn after_unban(&self, lifted_at: Moment, now: Moment) -> Option<Self> {
+        let fresh = || Self { scope: self.scope ^ lifted_at.0, shared: false, ..self.clone() };
+        (now.0.saturating_sub(lifted_at.0) < self.quota.allowance()).then(fresh)
     }
 
     /// The part of a budget for everyone that one public address may take.

@@ -20,8 +20,6 @@ pub struct SharedShield {
     has_excess: AtomicBool,
     /// Microseconds of work that copies have saved, of which the shield has not heard yet.
     saved: AtomicU64,
-    /// Whether the log is following its trouble.
-    pub is_announced: AtomicBool,
 }
 
 impl SharedShield {
@@ -70,7 +68,7 @@ impl SharedShield {
         self.shield.get().is_some()
     }
 
-    /// Whether it has something to tell the owner. Takes no lock, since every request asks.
+    /// Whether it has something to tell the owner. Takes no lock, since it is polled.
     pub fn is_troubled(&self) -> bool {
         self.is_troubled.load(Relaxed)
     }

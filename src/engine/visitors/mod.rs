@@ -70,6 +70,17 @@ impl Visitors {
         }
     }
 
+    /// A small table that knows only this client, by the same key.
+    pub fn copy_of(&self, client: u64, now: Moment) -> Self {
+        let copy = Self {
+            hasher: self.hasher().clone().into(),
+            privileges_until: self.privileges_until.load(Relaxed).into(),
+            ..Self::with_rows([1; 3])
+        };
+        copy.records.upsert(client, now, |record| *record = self.peek(client, now));
+        copy
+    }
+
     pub fn key(&self, identity: impl Hash) -> u64 {
         self.hasher().1.hash_one(identity)
     }

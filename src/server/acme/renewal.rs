@@ -10,6 +10,8 @@ use tokio::time::{Instant, sleep, timeout};
 use super::certificate::Certificate;
 use super::state::Acme;
 use super::store::CERTIFICATE;
+use crate::gate::Gate;
+use crate::gate::announce::Trouble;
 use crate::sources::describe;
 
 const ORDER_TIME: Duration = Duration::from_secs(180);
@@ -21,19 +23,19 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 /// Dates are on the wall clock, which can jump, so they are polled.
 const TICK: Duration = Duration::from_secs(1);
 
-pub async fn renew_until(acme: Arc<Acme>, stop: impl Future<Output = ()>) {
+pub async fn renew_until(acme: Arc<Acme>, gate: Gate, stop: impl Future<Output = ()>) {
     if !acme.may_order {
         return tracing::warn!(
             "the gate is offline, so it orders certificates only from an `acme_directory`"
         );
     }
     tokio::select! {
-        _ = renew(&acme) => {}
+        _ = renew(&acme, &gate) => {}
         _ = stop => {}
     }
 }
 
-async fn renew(acme: &Acme) {
+async fn renew(acme: &Acme, gate: &Gate) {
     let mut attempts = vec![(Instant::now(), Duration::ZERO); acme.certificates.len()];
     loop {
         for ((name, held), (next, pause)) in acme.certificates.iter().zip(&mut attempts) {
@@ -48,6 +50,8 @@ async fn renew(acme: &Acme) {
                         "got a certificate for {name}, valid until {}",
                         certificate.expires
                     );
+                    let text = format!("{name} has a new certificate.");
+                    gate.0.outbox.lock().end(Trouble::Certificate, name, &text);
                     held.store(Some(Arc::new(certificate)));
                     // One that is due on arrival means a wrong clock, which more orders will not mend.
                     *pause = if is_due() { LONGEST_PAUSE } else { Duration::ZERO };
@@ -59,6 +63,17 @@ async fn renew(acme: &Acme) {
                         acme.authority.directory,
                         describe(&error).escape_debug(),
                     );
+                    // A CA's short outage is no news.
+                    if *pause >= REFUSAL_PAUSE {
+                        let expiry = held.load().as_ref().map_or("It has none".into(), |held| {
+                            format!("Its last is valid until {}", held.expires)
+                        });
+                        let text = format!(
+                            "No new certificate for {name}: {}. {expiry}.",
+                            describe(&error)
+                        );
+                        gate.0.outbox.lock().begin(Trouble::Certificate, name, &text);
+                    }
                 }
             }
             *next = Instant::now() + *pause;

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Redis;
 use crate::engine::policy::{Kind, Sanction, Subject};
+use crate::engine::time::Moment;
 use crate::state::{Memory, Store, sanctions};
 
 const BATCH: usize = 1_000;
@@ -98,11 +99,12 @@ fn apply(
 ) -> Option<()> {
     let entry: Entry = serde_json::from_str(fields.get(1)?).ok()?;
     let subject = Subject { kind, mode: entry.mode.parse().ok()?, address: entry.address };
+    let written: u64 = id.split('-').next()?.parse().ok()?;
     let Some(rule) = entry.rule else {
-        memory.lift(subject);
+        let age = server_milliseconds.saturating_sub(written).saturating_mul(1_000_000);
+        memory.lift(subject, Moment(crate::clock::now().0.saturating_sub(age)));
         return Some(());
     };
-    let written: u64 = id.split('-').next()?.parse().ok()?;
     let left = Duration::from_millis(
         written.saturating_add(entry.milliseconds).checked_sub(server_milliseconds)?,
     );

@@ -91,7 +91,7 @@ impl Redis {
     }
 
     /// Whether the request is admitted, and the budget's debt then. `None` if Redis cannot say.
-    async fn take_remote(&self, budget: &Budget<'_>) -> Option<(bool, Duration)> {
+    async fn ask(&self, budget: &Budget<'_>, only_looks: bool) -> Option<(bool, Duration)> {
         let mut connection = MultiplexedConnection::clone(self.connection.load().as_ref()?);
         // These names are part of the stored format.
         let pool = if budget.pool == Pool::Bounded { "named" } else { "chosen" };
@@ -103,7 +103,8 @@ impl Redis {
         call.arg(member)
             .arg(interval)
             .arg(interval.saturating_mul(budget.quota.burst.into()))
-            .arg(MAX_MEMBERS);
+            .arg(MAX_MEMBERS)
+            .arg(only_looks.then_some("look"));
         match tokio::time::timeout(self.timeout, call.invoke_async::<(u64, bool)>(&mut connection))
             .await
         {
@@ -160,11 +161,19 @@ impl Store for Redis {
             return Take::Left(ready(local));
         }
         Take::Right(Box::pin(async move {
-            let Some((admitted, debt)) = self.take_remote(budget).await else { return Ok(()) };
+            let Some((admitted, debt)) = self.ask(budget, false).await else { return Ok(()) };
             self.memory.update(budget, now, |refilled_at| *refilled_at = now.plus(debt));
-            let needed = debt + Duration::from_nanos(budget.quota.interval);
-            let wait = needed.saturating_sub(Duration::from_nanos(budget.quota.allowance()));
-            if admitted { Ok(()) } else { Err(wait) }
+            if admitted { Ok(()) } else { Err(wait(budget, debt)) }
+        }))
+    }
+
+    fn peek<'a>(&'a self, budget: &'a Budget, now: Moment) -> Take<'a> {
+        Take::Right(Box::pin(async move {
+            self.memory.peek(budget, now).await?;
+            match if budget.shared { self.ask(budget, true).await } else { None } {
+                Some((false, debt)) => Err(wait(budget, debt)),
+                _ => Ok(()),
+            }
         }))
     }
 
@@ -180,9 +189,13 @@ impl Store for Redis {
         self.memory.find(subject, now)
     }
 
-    fn lift(&self, subject: Subject) {
-        self.memory.lift(subject);
+    fn lift(&self, subject: Subject, at: Moment) {
+        self.memory.lift(subject, at);
         self.announce(Notice { subject, term: None });
+    }
+
+    fn lifted_at(&self, subject: Subject, now: Moment) -> Option<Moment> {
+        self.memory.lifted_at(subject, now)
     }
 
     fn in_force(&self, now: Moment) -> Vec<(Subject, Term)> {
@@ -194,6 +207,12 @@ impl Store for Redis {
             || self.failure.load().as_deref().cloned().unwrap_or("still connecting".to_owned());
         Some(self.connection.load().as_ref().map(|_| ()).ok_or_else(failure))
     }
+}
+
+/// How long until a budget with this debt admits a request.
+fn wait(budget: &Budget, debt: Duration) -> Duration {
+    let needed = debt + Duration::from_nanos(budget.quota.interval);
+    needed.saturating_sub(Duration::from_nanos(budget.quota.allowance()))
 }
 
 fn spawn(work: impl Future<Output = ()> + Send + 'static) -> std::io::Result<()> {

@@ -1,6 +1,7 @@
 -- The cell rate algorithm on the server's clock, in microseconds, which a double holds exactly.
 -- All budgets of a pool are one sorted set, scored by when each is full again.
 -- Returns the debt after this request, and whether the request was admitted.
+-- With a fifth argument, it only looks.
 local pool, member = KEYS[1], ARGV[1]
 local interval, allowance, max = tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
 local time = redis.call('TIME')
@@ -10,6 +11,7 @@ local debt = math.max((tonumber(redis.call('ZSCORE', pool, member)) or 0) - now,
 if debt > allowance + 5000000 then debt = 0 end -- the clock was set back
 if debt + interval > allowance then return { debt, 0 } end
 debt = debt + interval
+if ARGV[5] then return { debt, 1 } end
 
 if redis.call('ZADD', pool, string.format('%.0f', now + debt), member) == 1 then
   -- A new member removes two full budgets, or, at the cap, the one with the least debt.

@@ -1,7 +1,7 @@
 //! Merging the user's rules into the built-in ones.
 
 use std::cell::OnceCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
 use std::rc::Rc;
@@ -72,7 +72,7 @@ pub fn merge<'s>(
     tables: impl Iterator<Item = (&'s Source, &'s Spanned<RuleTable>)>,
     stage: Stage,
 ) -> Result<(), Error> {
-    let (mut names, mut places) = (HashSet::new(), None);
+    let (mut names, mut places) = (HashMap::new(), None);
     for (source, table) in tables {
         let span = table.span();
         let table = table.get_ref().clone();
@@ -85,7 +85,11 @@ pub fn merge<'s>(
                 "this rule has no name\nadd name = \"...\"; logs and refusals cite it",
             )
         })?;
-        if !names.insert(name.clone()) {
+        if let Some(earlier) = names.insert(name.clone(), (listing.clone(), &source.folder)) {
+            // The same rule, pasted twice.
+            if earlier.0 == listing && (table.file.is_none() || *earlier.1 == source.folder) {
+                continue;
+            }
             return Err(source
                 .error(span, format!("two rules are named `{name}`\nrename one, or merge them")));
         }
