@@ -37,7 +37,7 @@ pub fn live(gate: &Gate, ban: &str) -> Value {
     });
     bans.sort_by_key(|(subject, term)| (std::cmp::Reverse(term.until), subject.address));
     let ban = |(subject, term): &(_, crate::engine::policy::Term)| json!({ "subject": subject, "rule": term.rule, "until": timestamp(term.until) });
-    let shield = |(name, status): (String, Status)| json!({ "name": name, "siege": status.is_siege, "strained": status.is_short_of_room, "waiting": status.waiting });
+    let shield = |(name, status): (String, Status)| json!({ "name": name, "state": status.state, "siege": status.is_siege, "strained": status.is_short_of_room, "waiting": status.waiting });
     let (totals_kept, decisions_kept) = seconds_kept(gate);
     json!({
         "version": env!("CARGO_PKG_VERSION"),
@@ -45,6 +45,7 @@ pub fn live(gate: &Gate, ban: &str) -> Value {
         "sample": stats.has_samples.load(Relaxed),
         "actions": Action::ALL,
         "shields": gate.shields().into_iter().map(shield).collect::<Vec<_>>(),
+        "people_now": stats.people(now),
         "totals_kept": totals_kept,
         "decisions_kept": decisions_kept,
         "live": (totals_kept == 0).then(|| json!({ "ticks": stats.history(now), "crawlers": crawlers(gate.stats()) })),

@@ -3,6 +3,7 @@
 pub mod entry;
 pub mod hints;
 pub mod log;
+pub mod people;
 mod record;
 pub mod stats;
 mod text;

@@ -4,13 +4,18 @@ use std::time::Duration;
 
 use http::StatusCode;
 
+use super::people::Fate;
+use crate::engine::agent::Class;
 use crate::engine::challenge;
 use crate::engine::decide::{Ruling, Verdict};
+use crate::engine::policy::Action;
 use crate::engine::shield::{InSiege, Standing};
 use crate::engine::visit::Visit;
 
 /// Clients' text is cut to this many bytes.
 const MAX_TEXT: usize = 1024;
+/// A person notices a longer wait.
+const NOTICEABLE_WAIT: Duration = Duration::from_millis(100);
 
 /// How one request ended. The gate makes exactly one for each, also for a cancelled one, and gives
 /// it to the statistics, the log and the [hook](crate::Builder::on_finish).
@@ -27,6 +32,8 @@ pub struct Record {
     pub(crate) status: Option<StatusCode>,
     pub(crate) bytes: u64,
     pub(crate) site_time: Option<Duration>,
+    /// The site's time without queues and hangs, where the shield can tell.
+    pub(crate) work: Option<Duration>,
     pub(crate) standing: Option<Standing>,
     pub(crate) siege: InSiege,
     pub(crate) wait: Duration,
@@ -57,6 +64,7 @@ impl Record {
             status: None,
             bytes: 0,
             site_time: None,
+            work: None,
             standing: None,
             siege: InSiege::No,
             with_query,
@@ -140,17 +148,41 @@ impl Record {
         self.is_copy
     }
 
-    /// For a page that was served: from the request to the response's head.
-    #[cfg(feature = "history")]
+    /// How it ended, if it was a browser's page load.
+    pub(crate) fn fate(&self) -> Option<Fate> {
+        let verdict = &self.verdict;
+        let is_stopped = verdict.enforced() && verdict.status().is_some();
+        let is_browser = verdict.class == Class::Browser && !verdict.posing;
+        (self.page_load && is_browser).then(|| match (verdict.action(), self.status) {
+            (Action::Challenge, _) if is_stopped => Fate::Challenged,
+            (action, _) if is_stopped && action != Action::Allow => Fate::TurnedAway,
+            (_, None) if self.cancelled => Fate::Gone,
+            (_, Some(status)) if status.is_server_error() => Fate::Failed,
+            _ if self.wait > NOTICEABLE_WAIT => Fate::Waited,
+            _ => Fate::Served,
+        })
+    }
+
+    /// For such a page load: from the request to the page's head, or until the client left.
     pub(crate) fn page_time(&self) -> Option<Duration> {
         // Whoever waited for a copy's fetch has that in `wait`.
         let at_site = if self.is_copy { Some(Duration::ZERO) } else { self.site_time };
-        at_site.filter(|_| self.page_load).map(|time| time + self.wait)
+        match self.fate()? {
+            Fate::Served | Fate::Waited => at_site.map(|time| time + self.wait),
+            Fate::Gone => Some(at_site.unwrap_or_default() + self.wait),
+            _ => None,
+        }
     }
 
     /// Whether the request ended before its whole response was handed on.
     pub fn cancelled(&self) -> bool {
         self.cancelled
+    }
+
+    /// Whether it passed a challenge.
+    pub(crate) fn is_pass(&self) -> bool {
+        let exchange = self.verdict.ruling.challenge.as_ref();
+        exchange.is_some_and(|exchange| matches!(exchange.step, challenge::Step::Admit(_)))
     }
 
     /// Whether it only fetched a challenge's script or passed the challenge. The statistics and

@@ -15,6 +15,7 @@ use quick_cache::sync::Cache;
 use serde::Serialize;
 
 use super::entry::Entry;
+use super::people::{LastMinute, People, Tally};
 use super::{Record, Throttle};
 use crate::engine::agent::{Class, Identity};
 use crate::engine::decide::Reason;
@@ -41,6 +42,7 @@ const SECONDS: [f64; 9] = [0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0];
 struct Shard {
     kinds: [AtomicU64; KINDS],
     copies: AtomicU64,
+    people: Tally,
 }
 
 #[derive(Clone, Copy)]
@@ -77,6 +79,7 @@ pub struct Stats {
     shards: Box<[Shard]>,
     tick: AtomicU64,
     history: Mutex<VecDeque<Tick>>,
+    last_minute: LastMinute,
     pub catalogued: DashMap<CrawlerKey, Arc<CrawlerCounts>, foldhash::fast::RandomState>,
     pub uncatalogued: Cache<CrawlerKey, Arc<CrawlerCounts>>,
     line_hits: Cache<(u64, Line), Arc<AtomicU64>>,
@@ -94,11 +97,16 @@ impl Default for Stats {
         let ring = |milliseconds| {
             (Throttle::new(Duration::from_millis(milliseconds), 100), Mutex::default())
         };
-        let shard = |_| Shard { kinds: [const { AtomicU64::new(0) }; KINDS], copies: 0.into() };
+        let shard = |_| Shard {
+            kinds: [const { AtomicU64::new(0) }; KINDS],
+            copies: 0.into(),
+            people: Tally::new(),
+        };
         Self {
             shards: (0..SHARDS).map(shard).collect(),
             tick: 0.into(),
             history: Mutex::default(),
+            last_minute: LastMinute::default(),
             catalogued: DashMap::default(),
             uncatalogued: Cache::new(UNCATALOGUED),
             line_hits: Cache::new(LINES),
@@ -146,6 +154,7 @@ impl Stats {
         if record.is_copy {
             shard.copies.fetch_add(1, Relaxed);
         }
+        shard.people.count(record.siege, record.fate(), record.page_time());
         self.remember(record, now);
         if let Some(standing) =
             record.standing.filter(|_| record.site_time.is_some() || !record.wait.is_zero())
@@ -194,6 +203,7 @@ impl Stats {
             let mut history = self.history.lock();
             history.truncate(TICKS - 1);
             history.push_front(self.totals_at(tick * TICK_SECONDS));
+            self.last_minute.mark(tick * TICK_SECONDS, self.tallies());
         }
     }
 
@@ -215,6 +225,14 @@ impl Stats {
             tick.actions[kind.action as usize] += count;
         }
         tick
+    }
+
+    fn tallies(&self) -> impl Iterator<Item = &Tally> {
+        self.shards.iter().map(|shard| &shard.people)
+    }
+
+    pub fn people(&self, now: Moment) -> People {
+        self.last_minute.people(now.seconds(), self.tallies())
     }
 
     /// The kinds that have occurred.

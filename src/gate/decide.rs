@@ -201,6 +201,9 @@ impl Gate {
         if let Some(record) = record {
             self.0.events.hints.notice(&visit);
             record.decided(&visit, &verdict);
+            if context.sight.is_some() && context.place.is_none() {
+                self.attribute_stopped(&visit, record, now);
+            }
         }
         if verdict.status().is_some() || context.place.as_ref().is_some_and(Place::is_waiting) {
             verdict.help = Help::of(&visit);

@@ -138,7 +138,9 @@ impl<G: Borrow<Gate>> Finisher<G> {
 
     fn site_finished(&mut self) {
         if let (Some(mut place), Some(since)) = (self.place.take(), self.at_site_since) {
-            place.produced(since.elapsed().saturating_sub(self.client_time.unwrap_or_default()));
+            let time = since.elapsed().saturating_sub(self.client_time.unwrap_or_default());
+            let work = place.produced(time);
+            self.update(|record| record.work = Some(work));
         }
     }
 
@@ -154,7 +156,8 @@ impl<G: Borrow<Gate>> Finisher<G> {
 
     fn time_head(&mut self) {
         if let (Some(since), Some(record)) = (self.at_site_since, &mut self.record) {
-            record.site_time.get_or_insert_with(|| since.elapsed());
+            let time = *record.site_time.get_or_insert_with(|| since.elapsed());
+            record.work = self.place.as_ref().map(|place| place.work_within(time)).or(record.work);
         }
     }
 

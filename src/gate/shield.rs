@@ -10,8 +10,10 @@ use tokio::time;
 
 use super::Gate;
 use crate::clock;
+use crate::engine::agent::Class;
 use crate::engine::decide::Ruling;
 use crate::engine::decide::shield::{self, Sight};
+use crate::engine::policy::ShieldMode;
 use crate::engine::request::CookiePattern;
 use crate::engine::shield::{
     Answer, InSiege, Outcome, Past, SharedShield, Standing, Status, Ticket,
@@ -19,6 +21,7 @@ use crate::engine::shield::{
 use crate::engine::time::Moment;
 use crate::engine::visit::{Visit, conduct, visitor};
 use crate::engine::visitors::Holder;
+use crate::events::Record;
 
 /// Those who wait drive the shield's clock, in case nothing else does.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
@@ -27,6 +30,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(250);
 pub struct Place {
     pub standing: Standing,
     pub siege: InSiege,
+    /// The seconds of work that it is expected to make, and in the end has made.
+    pub cost: f64,
     shield: Arc<SharedShield>,
     ticket: Option<Ticket>,
     site: u64,
@@ -79,6 +84,7 @@ impl Gate {
         let mut place = Place {
             standing: admission.standing,
             siege: admission.siege,
+            cost: admission.cost,
             shield: settings.shared.clone(),
             ticket: admission.ticket,
             site: visit.site.scope,
@@ -94,6 +100,20 @@ impl Gate {
         }
         place
     }
+
+    /// The part in a siege of a request that a rule has answered before the shield.
+    pub(super) fn attribute_stopped(&self, visit: &Visit, record: &mut Record, now: Moment) {
+        let (settings, visitors) = (&visit.site.shield, &self.0.state.visitors);
+        let is_pass = record.is_pass();
+        let is_stopped = record.verdict.is_refusal() && (is_pass || !record.is_follow_up());
+        if is_stopped && visit.agent.class == Class::Browser && settings.mode != ShieldMode::Off {
+            let visitor = visit.client_key(visitors);
+            let past = visitors.peek(visitor, now).past;
+            record.siege = settings
+                .shared
+                .with(|shield| shield.attribute_stopped(visitor, &past, is_pass, now));
+        }
+    }
 }
 
 impl Place {
@@ -105,6 +125,7 @@ impl Place {
         Self {
             standing: admission.standing,
             siege: admission.siege,
+            cost: admission.cost,
             shield: shield.clone(),
             ticket: admission.ticket,
             site,
@@ -177,15 +198,21 @@ impl Place {
         }
     }
 
-    /// The site has produced its whole response, with so much work.
-    pub fn produced(&mut self, work: Duration) {
-        self.answer.inspect(|&answer| self.finish(answer, Some(work), clock::now()));
+    /// The site has produced its whole response, in so much time. Gives how much of that was work.
+    pub fn produced(&mut self, time: Duration) -> Duration {
+        self.answer.inspect(|&answer| self.finish(answer, Some(time), clock::now()));
+        self.work_within(time)
+    }
+
+    pub fn work_within(&self, time: Duration) -> Duration {
+        Duration::try_from_secs_f64(self.cost).map_or(time, |cost| cost.min(time))
     }
 
     pub fn finish(&mut self, answer: Answer, work: Option<Duration>, now: Moment) {
         if let Some(Ticket::AtSite(id)) = self.ticket.take() {
             let outcome = Outcome { work: work.map(|work| work.as_secs_f64()), answer };
-            self.shield.with(|shield| shield.finished(id, outcome, now));
+            let work = self.shield.with(|shield| shield.finished(id, outcome, now));
+            self.cost = work.unwrap_or(self.cost);
         }
     }
 }

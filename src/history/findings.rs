@@ -9,6 +9,10 @@ use super::totals::{Counts, Topic, Totals};
 use crate::engine::policy::Action;
 use crate::engine::time::Moment;
 use crate::events::entry::timestamp;
+use crate::events::people::{Fate, People};
+
+/// A network with less than one in so many of a swarm's requests says nothing of it.
+const NETWORK_SHARE: u64 = 100;
 
 #[derive(Serialize)]
 pub struct Row {
@@ -45,6 +49,10 @@ pub struct SiegeFindings {
     /// Everyone's requests.
     pub actions: BTreeMap<Action, u64>,
     pub people_wait_p95_ms: Option<u64>,
+    /// `None` if no person came, or their fates are not known, as in a log.
+    pub people: Option<People>,
+    /// Always, since a swarm does not name its members.
+    pub estimated: bool,
     pub urls: Vec<Row>,
     pub networks: Vec<Row>,
     pub agents: Vec<Row>,
@@ -73,23 +81,58 @@ pub fn requests<T: Ord>(sums: BTreeMap<T, Counts>) -> BTreeMap<T, u64> {
 }
 
 impl SiegeFindings {
-    pub fn new(Siege { from, to, totals }: &Siege) -> Self {
-        let (swarm, rows) = (totals.sum(Topic::Urls), |topic, name| {
-            rows(totals, topic, &[name], |counts| counts.requests)
+    pub fn new(siege @ Siege { from, to, totals }: &Siege) -> Self {
+        let rows = |topic, name| rows(totals, topic, &[name], |counts| counts.requests);
+        let count = |topic, label: &str| -> u64 {
+            let rows = totals.all().filter(|row| row.topic == topic && row.labels[0] == label);
+            rows.map(|row| row.counts.requests).sum()
+        };
+        let (swarm, stopped) = siege.swarm();
+        let mut networks = rows(Topic::Networks, "network");
+        networks.retain(|row| {
+            let own = row.counts.requests.saturating_sub(count(Topic::Cleared, row.label(0)));
+            own * NETWORK_SHARE >= swarm
         });
+        let fate = |fate: Fate| count(Topic::Fates, fate.as_str());
+        let people = People::new(to.saturating_sub(*from), fate, totals.wait_ms(95), true);
         Self {
             from: time(*from),
             to: time(*to),
-            requests: swarm.requests,
-            stopped: swarm.stopped,
+            requests: swarm,
+            stopped,
             observed: totals.sum(Topic::Observed).stopped,
             actions: requests(totals.traffic_by(0)),
             people_wait_p95_ms: totals.wait_ms(95),
+            people: (totals.sum(Topic::Fates).requests > 0).then_some(people),
+            estimated: true,
             urls: rows(Topic::Urls, "url"),
-            networks: rows(Topic::Networks, "network"),
+            networks,
             agents: rows(Topic::Agents, "ua"),
         }
     }
+}
+
+/// The requests that never reached the site. One that was served after a challenge saved nothing.
+pub fn saved_requests(totals: &Totals) -> u64 {
+    totals.sum(Topic::Traffic).stopped.saturating_sub(totals.sum(Topic::Passes).requests)
+}
+
+/// An estimate of the pages that a running gate did not send: each as large as those served of its kind of URL.
+pub fn saved_bytes(totals: &Totals) -> u64 {
+    let mean = |counts: &Counts| {
+        let served = counts.requests.checked_sub(counts.stopped).filter(|&served| served > 0)?;
+        Some(counts.bytes.saturating_sub(counts.stopped_bytes) as f64 / served as f64)
+    };
+    let mut kinds = BTreeMap::<&str, Counts>::new();
+    for row in totals.all().filter(|row| row.topic == Topic::Urls) {
+        kinds.entry(&row.labels[0]).or_default().add(&row.counts);
+    }
+    let (all, observed) = (totals.sum(Topic::Traffic), totals.sum(Topic::Observed));
+    let unsent = |kind: &Counts| kind.stopped as f64 * mean(kind).or(mean(&all)).unwrap_or(0.0);
+    let each = kinds.values().map(unsent).sum::<f64>() / all.stopped.max(1) as f64;
+    // Observe mode has sent the pages, and so knows their size.
+    let unseen = saved_requests(totals).saturating_sub(observed.stopped);
+    observed.stopped_bytes.saturating_add((each * unseen as f64) as u64)
 }
 
 /// Costliest first.

@@ -10,6 +10,7 @@ use crate::engine::decide::{Reason, Verdict};
 use crate::engine::policy::Action;
 use crate::engine::shield::InSiege;
 use crate::engine::text::named_enum;
+use crate::events::people::Fate;
 
 named_enum! {
     /// Whom the site's time goes to.
@@ -30,7 +31,8 @@ pub struct Observation<'a> {
     pub bytes: u64,
     pub site_time: Duration,
     pub is_copy: bool,
-    /// For a page that was served: from the request to the response's head.
+    /// For a browser's page load: how it ended, and how long it took to get its page or to leave.
+    pub fate: Option<Fate>,
     pub page_time: Option<Duration>,
     /// The shield's view.
     pub siege: InSiege,
@@ -43,12 +45,15 @@ impl Observation<'_> {
     pub fn in_siege(&self) -> InSiege {
         match (self.verdict.action(), &self.verdict.ruling.reason) {
             (Action::Challenge, Reason::Limit(..)) => InSiege::Swarm,
+            _ if self.siege == InSiege::Doubted => InSiege::No,
             _ => self.siege,
         }
     }
 
     pub fn who(&self) -> Who {
         match self.verdict.class {
+            // A swarm may invent names.
+            Class::Crawler if self.siege == InSiege::Swarm => Who::Swarms,
             class if class.crawls() => Who::Crawlers,
             _ if self.in_siege() == InSiege::Swarm => Who::Swarms,
             Class::Browser if !self.verdict.posing => Who::People,

@@ -86,6 +86,7 @@ impl Store {
             }
         }
         summary.sieges = self.sieges(from)?;
+        summary.sieges.retain(Siege::has_swarm);
         Ok(summary)
     }
 

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use super::observation::Observation;
 use super::sampler::{Sample, Sampler};
 use super::store::{Error, FILE, MINUTE, Store, is_damage};
+use super::totals::Totals;
 use super::writing::{Admitted, Batch};
 use crate::clock;
 use crate::config::settings::Keep;
@@ -23,11 +24,25 @@ const SHARDS: usize = 8;
 /// While the store fails, this many minutes stay apart, and this many decisions wait.
 const MAX_UNWRITTEN: (usize, usize) = (15, 10_000);
 const MAX_BYTES_IN_MEMORY: u64 = 8 << 20;
+/// How long requests in doubt wait for a swarm to be proven. One that solves challenges takes about ten.
+const DOUBT_SECONDS: u64 = 15;
 const PRUNE_SECONDS: u64 = 600;
 
 /// One thread's batch, so that threads do not fight over cache lines.
 #[repr(align(128))]
-struct Shard(Mutex<Batch>);
+struct Shard(Mutex<(Batch, Doubts)>);
+
+/// Requests in doubt, added up both ways.
+struct Doubts {
+    as_crowd: Totals,
+    as_swarm: Batch,
+}
+
+impl Doubts {
+    fn new(second: u64) -> Self {
+        Self { as_crowd: Batch::new(second).totals, as_swarm: Batch::new(second) }
+    }
+}
 
 pub struct History {
     pub keep: Keep,
@@ -43,6 +58,8 @@ struct Writer {
     folder: Option<DataDir>,
     store: Option<Store>,
     unwritten: VecDeque<Batch>,
+    /// One for each second, oldest first.
+    doubts: VecDeque<Doubts>,
     admitted: Admitted,
     pruned_at: u64,
 }
@@ -56,12 +73,13 @@ impl History {
             folder,
             store: None,
             unwritten: VecDeque::new(),
+            doubts: VecDeque::new(),
             admitted: Admitted::default(),
             pruned_at: 0,
         };
         Self {
             keep,
-            shards: std::array::from_fn(|_| Shard(Batch::new(0).into())),
+            shards: std::array::from_fn(|_| Shard((Batch::new(0), Doubts::new(0)).into())),
             sampler: Sampler::new().into(),
             writer: writer.into(),
             failure: None.into(),
@@ -71,7 +89,7 @@ impl History {
     pub fn note(&self, record: &Record, is_logged: bool) {
         static THREADS: AtomicUsize = AtomicUsize::new(0);
         thread_local!(static SHARD: usize = THREADS.fetch_add(1, Relaxed) % SHARDS);
-        if record.is_follow_up() {
+        if record.is_follow_up() && !record.is_pass() {
             return;
         }
         let ((target, agent), verdict) = (record.target_and_agent(), &record.verdict);
@@ -80,16 +98,32 @@ impl History {
             target,
             agent,
             bytes: record.bytes,
-            site_time: record.site_time.unwrap_or_default(),
+            site_time: record.work.or(record.site_time).unwrap_or_default(),
             is_copy: record.is_copy,
+            fate: record.fate(),
             page_time: record.page_time(),
             siege: record.siege,
             is_shown_whole: false,
         };
-        let batch = &mut *self.shards[SHARD.with(|shard| *shard)].0.lock();
-        batch.totals.add(&seen);
-        if seen.in_siege() != InSiege::No {
-            batch.siege.add_in_siege(&seen);
+        let (batch, doubts) = &mut *self.shards[SHARD.with(|shard| *shard)].0.lock();
+        if record.is_follow_up() {
+            batch.totals.add_pass(&seen);
+            if seen.siege.is_proven() {
+                batch.siege.add_pass(&seen);
+            }
+            return;
+        }
+        let add = |batch: &mut Batch, seen: &Observation| {
+            batch.totals.add(seen);
+            if seen.in_siege() != InSiege::No {
+                batch.siege.add_in_siege(seen);
+            }
+        };
+        if seen.siege == InSiege::Doubted {
+            doubts.as_crowd.add(&seen);
+            add(&mut doubts.as_swarm, &Observation { siege: InSiege::Swarm, ..seen });
+        } else {
+            add(batch, &seen);
         }
         if verdict.is_refusal()
             && !self.keep.clients.is_zero()
@@ -110,6 +144,10 @@ impl History {
 
     /// The same, by another clock. It is read under the writer's lock, so batches keep their order.
     pub fn flush_at(&self, now: impl FnOnce() -> Moment) {
+        self.write_out(now, DOUBT_SECONDS);
+    }
+
+    fn write_out(&self, now: impl FnOnce() -> Moment, doubt_seconds: u64) {
         static FAULTS: Throttle = Throttle::new(Duration::from_secs(600), 1);
         let writer = &mut *self.writer.lock();
         let now = now();
@@ -124,14 +162,31 @@ impl History {
         let has_room =
             |sample: Sample| waiting < MAX_UNWRITTEN.1 / if sample == Sample::Rare { 1 } else { 2 };
         if let Some(batch) = unwritten.back_mut() {
+            let doubts = &mut writer.doubts;
+            if doubts.back().is_none_or(|last| last.as_swarm.second != second) {
+                doubts.push_back(Doubts::new(second));
+            }
             for shard in &self.shards {
-                let shard = &mut *shard.0.lock();
-                batch.totals.take_from(&mut shard.totals);
-                batch.siege.take_from(&mut shard.siege);
+                let (shard, doubted) = &mut *shard.0.lock();
+                if let Some(last) = doubts.back_mut() {
+                    last.as_crowd.take_from(&mut doubted.as_crowd);
+                    last.as_swarm.take_from(&mut doubted.as_swarm);
+                }
+                batch.take_from(shard);
                 batch
                     .decisions
                     .extend(shard.decisions.drain(..).filter(|decision| has_room(decision.1)));
             }
+            let is_proven = !batch.siege.is_empty();
+            doubts.retain_mut(|held| {
+                let is_due = second.abs_diff(held.as_swarm.second) >= doubt_seconds;
+                if is_proven {
+                    batch.take_from(&mut held.as_swarm);
+                } else if is_due {
+                    batch.totals.take_from(&mut held.as_crowd);
+                }
+                !is_proven && !is_due
+            });
         }
         let failure = writer.write(self.keep, second).err().map(|error| error.to_string());
         if let Some(failure) = failure.as_ref().filter(|_| FAULTS.admits(now)) {
@@ -140,7 +195,7 @@ impl History {
         *self.failure.lock() = failure;
     }
 
-    /// Asks the store, once all that has been noted is in it. It blocks.
+    /// Asks the store, once all that has been noted and is not in doubt is in it. It blocks.
     pub fn read<T>(&self, query: impl FnOnce(&Store) -> rusqlite::Result<T>) -> Result<T, Error> {
         self.flush();
         self.writer.lock().with_store(|store| query(store))
@@ -148,7 +203,7 @@ impl History {
 
     /// Writes the rest, and leaves one file that needs no recovery.
     pub fn close(&self) {
-        self.flush();
+        self.write_out(clock::now, 0);
         self.writer.lock().store = None;
     }
 }

@@ -98,6 +98,7 @@ mod tests {
                 bytes: 0,
                 site_time,
                 is_copy: false,
+                fate: None,
                 page_time: None,
                 siege,
                 is_shown_whole: false,

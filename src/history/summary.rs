@@ -50,6 +50,20 @@ pub struct Bar {
     pub site_us: [u64; Who::ALL.len()],
 }
 
+impl Siege {
+    /// The swarm's requests, and those of them that were stopped. A challenge that was passed stopped
+    /// nobody: it was a person's, or the page that followed counts in its place.
+    pub fn swarm(&self) -> (u64, u64) {
+        let swarm = self.totals.sum(Topic::Urls);
+        let passed = self.totals.sum(Topic::Passes).requests.min(swarm.stopped);
+        (swarm.requests - passed, swarm.stopped - passed)
+    }
+
+    pub fn has_swarm(&self) -> bool {
+        self.swarm().0 > 0
+    }
+}
+
 impl Summary {
     pub fn new(bar_seconds: u64) -> Self {
         let timeline = Timeline { bar_seconds, bars: BTreeMap::new() };
@@ -78,7 +92,7 @@ impl Summary {
 
     pub fn keep_largest_sieges(&mut self) {
         let size = |siege: &Siege| siege.totals.sum(Topic::Traffic).requests;
-        self.sieges.pop_if(|last| size(last) < MIN_SIEGE_REQUESTS);
+        self.sieges.pop_if(|last| size(last) < MIN_SIEGE_REQUESTS || !last.has_swarm());
         if self.sieges.len() > MAX_SIEGES {
             let smallest = (0..self.sieges.len()).min_by_key(|&index| size(&self.sieges[index]));
             self.sieges.remove(smallest.unwrap_or_default());

@@ -17,6 +17,7 @@ use crate::engine::decide::Reason;
 use crate::engine::policy::Action;
 use crate::engine::shield::InSiege;
 use crate::engine::text::named_enum;
+use crate::events::people::Fate;
 
 pub const OTHERS: &str = "(others)";
 
@@ -31,11 +32,17 @@ named_enum! {
         Copies = "copies",
         /// The milliseconds within which a person's page came.
         Waits = "waits",
+        /// How a person's page load ended, in a siege.
+        Fates = "fates",
+        /// None. The challenges that were passed.
+        Passes = "passes",
+        /// The network of a person who was taken for the swarm, and passed.
+        Cleared = "cleared",
         /// The kind of URL, and who.
         Urls = "urls",
         /// Name and class.
         Crawlers = "crawlers",
-        /// Address and name, of programs and crawlers that reach the site.
+        /// Address and name, of programs and crawlers that reach the site. One with a name has no address.
         Clients = "clients",
         /// Action and reason.
         Browsers = "browsers",
@@ -58,7 +65,7 @@ named_enum! {
 
 impl Topic {
     pub fn holds_addresses(self) -> bool {
-        matches!(self, Self::Clients | Self::Impostors | Self::Networks)
+        matches!(self, Self::Clients | Self::Impostors | Self::Networks | Self::Cleared)
     }
 
     fn has_examples(self) -> bool {
@@ -137,6 +144,7 @@ impl Row {
             Topic::Crawlers => {
                 self.labels[1] != Class::Crawler.as_str() && self.labels[2].is_empty()
             }
+            Topic::Fates | Topic::Passes => true,
             _ => false,
         }
     }
@@ -198,6 +206,7 @@ impl Totals {
                 self.count(seen, Topic::Unnamed, given, || labels(given));
             }
         } else if matches!(who, Who::Programs | Who::Crawlers) {
+            let client = client.filter(|_| verdict.crawler.is_none());
             self.count(seen, Topic::Clients, (client, &verdict.crawler, class), || {
                 labels([address(client), seen.name()])
             });
@@ -210,18 +219,34 @@ impl Totals {
     /// For the totals of a siege.
     pub fn add_in_siege(&mut self, seen: &Observation) {
         self.add_traffic(seen, seen.who());
+        if let Some(fate) = seen.fate.filter(|_| seen.who() == Who::People) {
+            self.add_fate(seen, fate);
+        }
         if seen.in_siege() == InSiege::Swarm {
             self.add_url(seen, Who::Swarms);
             self.count(seen, Topic::Agents, seen.agent, || labels([text(seen.agent)]));
-            let bits = |client: IpAddr| if client.is_ipv4() { 16 } else { 32 };
-            if let Some(network) =
-                seen.verdict.client.and_then(|client| IpNet::new(client, bits(client)).ok())
-            {
-                self.count(seen, Topic::Networks, network.trunc(), || {
-                    labels([network.trunc().to_compact_string()])
-                });
-            }
+            self.add_network(seen, Topic::Networks);
+        } else if seen.in_siege() == InSiege::Cleared {
+            self.add_network(seen, Topic::Cleared);
+            self.add_fate(seen, Fate::Challenged);
         }
+    }
+
+    /// For a request that passed a challenge, which counts nowhere else.
+    pub fn add_pass(&mut self, seen: &Observation) {
+        self.count(seen, Topic::Passes, (), || labels([""]));
+    }
+
+    fn add_network(&mut self, seen: &Observation, topic: Topic) {
+        let network =
+            |client: IpAddr| IpNet::new(client, if client.is_ipv4() { 16 } else { 32 }).ok();
+        if let Some(network) = seen.verdict.client.and_then(network).map(|it| it.trunc()) {
+            self.count(seen, topic, network, || labels([network.to_compact_string()]));
+        }
+    }
+
+    fn add_fate(&mut self, seen: &Observation, fate: Fate) {
+        self.count(seen, Topic::Fates, fate as u8, || labels([fate.as_str()]));
     }
 
     pub fn add_change(&mut self, seen: &Observation, before: &str, after: &str) {

@@ -38,6 +38,12 @@ impl Batch {
         }
     }
 
+    /// Moves another's totals here.
+    pub fn take_from(&mut self, other: &mut Self) {
+        self.totals.take_from(&mut other.totals);
+        self.siege.take_from(&mut other.siege);
+    }
+
     pub fn is_empty(&self) -> bool {
         self.totals.is_empty() && self.decisions.is_empty()
     }

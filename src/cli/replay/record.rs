@@ -110,6 +110,7 @@ impl Record {
             site_time: self.site_time,
             // This policy may refuse what the log's did not.
             is_copy: self.is_copy && verdict.status().is_none(),
+            fate: None,
             page_time: None,
             siege,
             is_shown_whole: true,

@@ -47,6 +47,11 @@ pub struct Report {
     pub people_wait_p95_ms: Option<u64>,
     pub saved_requests: u64,
     pub saved_bytes: u64,
+    /// The fields that are estimates.
+    pub estimated: Vec<&'static str>,
+    /// The bytes that would have been sent without the gate.
+    #[serde(skip)]
+    pub bytes_asked: u64,
     /// Requests that were answered from a copy.
     pub from_copies: u64,
     #[serde(flatten)]
@@ -82,6 +87,12 @@ impl Report {
             (Identity::Unverified, all.requests.saturating_sub(all.verified + all.impostor)),
             (Identity::Impostor, all.impostor),
         ];
+        let saved_bytes =
+            if log.is_some() { all.stopped_bytes } else { findings::saved_bytes(totals) };
+        let guesses = [
+            ("saved_bytes", log.is_none() && all.stopped > totals.sum(Topic::Observed).stopped),
+            ("who", !summary.sieges.is_empty()),
+        ];
         Self {
             is_replay: log.is_some(),
             requests: all.requests,
@@ -94,8 +105,10 @@ impl Report {
             identities: identities.into_iter().filter(|(_, count)| *count > 0).collect(),
             people_wait_p50_ms: totals.wait_ms(50),
             people_wait_p95_ms: totals.wait_ms(95),
-            saved_requests: all.stopped,
-            saved_bytes: all.stopped_bytes,
+            saved_requests: findings::saved_requests(totals),
+            saved_bytes,
+            estimated: guesses.iter().filter(|it| it.1).map(|it| it.0).collect(),
+            bytes_asked: all.bytes.saturating_sub(all.stopped_bytes).saturating_add(saved_bytes),
             from_copies: totals.sum(Topic::Copies).requests,
             notes,
             sieges: summary.sieges.iter().map(SiegeFindings::new).collect(),
@@ -121,7 +134,12 @@ impl Report {
 
     pub fn percent_saved(&self) -> (f64, f64) {
         let percent = |part: u64, whole: u64| 100.0 * part as f64 / whole.max(1) as f64;
-        (percent(self.saved_requests, self.requests), percent(self.saved_bytes, self.bytes))
+        (percent(self.saved_requests, self.requests), percent(self.saved_bytes, self.bytes_asked))
+    }
+
+    /// What goes before the bytes saved.
+    pub fn about(&self) -> &'static str {
+        if self.estimated.contains(&"saved_bytes") { "an estimated " } else { "" }
     }
 
     pub fn outcome_title(&self) -> &'static str {

@@ -28,7 +28,10 @@ pub fn render(report: &Report) -> String {
             HumanCount(report.saved_requests).to_string(),
             format!("requests saved ({of_requests:.1}%)"),
         ),
-        (DecimalBytes(report.saved_bytes).to_string(), format!("saved ({of_bytes:.1}%)")),
+        (
+            DecimalBytes(report.saved_bytes).to_string(),
+            format!("saved ({}{of_bytes:.1}%)", report.about()),
+        ),
     ];
     let copies = (report.from_copies > 0)
         .then(|| (HumanCount(report.from_copies).to_string(), "served from copies".to_owned()));

@@ -67,13 +67,8 @@ impl Report {
                 &[costs, &[VERIFIED, IMPOSTOR]].concat(),
             )),
             Some(
-                groups(
-                    "The costliest programs and crawlers by address",
-                    "None.",
-                    &self.clients,
-                    costs,
-                )
-                .cut(SHOWN_COSTLIEST),
+                groups("The costliest programs and crawlers", "None.", &self.clients, costs)
+                    .cut(SHOWN_COSTLIEST),
             ),
             Some(
                 groups("The costliest kinds of URL", "None.", &self.urls, costs)

@@ -35,8 +35,9 @@ impl Report {
         writeln!(out, "\n{}\n  {}", self.outcome_title(), actions.join(", "))?;
         writeln!(
             out,
-            "  saved: {} requests ({of_requests:.1}%), {} ({of_bytes:.1}%)",
+            "  saved: {} requests ({of_requests:.1}%), {}{} ({of_bytes:.1}%)",
             HumanCount(self.saved_requests),
+            self.about(),
             DecimalBytes(self.saved_bytes)
         )?;
         if self.from_copies > 0 {
@@ -54,11 +55,9 @@ impl Table {
         let lines = || self.rows.iter().take(1).map(|_| &head).chain(&self.rows);
         for row in lines() {
             let cell = |(column, text): (usize, &String)| {
-                let width = lines()
-                    .map(|row| row[column].chars().count())
-                    .max()
-                    .unwrap_or(0)
-                    .min(WIDEST_CELL);
+                let width = lines().map(|row| row[column].chars().count()).max().unwrap_or(0);
+                // The last column pushes no other aside, and a User-Agent has its version near its end.
+                let width = if column + 1 < row.len() { width.min(WIDEST_CELL) } else { width };
                 if self.columns[column].1 {
                     format!("  {text:>width$}")
                 } else {

@@ -10,6 +10,8 @@ pub const VISIT: f64 = HOLD / 2.0;
 pub struct Past {
     /// Whether it has been part of the usual traffic, which makes it a returning visitor.
     pub is_known: bool,
+    /// Whether its last page load was put down to a swarm. Only the owner's figures use it.
+    pub is_swarm: bool,
     /// In seconds since the epoch.
     pub last_seen: u32,
     /// When it was last let through to a page.

@@ -19,31 +19,33 @@ const SLACK: f64 = 0.08;
 /// The most that a page's part costs: about what a framework takes to serve a file.
 const CHEAP: f64 = 0.05;
 /// What takes longer and is no page is a long poll or a transfer: it waits rather than works.
-const LONG: f64 = 2.0;
+pub(super) const LONG: f64 = 2.0;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Admission {
     pub standing: Standing,
     pub siege: InSiege,
+    /// The work that it is expected to make.
+    pub cost: f64,
     /// Also for a refusal that is not enforced.
     pub ticket: Option<Ticket>,
     pub refusal: Option<Refusal>,
 }
 
 /// A request with its visitor's past, and what the steps find out about it.
-struct Judgement<'a> {
-    arrival: &'a Arrival<'a>,
-    past: &'a mut Past,
-    audience: Audience,
-    is_page: bool,
-    is_poll: bool,
-    estimate: Estimate,
-    work: f64,
-    features: Option<Features>,
-    score: f32,
-    is_excess: bool,
-    is_swarm: bool,
-    note: Note,
+pub(super) struct Judgement<'a> {
+    pub arrival: &'a Arrival<'a>,
+    pub past: &'a mut Past,
+    pub audience: Audience,
+    pub is_page: bool,
+    pub is_poll: bool,
+    pub estimate: Estimate,
+    pub work: f64,
+    pub features: Option<Features>,
+    pub score: f32,
+    pub is_excess: bool,
+    pub is_swarm: bool,
+    pub note: Note,
 }
 
 impl Shield {
@@ -66,14 +68,10 @@ impl Shield {
             _ if judged.is_excess && !self.is_warming() => Standing::Stranger,
             _ => Standing::New,
         };
-        let siege = match self.is_under_siege() {
-            true if judged.is_swarm => InSiege::Swarm,
-            true => InSiege::Bystander,
-            false => InSiege::No,
-        };
+        let (siege, cost) = (self.attribute(&mut judged), judged.work);
         let goes_on = refusal.is_none() || !arrival.is_enforced;
         let ticket = goes_on.then(|| self.enter(judged, standing, at));
-        Admission { standing, siege, ticket, refusal }
+        Admission { standing, siege, cost, ticket, refusal }
     }
 
     /// Usual, or excess?

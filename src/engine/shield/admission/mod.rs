@@ -1,12 +1,15 @@
 //! The shield of one upstream: its parts, its clock, and what it learns from answers.
 
+mod accounts;
 mod admit;
 mod status;
 mod stored;
 
 use std::task::{Poll, Waker};
 
-pub use self::status::{InSiege, State, Status};
+pub use self::accounts::InSiege;
+use self::accounts::Stopped;
+pub use self::status::{State, Status};
 pub use self::stored::StoredShield;
 use super::arrival::{Answer, Outcome, Refusal, Upload};
 use super::costs::{Costs, Evidence, UrlWords};
@@ -46,6 +49,7 @@ pub struct Shield {
     mean_work: f64,
     /// The work that copies save.
     saved: Rate,
+    stopped: Stopped,
     /// Whether it sees no responses, as in forward-auth.
     is_blind: bool,
 }
@@ -75,10 +79,10 @@ impl Shield {
         self.window.note_head(id);
     }
 
-    /// The site has finished its answer.
-    pub fn finished(&mut self, id: usize, outcome: Outcome, at: Moment) {
+    /// The site has finished its answer. Gives the work that this took, as far as that can be told.
+    pub fn finished(&mut self, id: usize, outcome: Outcome, at: Moment) -> Option<f64> {
         self.tick(at);
-        let Some((request, company)) = self.window.finish(id, outcome, self.now) else { return };
+        let (request, company) = self.window.finish(id, outcome, self.now)?;
         let Note { words, signs, .. } = request.note;
         if let (Some(signs), Answer::Page | Answer::Content) = (signs, outcome.answer) {
             self.crawl.note_answer(&signs, outcome.answer == Answer::Page, self.now);
@@ -87,13 +91,15 @@ impl Shield {
         let is_alone = !self.usual.iter().any(Usual::is_surge)
             || company as f64 <= FEW + self.sum(Usual::workers);
         let evidence = match outcome.answer {
-            _ if request.upload == Upload::Large => return,
+            _ if request.upload == Upload::Large => return None,
             Answer::Page | Answer::Content if is_alone => Evidence::Exact,
             Answer::Page | Answer::Content => Evidence::AtMost,
             Answer::Other if is_alone => Evidence::AtLeast,
-            Answer::Other | Answer::Failed => return,
+            Answer::Other | Answer::Failed => return None,
         };
-        outcome.work.inspect(|&work| self.costs.learn(&words, work, evidence, self.now));
+        let seconds = outcome.work?;
+        self.costs.learn(&words, seconds, evidence, self.now);
+        Some(accounts::work(seconds, request.cost, is_alone, || self.costs.estimate(&words).cost))
     }
 
     /// The client has left without an answer.
@@ -165,6 +171,7 @@ impl Shield {
         self.crawl.tick(tick);
         self.saved.tick(tick);
         self.rush.tick(tick.elapsed * self.usual.iter().map(Usual::allowance).sum::<f64>());
+        self.stopped.tick(tick);
         let is_assumed_full = self.is_blind && self.sum(Usual::excess) > ASSUMED_WORKERS;
         let is_crowded = self.window.is_crowded() || is_assumed_full;
         let site = Site { is_crowded, is_down: self.window.is_down() };

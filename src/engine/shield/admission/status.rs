@@ -40,15 +40,6 @@ pub struct Status {
     pub challenges_work: bool,
 }
 
-/// A request's part in a siege.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum InSiege {
-    #[default]
-    No,
-    Bystander,
-    Swarm,
-}
-
 impl Shield {
     pub fn status(&mut self, at: Moment) -> Status {
         self.tick(at);

@@ -23,10 +23,14 @@ pub enum Figure {
     Usual,
     /// and what for excess.
     Excess,
+    /// Of requests, how far the share that is put down to the swarm is from the truth,
+    Miscount,
+    /// and the same of the site's time.
+    Mistime,
 }
 
 impl Figure {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 13] = [
         Self::Regulars,
         Self::Newcomers,
         Self::Services,
@@ -38,6 +42,8 @@ impl Figure {
         Self::Siege,
         Self::Usual,
         Self::Excess,
+        Self::Miscount,
+        Self::Mistime,
     ];
 }
 
@@ -49,6 +55,23 @@ pub struct Score {
     pub delays: Vec<f32>,
     /// At any time, scored or not.
     pub was_siege: bool,
+    /// As the shield tells them, and in truth.
+    pub requests: [Account; 2],
+    pub work: [Account; 2],
+}
+
+/// The swarm's and everyone's.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Account(f64, f64);
+
+impl Account {
+    pub fn add(&mut self, is_swarm: bool, amount: f64) {
+        *self = Self(self.0 + f64::from(is_swarm) * amount, self.1 + amount);
+    }
+
+    fn share(self) -> f64 {
+        self.0 / self.1.max(f64::MIN_POSITIVE)
+    }
 }
 
 impl Score {
@@ -63,7 +86,12 @@ impl Score {
 
     /// Zero if there was nothing to count, so that a lower bound is never met by default.
     pub fn share(&self, figure: Figure) -> f64 {
-        let (part, whole) = self.sums[figure as usize];
+        let error = |[told, truth]: [Account; 2]| ((told.share() - truth.share()).abs(), 1.0);
+        let (part, whole) = match figure {
+            Figure::Miscount => error(self.requests),
+            Figure::Mistime => error(self.work),
+            _ => self.sums[figure as usize],
+        };
         if whole > 0.0 { part / whole } else { 0.0 }
     }
 

@@ -14,7 +14,7 @@ use super::clock::{self, moment, now, sleep, within};
 use super::score::{Figure, Score};
 use super::site::{Files, Server, Serving, Site};
 use crate::engine::challenge::Strength;
-use crate::engine::shield::admission::Shield;
+use crate::engine::shield::admission::{InSiege, Shield};
 use crate::engine::shield::arrival::{Answer, Arrival, Kind, Outcome, Refusal, Upload};
 use crate::engine::shield::costs::UrlWords;
 use crate::engine::shield::past::Past;
@@ -185,10 +185,10 @@ impl World {
         if self.setting.front == Front::DropsQueries {
             request.target = request.target.split('?').next().unwrap();
         }
-        let mut place = None;
+        let (mut place, mut told) = (None, (false, 0.0));
         if let Some(gate) = self.any_gate() {
             let arrived = now();
-            let entered = Self::enter(gate, client, &request).await;
+            let entered = self.enter(gate, client, &request, &mut told).await;
             if !client.is_bot && self.is_scoring() {
                 self.score.borrow_mut().count(Figure::Held, now() > arrived + NOTICEABLE_WAIT);
             }
@@ -207,6 +207,7 @@ impl World {
             clock::spawn(async { _ = work.await });
             if let Some((gate, id)) = place {
                 gate.borrow_mut().shield.leave(Ticket::AtSite(id), moment());
+                self.note_work(0, told.0, told.1);
             }
             return Reply::Failed;
         };
@@ -215,16 +216,26 @@ impl World {
             let outcome = Outcome { work: Some(now() - began), answer };
             let shield = &mut gate.borrow_mut().shield;
             shield.note_head(id);
-            shield.finished(id, outcome, moment());
+            let work = shield.finished(id, outcome, moment());
+            self.note_work(0, told.0, work.unwrap_or(told.1.min(now() - began)));
         }
         reply
     }
 
-    /// The request's place at the site, if the shield keeps one.
+    fn note_work(&self, account: usize, is_swarm: bool, seconds: f64) {
+        if self.is_scoring() {
+            self.score.borrow_mut().work[account].add(is_swarm, seconds);
+        }
+    }
+
+    /// The request's place at the site, if the shield keeps one. `told` gets whether the shield puts
+    /// it down to a swarm, and its cost.
     async fn enter(
+        &self,
         gate: &RefCell<Gate>,
         client: &Client,
         request: &Request<'_>,
+        told: &mut (bool, f64),
     ) -> Result<Option<usize>, Reply> {
         let deadline = now() + PATIENCE;
         let arrival = Arrival {
@@ -249,6 +260,12 @@ impl World {
             let Gate { shield, pasts } = &mut *gate.borrow_mut();
             shield.admit(&arrival, pasts.entry(arrival.visitor).or_default(), moment())
         };
+        *told = (admission.siege == InSiege::Swarm, admission.cost);
+        if self.is_scoring() {
+            let [as_told, in_truth] = &mut self.score.borrow_mut().requests;
+            as_told.add(told.0, 1.0);
+            in_truth.add(client.is_bot, 1.0);
+        }
         let refused = |refusal: Refusal| {
             Reply::Refused(refusal.challenge.map(|(strength, id)| (strength, id.unwrap_or(0))))
         };
@@ -282,6 +299,7 @@ impl World {
 
     async fn work(self: Rc<Self>, target: String, is_bot: bool) -> Answer {
         let (answer, seconds) = self.server.answer(&target).await;
+        self.note_work(1, is_bot, seconds);
         if is_bot && self.is_scoring() {
             self.score.borrow_mut().add(Figure::Swarm, seconds, 0.0);
         }

@@ -125,6 +125,11 @@ impl Usual {
         self.learned.level.per_second() * self.mean_cost()
     }
 
+    /// The requests a second that are usual at this hour.
+    pub fn requests(&self) -> f64 {
+        self.learned.level.per_second()
+    }
+
     /// The workers that are asked for now, served or not.
     pub fn demand(&self) -> f64 {
         self.asked.per_second

@@ -8,7 +8,7 @@ use crate::engine::shield::simulation::clock::HOUR;
 use crate::engine::shield::simulation::people::{Act, Crowd};
 use crate::engine::shield::simulation::scenario::Scenario;
 use crate::engine::shield::simulation::score::Figure::{
-    self, Asked, Newcomers, Regulars, Services, Tested,
+    self, Asked, Miscount, Mistime, Newcomers, Regulars, Services, Tested,
 };
 use crate::engine::shield::simulation::site::{Files, Serving, Site, Urls};
 use crate::engine::shield::simulation::swarm::{Guise, Likeness, Swarm};
@@ -29,7 +29,7 @@ const WEB_SERVER: Site = Site { files: Files::WebServer, ..FORGE };
 fn calm(name: &str, about: &str, site: Site) -> Scenario {
     Scenario::new(name, about, site)
         .at_least(&[(Regulars, 0.98), (Newcomers, 0.98), (Services, 0.98)])
-        .at_most(&[(Asked, 0.0), (Tested, 0.0)])
+        .at_most(&[(Asked, 0.0), (Tested, 0.0), (Miscount, 0.05), (Mistime, 0.05)])
 }
 
 fn crowd(name: &str, about: &str, site: Site, crowd: Crowd) -> Scenario {

@@ -1,0 +1,117 @@
+//! Whose a request was, and what work it made. This is for the owner's figures, and decides nothing.
+
+use super::super::past::Past;
+use super::super::rate::{CLEARLY, Demand, NOTICEABLE, Rate, Tick};
+use super::super::trials::Audience;
+use super::Shield;
+use super::admit::{Judgement, LONG};
+use crate::engine::time::Moment;
+
+/// What a page that is never fetched is taken to cost, so that three a second are noticeable.
+const UNSEEN_COST: f64 = NOTICEABLE / 3.0;
+/// Times its cost that an answer takes before it counts as hung, if that is also long.
+const HUNG: f64 = 10.0;
+
+/// A request's part in a siege. It is an estimate, since a swarm does not name its members.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum InSiege {
+    #[default]
+    No,
+    /// No siege is proven, but it was the swarm's if one soon is.
+    Doubted,
+    Bystander,
+    /// A bystander who was taken for the swarm, and has since passed the challenge.
+    Cleared,
+    Swarm,
+}
+
+impl InSiege {
+    pub fn is_proven(self) -> bool {
+        !matches!(self, Self::No | Self::Doubted)
+    }
+}
+
+/// Browsers that the owner's rules stop before the shield, and those that pass a challenge.
+#[derive(Debug, Default)]
+pub struct Stopped {
+    requests: Demand,
+    passes: Rate,
+}
+
+impl Stopped {
+    pub fn tick(&mut self, tick: Tick) {
+        self.requests.tick(tick);
+        self.passes.tick(tick);
+    }
+}
+
+impl Shield {
+    pub(super) fn attribute(&self, judged: &mut Judgement) -> InSiege {
+        let (audience, now) = (judged.audience, self.now);
+        let (case, was_swarm) = (self.trials.of(audience), judged.past.is_swarm);
+        let is_odd = judged.is_excess || judged.score < 0.0;
+        let is_surge = !self.is_warming() && self.usual[audience as usize].is_surge();
+        let is_siege = self.is_under_siege();
+        // Where nearly all fail the challenge, a pass shows a person.
+        let has_passed = case.strength().is_some()
+            && judged.arrival.pass >= case.strength()
+            && case.is_besieged();
+        let is_swarm = match judged.features {
+            _ if judged.is_swarm => true,
+            _ if !judged.is_page && (judged.past.has_page_open() || was_swarm) => was_swarm,
+            None => false,
+            Some(_) if has_passed || !is_surge => false,
+            Some(_) if !judged.is_page => !is_siege && judged.note.signs.is_some(),
+            Some(_) if self.crawl.is_proven(now) && case.strength().is_none() => false,
+            Some(_) => is_odd,
+        };
+        if judged.is_page {
+            judged.past.is_swarm = is_swarm;
+        }
+        match (is_siege, is_swarm) {
+            (true, true) => InSiege::Swarm,
+            (true, false) if was_swarm && has_passed => InSiege::Cleared,
+            (true, false) => InSiege::Bystander,
+            (false, true) if is_surge => InSiege::Doubted,
+            (false, _) => InSiege::No,
+        }
+    }
+
+    /// For a browser that a rule has stopped, or that `has_passed` a challenge. It is a swarm's if far
+    /// more are stopped than the site has visitors, and most of them never pass.
+    pub fn attribute_stopped(
+        &mut self,
+        visitor: u64,
+        past: &Past,
+        has_passed: bool,
+        at: Moment,
+    ) -> InSiege {
+        self.tick(at);
+        match has_passed {
+            true => _ = self.stopped.passes.add(UNSEEN_COST),
+            false => self.stopped.requests.add(visitor, UNSEEN_COST),
+        }
+        let usual = self.usual[Audience::Strangers as usize].requests() * UNSEEN_COST;
+        let Stopped { requests, passes } = &self.stopped;
+        // Without a clock and a usual, there is nothing to compare with.
+        let is_flood = !self.is_warming()
+            && requests.is_noticeable()
+            && requests.workers() > CLEARLY * usual.max(passes.per_second);
+        match is_flood || self.is_under_siege() {
+            false => InSiege::No,
+            true if has_passed || past.is_known || !(is_flood || past.is_swarm) => {
+                InSiege::Bystander
+            }
+            true => InSiege::Swarm,
+        }
+    }
+}
+
+/// The site's work for an answer that took this long: its cost, where the time holds a queue or a hang.
+pub(super) fn work(seconds: f64, expected: f64, is_alone: bool, cost: impl FnOnce() -> f64) -> f64 {
+    match is_alone {
+        _ if seconds > LONG.max(HUNG * expected) => expected,
+        true => seconds,
+        false => seconds.min(cost()),
+    }
+}
