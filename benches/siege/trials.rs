@@ -8,6 +8,7 @@ use fastrand::Rng;
 use crate::fronts::Front;
 use crate::report::{Loads, Row, Share};
 use crate::site::{App, Site};
+use crate::support::Sidecar;
 use crate::support::audience::{Visit, capacity, play, readers};
 use crate::{people, swarm};
 
@@ -29,6 +30,7 @@ pub const SIEGE_COLUMNS: &[&str] = &[
     "p95, calm and siege",
     "git succeeds",
     "pages that the swarm got, simulated and Chromium",
+    "the swarm's share of page loads, as reported and in truth",
 ];
 pub const CROWD_COLUMNS: &[&str] = &[
     "crowd served",
@@ -71,7 +73,10 @@ pub async fn siege(app: &impl App, front: &Front, capacity: &Capacity) -> Row {
         Share::of(uses.map(|(_, succeeded)| succeeded)).to_string()
     });
     // The site logs a request when its connection closes.
-    drop(running);
+    let report = running
+        .downcast::<Sidecar>()
+        .ok()
+        .map(|gate| gate.stop().crawlgate(&["report", "--json"]).out);
     tokio::time::sleep(Duration::from_millis(500)).await;
 
     let taken = Share(site.swarm_pages(), (capacity.wanted * (SIEGE_END - ONSET)) as usize);
@@ -81,6 +86,10 @@ pub async fn siege(app: &impl App, front: &Front, capacity: &Capacity) -> Row {
     let got = Share::of(bots.iter().map(|load| load.wait.is_some()));
     let mut cells = Vec::from([newcomers, siege.served(), stopped, taken].map(|s| s.to_string()));
     cells.extend([siege.against(&calm, 50).1, p95, git, format!("{got}, {chromiums}")]);
+    let sent = bots.len() + chromiums;
+    cells.push(report.map_or("–".to_owned(), |report| {
+        accounts(&report, Share(sent, sent + siege.served().1))
+    }));
     let targets = vec![
         ("95% of newcomers are served", newcomers.percent() >= 95.0),
         ("at most 15% of people see a page of ours", stopped.percent() <= 15.0),
@@ -88,6 +97,18 @@ pub async fn siege(app: &impl App, front: &Front, capacity: &Capacity) -> Row {
         ("people's p95 is within twice a calm day's", slowdown <= 2.0),
     ];
     Row { cells, targets }
+}
+
+/// The sieges of the gate's report against the truth. A swarm's browsers also load parts, which count there.
+fn accounts(report: &str, truth: Share) -> String {
+    let report: serde_json::Value = serde_json::from_str(report).unwrap();
+    let sum = |field: &str| -> usize {
+        let sieges = report["sieges"].as_array().unwrap().iter();
+        sieges.filter_map(|siege| siege.pointer(field)?.as_u64()).sum::<u64>() as usize
+    };
+    let fates = ["served", "waited", "turned_away", "gone", "failed"];
+    let people: usize = fates.iter().map(|fate| sum(&format!("/people/{fate}"))).sum();
+    format!("{}, {truth}", Share(sum("/requests"), sum("/requests") + people))
 }
 
 /// Nobody asks the site for parts, as if a CDN had them, since one core cannot play that many.

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 
 use serde_json::Value;
 
+use crate::support::siege::{calm_start, small_site, swarm};
 use crate::support::*;
 
 const FILE: &str = "crawlgate-data/history.sqlite";
@@ -189,6 +190,35 @@ async fn with_keep_clients_at_zero_no_address_is_stored() {
     let stored = String::from_utf8_lossy(&std::fs::read(folder.path(FILE)).unwrap()).into_owned();
     assert_eq!(report(&folder)["requests"], 2);
     assert!(!stored.contains("198.51.100.7") && !stored.contains("192.0.2.9"));
+}
+
+/// Floods a gate that has seen a calm day, until its history has a siege of 200 requests.
+async fn report_of_a_siege(config: &str) -> Value {
+    let gate = Sidecar::before(serve(small_site()).await, config);
+    calm_start(gate.address).await;
+    let _flood = swarm(gate.address, page_load);
+    let is_large = || report(&gate.folder)["sieges"][0]["requests"].as_u64() > Some(200);
+    while !is_large() {
+        assert!(report(&gate.folder)["requests"].as_u64() < Some(2000), "no siege is reported");
+        assert_eq!(page_load("/").from("192.0.2.100").via(gate.address).await.status, 200);
+        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    }
+    report(&gate.stop())
+}
+
+#[tokio::test]
+async fn a_swarm_is_not_counted_as_people_whether_the_shield_or_a_rule_stops_it() {
+    let (shielded, blocked) =
+        tokio::join!(report_of_a_siege(""), report_of_a_siege("block.ips = ['11.0.0.0/8']"));
+    for report in [shielded, blocked] {
+        let requests = |who: &str| report["who"][who]["requests"].as_u64().unwrap();
+        assert!(requests("swarms") > 2 * requests("people"), "{}", report["who"]);
+        assert_eq!(report["sieges"][0]["networks"][0]["network"], "11.0.0.0/16");
+        // Every page of that site has eight bytes.
+        let saved = ["saved_bytes", "saved_requests"].map(|key| report[key].as_u64().unwrap());
+        assert!((1..=8 * saved[1]).contains(&saved[0]), "{saved:?}");
+        assert_eq!(report["estimated"], serde_json::json!(["saved_bytes", "who"]));
+    }
 }
 
 #[test]

@@ -49,7 +49,9 @@ impl Shield {
     pub(super) fn attribute(&self, judged: &mut Judgement) -> InSiege {
         let (audience, now) = (judged.audience, self.now);
         let (case, was_swarm) = (self.trials.of(audience), judged.past.is_swarm);
-        let is_odd = judged.is_excess || judged.score < 0.0;
+        // A swarm also fills the usual's headroom, with pages that nobody reads.
+        let is_unread = judged.features.is_some_and(|features| !features.is_read_before);
+        let is_odd = judged.is_excess || (is_unread && judged.score < 0.0);
         let is_surge = !self.is_warming() && self.usual[audience as usize].is_surge();
         let is_siege = self.is_under_siege();
         // Where nearly all fail the challenge, a pass shows a person.

@@ -27,10 +27,12 @@ pub enum Figure {
     Miscount,
     /// and the same of the site's time.
     Mistime,
+    /// Of the site's true work, what the owner is told.
+    Work,
 }
 
 impl Figure {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::Regulars,
         Self::Newcomers,
         Self::Services,
@@ -44,6 +46,7 @@ impl Figure {
         Self::Excess,
         Self::Miscount,
         Self::Mistime,
+        Self::Work,
     ];
 }
 
@@ -90,6 +93,7 @@ impl Score {
         let (part, whole) = match figure {
             Figure::Miscount => error(self.requests),
             Figure::Mistime => error(self.work),
+            Figure::Work => (self.work[0].1, self.work[1].1),
             _ => self.sums[figure as usize],
         };
         if whole > 0.0 { part / whole } else { 0.0 }

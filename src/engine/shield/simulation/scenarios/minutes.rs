@@ -39,7 +39,9 @@ fn crowd(name: &str, about: &str, site: Site, crowd: Crowd) -> Scenario {
 
 fn siege(name: &str, about: &str, site: Site, swarm: Swarm) -> Scenario {
     let scenario = calm(name, about, site).with(|it| it.swarm = Some(swarm));
-    scenario.at_least(&[(Newcomers, 0.95)]).at_most(&[
+    scenario.at_least(&[(Newcomers, 0.95), (Figure::Work, 0.9)]).at_most(&[
+        (Figure::Work, 1.3),
+        (Mistime, 0.1),
         (Asked, 0.1),
         (Tested, 0.3),
         (Figure::Swarm, 0.2),
@@ -50,6 +52,9 @@ fn siege(name: &str, about: &str, site: Site, swarm: Swarm) -> Scenario {
 fn long_siege(name: &str, about: &str, site: Site, swarm: Swarm) -> Scenario {
     siege(name, about, site, swarm).timed(20.0, 35.0, 12.0).at_most(&[(Asked, 0.15)])
 }
+
+/// A swarm that is never proven counts as people.
+const UNPROVEN: [(Figure, f64); 3] = [(Figure::Swarm, 1.0), (Miscount, 1.0), (Mistime, 1.0)];
 
 /// One reader a minute, and no regulars.
 fn tiny(scenario: Scenario, length: f64) -> Scenario {
@@ -140,7 +145,8 @@ pub fn simple_swarms() -> Vec<Scenario> {
         long_siege(name, about, site, plain())
             .with(behind(front))
             .at_least(&[(Newcomers, 0.8)])
-            .at_most(&[(Figure::Swarm, 1.0), (Asked, 0.2)])
+            .at_most(&UNPROVEN)
+            .at_most(&[(Asked, 0.2)])
     };
     let jar = Swarm { skill: Skill::Cookies, pages: 5, ..plain() };
     let pulse = Swarm { load: 7.0, shape: Rc::new(|t| (t % 15.0 < 3.0).into()), ..plain() };
@@ -164,11 +170,14 @@ pub fn simple_swarms() -> Vec<Scenario> {
             .at_most(&[(Figure::Swarm, 0.1), (Asked, 0.0)]),
         siege("jar", "keeps cookies and follows refreshes, five pages each", FORGE, jar)
             .timed(20.0, 35.0, 12.0),
-        siege("pool", "600 addresses again and again", bare, Swarm { pool: 600, ..plain() }),
+        siege("pool", "600 addresses again and again", bare, Swarm { pool: 600, ..plain() })
+            .at_most(&[(Mistime, 0.3)]),
         siege("pulse", "3 s on and 12 s off", FORGE, pulse)
             .timed(20.0, 48.0, 3.0)
             .at_least(&[(Regulars, 0.97), (Services, 0.97)]),
-        siege("ramp", "grows for 40 s", FORGE, ramp).timed(20.0, 50.0, 3.0),
+        siege("ramp", "grows for 40 s", FORGE, ramp)
+            .timed(20.0, 50.0, 3.0)
+            .at_most(&[(Mistime, 0.2)]),
         on("streams", "copycats; the site streams", Site { serving: Serving::Streams, ..FORGE }),
         on("sheds", "copycats; the site answers 503", Site { serving: Serving::Sheds, ..FORGE }),
         on(
@@ -202,6 +211,7 @@ pub fn browser_swarms() -> Vec<Scenario> {
             (Asked, 1.0),
             (Tested, 1.0),
             (Figure::Swarm, 0.3),
+            (Mistime, 0.4),
         ])
     };
     let varied = || Swarm { agents: 8, ..fleet() };
@@ -214,7 +224,9 @@ pub fn browser_swarms() -> Vec<Scenario> {
         fleet_on("fleet-hesitant", "the same; people are slow to click or leave", FORGE)
             .with(hesitating),
         fleet_on("fleet-files", "the same; files take no worker", WEB_SERVER),
-        fleet_on("pair", "the same, against two gates", FORGE).with(|it| it.setting.gates = 2),
+        fleet_on("pair", "the same, against two gates", FORGE)
+            .with(|it| it.setting.gates = 2)
+            .at_most(&[(Mistime, 0.2)]),
         fleet_on("chronic", "the fleet is there before the gate starts", FORGE)
             .timed(0.0, 50.0, 25.0)
             .at_most(&[(Asked, 0.7), (Tested, 0.7)]),
@@ -231,10 +243,11 @@ pub fn browser_swarms() -> Vec<Scenario> {
             .at_least(&[(Regulars, 0.95), (Newcomers, 0.75)]),
         long_siege("clickers", "presses buttons, but does not know the people", FORGE, clickers)
             .at_least(&[(Newcomers, 0.8)])
-            .at_most(&[(Figure::Swarm, 1.0), (Asked, 0.2)]),
+            .at_most(&UNPROVEN)
+            .at_most(&[(Asked, 0.2)]),
         twins("perfect", "does all that people do; only regulars can be saved", Skill::Clicks)
             .at_least(&[(Newcomers, 0.0)])
-            .at_most(&[(Figure::Swarm, 1.0)]),
+            .at_most(&UNPROVEN),
     ]
 }
 
@@ -265,7 +278,7 @@ pub fn drawn(seed: u64) -> Scenario {
         let swarm = any_swarm();
         long_siege("drawn", &format!("{} on {place}", describe(&swarm)), site, swarm)
             .at_least(&[(Newcomers, 0.9)])
-            .at_most(&[(Asked, 0.3), (Tested, 0.4), (Figure::Swarm, 0.25)])
+            .at_most(&[(Asked, 0.3), (Tested, 0.4), (Figure::Swarm, 0.25), (Mistime, 1.0)])
     };
     scenario.with(|it| it.seed = seed).at_least(&[(Regulars, 0.95), (Services, 0.95)])
 }
