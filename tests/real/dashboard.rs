@@ -115,7 +115,7 @@ async fn the_owners_three_questions_are_answered_after_a_siege_and_a_restart() {
         ("sieges", "Chrome/141"),
         ("sieges", "challenge"),
         ("urls", "/history/"),
-        ("clients", "198.19.0.7"),
+        ("clients", "GPTBot"),
     ] {
         region_shows(&browser, region, text).await;
     }
