@@ -196,17 +196,21 @@ async fn with_keep_clients_at_zero_no_address_is_stored() {
 async fn report_of_a_siege(config: &str) -> Value {
     let gate = Sidecar::before(serve(small_site()).await, config);
     calm_start(gate.address).await;
-    let _flood = swarm(gate.address, page_load);
-    let is_large = || report(&gate.folder)["sieges"][0]["requests"].as_u64() > Some(200);
-    while !is_large() {
-        assert!(report(&gate.folder)["requests"].as_u64() < Some(2000), "no siege is reported");
-        assert_eq!(page_load("/").from("192.0.2.100").via(gate.address).await.status, 200);
+    let mut flood = swarm(gate.address, page_load);
+    for round in 0.. {
+        let report = report(&gate.folder);
+        if report["sieges"][0]["requests"].as_u64() > Some(200) {
+            break;
+        }
+        assert!(round < 30, "no siege is reported: {report}");
+        page_load("/").from(&format!("192.0.2.{round}")).via(gate.address).await;
         tokio::time::sleep(std::time::Duration::from_secs(1)).await;
     }
-    report(&gate.stop())
+    flood.shutdown().await;
+    report(&gate.folder)
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_swarm_is_not_counted_as_people_whether_the_shield_or_a_rule_stops_it() {
     let (shielded, blocked) =
         tokio::join!(report_of_a_siege(""), report_of_a_siege("block.ips = ['11.0.0.0/8']"));
@@ -214,6 +218,7 @@ async fn a_swarm_is_not_counted_as_people_whether_the_shield_or_a_rule_stops_it(
         let requests = |who: &str| report["who"][who]["requests"].as_u64().unwrap();
         assert!(requests("swarms") > 2 * requests("people"), "{}", report["who"]);
         assert_eq!(report["sieges"][0]["networks"][0]["network"], "11.0.0.0/16");
+        assert!(report["sieges"][0]["people"]["served"].as_u64() > Some(0));
         // Every page of that site has eight bytes.
         let saved = ["saved_bytes", "saved_requests"].map(|key| report[key].as_u64().unwrap());
         assert!((1..=8 * saved[1]).contains(&saved[0]), "{saved:?}");
