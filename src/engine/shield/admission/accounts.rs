@@ -75,12 +75,21 @@ impl Shield {
             (true, false) if was_swarm && has_passed => InSiege::Cleared,
             (true, false) => InSiege::Bystander,
             (false, true) if is_surge => InSiege::Doubted,
+            (false, _) if self.is_flood() => InSiege::Bystander,
             (false, _) => InSiege::No,
         }
     }
 
-    /// For a browser that a rule has stopped, or that `has_passed` a challenge. It is a swarm's if far
-    /// more are stopped than the site has visitors, and most of them never pass.
+    /// Whether rules stop far more browsers than the site has strangers, and most of them never pass.
+    fn is_flood(&self) -> bool {
+        let Stopped { requests, passes } = &self.stopped;
+        let usual = || self.usual[Audience::Strangers as usize].requests() * UNSEEN_COST;
+        requests.is_noticeable()
+            && !self.is_warming()
+            && requests.workers() > CLEARLY * usual().max(passes.per_second)
+    }
+
+    /// For a browser that a rule has stopped, or that `has_passed` a challenge.
     pub fn attribute_stopped(
         &mut self,
         visitor: u64,
@@ -93,12 +102,7 @@ impl Shield {
             true => _ = self.stopped.passes.add(UNSEEN_COST),
             false => self.stopped.requests.add(visitor, UNSEEN_COST),
         }
-        let usual = self.usual[Audience::Strangers as usize].requests() * UNSEEN_COST;
-        let Stopped { requests, passes } = &self.stopped;
-        // Without a clock and a usual, there is nothing to compare with.
-        let is_flood = !self.is_warming()
-            && requests.is_noticeable()
-            && requests.workers() > CLEARLY * usual.max(passes.per_second);
+        let is_flood = self.is_flood();
         match is_flood || self.is_under_siege() {
             false => InSiege::No,
             true if has_passed || past.is_known || !(is_flood || past.is_swarm) => {
