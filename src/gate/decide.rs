@@ -17,6 +17,7 @@ use crate::engine::decide::{self, Effects, Help, PageCharge, Plan, Reason, Rulin
 use crate::engine::policy::{Kind, RobotsSource};
 use crate::engine::reference::Reference;
 use crate::engine::request::Request;
+use crate::engine::shield::InSiege;
 use crate::engine::time::Moment;
 use crate::engine::trace::Trace;
 use crate::engine::verify::SIGNATURE_INPUT;
@@ -201,7 +202,9 @@ impl Gate {
         if let Some(record) = record {
             self.0.events.hints.notice(&visit);
             record.decided(&visit, &verdict);
-            if context.sight.is_some() && context.place.is_none() {
+            if context.copy.is_some() && visit.site.shield.shared.is_under_siege() {
+                record.siege = InSiege::Bystander;
+            } else if context.sight.is_some() && context.place.is_none() {
                 self.attribute_stopped(&visit, record, now);
             }
         }

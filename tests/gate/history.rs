@@ -214,16 +214,17 @@ async fn report_of_a_siege(config: &str) -> Value {
 async fn a_swarm_is_not_counted_as_people_whether_the_shield_or_a_rule_stops_it() {
     let (shielded, blocked) =
         tokio::join!(report_of_a_siege(""), report_of_a_siege("block.ips = ['11.0.0.0/8']"));
+    let people = [&shielded, &blocked].map(|report| report["sieges"][0]["people"].clone());
     for report in [shielded, blocked] {
         let requests = |who: &str| report["who"][who]["requests"].as_u64().unwrap();
         assert!(requests("swarms") > 2 * requests("people"), "{}", report["who"]);
         assert_eq!(report["sieges"][0]["networks"][0]["network"], "11.0.0.0/16");
-        assert!(report["sieges"][0]["people"]["served"].as_u64() > Some(0));
         // Every page of that site has eight bytes.
         let saved = ["saved_bytes", "saved_requests"].map(|key| report[key].as_u64().unwrap());
         assert!((1..=8 * saved[1]).contains(&saved[0]), "{saved:?}");
         assert_eq!(report["estimated"], serde_json::json!(["saved_bytes", "who"]));
     }
+    assert!(people.iter().all(|people| people["served"].as_u64() > Some(0)), "{people:?}");
 }
 
 #[test]

@@ -64,6 +64,10 @@ impl SharedShield {
         self.has_excess.load(Relaxed)
     }
 
+    pub fn is_under_siege(&self) -> bool {
+        self.is_troubled() && self.with(|shield| shield.is_under_siege())
+    }
+
     pub fn is_used(&self) -> bool {
         self.shield.get().is_some()
     }

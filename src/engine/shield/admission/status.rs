@@ -79,7 +79,7 @@ impl Shield {
         self.is_under_siege() || self.trials.is_broken(self.now) || self.window.is_down()
     }
 
-    pub(super) fn is_under_siege(&self) -> bool {
+    pub fn is_under_siege(&self) -> bool {
         self.strength().is_some() || self.crawl.is_proven(self.now)
     }
 
