@@ -214,7 +214,8 @@ async fn report_of_a_siege(config: &str) -> Value {
 async fn a_swarm_is_not_counted_as_people_whether_the_shield_or_a_rule_stops_it() {
     let (shielded, blocked) =
         tokio::join!(report_of_a_siege(""), report_of_a_siege("block.ips = ['11.0.0.0/8']"));
-    let people = [&shielded, &blocked].map(|report| report["sieges"][0]["people"].clone());
+    // The readers answer no challenge, so only under the rule are they sure to be told from the swarm.
+    assert!(blocked["sieges"][0]["people"]["served"].as_u64() > Some(0));
     for report in [shielded, blocked] {
         let requests = |who: &str| report["who"][who]["requests"].as_u64().unwrap();
         assert!(requests("swarms") > 2 * requests("people"), "{}", report["who"]);
@@ -224,7 +225,6 @@ async fn a_swarm_is_not_counted_as_people_whether_the_shield_or_a_rule_stops_it(
         assert!((1..=8 * saved[1]).contains(&saved[0]), "{saved:?}");
         assert_eq!(report["estimated"], serde_json::json!(["saved_bytes", "who"]));
     }
-    assert!(people.iter().all(|people| people["served"].as_u64() > Some(0)), "{people:?}");
 }
 
 #[test]
