@@ -25,6 +25,8 @@ use parking_lot::Mutex;
 pub use self::builder::Builder;
 pub use self::decide::DecisionContext;
 pub use self::finish::Finisher;
+#[cfg(feature = "cli")]
+pub use self::shield::Place;
 use crate::clock;
 use crate::config::{Config, Error, LoadOptions, Watched};
 use crate::copies::Copies;

@@ -37,7 +37,10 @@ pub struct Place {
     site: u64,
     pub visitor: u64,
     sessions: Option<Arc<[CookiePattern]>>,
-    is_page_load: bool,
+    pub is_page_load: bool,
+    /// In a replay, the ticket of the trial that it has met.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
+    pub trial: Option<u64>,
     /// Once the site has begun it.
     answer: Option<Answer>,
     /// What it gets if its turn does not come.
@@ -75,7 +78,9 @@ impl Gate {
         if became_known {
             visit.holder(visitors, visit.client_key(visitors));
         }
-        if let Some(refusal) = admission.refusal.filter(|_| sight != Sight::Log)
+        let is_log = matches!(sight, Sight::Log(_));
+        let trial = admission.refusal.filter(|_| is_log).and_then(|refusal| refusal.challenge?.1);
+        if let Some(refusal) = admission.refusal.filter(|_| trial.is_none())
             && ruling.as_ref().is_none_or(|ruling| ruling.status.is_none())
         {
             *ruling = Some(shield::refuse(shield::busy(visit), refusal));
@@ -91,6 +96,7 @@ impl Gate {
             visitor: holder.visitor,
             sessions: settings.sessions.clone(),
             is_page_load: visit.page_load,
+            trial,
             answer: None,
             refusal: is_waiting.then(|| shield::busy(visit).into()),
         };
@@ -132,9 +138,15 @@ impl Place {
             visitor: 0,
             sessions: None,
             is_page_load: false,
+            trial: None,
             answer: None,
             refusal: None,
         }
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn pass_trial(&self, now: Moment) {
+        self.trial.inspect(|&id| self.shield.with(|shield| shield.note_answer(id, true, now)));
     }
 
     pub fn is_waiting(&self) -> bool {

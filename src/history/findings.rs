@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::signature::Signature;
 use super::summary::Siege;
 use super::totals::{Counts, Topic, Totals};
 use crate::engine::policy::Action;
@@ -53,6 +54,8 @@ pub struct SiegeFindings {
     pub people: Option<People>,
     /// Always, since a swarm does not name its members.
     pub estimated: bool,
+    #[serde(flatten)]
+    pub signature: Signature,
     pub urls: Vec<Row>,
     pub networks: Vec<Row>,
     pub agents: Vec<Row>,
@@ -81,7 +84,7 @@ pub fn requests<T: Ord>(sums: BTreeMap<T, Counts>) -> BTreeMap<T, u64> {
 }
 
 impl SiegeFindings {
-    pub fn new(siege @ Siege { from, to, totals }: &Siege) -> Self {
+    pub fn new(siege @ Siege { from, to, totals, signature }: &Siege) -> Self {
         let rows = |topic, name| rows(totals, topic, &[name], |counts| counts.requests);
         let count = |topic, label: &str| -> u64 {
             let rows = totals.all().filter(|row| row.topic == topic && row.labels[0] == label);
@@ -105,6 +108,7 @@ impl SiegeFindings {
             people_wait_p95_ms: totals.wait_ms(95),
             people: (totals.sum(Topic::Fates).requests > 0).then_some(people),
             estimated: true,
+            signature: signature.clone(),
             urls: rows(Topic::Urls, "url"),
             networks,
             agents: rows(Topic::Agents, "ua"),

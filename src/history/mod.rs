@@ -3,7 +3,7 @@
 //! Requests are added up in memory (`recorder`), and a thread of the gate's writes them to SQLite each
 //! second (`store`). A replay makes the same `Summary` from a log.
 //!
-//! `recorder > {findings, queries, writing} > store > {sampler, summary} > totals > {observation, decision} > url_kind`
+//! `recorder > {findings, queries, writing} > store > {sampler, summary} > signature > totals > {observation, decision} > url_kind`
 
 mod decision;
 pub mod findings;
@@ -11,6 +11,7 @@ mod observation;
 mod queries;
 mod recorder;
 mod sampler;
+mod signature;
 mod store;
 mod summary;
 mod totals;

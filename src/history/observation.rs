@@ -36,6 +36,7 @@ pub struct Observation<'a> {
     pub page_time: Option<Duration>,
     /// The shield's view.
     pub siege: InSiege,
+    pub is_page_load: bool,
     /// Whether its reason and example may hold its address and URL.
     pub is_shown_whole: bool,
 }
@@ -48,6 +49,16 @@ impl Observation<'_> {
             _ if self.siege == InSiege::Doubted => InSiege::No,
             _ => self.siege,
         }
+    }
+
+    /// Whether it is a page load beyond the usual, while no swarm is proven.
+    pub fn is_unproven(&self) -> bool {
+        self.is_page_load && self.siege == InSiege::Doubted
+    }
+
+    /// Whether it is a page load that was served in calm.
+    pub fn is_usual(&self) -> bool {
+        self.is_page_load && self.siege == InSiege::No && !self.is_stopped()
     }
 
     pub fn who(&self) -> Who {

@@ -6,6 +6,7 @@ use rusqlite::{OptionalExtension, Result, params};
 use serde::Serialize;
 
 use super::decision::Decision;
+use super::signature::Signature;
 use super::store::{DAY, HOUR, HOURS_KEPT, MINUTE, MINUTES_KEPT, SIEGE, Store, signed};
 use super::summary::{MAX_SIEGES, MIN_SIEGE_REQUESTS, SIEGE_ROWS, Siege, Summary};
 use super::totals::{Counts, Row, Topic, Totals, key};
@@ -15,6 +16,8 @@ use crate::engine::time::Moment;
 use crate::events::entry::timestamp;
 
 const MAX_DECISIONS: i64 = 20;
+/// A siege is compared with the usual page loads of its first day, and of this long before.
+const USUAL_SECONDS: u64 = 7 * DAY;
 
 #[derive(Serialize)]
 pub struct Finding {
@@ -100,16 +103,37 @@ impl Store {
             let (from, to, mut totals) =
                 (number(row, 0)?, number(row, 1)?, Totals::new(2 * SIEGE_ROWS));
             self.add_rows(&mut totals, SIEGE, from, from + 1)?;
-            Ok(Siege { from, to, totals })
+            let signature = Signature::new(&totals, &self.usual(from)?, true);
+            Ok(signature.is_told(to.saturating_sub(from)).then_some(Siege {
+                from,
+                to,
+                totals,
+                signature,
+            }))
         });
-        sieges?.collect()
+        sieges?.filter_map(Result::transpose).collect()
+    }
+
+    /// The traits of the usual page loads up to this second.
+    fn usual(&self, until: u64) -> Result<Totals> {
+        let mut usual = Totals::new(usize::MAX);
+        let select = "SELECT * FROM totals WHERE step = ? AND time >= ? AND time < ? AND topic IN ('looks', 'paths')";
+        self.add_selected(
+            &mut usual,
+            select,
+            [DAY, until.saturating_sub(USUAL_SECONDS), until + 1],
+        )?;
+        Ok(usual)
     }
 
     fn add_rows(&self, totals: &mut Totals, step: u64, from: u64, until: u64) -> Result<()> {
-        let mut select = self
-            .0
-            .prepare_cached("SELECT * FROM totals WHERE step = ? AND time >= ? AND time < ?")?;
-        let mut rows = select.query([step, from, until].map(signed))?;
+        let select = "SELECT * FROM totals WHERE step = ? AND time >= ? AND time < ?";
+        self.add_selected(totals, select, [step, from, until])
+    }
+
+    fn add_selected(&self, totals: &mut Totals, select: &str, bounds: [u64; 3]) -> Result<()> {
+        let mut select = self.0.prepare_cached(select)?;
+        let mut rows = select.query(bounds.map(signed))?;
         while let Some(row) = rows.next()? {
             let Ok(topic) = text(row, 2).parse::<Topic>() else { continue };
             let labels = [3, 4, 5].map(|column| text(row, column));

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 use super::observation::Observation;
 use super::sampler::{Sample, Sampler};
+use super::signature::STUDIED;
 use super::store::{Error, FILE, MINUTE, Store, is_damage};
 use super::totals::Totals;
 use super::writing::{Admitted, Batch};
@@ -103,6 +104,7 @@ impl History {
             fate: record.fate(),
             page_time: record.page_time(),
             siege: record.siege,
+            is_page_load: record.page_load,
             is_shown_whole: false,
         };
         let (batch, doubts) = &mut *self.shards[SHARD.with(|shard| *shard)].0.lock();
@@ -124,6 +126,12 @@ impl History {
             add(&mut doubts.as_swarm, &Observation { siege: InSiege::Swarm, ..seen });
         } else {
             add(batch, &seen);
+        }
+        if seen.is_unproven() {
+            batch.unproven.add_in_siege(&Observation { fate: None, page_time: None, ..seen });
+        } else if batch.studied < STUDIED && seen.is_usual() {
+            batch.studied += 1;
+            batch.usual.add_traits(&seen);
         }
         if verdict.is_refusal()
             && !self.keep.clients.is_zero()

@@ -101,6 +101,7 @@ mod tests {
                 fate: None,
                 page_time: None,
                 siege,
+                is_page_load: false,
                 is_shown_whole: false,
             };
             sampler.take(&seen, false, Moment(u64::from(n) * SECOND / 200))

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::observation::{Observation, Who};
+use super::signature::{LASTING, STUDIED, Signature};
 use super::totals::{Counts, Topic, Totals};
 use crate::engine::policy::Action;
 use crate::engine::shield::InSiege;
@@ -26,13 +27,18 @@ pub struct Summary {
     pub timeline: Timeline,
     /// Oldest first.
     pub sieges: Vec<Siege>,
+    /// Of a log: the traits of its usual page loads, and how many of those came in the latest second.
+    pub(super) usual: Totals,
+    pub(super) studied: (u64, u64),
 }
 
 pub struct Siege {
     pub from: u64,
     pub to: u64,
     /// `Traffic` and `Waits` are everyone's. `Urls`, `Networks` and `Agents` are the swarm's.
+    /// An unproven one holds only the excess's page loads.
     pub totals: Totals,
+    pub signature: Signature,
 }
 
 #[derive(Serialize)]
@@ -67,7 +73,8 @@ impl Siege {
 impl Summary {
     pub fn new(bar_seconds: u64) -> Self {
         let timeline = Timeline { bar_seconds, bars: BTreeMap::new() };
-        Self { from: 0, to: 0, totals: Totals::new(MAX_ROWS), timeline, sieges: Vec::new() }
+        let (totals, usual) = (Totals::new(MAX_ROWS), Totals::new(MAX_ROWS));
+        Self { from: 0, to: 0, totals, timeline, sieges: Vec::new(), usual, studied: (0, 0) }
     }
 
     /// Adds a logged request. `second` never runs backwards.
@@ -77,12 +84,29 @@ impl Summary {
         let counts =
             Counts { requests: 1, site_us: seen.site_time.as_micros() as u64, ..Counts::default() };
         self.timeline.add(second, seen.verdict.action(), seen.who(), &counts);
-        if seen.in_siege() == InSiege::No {
+        let is_proven = seen.in_siege() != InSiege::No;
+        let last = self.sieges.last().filter(|last| second <= last.to + SIEGE_GAP);
+        let open = last.map(|last| last.signature.proven);
+        if !is_proven && (!seen.is_unproven() || open == Some(true)) {
+            // While a siege lasts, part of it passes for usual.
+            if open.is_none() && seen.is_usual() {
+                self.study(seen, second);
+            }
             return;
         }
-        if self.sieges.last().is_none_or(|last| second > last.to + SIEGE_GAP) {
+        if open != Some(is_proven) {
             self.keep_largest_sieges();
-            self.sieges.push(Siege { from: second, to: second, totals: Totals::new(SIEGE_ROWS) });
+            // A log that is full from its start up to a siege has begun in that swarm.
+            let age = second - self.from;
+            if is_proven
+                && age < 2 * LASTING
+                && self.usual.sum(Topic::Looks).requests > age * STUDIED / 2
+            {
+                self.usual = Totals::new(MAX_ROWS);
+            }
+            let totals = Totals::new(SIEGE_ROWS);
+            let signature = Signature { proven: is_proven, ..Signature::default() };
+            self.sieges.push(Siege { from: second, to: second, totals, signature });
         }
         if let Some(siege) = self.sieges.last_mut() {
             siege.to = second;
@@ -90,9 +114,27 @@ impl Summary {
         }
     }
 
-    pub fn keep_largest_sieges(&mut self) {
+    fn study(&mut self, seen: &Observation, second: u64) {
+        self.studied = (second, if self.studied.0 == second { self.studied.1 + 1 } else { 1 });
+        if self.studied.1 <= STUDIED {
+            self.usual.add_traits(seen);
+        }
+    }
+
+    /// Ends a log, and compares its sieges with all its usual page loads.
+    pub fn finish(&mut self) {
+        self.keep_largest_sieges();
+        self.sieges.retain_mut(|siege| {
+            siege.signature = Signature::new(&siege.totals, &self.usual, false);
+            siege.signature.is_told(siege.to - siege.from)
+        });
+    }
+
+    fn keep_largest_sieges(&mut self) {
         let size = |siege: &Siege| siege.totals.sum(Topic::Traffic).requests;
-        self.sieges.pop_if(|last| size(last) < MIN_SIEGE_REQUESTS || !last.has_swarm());
+        let is_brief = |siege: &Siege| !siege.signature.proven && siege.to < siege.from + LASTING;
+        self.sieges
+            .pop_if(|last| is_brief(last) || size(last) < MIN_SIEGE_REQUESTS || !last.has_swarm());
         if self.sieges.len() > MAX_SIEGES {
             let smallest = (0..self.sieges.len()).min_by_key(|&index| size(&self.sieges[index]));
             self.sieges.remove(smallest.unwrap_or_default());

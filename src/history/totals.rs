@@ -60,6 +60,12 @@ named_enum! {
         Networks = "networks",
         /// A swarm's User-Agent.
         Agents = "agents",
+        /// A pattern for the browser, of a swarm's requests or of a sample of the usual page loads.
+        Looks = "looks",
+        /// The same for each word of the URL.
+        Paths = "paths",
+        /// The strength that a swarm's request was challenged at, or what else it was.
+        Proof = "proof",
     }
 }
 
@@ -144,7 +150,7 @@ impl Row {
             Topic::Crawlers => {
                 self.labels[1] != Class::Crawler.as_str() && self.labels[2].is_empty()
             }
-            Topic::Fates | Topic::Passes => true,
+            Topic::Fates | Topic::Passes | Topic::Proof => true,
             _ => false,
         }
     }
@@ -154,7 +160,7 @@ impl Row {
     }
 }
 
-fn labels<const N: usize>(given: [impl Into<CompactString>; N]) -> [CompactString; 3] {
+pub fn labels<const N: usize>(given: [impl Into<CompactString>; N]) -> [CompactString; 3] {
     let mut given = given.into_iter();
     std::array::from_fn(|_| given.next().map(Into::into).unwrap_or_default())
 }
@@ -222,7 +228,8 @@ impl Totals {
         if let Some(fate) = seen.fate.filter(|_| seen.who() == Who::People) {
             self.add_fate(seen, fate);
         }
-        if seen.in_siege() == InSiege::Swarm {
+        if seen.in_siege() == InSiege::Swarm || seen.is_unproven() {
+            self.add_to_signature(seen);
             self.add_url(seen, Who::Swarms);
             self.count(seen, Topic::Agents, seen.agent, || labels([text(seen.agent)]));
             self.add_network(seen, Topic::Networks);
@@ -283,7 +290,7 @@ impl Totals {
 
     /// `identity` stands for the labels, which are made only for a new row.
     #[inline]
-    fn count(
+    pub(super) fn count(
         &mut self,
         seen: &Observation,
         topic: Topic,

@@ -4,6 +4,7 @@ use foldhash::{HashMap, HashSet};
 use rusqlite::{Connection, OptionalExtension, Result, TransactionBehavior, params};
 
 use super::sampler::Sample;
+use super::signature::{LASTING, UNPROVEN};
 use super::store::{DAY, HOUR, HOURS_KEPT, MINUTE, MINUTES_KEPT, SIEGE, Store, signed};
 use super::summary::{SIEGE_GAP, SIEGE_ROWS};
 use super::totals::{Row, Topic, Totals, key};
@@ -15,12 +16,19 @@ use crate::events::entry::Entry;
 /// Each step, and the rows that a topic has in it before new ones must earn their place.
 const STEPS: [(u64, usize); 3] = [(MINUTE, 16), (HOUR, 48), (DAY, 96)];
 const BATCH_ROWS: usize = 1024;
+/// The same for a day's usual browsers and paths. A rare one that has no row counts as never seen.
+const USUAL_ROWS: usize = 256;
 
 /// What has happened since the last write.
 pub struct Batch {
     pub second: u64,
     pub totals: Totals,
     pub siege: Totals,
+    /// The excess's page loads while no swarm is proven.
+    pub unproven: Totals,
+    /// The traits of a few other page loads, and how many those are.
+    pub usual: Totals,
+    pub studied: u64,
     pub decisions: Vec<(Reference, Sample, Entry)>,
 }
 
@@ -34,6 +42,9 @@ impl Batch {
             second,
             totals: Totals::new(BATCH_ROWS),
             siege: Totals::new(BATCH_ROWS),
+            unproven: Totals::new(BATCH_ROWS),
+            usual: Totals::new(BATCH_ROWS),
+            studied: 0,
             decisions: Vec::new(),
         }
     }
@@ -42,10 +53,13 @@ impl Batch {
     pub fn take_from(&mut self, other: &mut Self) {
         self.totals.take_from(&mut other.totals);
         self.siege.take_from(&mut other.siege);
+        self.unproven.take_from(&mut other.unproven);
+        self.usual.take_from(&mut other.usual);
+        other.studied = 0;
     }
 
     pub fn is_empty(&self) -> bool {
-        self.totals.is_empty() && self.decisions.is_empty()
+        self.totals.is_empty() && self.unproven.is_empty() && self.decisions.is_empty()
     }
 }
 
@@ -91,8 +105,11 @@ impl Store {
         for step in STEPS {
             add(&batch.totals, step, batch.second - batch.second % step.0)?;
         }
-        if !batch.siege.is_empty() && !keep.totals.is_zero() {
-            add(&batch.siege, (SIEGE, SIEGE_ROWS / 4), extend_siege(&change, batch)?)?;
+        if !keep.totals.is_zero() {
+            match extend_siege(&change, batch)? {
+                (siege, Some(start)) => add(siege, (SIEGE, SIEGE_ROWS / 4), start)?,
+                (usual, None) => add(usual, (DAY, USUAL_ROWS), batch.second - batch.second % DAY)?,
+            }
         }
         for (reference, sample, entry) in &batch.decisions {
             let client = entry.client.map(|client| networks::host_prefix(client).to_string());
@@ -195,18 +212,94 @@ fn upsert(
     Ok(())
 }
 
-/// Gives the start of the siege that the batch belongs to, which another process may have noted.
-fn extend_siege(store: &Connection, batch: &Batch) -> Result<u64> {
-    let (second, requests) =
-        (signed(batch.second), signed(batch.siege.sum(Topic::Traffic).requests));
-    let last =
-        "SELECT start FROM (SELECT * FROM sieges ORDER BY start DESC LIMIT 1) WHERE until >= ?";
-    let start: Option<i64> =
-        store.query_row(last, [second - signed(SIEGE_GAP)], |row| row.get(0)).optional()?;
-    let start = start.unwrap_or(second - 1);
+/// The start and end of the latest siege, which another process may have noted, and whether it is proven.
+fn last_siege(store: &Connection) -> Result<Option<(u64, u64, bool)>> {
+    let last = "SELECT start, until, NOT EXISTS (SELECT 1 FROM totals WHERE step = ? AND time = start AND topic = ? AND a = ?)
+        FROM sieges ORDER BY start DESC LIMIT 1";
+    let read = |row: &rusqlite::Row| {
+        Ok((row.get::<_, i64>(0)? as u64, row.get::<_, i64>(1)? as u64, row.get(2)?))
+    };
+    let unproven = params![signed(SIEGE), Topic::Proof.as_str(), UNPROVEN];
+    store.prepare_cached(last)?.query_row(unproven, read).optional()
+}
+
+/// Gives the batch's totals that belong to a siege, with its start; or else its usual page loads.
+fn extend_siege<'b>(store: &Connection, batch: &'b Batch) -> Result<(&'b Totals, Option<u64>)> {
+    let last = last_siege(store)?;
+    let open = last.filter(|(_, until, _)| until + SIEGE_GAP >= batch.second);
+    let is_proven = !batch.siege.is_empty() || open.is_some_and(|(.., is_proven)| is_proven);
+    let totals = if is_proven { &batch.siege } else { &batch.unproven };
+    if totals.is_empty() {
+        // While a siege lasts, part of it passes for usual.
+        return Ok((if open.is_some() { totals } else { &batch.usual }, None));
+    }
+    let start = match (open.filter(|open| open.2 == is_proven), last) {
+        (Some((start, ..)), _) => start,
+        (None, Some((start, until, false))) if until < start + LASTING => {
+            store.execute("DELETE FROM sieges WHERE start = ?", [signed(start)])?;
+            store.execute(
+                "DELETE FROM totals WHERE step = ? AND time = ?",
+                [SIEGE, start].map(signed),
+            )?;
+            batch.second - 1
+        }
+        (None, _) => batch.second - 1,
+    };
     store.execute(
         "INSERT INTO sieges VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET until = max(until, excluded.until), requests = requests + excluded.requests",
-        [start, second, requests],
+        [start, batch.second, totals.sum(Topic::Traffic).requests].map(signed),
     )?;
-    Ok(start as u64)
+    Ok((totals, Some(start)))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::super::observation::Observation;
+    use super::*;
+    use crate::engine::agent::Class;
+    use crate::engine::decide::Verdict;
+    use crate::engine::shield::InSiege;
+
+    #[test]
+    fn excess_is_told_of_once_it_lasts_and_is_kept_apart_from_a_proven_swarm() {
+        let (mut store, mut admitted) = (Store::in_memory().unwrap(), Admitted::default());
+        let keep = Keep { totals: Duration::MAX, clients: Duration::MAX, bytes: u64::MAX };
+        let verdict = &Verdict::allowing(Class::Browser);
+        let seen = |agent: &'static str, siege| Observation {
+            verdict,
+            target: b"/",
+            agent: agent.as_bytes(),
+            bytes: 0,
+            site_time: Duration::ZERO,
+            is_copy: false,
+            page_time: None,
+            siege,
+            is_page_load: true,
+            fate: None,
+            is_shown_whole: false,
+        };
+        for second in (0..1500).step_by(10) {
+            let mut batch = Batch::new(DAY + second);
+            let fleet = |siege| seen("Mozilla/5.0 (Windows) Chrome/139", siege);
+            batch.totals.add(&fleet(InSiege::No));
+            batch.usual.add_traits(&seen("Mozilla/5.0 Firefox/140", InSiege::No));
+            for _ in 0..10 {
+                match second {
+                    200..300 | 400..1100 => batch.unproven.add_in_siege(&fleet(InSiege::Doubted)),
+                    1100..1200 => batch.siege.add_in_siege(&fleet(InSiege::Swarm)),
+                    _ => {}
+                }
+            }
+            store.write(&batch, keep, &mut admitted).unwrap();
+        }
+        let sieges = store.summary(HOUR, DAY + 1500).unwrap().sieges;
+        let starts: Vec<_> = sieges.iter().map(|it| (it.from - DAY, it.signature.proven)).collect();
+        assert_eq!(starts, [(399, false), (1099, true)]);
+        for siege in sieges {
+            assert_eq!(siege.signature.traits[0].words, "Chrome 139 on Windows");
+            assert_eq!(siege.signature.rule.unwrap().meets_usual, Some(0.0));
+        }
+    }
 }

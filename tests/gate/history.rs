@@ -114,10 +114,7 @@ async fn a_kill_a_locked_file_and_a_second_process_lose_nothing_that_was_stored(
     has_stored(&gate.folder, 12).await;
 
     let text = gate.folder.crawlgate(&["report", "--since", "1h", "--html", "report.html"]).out;
-    assert_has(
-        &text,
-        &["12 requests", "of people's pages came within", "/wiki/*", "so this is not known"],
-    );
+    assert_has(&text, &["12 requests", "of people's pages came within", "/wiki/*"]);
     assert_has(&gate.folder.read("report.html"), &["What the gate did", "/wiki/*"]);
     assert_has(
         &gate.folder.crawlgate(&["report", "--html", "crawlgate.toml"]).err,
@@ -244,7 +241,7 @@ fn replay_shows_a_swarm_and_its_suggestion_can_be_pasted() {
     let report: Value =
         serde_json::from_str(&folder.crawlgate(&["replay", "--json", "log"]).out).unwrap();
     assert_eq!(report["sieges"][0]["urls"][0]["url"], "/code/blame/*");
-    assert_eq!(report["actions"]["allow"], 3001);
+    assert!(report["sieges"][0]["stopped"].as_u64() > Some(1000), "{}", report["sieges"]);
     let paste = report["suggestions"]["blocklist"].as_str().unwrap();
     assert!(!paste.contains("crawlgate"));
     folder.write("blocklist.toml", folder.read("blocklist.toml") + paste);

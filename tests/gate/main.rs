@@ -54,6 +54,7 @@ mod signals;
 mod signatures;
 mod sites;
 mod store;
+mod swarms_in_logs;
 mod tls;
 mod transfers;
 mod transparency;

@@ -78,6 +78,10 @@ async fn a_swarm_is_challenged_unseen_while_the_front_page_stays_open_and_the_lo
     gate.logs("the siege has ended").await;
     assert_eq!(gate.log().matches("a siege has begun").count(), 1);
     assert_has(&gate.log(), &["[shield] a swarm: page loads beyond the usual"]);
+    let report = gate.folder.crawlgate(&["report", "--html", "report.html"]).out;
+    for text in [report, gate.folder.read("report.html")] {
+        assert_has(&text, &["Each swarm's signature", "[[rule]]", "strength = \"redirect\""]);
+    }
 }
 
 #[tokio::test]

@@ -6,6 +6,7 @@ mod formats;
 mod input;
 mod lines;
 mod record;
+mod trials;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -18,16 +19,17 @@ use self::addresses::Doubts;
 use self::formats::Template;
 use self::input::{Logs, Omissions, Unreadable};
 use self::record::Record;
+use self::trials::Answers;
 use super::report::{LogFacts, Output, Report};
 use super::{CommandResult, PolicyFiles};
 use crate::config::{LoadOptions, Root};
-use crate::engine::decide::Verdict;
 use crate::engine::decide::shield::Sight;
+use crate::engine::decide::{Reason, Verdict};
 use crate::engine::policy::RobotsSource;
-use crate::engine::shield::{Answer, InSiege};
+use crate::engine::shield::Answer;
 use crate::engine::time::Moment;
 use crate::events::printable;
-use crate::gate::{DecisionContext, Gate};
+use crate::gate::{DecisionContext, Gate, Place};
 use crate::history::Summary;
 use crate::sources::robots::Origin;
 use crate::state::State;
@@ -69,12 +71,17 @@ impl DryRun {
         Ok(Self { gate, state: State::new(), origin })
     }
 
-    async fn judge(&self, record: &Record, now: Moment) -> (Verdict, InSiege) {
+    async fn judge(
+        &self,
+        record: &Record,
+        now: Moment,
+        has_shield: bool,
+    ) -> (Verdict, Option<Place>) {
         let mut context = DecisionContext {
             origin: self.origin.as_ref(),
             dry_run: Some(&self.state),
             at: Some(now),
-            sight: Some(Sight::Log),
+            sight: has_shield.then_some(Sight::Log(record.site_time)),
             was_posing: record.posing,
             ..DecisionContext::default()
         };
@@ -83,9 +90,10 @@ impl DryRun {
         if let Some(ruling) = page.and_then(|page| page.note_page(&self.state, now)) {
             verdict.overrule(ruling);
         }
-        let Some(mut place) = context.place else { return (verdict, InSiege::No) };
-        place.finish(if record.was_page() { Answer::Page } else { Answer::Content }, None, now);
-        (verdict, place.siege)
+        if let Some(place) = &mut context.place {
+            place.finish(if record.was_page() { Answer::Page } else { Answer::Content }, None, now);
+        }
+        (verdict, context.place)
     }
 }
 
@@ -108,7 +116,7 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
         for dry_run in old.iter().chain([&new]) {
             dry_run.gate.await_address_lists().await;
         }
-        let mut records = records.into_iter().peekable();
+        let (mut records, mut answers) = (records.into_iter().peekable(), Answers::new());
         while let Some(mut record) = records.next() {
             if record.host.is_empty() {
                 record.host = options.host.clone().unwrap_or_default();
@@ -122,17 +130,22 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
             // The clock never runs backwards.
             facts.out_of_order += u64::from(record.time.seconds() + 1 < now.seconds());
             now = now.max(record.time);
-            let (verdict, siege) = new.judge(&record, now).await;
-            let seen = record.observation(&verdict, siege);
+            let (verdict, place) = new.judge(&record, now, true).await;
+            let seen = record.observation(&verdict, place.as_ref());
+            // Whom the shield picks is partly chance, and so no change.
             if let Some(old) = &old
+                && !matches!(verdict.ruling.reason, Reason::Shield(_))
                 && let Some([before, after]) =
-                    changes::between(&old.judge(&record, now).await.0, &verdict)
+                    changes::between(&old.judge(&record, now, false).await.0, &verdict)
             {
                 summary.totals.add_change(&seen, &before, &after);
             }
             doubts.add(&record, verdict.client());
             facts.uncertain += u64::from(verdict.uncertain);
             summary.add(&seen, now.seconds());
+            if let Some(place) = place {
+                answers.note(&record, verdict.client(), place, now);
+            }
         }
     });
     let Omissions { unreadable, gaps } = reading.finish()?;
@@ -156,7 +169,7 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
     ];
     (facts.unreadable, facts.unreadable_examples) =
         (unreadable.by_cause.values().sum(), unreadable.examples);
-    summary.keep_largest_sieges();
+    summary.finish();
     let notes = gaps.into_iter().chain(doubts.notes()).chain(notes.into_iter().flatten()).collect();
     options.output.write(&Report::new(summary, Some(facts), notes, &config), out)
 }

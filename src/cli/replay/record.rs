@@ -7,9 +7,9 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method};
 
 use crate::engine::decide::Verdict;
 use crate::engine::request::{Known, Peer, Request, Target, X_FORWARDED_FOR};
-use crate::engine::shield::InSiege;
 use crate::engine::time::Moment;
 use crate::engine::visit::conduct;
+use crate::gate::Place;
 use crate::history::Observation;
 
 /// Why a line is no request.
@@ -101,7 +101,11 @@ impl Record {
         self.status == Some(200) && is_html.unwrap_or_else(|| conduct::names_page(&self.target))
     }
 
-    pub fn observation<'a>(&'a self, verdict: &'a Verdict, siege: InSiege) -> Observation<'a> {
+    pub fn observation<'a>(
+        &'a self,
+        verdict: &'a Verdict,
+        place: Option<&Place>,
+    ) -> Observation<'a> {
         Observation {
             verdict,
             target: self.target.as_bytes(),
@@ -112,7 +116,8 @@ impl Record {
             is_copy: self.is_copy && verdict.status().is_none(),
             fate: None,
             page_time: None,
-            siege,
+            siege: place.map(|place| place.siege).unwrap_or_default(),
+            is_page_load: place.is_some_and(|place| place.is_page_load),
             is_shown_whole: true,
         }
     }

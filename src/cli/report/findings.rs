@@ -1,6 +1,6 @@
 //! A report's findings, as its JSON has them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -146,13 +146,29 @@ impl Report {
         if self.is_replay { "What the policy would have done" } else { "What the gate did" }
     }
 
-    pub fn pastes(&self) -> impl Iterator<Item = (&'static str, &str)> {
+    pub fn pastes(&self) -> impl Iterator<Item = (String, &str)> {
         let Advice { blocklist, robots_txt } = &self.suggestions;
-        [
+        let mut offered = BTreeSet::new();
+        let rules = self.sieges.iter().rev().filter_map(move |siege| {
+            let rule = siege.signature.rule.as_ref().filter(|rule| offered.insert(&rule.toml))?;
+            let meets = rule
+                .meets_usual
+                .map_or("an unknown share".to_owned(), |share| format!("about {}", percent(share)));
+            let title = format!(
+                "A rule for the traffic from {:.0}, which would meet {meets} of usual page loads",
+                siege.from
+            );
+            Some((title, rule.toml.trim()))
+        });
+        let advice = [
             ("Worth adding to the end of blocklist.toml", blocklist.trim()),
             ("Worth adding to robots.txt", robots_txt.trim()),
-        ]
-        .into_iter()
-        .filter(|(_, text)| !text.is_empty())
+        ];
+        let advice = advice.into_iter().filter(|(_, text)| !text.is_empty());
+        rules.chain(advice.map(|(title, text)| (title.to_owned(), text)))
     }
+}
+
+pub fn percent(share: f64) -> String {
+    format!("{:.*}%", usize::from(share > 0.0 && share < 0.01), 100.0 * share)
 }

@@ -40,13 +40,15 @@ pub fn render(report: &Report) -> String {
         .collect();
     let command = if report.is_replay { "replay" } else { "report" };
     let mut sections: Vec<_> = report.tables().iter().map(table).collect();
-    sections.splice(1..1, [over_time(report), by_class(report)]);
+    if report.requests > 0 {
+        sections.splice(1..1, [over_time(report), by_class(report)]);
+    }
     sections
         .extend(report.notes.iter().map(|note| format!("<p class=notice>{}</p>", escape(note))));
     sections.extend(
         report
             .pastes()
-            .map(|(title, text)| section(title, &format!("<pre>{}</pre>", escape(text)))),
+            .map(|(title, text)| section(&title, &format!("<pre>{}</pre>", escape(text)))),
     );
     format!(
         "<!doctype html>\n<html lang=en>\n<meta charset=utf-8>\n<meta name=viewport content=\"width=device-width, initial-scale=1\">\n\
@@ -111,12 +113,12 @@ fn legend<T: std::fmt::Display>(counts: &std::collections::BTreeMap<T, u64>) -> 
 
 fn over_time(report: &Report) -> String {
     let (bars, width) = (&report.timeline.bars, report.timeline.bar_seconds);
-    let (first, last) =
-        (bars.keys().next().copied().unwrap_or(0), bars.keys().next_back().copied().unwrap_or(0));
+    // The axis is the report's whole span, wherever in it the requests are.
+    let [first, last] = [report.from, report.to].map(|time| time.as_second() as u64 / width);
     let peak = bars.values().map(|bar| bar.actions.iter().sum()).max().unwrap_or(1u64);
     let mut shapes = String::new();
     for (second, bar) in bars {
-        let (x, mut top) = ((second - first) / width * 10 + 1, peak);
+        let (x, mut top) = ((second / width).saturating_sub(first) * 10 + 1, peak);
         for (action, count) in Action::ALL.iter().zip(&bar.actions).filter(|(_, count)| **count > 0)
         {
             top -= count;
@@ -126,7 +128,7 @@ fn over_time(report: &Report) -> String {
         }
     }
     let (span, each) = (
-        ((last - first) / width + 1).max(20) * 10,
+        (last.saturating_sub(first) + 1) * 10,
         HumanDuration(std::time::Duration::from_secs(width)),
     );
     let chart = format!(

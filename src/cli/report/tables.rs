@@ -2,14 +2,16 @@
 
 use indicatif::{DecimalBytes, HumanCount};
 
-use super::findings::{Report, Row, SiegeFindings};
-use crate::engine::agent::Identity;
+use super::findings::{Report, Row, SiegeFindings, percent};
+use crate::events::people::People;
 use crate::events::printable;
 use crate::history::Counts;
 
 /// Tables are cut to this; the JSON has every row.
 const SHOWN_ROWS: usize = 25;
 const SHOWN_COSTLIEST: usize = 10;
+/// A target or a network with less of a swarm says nothing of it.
+const TELLING_SHARE: f64 = 0.1;
 
 pub struct Table {
     pub title: &'static str,
@@ -43,10 +45,6 @@ impl Report {
         } else {
             "Browsers that were refused or challenged"
         };
-        let no_impostors = match self.identities.contains_key(&Identity::Verified) {
-            true => "None found.",
-            false => "No name was proved or disproved, so this is not known.",
-        };
         let who = self.who.iter().map(|(who, &counts)| Row {
             labels: vec![("who", who.to_string())],
             counts,
@@ -59,36 +57,27 @@ impl Report {
                 .as_ref()
                 .map(|rows| groups("What the edit changes", "Nothing.", rows, &[REQUESTS])),
             Some(sieges(&self.sieges)),
-            Some(groups("Who uses the site", "Nobody.", &who.collect::<Vec<_>>(), costs)),
+            Some(signatures(&self.sieges)),
+            Some(groups("Who uses the site", "", &who.collect::<Vec<_>>(), costs)),
             Some(groups(
                 "Who crawls the site",
-                "Nobody by name.",
+                "",
                 &self.crawlers,
                 &[costs, &[VERIFIED, IMPOSTOR]].concat(),
             )),
             Some(
-                groups("The costliest programs and crawlers", "None.", &self.clients, costs)
+                groups("The costliest programs and crawlers", "", &self.clients, costs)
                     .cut(SHOWN_COSTLIEST),
             ),
-            Some(
-                groups("The costliest kinds of URL", "None.", &self.urls, costs)
-                    .cut(SHOWN_COSTLIEST),
-            ),
+            Some(groups("The costliest kinds of URL", "", &self.urls, costs).cut(SHOWN_COSTLIEST)),
+            Some(groups("Who breaks robots.txt or a limit", "", &self.violations, &[REQUESTS])),
             Some(groups(
-                "Who breaks robots.txt or a limit",
-                "Nobody.",
-                &self.violations,
+                "Other refused clients without a name",
+                "",
+                &self.unnamed_refused,
                 &[REQUESTS],
             )),
-            (!self.unnamed_refused.is_empty()).then(|| {
-                groups(
-                    "Other refused clients without a name",
-                    "",
-                    &self.unnamed_refused,
-                    &[REQUESTS],
-                )
-            }),
-            Some(groups("Impostors", no_impostors, &self.impostors, &[REQUESTS])),
+            Some(groups("Impostors", "", &self.impostors, &[REQUESTS])),
             (self.log.unreadable > 0).then(|| {
                 let rows = unreadable
                     .map(|line| vec![line.place.clone(), line.cause.to_owned(), line.text.clone()]);
@@ -100,7 +89,13 @@ impl Report {
                 )
             }),
         ];
-        tables.into_iter().flatten().map(|table| table.cut(SHOWN_ROWS)).collect()
+        let says_something = |table: &Table| !table.rows.is_empty() || table.remark.is_some();
+        tables
+            .into_iter()
+            .flatten()
+            .filter(says_something)
+            .map(|table| table.cut(SHOWN_ROWS))
+            .collect()
     }
 }
 
@@ -115,14 +110,27 @@ impl Table {
     }
 }
 
+/// Without rows, it is shown only if `empty` says something. A column without a value is left out.
 fn table(
     title: &'static str,
     empty: &str,
-    columns: Vec<(&'static str, bool)>,
+    mut columns: Vec<(&'static str, bool)>,
     rows: impl Iterator<Item = Vec<String>>,
 ) -> Table {
-    let rows: Vec<_> = rows.map(|row| row.iter().map(|cell| printable(cell)).collect()).collect();
-    Table { title, remark: rows.is_empty().then(|| empty.to_owned()), columns, rows }
+    let mut rows: Vec<Vec<_>> =
+        rows.map(|row| row.iter().map(|cell| printable(cell)).collect()).collect();
+    for column in (0..columns.len()).rev() {
+        if rows.iter().all(|row| row[column].is_empty()) {
+            columns.remove(column);
+            rows.iter_mut().for_each(|row| _ = row.remove(column));
+        }
+    }
+    Table {
+        title,
+        remark: (rows.is_empty() && !empty.is_empty()).then(|| empty.to_owned()),
+        columns,
+        rows,
+    }
 }
 
 fn groups(title: &'static str, empty: &str, rows: &[Row], figures: &[Figure]) -> Table {
@@ -139,30 +147,50 @@ fn groups(title: &'static str, empty: &str, rows: &[Row], figures: &[Figure]) ->
 
 fn sieges(sieges: &[SiegeFindings]) -> Table {
     let numbers = ["seconds", "requests", "stopped", "people's p95"].map(|name| (name, true));
-    let texts = ["target", "largest network", "name"].map(|name| (name, false));
-    let first = |rows: &[Row]| {
-        rows.iter()
-            .map(|row| row.label(0))
-            .find(|label| !label.starts_with("(others"))
-            .unwrap_or_default()
-            .to_owned()
-    };
+    let texts = ["proven", "target", "largest network", "people's page loads (estimate)"]
+        .map(|name| (name, false));
     let cells = |siege: &SiegeFindings| {
+        let first = |rows: &[Row]| {
+            let row = rows.iter().find(|row| !row.label(0).starts_with("(others"))?;
+            let share = row.counts.requests as f64 / siege.requests as f64;
+            (share >= TELLING_SHARE).then(|| format!("{} ({})", row.label(0), percent(share)))
+        };
         vec![
             format!("{:.0}", siege.from),
             (siege.to.as_second() - siege.from.as_second()).to_string(),
             count(siege.requests),
             count(siege.stopped),
             siege.people_wait_p95_ms.map_or(String::new(), |wait| format!("{wait} ms")),
-            first(&siege.urls),
-            first(&siege.networks),
-            first(&siege.agents),
+            if siege.signature.proven { "yes" } else { "no" }.to_owned(),
+            first(&siege.urls).unwrap_or_default(),
+            first(&siege.networks).unwrap_or_default(),
+            siege.people.as_ref().map(fates).unwrap_or_default(),
         ]
     };
-    table(
-        "Swarms",
-        "None.",
-        [&[("from", false)], &numbers[..], &texts].concat(),
-        sieges.iter().rev().map(cells),
-    )
+    let columns = [&[("from", false)], &numbers[..], &texts].concat();
+    table("Swarms", "", columns, sieges.iter().rev().map(cells))
+}
+
+fn fates(people: &People) -> String {
+    let fates = [
+        (people.served + people.waited, "served"),
+        (people.challenged, "challenged"),
+        (people.turned_away, "turned away"),
+        (people.gone, "gone"),
+        (people.failed, "failed"),
+    ];
+    let fates = fates.iter().filter(|fate| fate.0 > 0);
+    fates.map(|(number, fate)| format!("{} {fate}", count(*number))).collect::<Vec<_>>().join(", ")
+}
+
+fn signatures(sieges: &[SiegeFindings]) -> Table {
+    let rows = sieges.iter().rev().flat_map(|siege| {
+        siege.signature.traits.iter().map(|one| {
+            let usual = one.usual.map_or("not known".to_owned(), percent);
+            vec![format!("{:.0}", siege.from), one.words.clone(), percent(one.share), usual]
+        })
+    });
+    let columns =
+        [("from", false), ("trait", false), ("share", true), ("usually (estimate)", true)];
+    table("Each swarm's signature", "", columns.into(), rows)
 }

@@ -19,14 +19,16 @@ use crate::engine::visitors::{Holder, Visitors};
 
 /// In seconds, where responses are not seen: what robots.txt disallows, another page, and the rest.
 const ASSUMED_COSTS: [f64; 3] = [0.2, 0.1, 0.002];
+/// A logged time beyond this many seconds is a wait or a download rather than work.
+const MAX_LOGGED_COST: f64 = 5.0;
 /// A body that fits the first few packets.
 const SMALL_UPLOAD_BYTES: u64 = 16 << 10;
 
 /// How much of a request's life the caller sees.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Sight {
-    /// A replay, where the shield only tells which requests were a swarm's.
-    Log,
+    /// A replay, with the site's time where the log has it. Nothing waits, and the log answers trials.
+    Log(Duration),
     /// Forward-auth.
     Requests,
     Responses,
@@ -85,8 +87,11 @@ pub fn arrival<'a>(
         is_waived: visit.waiver.is_some(),
         is_excess: !is_allowed && !visit.page_load && lacks_pass(visit),
         upload: upload(request),
-        is_enforced: visit.site.mode == Mode::Enforce && sight != Sight::Log,
-        assumed_cost,
+        is_enforced: visit.site.mode == Mode::Enforce || matches!(sight, Sight::Log(_)),
+        assumed_cost: match sight {
+            Sight::Log(time) if !time.is_zero() => Some(time.as_secs_f64().min(MAX_LOGGED_COST)),
+            _ => assumed_cost,
+        },
     }
 }
 

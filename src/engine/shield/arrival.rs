@@ -28,7 +28,7 @@ pub struct Arrival<'a> {
     /// Whether it is excess whatever it looks like, unless it is trusted.
     pub is_excess: bool,
     pub upload: Upload,
-    /// False in observe mode and in a replay, where it goes to the site whatever is decided.
+    /// False in observe mode, where it goes to the site whatever is decided.
     pub is_enforced: bool,
     /// Its cost where no response is seen, as in forward-auth. Nothing waits there.
     pub assumed_cost: Option<f64>,
