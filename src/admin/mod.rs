@@ -7,6 +7,7 @@ mod overview;
 #[cfg(feature = "history")]
 mod past;
 
+use std::net::IpAddr;
 use std::sync::LazyLock;
 
 use axum::Router;
@@ -33,6 +34,8 @@ const SCRIPT: &str = concat!(
     "'use strict';\n",
     include_str!("vendor/uPlot.iife.min.js"),
     include_str!("page/widgets.js"),
+    include_str!("page/state.js"),
+    include_str!("page/robots.js"),
     include_str!("page/period.js"),
     include_str!("page/questions.js"),
     include_str!("page/main.js"),
@@ -52,7 +55,7 @@ static POLICY: LazyLock<String> = LazyLock::new(|| {
 
 impl Gate {
     /// The dashboard at `/`, with `/metrics`, `/healthz` and `/readyz`. Statistics are kept from
-    /// this call on.
+    /// this call on. Its figures need the `history` feature, and are in memory without a `data_dir`.
     ///
     /// Without an `[admin] token` it answers only direct requests from this machine. A host name
     /// other than `localhost` must be in `[admin] hosts`.
@@ -63,6 +66,10 @@ impl Gate {
     /// ```
     pub fn dashboard(&self) -> Router {
         self.stats();
+        #[cfg(feature = "history")]
+        if let Err(error) = self.start_history(true) {
+            tracing::warn!("{error}");
+        }
         let router = Router::new();
         #[cfg(feature = "history")]
         let router =
@@ -119,6 +126,20 @@ async fn live(State(gate): State<Gate>, query: RawQuery) -> Response<Body> {
 fn parameter(RawQuery(query): &RawQuery, name: &str) -> String {
     let mut pairs = url::form_urlencoded::parse(query.as_deref().unwrap_or_default().as_bytes());
     pairs.find(|(key, _)| key == name).map(|(_, value)| value.trim().to_owned()).unwrap_or_default()
+}
+
+/// A search's words, without the punctuation that a paste brings along.
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    let is_stray = |letter: char| !letter.is_alphanumeric() && letter != ':';
+    text.split_whitespace().map(move |word| word.trim_matches(is_stray))
+}
+
+/// The first address in a search. It may have a port.
+fn address_in(text: &str) -> Option<IpAddr> {
+    words(text).find_map(|word| {
+        let before_port = word.rsplit_once(':').map_or(word, |(host, _)| host);
+        word.parse().or_else(|_| before_port.trim_end_matches(']').parse()).ok()
+    })
 }
 
 async fn unban(State(gate): State<Gate>, body: Bytes) -> Response<Body> {

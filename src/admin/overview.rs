@@ -1,24 +1,19 @@
 //! What the dashboard shows, as JSON.
 
-use std::collections::BTreeMap;
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::{Value, json};
 
 use crate::clock;
-use crate::engine::agent::Identity;
 use crate::engine::net::networks::host_prefix;
 use crate::engine::policy::{Action, RobotsSource, Site};
-use crate::engine::robots::{Line, Robots, decode};
+use crate::engine::robots::{Robots, decode};
 use crate::engine::shield::Status;
 use crate::events::entry::timestamp;
-use crate::events::stats::{CrawlerCounts, CrawlerKey, Stats};
 use crate::gate::Gate;
 
-/// The dashboard shows the busiest crawlers, and the bans that end last.
-const MAX_CRAWLERS: usize = 200;
+/// The dashboard shows the bans that end last.
 const MAX_BANS: usize = 200;
 /// Fetched robots.txt files that are shown, and the lines of each.
 const MAX_FILES: usize = 20;
@@ -28,12 +23,13 @@ const MAX_LINES: usize = 5_000;
 pub fn live(gate: &Gate, ban: &str) -> Value {
     let (stats, now, config) = (gate.stats(), clock::now(), gate.config());
     let mut bans = gate.0.state.in_force(now);
-    let address = ban.parse().map(|address: IpAddr| host_prefix(address.to_canonical()));
+    let address = super::address_in(ban).map(|address| host_prefix(address.to_canonical()));
+    let sought = ban.to_lowercase();
     bans.retain(|(subject, term)| match address {
-        Ok(address) => subject.address == address,
-        Err(_) => {
-            ban.is_empty() || term.rule.contains(ban) || subject.address.to_string().contains(ban)
-        }
+        Some(address) => subject.address == address,
+        None => super::words(&sought).all(|word| {
+            term.rule.to_lowercase().contains(word) || subject.address.to_string().contains(word)
+        }),
     });
     bans.sort_by_key(|(subject, term)| (std::cmp::Reverse(term.until), subject.address));
     let ban = |(subject, term): &(_, crate::engine::policy::Term)| json!({ "subject": subject, "rule": term.rule, "until": timestamp(term.until) });
@@ -48,7 +44,6 @@ pub fn live(gate: &Gate, ban: &str) -> Value {
         "people_now": stats.people(now),
         "totals_kept": totals_kept,
         "decisions_kept": decisions_kept,
-        "live": (totals_kept == 0).then(|| json!({ "ticks": stats.history(now), "crawlers": crawlers(gate.stats()) })),
         "recent": stats.recent(),
         "ban_count": bans.len(),
         "bans": bans.iter().take(MAX_BANS).map(ban).collect::<Vec<_>>(),
@@ -64,28 +59,6 @@ fn seconds_kept(gate: &Gate) -> (u64, u64) {
         return (history.keep.totals.as_secs(), history.keep.clients.as_secs());
     }
     (0, 0)
-}
-
-/// Since the start, for a gate without a history.
-fn crawlers(stats: &Stats) -> Vec<Value> {
-    let catalogued = stats.catalogued.iter().map(|row| (row.key().clone(), row.value().clone()));
-    let mut crawlers: Vec<(CrawlerKey, Arc<CrawlerCounts>)> =
-        catalogued.chain(stats.uncatalogued.iter()).collect();
-    crawlers.sort_by_cached_key(|(_, counts)| {
-        std::cmp::Reverse(counts.identities.iter().map(|count| count.load(Relaxed)).sum::<u64>())
-    });
-    let crawler = |((name, class), counts): &(CrawlerKey, Arc<CrawlerCounts>)| {
-        let of = |identity: Identity| counts.identities[identity as usize].load(Relaxed);
-        json!({
-            "name": name,
-            "class": class,
-            "requests": Identity::ALL.iter().copied().map(of).sum::<u64>(),
-            "verified": of(Identity::Verified),
-            "impostor": of(Identity::Impostor),
-            "stopped": counts.refused,
-        })
-    };
-    crawlers.iter().take(MAX_CRAWLERS).map(crawler).collect()
 }
 
 fn sources(gate: &Gate) -> Vec<Value> {
@@ -199,28 +172,10 @@ pub fn robots(gate: &Gate) -> Vec<Value> {
             files.extend(file.filter(|_| files.len() < MAX_FILES));
         }
     }
-    let describe = |(site, title, robots): &(&Site, String, Arc<Robots>)| {
+    let describe = |(_, title, robots): &(&Site, String, Arc<Robots>)| {
         let text = decode(robots.source());
         let lines: Vec<_> = text.split_terminator('\n').take(MAX_LINES).collect();
-        let hits = hits_by_line(&lines, gate.stats().line_hits(site.scope));
-        json!({ "title": title, "lines": lines, "hits": hits, "notes": robots.lint(&config.policy.catalogue) })
+        json!({ "title": title, "lines": lines, "notes": robots.lint(&config.policy.catalogue) })
     };
     files.iter().map(describe).collect()
-}
-
-/// A line that an edit has moved keeps its count: it goes to the nearest line that says the same.
-fn hits_by_line(lines: &[&str], hits: Vec<(Line, u64)>) -> BTreeMap<u32, u64> {
-    let words = |text: &str| text.split('#').next().unwrap_or_default().trim().to_owned();
-    let mut numbers = BTreeMap::<String, Vec<u32>>::new();
-    for (number, text) in (1..).zip(lines) {
-        numbers.entry(words(text)).or_default().push(number);
-    }
-    let mut sums = BTreeMap::new();
-    for (line, count) in hits {
-        let alike = numbers.get(&words(&line.text)).into_iter().flatten();
-        if let Some(&number) = alike.min_by_key(|number| number.abs_diff(line.number)) {
-            *sums.entry(number).or_default() += count;
-        }
-    }
-    sums
 }

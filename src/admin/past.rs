@@ -5,13 +5,15 @@ use axum::extract::{RawQuery, State};
 use http::{Response, StatusCode};
 use serde_json::{Value, json};
 
-use super::parameter;
+use super::{address_in, parameter, words};
+use crate::engine::reference::Reference;
 use crate::gate::Gate;
 use crate::history::findings::{self, Row, SiegeFindings};
 use crate::history::{Counts, Store, Summary, Topic, Who};
 use crate::{clock, respond};
 
 const MAX_ROWS: usize = 100;
+const MAX_VIOLATIONS: usize = 500;
 const MAX_SIEGE_ROWS: usize = 8;
 
 /// `/api/history?seconds=N`
@@ -28,8 +30,15 @@ pub async fn period(State(gate): State<Gate>, query: RawQuery) -> Response<Body>
 /// `/api/find?text=REFERENCE_OR_ADDRESS`
 pub async fn find(State(gate): State<Gate>, query: RawQuery) -> Response<Body> {
     let text = parameter(&query, "text");
-    match read(gate, move |store| store.find(&text, clock::now())).await {
-        Ok(Some(finding)) => super::json(&finding),
+    let address = address_in(&text);
+    let reference = words(&text).filter(|word| word.parse::<Reference>().is_ok()).last();
+    let sought = address.map_or_else(|| reference.unwrap_or(&text).to_owned(), |it| it.to_string());
+    match read(gate, move |store| store.find(&sought, clock::now())).await {
+        Ok(Some(finding)) => {
+            let mut answer = json!(finding);
+            answer["address"] = json!(address);
+            super::json(&answer)
+        }
         Ok(None) => respond::plain(
             StatusCode::BAD_REQUEST,
             "Give a reference of 12 letters and digits, or an IP address.",
@@ -49,6 +58,17 @@ async fn read<T: Send + 'static>(
         }),
         None => Err((StatusCode::NOT_FOUND, "This gate keeps no history.".to_owned())),
     }
+}
+
+/// Who broke which line of robots.txt, the most often first.
+fn violations(summary: &Summary) -> Vec<Value> {
+    let rows = summary.totals.top(Topic::Violations, |counts| counts.requests);
+    let broken = rows.into_iter().filter_map(|row| {
+        let (line, text) = row.labels[1].strip_prefix("robots.txt line ")?.split_once(": ")?;
+        let (name, line) = (&row.labels[0], line.parse::<u32>().ok()?);
+        Some(json!({ "name": name, "line": line, "text": text, "requests": row.counts.requests }))
+    });
+    broken.take(MAX_VIOLATIONS).collect()
 }
 
 fn describe(summary: &Summary) -> Value {
@@ -79,6 +99,7 @@ fn describe(summary: &Summary) -> Value {
         "urls": first(findings::urls(totals)),
         "clients": first(findings::clients(totals)),
         "crawlers": first(findings::crawlers(totals)),
+        "violations": violations(summary),
         "sieges": summary.sieges.iter().rev().map(siege).collect::<Vec<_>>(),
     })
 }

@@ -26,8 +26,6 @@ pub struct Record {
     texts: (Vec<u8>, [u16; 4]),
     /// Whether the path may be shown with its query.
     with_query: bool,
-    /// The site's scope.
-    pub(crate) site: u64,
     pub(crate) page_load: bool,
     pub(crate) status: Option<StatusCode>,
     pub(crate) bytes: u64,
@@ -59,7 +57,6 @@ impl Record {
         Self {
             verdict: Verdict::new(visit, Ruling::allow("the client left before the decision")),
             texts: (parts.concat(), ends),
-            site: visit.site.scope,
             page_load: visit.page_load,
             status: None,
             bytes: 0,

@@ -1,8 +1,6 @@
 //! Counts for the dashboard and the metrics. Everything here is bounded.
 
 use std::collections::VecDeque;
-use std::convert::Infallible;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::Duration;
@@ -11,8 +9,6 @@ use compact_str::CompactString;
 use dashmap::DashMap;
 use parking_lot::Mutex;
 use prometheus_client::metrics::histogram::Histogram;
-use quick_cache::sync::Cache;
-use serde::Serialize;
 
 use super::entry::Entry;
 use super::people::{LastMinute, People, Tally};
@@ -20,21 +16,14 @@ use super::{Record, Throttle};
 use crate::engine::agent::{Class, Identity};
 use crate::engine::decide::Reason;
 use crate::engine::policy::{Action, Mode};
-use crate::engine::robots::Line;
 use crate::engine::shield::Standing;
 use crate::engine::time::Moment;
 
 const TICK_SECONDS: u64 = 5;
-/// Without a history, the traffic chart covers an hour.
-const TICKS: usize = 720;
 const SHARDS: usize = 8;
 const KINDS: usize = Class::ALL.len() * Action::ALL.len() * Identity::ALL.len() * Mode::ALL.len();
 /// Sampled decisions that are kept: this many allowed ones, and as many others.
 const RECENT: usize = 200;
-/// Names that are counted although no catalogue has them.
-const UNCATALOGUED: usize = 256;
-/// Lines of robots.txt whose refusals are counted.
-const LINES: usize = 4096;
 const SECONDS: [f64; 9] = [0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0];
 
 /// One thread's counts, so that threads do not fight over cache lines.
@@ -53,22 +42,10 @@ pub struct Kind {
     pub mode: Mode,
 }
 
-/// Running totals at the start of a tick.
-#[derive(Clone, Default, Serialize)]
-pub struct Tick {
-    pub second: u64,
-    pub actions: [u64; Action::ALL.len()],
-    pub browsers: u64,
-    /// Refused or challenged, and what observe mode would have.
-    pub stopped: u64,
-    pub observed: u64,
-}
-
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default)]
 pub struct CrawlerCounts {
     /// In the order of `Identity::ALL`.
     pub identities: [AtomicU64; 3],
-    pub refused: AtomicU64,
     /// Requests that broke robots.txt, whether a path or a pace.
     pub violations: AtomicU64,
 }
@@ -78,11 +55,8 @@ pub type CrawlerKey = (CompactString, Class);
 pub struct Stats {
     shards: Box<[Shard]>,
     tick: AtomicU64,
-    history: Mutex<VecDeque<Tick>>,
     last_minute: LastMinute,
-    pub catalogued: DashMap<CrawlerKey, Arc<CrawlerCounts>, foldhash::fast::RandomState>,
-    pub uncatalogued: Cache<CrawlerKey, Arc<CrawlerCounts>>,
-    line_hits: Cache<(u64, Line), Arc<AtomicU64>>,
+    pub catalogued: DashMap<CrawlerKey, CrawlerCounts, foldhash::fast::RandomState>,
     /// Samples of what was allowed and of what was not, so that neither crowds out the other.
     recent: [(Throttle, Mutex<VecDeque<Entry>>); 2],
     /// In seconds, in the order of `Standing::ALL`.
@@ -105,11 +79,8 @@ impl Default for Stats {
         Self {
             shards: (0..SHARDS).map(shard).collect(),
             tick: 0.into(),
-            history: Mutex::default(),
             last_minute: LastMinute::default(),
             catalogued: DashMap::default(),
-            uncatalogued: Cache::new(UNCATALOGUED),
-            line_hits: Cache::new(LINES),
             recent: [ring(200), ring(50)],
             waits: std::array::from_fn(|_| Histogram::new(SECONDS)),
             site_times: Histogram::new(SECONDS),
@@ -162,28 +133,12 @@ impl Stats {
             self.waits[standing as usize].observe(record.wait.as_secs_f64());
         }
         record.site_time.inspect(|time| self.site_times.observe(time.as_secs_f64()));
-        let broken_line =
-            if let Reason::Robots(line) = &verdict.ruling.reason { Some(line) } else { None };
-        if let Some(line) = broken_line {
-            let Ok(hits) = self.line_hits.get_or_insert_with(&(record.site, line.clone()), fresh);
-            hits.fetch_add(1, Relaxed);
-        }
-        let Some(name) = &verdict.crawler else { return };
-        let key = (name.clone(), verdict.class);
-        let add = |counts: &CrawlerCounts| {
-            counts.identities[verdict.identity as usize].fetch_add(1, Relaxed);
-            counts.refused.fetch_add(
-                matches!(kind.action, Action::Block | Action::Limit | Action::Withhold).into(),
-                Relaxed,
-            );
-            counts.violations.fetch_add(broken_line.is_some().into(), Relaxed);
-        };
-        if verdict.catalogued {
-            add(&self.catalogued.entry(key).or_default());
-        } else {
-            let Ok(counts) = self.uncatalogued.get_or_insert_with(&key, fresh);
-            add(&counts);
-        }
+        let Some(name) = verdict.crawler.as_ref().filter(|_| verdict.catalogued) else { return };
+        let counts = self.catalogued.entry((name.clone(), verdict.class)).or_default();
+        counts.identities[verdict.identity as usize].fetch_add(1, Relaxed);
+        counts
+            .violations
+            .fetch_add(matches!(verdict.ruling.reason, Reason::Robots(_)).into(), Relaxed);
     }
 
     fn remember(&self, record: &Record, now: Moment) {
@@ -200,31 +155,8 @@ impl Stats {
     fn advance(&self, now: Moment) {
         let tick = now.seconds() / TICK_SECONDS;
         if self.tick.load(Relaxed) < tick && self.tick.fetch_max(tick, Relaxed) < tick {
-            let mut history = self.history.lock();
-            history.truncate(TICKS - 1);
-            history.push_front(self.totals_at(tick * TICK_SECONDS));
             self.last_minute.mark(tick * TICK_SECONDS, self.tallies());
         }
-    }
-
-    fn totals_at(&self, second: u64) -> Tick {
-        let mut tick = Tick { second, ..Tick::default() };
-        for (kind, count) in self.totals() {
-            if kind.class == Class::Browser {
-                tick.browsers += count;
-            }
-            if matches!(
-                kind.action,
-                Action::Block | Action::Limit | Action::Withhold | Action::Challenge
-            ) {
-                tick.stopped += count;
-                if kind.mode == Mode::Observe {
-                    tick.observed += count;
-                }
-            }
-            tick.actions[kind.action as usize] += count;
-        }
-        tick
     }
 
     fn tallies(&self) -> impl Iterator<Item = &Tally> {
@@ -248,11 +180,6 @@ impl Stats {
         self.shards.iter().map(|shard| shard.copies.load(Relaxed)).sum()
     }
 
-    /// Oldest first, ending with the totals now.
-    pub fn history(&self, now: Moment) -> Vec<Tick> {
-        self.history.lock().iter().rev().cloned().chain([self.totals_at(now.seconds())]).collect()
-    }
-
     /// Newest first.
     pub fn recent(&self) -> Vec<Entry> {
         let mut entries: Vec<_> =
@@ -260,14 +187,4 @@ impl Stats {
         entries.sort_by_key(|entry| std::cmp::Reverse(entry.time));
         entries
     }
-
-    /// The requests that each line of a site's robots.txt has refused.
-    pub fn line_hits(&self, site: u64) -> Vec<(Line, u64)> {
-        let of_site = self.line_hits.iter().filter(|((scope, _), _)| *scope == site);
-        of_site.map(|((_, line), hits)| (line, hits.load(Relaxed))).collect()
-    }
-}
-
-fn fresh<T: Default>() -> Result<Arc<T>, Infallible> {
-    Ok(Arc::default())
 }

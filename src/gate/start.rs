@@ -20,7 +20,7 @@ impl Gate {
             gate.open_data_dir(path)?;
         }
         #[cfg(feature = "history")]
-        gate.start_history()?;
+        gate.start_history(gate.0.load_options.role != Role::Layer)?;
         // Without a file, an app's own `tracing` subscriber is the log.
         let log = &gate.config().settings.log;
         if gate.0.load_options.role == Role::Proxy || log.file.is_some() {
@@ -65,9 +65,9 @@ impl Gate {
         }
     }
 
-    /// The layer keeps one only in a `data_dir`. The proxy falls back on memory, for its dashboard.
+    /// Without a `data_dir` it is kept in memory, and only if a dashboard may show it.
     #[cfg(feature = "history")]
-    fn start_history(&self) -> Result<(), Error> {
+    pub(crate) fn start_history(&self, is_shown: bool) -> Result<(), Error> {
         const WRITE_INTERVAL: std::time::Duration = std::time::Duration::from_secs(1);
         let (folder, keep) = (self.0.data_dir.get().cloned(), self.config().settings.history);
         let is_off = keep.totals.is_zero() && keep.clients.is_zero();
@@ -77,7 +77,7 @@ impl Gate {
             // What is stored is past its retention now.
             crate::history::History::new(folder.clone(), keep).close();
         }
-        if is_off || (folder.is_none() && self.0.load_options.role == Role::Layer) {
+        if is_off || self.0.history.get().is_some() || (folder.is_none() && !is_shown) {
             return Ok(());
         }
         self.0.history.get_or_init(|| crate::history::History::new(folder, keep));

@@ -2,8 +2,6 @@
 
 use std::sync::{Arc, Mutex};
 
-use serde_json::Value;
-
 use crate::support::*;
 
 const TOKEN: &str = "0123456789abcdef";
@@ -66,9 +64,10 @@ async fn a_mounted_dashboard_counts_with_bounded_labels_and_unbans() {
         ],
     );
     assert!(!metrics.contains("Invented"));
-    let robots: Value =
-        serde_json::from_str(&local("/gate/api/robots").to(&app).await.text).unwrap();
-    assert_eq!(robots[0]["hits"]["2"], 1);
+    let history = local("/gate/api/history?seconds=3600").to(&app).await.text;
+    let history: serde_json::Value = serde_json::from_str(&history).unwrap();
+    let broken = serde_json::json!({"name": "GPTBot", "line": 2, "text": "Disallow: /private/", "requests": 1});
+    assert_eq!(history["violations"][0], broken);
 
     let explain = async |question: &'static str| {
         local("/gate/api/explain").method("POST").body(question).to(&app).await.text
@@ -76,10 +75,15 @@ async fn a_mounted_dashboard_counts_with_bounded_labels_and_unbans() {
     let banned = explain(r#"{"url": "/", "ip": "203.0.113.9"}"#).await;
     assert_has(&banned, &[r#""action":"block""#, "probes", "http://site.example/"]);
     assert_has(&explain(r#"{"url": "/.env", "ip": "203.0.114.1"}"#).await, &["probes"]);
-    assert_eq!(local("/gate/api/find?text=203.0.113.9").to(&app).await.status, 404);
-    for (search, count) in [("", 1), ("0.113", 1), ("probes", 1), ("203.0.114.1", 0)] {
+    for pasted in ["203.0.113.9", "(203.0.113.9),", "client:+203.0.113.9:4711."] {
+        let found = local(&format!("/gate/api/find?text={pasted}")).to(&app).await.text;
+        assert_has(&found, &[r#""address":"203.0.113.9""#, "probes"]);
+    }
+    for (search, count) in
+        [("", 1), ("0.113", 1), ("%22Probes%22", 1), ("203.0.113.9,", 1), ("203.0.114.1", 0)]
+    {
         let found = local(&format!("/gate/api/overview?ban={search}")).to(&app).await.text;
-        assert_has(&found, &[&format!(r#""ban_count":{count},"#), "ticks"]);
+        assert_has(&found, &[&format!(r#""ban_count":{count},"#)]);
     }
 
     assert_eq!(get(CHROME, "/").to(&app).await.status, 403);
@@ -145,7 +149,7 @@ async fn layer_users_get_decisions_through_tracing() {
 }
 
 #[tokio::test]
-async fn a_robots_line_keeps_its_count_when_it_moves_and_waiting_keys_show() {
+async fn a_key_that_waits_for_a_restart_shows() {
     let config = |rest: &str| {
         Sidecar::config(
             free_address(),
@@ -158,9 +162,6 @@ async fn a_robots_line_keeps_its_count_when_it_moves_and_waiting_keys_show() {
     let has = async |path, text| {
         get(CURL, path).with("host", "localhost").via(admin).await.text.contains(text)
     };
-    get(GPTBOT, "/private/a").via(gate.address).await;
-    gate.folder.write("robots.txt", format!("# A new first line\n{PRIVATE}"));
-    eventually("the count moves", async || has("/api/robots", r#""hits":{"3":1}"#).await).await;
     gate.folder.write("crawlgate.toml", config("data_dir = 'elsewhere'"));
     eventually("the key shows", async || has("/api/overview", "Waiting for a restart").await).await;
 }

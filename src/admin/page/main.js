@@ -2,69 +2,55 @@
 // The live parts of the page, and keeping all of it fresh.
 /// <reference path="period.js" />
 /// <reference path="questions.js" />
-/* global $, count, duration, clock, dateTime, sum, element, pill, small, show, table, api, outcome, drawPeriod, livePeriod */
+/* global $, count, duration, clock, dateTime, pill, small, button, bare, show, offer, table, api, outcome */
+/* global drawBanner, drawState, drawPeriod, drawRobots */
 
 /**
  * @typedef {{subject: {kind: string, mode: string, address: string}, rule: string, until: string}} Ban
  * @typedef {{version: string, modes: string[], sample: boolean, actions: string[], totals_kept: number, decisions_kept: number,
- *   shields: {name: string, siege: boolean, strained: boolean, waiting: number}[], live: ?{ticks: Tick[], crawlers: Row[]},
+ *   shields: Shield[], people_now: People & {seconds: number},
  *   recent: Entry[], ban_count: number, bans: Ban[], sources: {name: string, state: string, detail: string}[]}} Overview
- * @typedef {{title: string, lines: string[], hits: Record<string, number>, notes: {line: number, message: string}[]}} RobotsFile
  */
 
 const REFRESH_MS = 2000;
 const HOUR = 3600, DAY = 86_400;
 /** @type {[number, string][]} */
 const SPANS = [[600, "10 minutes"], [HOUR, "hour"], [6 * HOUR, "6 hours"], [DAY, "24 hours"], [7 * DAY, "7 days"], [30 * DAY, "30 days"], [90 * DAY, "90 days"]];
+/** The most that figures from the history are kept before they are asked for again. */
+const MAX_AGE_MS = 60_000;
 const MAX_BAN_ROWS = 600;
 
 /** @type {?Overview} */
 let overview = null;
 /** @type {RobotsFile[]} */
 let files = [];
-/** The last answer from the history. @type {?{seconds: number, at: number, period: Period}} */
+/** The last answer from the history, and the states at that time. @type {?{seconds: number, at: number, states: string, period: Period}} */
 let past = null;
 let answeredAt = 0, refreshes = 0;
 /** A ban keeps its row until the filter changes, even once it is over, so that no other moves under a click. @type {Map<string, Ban>} */
 const banRows = new Map();
 
-/** @type {(tone: string, title: string, detail: string) => void} */
-function drawState(tone, title, detail) {
-  $("state").className = tone;
-  show("state", [title, detail], () => [element("b", "", title), element("span", "soft", detail)]);
-  document.body.classList.toggle("stale", tone === "dead");
-  document.title = `${title} · crawlgate`;
-}
-
-/** @param {Overview} data */
-function drawShields({ shields, modes }) {
-  const besieged = shields.filter(({ siege }) => siege), waiting = sum(shields.map(({ waiting }) => waiting));
-  const strained = shields.some(({ strained }) => strained);
-  const site = strained ? `The site is falling behind; ${count(waiting)} requests wait.` : "The site is keeping up.";
-  const where = shields.length > 1 ? `At ${besieged.map(({ name }) => name).join(", ")}. ` : "";
-  const observing = modes.includes("enforce") ? "" : " Observe mode holds nobody back.";
-  if (besieged.length) drawState("failing", "Under siege", where + site + observing);
-  else if (strained) drawState("attention", "Busy", site);
-  else drawState("ok", "Calm", shields.length ? `No siege now. ${site}` : "The shield has seen no request.");
-}
-
 /** @param {Overview} data */
 function drawSpans(data) {
-  const kept = data.totals_kept || HOUR, chosen = Number($("span").value) || Math.min(data.sample ? SPANS[0][0] : HOUR, kept);
+  const kept = data.totals_kept, asked = Number(new URLSearchParams(location.search).get("period"));
+  const chosen = Math.min(asked || (data.sample ? SPANS[0][0] : HOUR), kept);
   /** @type {[number, string]} */
   const longest = SPANS.find(([seconds]) => seconds === kept) ?? [kept, duration(kept * 1000)];
   const spans = [...SPANS.filter(([seconds]) => seconds < kept), longest];
   show("span", kept, () => spans.map(([seconds, name]) => new Option(`last ${name}`, String(seconds), false, seconds === chosen)));
-  document.querySelectorAll(".past").forEach((node) => node.toggleAttribute("hidden", !data.totals_kept));
-  $("no-history").hidden = !!data.totals_kept;
+  $("span").hidden = !kept;
+  $("no-history").hidden = !!kept;
   $("s-why").hidden = !data.decisions_kept;
 }
 
 /** @param {Overview} data */
 function drawRecent(data) {
   if ($("only").children.length === 1) $("only").append(...data.actions.map((name) => new Option(name)));
-  const wanted = $("filter").value.toLowerCase(), only = $("only").value;
-  const entries = data.recent.filter((entry) => (!only || entry.action === only) && Object.values(entry).join(" ").toLowerCase().includes(wanted));
+  const words = $("filter").value.toLowerCase().split(/\s+/).map(bare), only = $("only").value;
+  /** @param {string} text */
+  const matches = (text) => words.every((word) => text.includes(word));
+  const entries = data.recent.filter((entry) => (!only || entry.action === only) && matches(Object.values(entry).join(" ").toLowerCase()));
+  offer("recent", data.recent.length);
   show("recent", entries, () => [table(
     "recent", ["Time", "Action", "Reason.long", "Client.long", "Request.long"],
     entries.map((entry) => [
@@ -87,39 +73,21 @@ function drawBans({ bans, ban_count: total }) {
   const rows = [...banRows].map(([key, ban]) => ({ ...ban, isOver: !current.has(key) && (isWhole || !ban.until) }));
   /** @type {(address: string, isOver: boolean) => HTMLElement} */
   const unban = (address, isOver) => {
-    const button = element("button", "", isOver ? "Over" : "Unban");
-    button.ariaLabel = `Unban ${address}`;
-    button.ariaDisabled = String(isOver);
-    button.onclick = isOver ? null : () => api("unban", { address }).then(() => {
+    const lift = () => isOver || api("unban", { address }).then(() => {
       banRows.forEach((ban) => ban.subject.address === address && (ban.until = ""));
       return refresh();
     }, complain);
-    return button;
+    return Object.assign(button(isOver ? "Over" : "Unban", `Unban ${address}`, lift), { ariaDisabled: String(isOver) });
   };
+  offer("bans", rows.length || $("ban-filter").value || document.activeElement === $("ban-filter"));
   $("ban-count").textContent = isWhole ? "" : `${count(total)} in all; search for the rest`;
-  show("bans", rows, () => [table(
+  show("bans", [rows, !$("ban-filter").value], () => [table(
     "bans", ["Address.long", "Cause.long", "Until.wide", "Lift"],
     rows.map(({ subject, rule, until, isOver }) => [
       subject.address, [rule, small(subject.kind + (subject.mode === "observe" ? ", only observed" : ""))],
       { by: Date.parse(until) || 0, show: until && dateTime(until) }, unban(subject.address, isOver),
     ]),
     $("ban-filter").value ? "No ban matches." : "No address is banned.",
-  )]);
-}
-
-function drawRobots() {
-  const chosen = $("file").value;
-  show("file", files.map((file) => file.title), () => files.map(({ title }) => new Option(title, title, false, title === chosen)));
-  $("file").hidden = !files.length;
-  const file = files.find(({ title }) => title === $("file").value);
-  show("robots", file ?? null, () => [table(
-    "robots", ["Line.number", "Text.long code", "Refused.number"],
-    (file?.lines ?? []).map((text, at) => [
-      element("span", "soft", String(at + 1)),
-      [text, ...(file?.notes ?? []).filter(({ line }) => line === at + 1).map(({ message }) => small(message, "warn"))],
-      { by: file?.hits[at + 1] ?? 0, show: file?.hits[at + 1] ? count(file.hits[at + 1]) : "" },
-    ]),
-    file ? "The site has no robots.txt." : "It is fetched when it is first needed.",
   )]);
 }
 
@@ -130,30 +98,35 @@ function draw() {
   $("mode").className = `pill ${data.modes.includes("observe") ? "attention" : "ok"}`;
   $("sample").hidden = !data.sample;
   $("trouble").hidden = !data.sources.some(({ state }) => state === "failing");
-  const seconds = data.live ? Number($("span").value) : past?.seconds;
-  const period = data.live ? livePeriod(data.live, Number(seconds)) : past?.period;
-  if (period) drawPeriod(period, $("span").querySelector(`[value="${seconds}"]`)?.textContent ?? "", data.actions);
-  [drawRecent, drawBans, drawRobots].forEach((part) => part(data));
+  if (past) {
+    const age = maxAge(past.seconds) > 2 * REFRESH_MS ? `, as of ${clock(past.at)}` : "";
+    drawPeriod(past.period, `${$("span").querySelector(`[value="${past.seconds}"]`)?.textContent}${age}`, data.actions);
+  }
+  drawRecent(data);
+  drawBans(data);
+  drawRobots(files, past?.period.violations ?? []);
   const rows = data.sources.map(({ name, state, detail }) => [pill(state === "notice" ? "attention" : state, state), [name, small(detail)]]);
-  show("sources", data.sources, () => [table("sources", ["State", "Source.long"], rows, "")]);
+  show("sources", data.sources, () => [table("sources", ["State", "Source.long"], rows)]);
 }
 
 /** @param {Error} error */
 function complain(error) {
-  const since = answeredAt ? `What follows is from ${dateTime(answeredAt)}. ` : "";
-  drawState("dead", "Not answering", `${since}The gate cannot be asked: ${error.message}`);
+  drawBanner("dead", "Not answering", error.message, answeredAt ? `What follows is from ${dateTime(answeredAt)}.` : "");
 }
 
-/** A longer period changes more slowly and costs more, so it is asked for less often: a day each minute. */
-async function refreshPast() {
-  const seconds = Number($("span").value), age = Math.min(600, seconds / 1440) * 1000;
-  if (past?.seconds === seconds && Date.now() < past.at + age) return;
+/** A longer period changes more slowly and costs more, so it is asked for less often. @param {number} seconds */
+const maxAge = (seconds) => Math.min(MAX_AGE_MS, (MAX_AGE_MS * seconds) / DAY);
+
+/** A change of state does not wait for that. @param {Overview} data */
+async function refreshPast({ shields }) {
+  const seconds = Number($("span").value), states = shields.map(({ state }) => state).join();
+  if (past?.seconds === seconds && past.states === states && Date.now() < past.at + maxAge(seconds)) return;
   try {
     const period = await api(`history?seconds=${seconds}`);
-    if (seconds === Number($("span").value)) past = { seconds, at: Date.now(), period };
+    if (seconds === Number($("span").value)) past = { seconds, at: Date.now(), states, period };
     $("past-error").hidden = true;
   } catch (error) {
-    $("past-error").textContent = /** @type {Error} */ (error).message;
+    $("past-error").textContent = /** @type {Error} */ (error).message + (past ? ` The period's figures are from ${dateTime(past.at)}.` : "");
     $("past-error").hidden = false;
   }
 }
@@ -173,9 +146,9 @@ async function refresh(isAsked = true) {
     if ($("bans").dataset.filter !== filter) banRows.clear();
     $("bans").dataset.filter = filter;
     [overview, files, answeredAt] = [data, robots, Date.now()];
-    drawShields(data);
+    drawState(data);
     drawSpans(data);
-    if (!data.live) await refreshPast();
+    if (data.totals_kept) await refreshPast(data);
     if (!holds()) draw();
   } catch (error) {
     complain(/** @type {Error} */ (error));
@@ -183,7 +156,12 @@ async function refresh(isAsked = true) {
 }
 
 for (const id of ["split", "only", "filter", "file"]) $(id).oninput = draw;
-for (const id of ["span", "ban-filter"]) $(id).oninput = () => refresh();
+$("ban-filter").oninput = () => refresh();
+$("span").oninput = () => {
+  history.replaceState(null, "", `${location.pathname}?period=${$("span").value}${location.hash}`);
+  refresh();
+};
+document.onvisibilitychange = () => $("live").checked && !document.hidden && refresh(false);
 addEventListener("resize", draw);
 matchMedia("(prefers-color-scheme: dark)").onchange = draw;
 

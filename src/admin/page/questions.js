@@ -1,7 +1,7 @@
 // @ts-check
 // The two forms: finding a stored decision, and explaining a request.
 /// <reference path="widgets.js" />
-/* global $, dateTime, element, remark, table, api, outcome */
+/* global $, dateTime, element, remark, button, pasteable, bare, table, api, outcome */
 
 /**
  * @typedef {{time: string, action: string, enforced: boolean, status: ?number, client: ?string, class: string, crawler: ?string,
@@ -39,14 +39,27 @@ function describeDecision(decision) {
     element("p", "", outcome(decision), " ", element("b", "", reason)),
     element("p", "", `${method} ${host}${path}`),
     remark([dateTime(time), reference, client, ua].filter(Boolean).join(" · ")),
-    ...(remedy ? [element("p", "", remedy.advice), element("pre", "", remedy.lines)] : []),
+    ...(remedy ? [element("p", "", remedy.advice), pasteable(remedy.lines, `the lines for ${reference}`)] : []),
   );
 }
 
+/** A button that lifts the bans on this address, if it has any. @type {(address: string) => Promise<Child[]>} */
+async function offerUnban(address) {
+  /** @type {{bans: {rule: string, until: string}[]}} */
+  const { bans: [ban] } = await api(`overview?ban=${encodeURIComponent(address)}`);
+  if (!ban) return [];
+  const text = element("span", "", `${address} is banned until ${dateTime(ban.until)}, by ${ban.rule}.`);
+  const lift = button("Unban", `Lift the ban on ${address}`, async () => {
+    text.textContent = await api("unban", { address }).then(() => `${address} is no longer banned.`, (error) => error.message);
+  });
+  return [element("p", "bar", lift, text)];
+}
+
 answer("search", "found", async () => {
-  /** @type {{decisions: Decision[], remark: ?string}} */
+  /** @type {{decisions: Decision[], remark: ?string, address: ?string}} */
   const found = await api(`find?text=${encodeURIComponent($("sought").value)}`);
-  return found.remark ? [remark(found.remark)] : found.decisions.map(describeDecision);
+  const address = found.address ?? found.decisions[0]?.client;
+  return [...(address ? await offerUnban(address) : []), ...(found.remark ? [remark(found.remark)] : found.decisions.map(describeDecision))];
 });
 
 answer("ask", "answer", async () => {
@@ -58,12 +71,15 @@ answer("ask", "answer", async () => {
   }));
   // Pasted headers may bring their own name.
   const ua = lines.some((line) => /^\s*user-agent\s*:/i.test(line)) ? null : $("ask-ua").value;
+  const ip = bare($("ask-ip").value) || null, method = $("ask-method").value.trim().toUpperCase() || "GET";
   /** @type {Entry & {url: string, steps: {step: string, result: string}[]}} */
-  const verdict = await api("explain", { ua, url: $("ask-url").value, ip: $("ask-ip").value.trim() || null, headers });
+  const verdict = await api("explain", { ua, url: $("ask-url").value.trim(), ip, method, headers }).catch((error) => {
+    throw /IP address syntax/.test(error.message) ? new Error(`"${ip}" is not an IP address, such as 203.0.113.9.`) : error;
+  });
   return [
     element("p", "", outcome(verdict), ` ${verdict.reason}`),
-    remark(`${verdict.url}${verdict.enforced ? "" : ", in observe mode: not carried out"}`),
-    table(null, ["Step", "Result.long"], verdict.steps.map(({ step, result }) => [step, result]), ""),
+    remark(`${method} ${verdict.url}${verdict.enforced ? "" : ", in observe mode: not carried out"}`),
+    table(null, ["Step", "Result.long"], verdict.steps.map(({ step, result }) => [step, result])),
   ];
 });
 

@@ -1,6 +1,6 @@
 // @ts-check
 // Elements, tables and requests. Clients' text only ever becomes text nodes: nothing here writes HTML.
-/* exported $, count, percent, duration, clock, dateTime, sum, pill, small, remark, show, table, api, outcome */
+/* exported $, count, percent, duration, clock, dateTime, sum, pill, small, remark, button, pasteable, bare, show, offer, table, api, outcome */
 
 /**
  * @typedef {Node | string} Child
@@ -19,7 +19,12 @@ const $ = (id) => /** @type {HTMLInputElement} */ (document.getElementById(id));
 /** @param {number} value */
 const count = (value) => value.toLocaleString();
 /** @type {(part: number, whole: number) => string} */
-const percent = (part, whole) => (part && part < whole / 200 ? "<1%" : `${Math.round((100 * part) / (whole || 1))}%`);
+function percent(part, whole) {
+  const share = (100 * part) / (whole || 1);
+  return share > 0 && share < 1 ? "<1%" : share > 99 && share < 100 ? ">99%" : `${Math.round(share)}%`;
+}
+/** Without the spaces and punctuation that a paste brings along. @param {string} text */
+const bare = (text) => text.replace(/^[\s"'`“”‘’<([,;]+|[\s"'`“”‘’>)\],;.!?]+$/g, "");
 /** @param {number | string} time */
 const clock = (time) => new Date(time).toLocaleTimeString([], { hourCycle: "h23" });
 /** @param {number | string} time */
@@ -52,21 +57,41 @@ const remark = (text) => element("p", "soft", text);
 /** @param {{action: string, enforced: boolean, status: ?number}} decision */
 const outcome = ({ action, enforced, status }) => pill(action, `${enforced ? "" : "would "}${action} ${status ?? ""}`.trim());
 
-/** @type {(id: string, data: unknown, build: () => Child[]) => void} */
+/** The label is unique in its region, so that `show` finds it again. @type {(text: string, label: string, press: () => unknown, className?: string) => HTMLElement} */
+const button = (text, label, press, className = "") => Object.assign(element("button", className, text), { ariaLabel: label, onclick: press });
+
+/** Lines for the configuration. Without HTTPS there may be no clipboard, and they are only selected. @type {(lines: string, name: string) => HTMLElement} */
+function pasteable(lines, name) {
+  const text = element("pre", "", lines);
+  return element("div", "pasteable", text, button("Copy", `Copy ${name}`, () => {
+    getSelection()?.selectAllChildren(text);
+    navigator.clipboard?.writeText(lines);
+  }));
+}
+
+/** Redraws a region if its data has changed, and gives the focus back. @type {(id: string, data: unknown, build: () => Child[]) => void} */
 function show(id, data, build) {
   const key = JSON.stringify(data);
   if (shown.get(id) === key) return;
-  const focused = $(id).contains(document.activeElement) && document.activeElement?.getAttribute("aria-label");
+  /** @param {Element} node */
+  const name = (node) => node.getAttribute("data-key") ?? node.ariaLabel;
+  const active = document.activeElement, focused = active && active !== $(id) && $(id).contains(active) && name(active);
   $(id).replaceChildren(...build());
   shown.set(id, key);
-  if (focused) Array.from($(id).querySelectorAll("button")).find((button) => button.ariaLabel === focused)?.focus({ preventScroll: true });
+  const controls = /** @type {HTMLElement[]} */ (Array.from($(id).querySelectorAll("button, summary")));
+  if (focused) (controls.find((control) => name(control) === focused) ?? $(id)).focus({ preventScroll: true });
+}
+
+/** A section that has nothing to say is left out, with its link. @type {(id: string, hasContent: unknown) => void} */
+function offer(id, hasContent) {
+  document.querySelectorAll(`#s-${id}, nav [href="#s-${id}"]`).forEach((node) => node.toggleAttribute("hidden", !hasContent));
 }
 
 /**
  * Columns are `Title` or `Title.classes`. With a name it can be sorted, and keeps its order when it is made again.
- * @type {(name: ?string, columns: string[], rows: Cell[][], empty: string) => HTMLElement}
+ * @type {(name: ?string, columns: string[], rows: Cell[][], empty?: string) => HTMLElement}
  */
-function table(name, columns, rows, empty) {
+function table(name, columns, rows, empty = "") {
   if (!rows.length) return remark(empty);
   const parts = columns.map((column) => column.split("."));
   const heads = parts.map(([title, kind = ""]) => element("th", kind.replace(/long|code/g, ""), title));
@@ -87,24 +112,26 @@ function table(name, columns, rows, empty) {
   };
   heads.forEach((head, column) => {
     if (!name) return;
-    const button = element("button", "", parts[column][0]);
-    button.ariaLabel = `Sort by ${parts[column][0]}`;
-    button.onclick = () => {
+    head.replaceChildren(button(parts[column][0], `Sort by ${parts[column][0]}`, () => {
       const last = orders.get(name), first = typeof lines[0].keys[column] === "number" ? -1 : 1;
       orders.set(name, { column, sign: last?.column === column ? -last.sign : first });
       arrange();
-    };
-    head.replaceChildren(button);
+    }));
   });
   arrange();
   return element("table", "", element("thead", "", element("tr", "", ...heads)), body);
 }
 
-/** @type {(path: string, body?: unknown) => Promise<any>} */
+/** Its errors are sentences. @type {(path: string, body?: unknown) => Promise<any>} */
 async function api(path, body) {
   // An explanation may wait for a crawler's range list.
   const options = body ? { method: "POST", body: JSON.stringify(body) } : { signal: AbortSignal.timeout(TIMEOUT_MS) };
-  const response = await fetch(`${base}/api/${path}`, options);
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
+  const response = await fetch(`${base}/api/${path}`, options).catch((error) => {
+    throw new Error(error.name === "TimeoutError" ? `The gate gave no answer in ${duration(TIMEOUT_MS)}.` : "The gate cannot be reached.");
+  });
+  // A proxy in front may answer with a page of its own.
+  const isOurs = response.headers.get("content-type")?.startsWith(response.ok ? "application/json" : "text/plain");
+  if (isOurs && response.ok) return response.json();
+  const text = (isOurs && (await response.text()).trim()) || `Something other than the gate answered, with status ${response.status}`;
+  throw new Error(text[0].toUpperCase() + text.slice(1).replace(/\.?$/, "."));
 }

@@ -1,5 +1,6 @@
 //! `crawlgate demo`
 
+mod browser;
 mod site;
 mod swarm;
 mod traffic;
@@ -43,16 +44,9 @@ pub fn run(options: Options) -> CommandResult {
         role: Role::Proxy,
         ..LoadOptions::default()
     })?;
-    traffic::start(gate.clone())?;
     let (runtime, gated) = (super::runtime()?, gate.wrap(pages));
-    std::thread::spawn(move || {
-        runtime.block_on(async {
-            loop {
-                wants_swarm.notified().await;
-                swarm::flood(gated.clone()).await;
-            }
-        })
-    });
+    traffic::start(gate.clone(), gated.clone())?;
+    std::thread::spawn(move || runtime.block_on(swarm::flood(gated, wants_swarm)));
     server::run(&gate, sockets, |listeners| {
         let url = |start| {
             format!(

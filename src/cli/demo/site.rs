@@ -29,7 +29,8 @@ const PAGES: [(&str, &str, &str); 6] = [
 ];
 
 const SWARM: &str = "The site can make 20 <a href=\"/history/1\">history pages</a> a second. This swarm asks \
-    for 100, for a minute, under Chrome's name and from a new address each time. Browse meanwhile, \
+    for 100, for a minute, under Chrome's name and from a new address each time. Most are browsers \
+    that solve challenges. It waits until the demo is ten seconds old. Browse meanwhile, \
     and watch the terminal and the dashboard.</p><form method=\"post\"><button>Start the swarm</button></form><p>";
 const WORKERS: usize = 4;
 const HISTORY_TIME: Duration = Duration::from_millis(200);

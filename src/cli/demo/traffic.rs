@@ -4,15 +4,32 @@ use std::net::IpAddr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use axum::Router;
 use fastrand::Rng;
 use http::{HeaderMap, HeaderValue, Method, header};
 
+use super::browser::{Browser, HOST, Skill};
 use crate::clock;
 use crate::engine::request::{Known, Peer, Request};
 use crate::engine::time::{Moment, SECOND};
 use crate::gate::{DecisionContext, Gate};
 
-const FIREFOX: &str = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0";
+/// The readers' browsers, each with its share in percent. A few have the swarm's.
+const AGENTS: [(usize, &str); 4] = [
+    (
+        45,
+        "Mozilla/5.0 (Linux; Android 10; K) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/141.0.0.0 Mobile Safari/537.36",
+    ),
+    (
+        30,
+        "Mozilla/5.0 (iPhone; CPU iPhone OS 18_6 like Mac OS X) AppleWebKit/605.1.15 (KHTML, like Gecko) Version/18.6 Mobile/15E148 Safari/604.1",
+    ),
+    (23, "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0"),
+    (2, super::swarm::CHROME),
+];
+const LANGUAGES: [&str; 3] = ["en-US,en;q=0.9", "en-GB,en;q=0.9", "de-DE,de;q=0.9"];
+const READ: [&str; 6] = ["/", "/", "/articles", "/articles", "/contact", "/history/1"];
+const READERS_A_MINUTE: u32 = 260;
 const PAST_SECONDS: u64 = 600;
 /// The demo's list of real crawlers' addresses.
 pub const VERIFIED: &str = "192.0.2.0/24";
@@ -20,8 +37,7 @@ const REAL: [u8; 3] = [192, 0, 2];
 const OTHER: [u8; 3] = [203, 0, 113];
 
 /// Requests a minute, the User-Agent, the network and the paths.
-const VISITORS: [(u32, &str, [u8; 3], &[&str]); 11] = [
-    (260, FIREFOX, OTHER, &["/", "/articles", "/articles", "/contact", "/search"]),
+const VISITORS: [(u32, &str, [u8; 3], &[&str]); 10] = [
     (50, "Googlebot/2.1", REAL, &["/", "/articles"]),
     (70, "GPTBot/1.2", REAL, &["/articles", "/articles", "/private/notes", "/search"]),
     (8, "GPTBot/1.2", OTHER, &["/articles"]),
@@ -35,7 +51,7 @@ const VISITORS: [(u32, &str, [u8; 3], &[&str]); 11] = [
 ];
 
 /// Fills the last ten minutes before it returns, then goes on in the background.
-pub fn start(gate: Gate) -> std::io::Result<()> {
+pub fn start(gate: Gate, gated: Router) -> std::io::Result<()> {
     gate.stats().has_samples.store(true, Relaxed);
     let (runtime, (filled, has_filled)) = (crate::cli::runtime()?, std::sync::mpsc::channel());
     std::thread::spawn(move || {
@@ -43,14 +59,14 @@ pub fn start(gate: Gate) -> std::io::Result<()> {
             let (mut random, start) = (Rng::with_seed(9309), clock::now());
             for ago in (1..=PAST_SECONDS).rev() {
                 let then = Moment(start.0 - ago * SECOND);
-                one_second(&gate, &mut random, then).await;
+                one_second(&gate, None, &mut random, then).await;
                 if then.seconds() % 10 == 9 {
                     gate.0.history.get().inspect(|history| history.flush_at(|| then));
                 }
             }
             let _ = filled.send(());
             loop {
-                one_second(&gate, &mut random, clock::now()).await;
+                one_second(&gate, Some(&gated), &mut random, clock::now()).await;
                 tokio::time::sleep(Duration::from_secs(1)).await;
             }
         })
@@ -58,45 +74,61 @@ pub fn start(gate: Gate) -> std::io::Result<()> {
     has_filled.recv().map_err(std::io::Error::other)
 }
 
-async fn one_second(gate: &Gate, random: &mut Rng, now: Moment) {
-    let origin = crate::cli::upstream_origin(&gate.config());
-    let swell = 1.0 + 0.35 * (now.seconds() as f64 / 45.0).sin();
-    for (per_minute, agent, [a, b, c], paths) in VISITORS {
-        let mut headers =
-            HeaderMap::from_iter([(header::USER_AGENT, HeaderValue::from_static(agent))]);
-        if agent == FIREFOX {
-            // Without these it would be posing, and count as a program.
-            headers.insert(header::ACCEPT, HeaderValue::from_static("text/html,*/*;q=0.8"));
-            headers.insert(header::ACCEPT_LANGUAGE, HeaderValue::from_static("en-US,en;q=0.5"));
-            headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("gzip, deflate"));
-        }
-        for _ in 0..(f64::from(per_minute) / 60.0 * swell + random.f64()) as u32 {
-            let request = Request {
-                method: &Method::GET,
-                target: paths[random.usize(..paths.len())],
-                authority: "sample.example",
-                headers: &headers,
-                peer: Peer::Ip(IpAddr::from([a, b, c, random.u8(1..60)])),
-                tls: false,
-                known: Known::All,
-            };
-            let (origin, mut record) = (origin.as_ref(), None);
-            let mut context = DecisionContext {
-                origin,
-                at: Some(now),
-                record: Some(&mut record),
-                ..Default::default()
-            };
-            gate.judge(request, &mut context).await;
-            // Counted, but not logged.
-            if let Some(record) = &mut record {
-                record.cancelled = false;
+fn reader(random: &mut Rng) -> Browser {
+    let mut agents = AGENTS.iter().flat_map(|&(share, agent)| std::iter::repeat_n(agent, share));
+    Browser {
+        address: [198, 18, random.u8(1..), random.u8(1..)],
+        agent: agents.nth(random.usize(..100)).unwrap_or_default(),
+        language: LANGUAGES[random.usize(..LANGUAGES.len())],
+        skill: Skill::Clicks,
+    }
+}
 
-                let is_served = record.verdict.status().is_none();
-                record.site_time = is_served.then(|| Duration::from_millis(random.u64(20..120)));
-                gate.stats().count(record, now);
-                gate.0.history.get().inspect(|history| history.note(record, false));
-            }
+/// In the present, readers really ask the site behind the gate, so that the shield learns them.
+async fn one_second(gate: &Gate, gated: Option<&Router>, random: &mut Rng, now: Moment) {
+    let swell = 1.0 + 0.35 * (now.seconds() as f64 / 45.0).sin();
+    let arrivals =
+        |per_minute, chance: f64| 0..(f64::from(per_minute) / 60.0 * swell + chance) as u32;
+    for _ in arrivals(READERS_A_MINUTE, random.f64()) {
+        let (reader, path) = (reader(random), READ[random.usize(..READ.len())]);
+        match gated {
+            Some(gated) => _ = tokio::spawn(reader.open(gated.clone(), path.to_owned())),
+            None => count(gate, &reader.headers(), reader.address, path, now).await,
         }
+    }
+    for (per_minute, agent, [a, b, c], paths) in VISITORS {
+        let headers = HeaderMap::from_iter([(header::USER_AGENT, HeaderValue::from_static(agent))]);
+        for _ in arrivals(per_minute, random.f64()) {
+            let path = paths[random.usize(..paths.len())];
+            count(gate, &headers, [a, b, c, random.u8(1..60)], path, now).await;
+        }
+    }
+}
+
+/// Judges and counts a request, which is neither sent nor logged.
+async fn count(gate: &Gate, headers: &HeaderMap, address: [u8; 4], target: &str, now: Moment) {
+    let request = Request {
+        method: &Method::GET,
+        target,
+        authority: HOST,
+        headers,
+        peer: Peer::Ip(IpAddr::from(address)),
+        tls: false,
+        known: Known::All,
+    };
+    let (origin, mut record) = (crate::cli::upstream_origin(&gate.config()), None);
+    let mut context = DecisionContext {
+        origin: origin.as_ref(),
+        at: Some(now),
+        record: Some(&mut record),
+        ..Default::default()
+    };
+    gate.judge(request, &mut context).await;
+    if let Some(record) = &mut record {
+        record.cancelled = false;
+        let is_served = record.verdict.status().is_none();
+        record.site_time = is_served.then(|| Duration::from_millis(fastrand::u64(20..120)));
+        gate.stats().count(record, now);
+        gate.0.history.get().inspect(|history| history.note(record, false));
     }
 }
