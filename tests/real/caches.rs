@@ -104,10 +104,10 @@ async fn a_cache_in_front_passes_challenges_on_keeps_no_refusal_and_gives_its_hi
 }
 
 #[tokio::test]
-async fn a_cache_in_front_that_drops_queries_lets_nobody_past_a_rules_challenge() {
+async fn a_cache_in_front_that_drops_queries_is_no_dead_end() {
     let gate = gate_before(serve(site("")).await);
     let drops_queries = r#"sub vcl_recv { set req.url = regsub(req.url, "\?.*", ""); }"#;
     let varnish = Varnish::before(gate.address, drops_queries).await;
     let load = person(&mut Rng::with_seed(1)).open(varnish.address, "/redirect", None).await;
-    assert_eq!((load.wait, load.was_challenged), (None, true));
+    assert!(load.wait.is_some() && load.was_challenged, "{load:?}");
 }
