@@ -246,6 +246,9 @@ async fn the_recipe_for_a_gate_alone_works() {
 
     assert_eq!(world.curl("http://site.example/", &["-L"]), "home 200");
     let robots = block("See that it works", "sh").split_whitespace().nth(1).unwrap();
-    assert_has(&world.curl(robots, &[]), &["Disallow: /*/*/blame/"]);
-    assert_has(&world.curl("https://site.example/a/b/blame/c", &["-A", GOOGLEBOT]), &[" 403"]);
+    assert_has(&world.curl(robots, &[]), &["Disallow: /*/*/blame/branch/"]);
+    assert_has(
+        &world.curl("https://site.example/a/b/blame/branch/main/c", &["-A", GOOGLEBOT]),
+        &[" 403"],
+    );
 }
