@@ -30,7 +30,7 @@ spec:
         - name: site
           image: nginx:stable-alpine
         - name: crawlgate
-          image: crawlgate:0.1.0 # built from the Dockerfile, and pushed to your registry
+          image: crawlgate:0.2.0 # built from the Dockerfile, and pushed to your registry
           ports:
             - { name: http, containerPort: 8080 }
           readinessProbe:

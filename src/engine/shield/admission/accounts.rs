@@ -54,10 +54,7 @@ impl Shield {
         let is_odd = judged.is_excess || (is_unread && judged.score < 0.0);
         let is_surge = !self.is_warming() && self.usual[audience as usize].is_surge();
         let is_siege = self.is_under_siege();
-        // Where nearly all fail the challenge, a pass shows a person.
-        let has_passed = case.strength().is_some()
-            && judged.arrival.pass >= case.strength()
-            && case.is_besieged();
+        let has_passed = case.proves(judged.arrival.pass, now);
         let is_swarm = match judged.features {
             _ if judged.is_swarm => true,
             _ if !judged.is_page && (judged.past.has_page_open() || was_swarm) => was_swarm,

@@ -158,7 +158,7 @@ impl Shield {
         };
         if let Some(Refusal { why, .. }) = challenge {
             judged.is_swarm = matches!(why, Measurement::Swarm { .. });
-        } else if judged.is_excess && self.trials.of(audience).proves(&page, self.now) {
+        } else if judged.is_excess && self.trials.of(audience).proves(page.pass, self.now) {
             let usual = &mut self.usual[audience as usize];
             features.inspect(|&it| usual.teach_person((it, words), &mut self.random));
             (judged.is_excess, judged.past.is_known) = (false, true);

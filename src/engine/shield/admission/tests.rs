@@ -15,7 +15,8 @@ fn load(shield: &mut Shield, now: f64) -> (Standing, Ticket) {
 fn arrive(shield: &mut Shield, is_excess: bool, now: f64) -> (Standing, Ticket) {
     let arrival = Arrival {
         words: UrlWords::new(1, "", b"/page"),
-        url: 1,
+        // A burst is for different pages, or it would be a rush on one.
+        url: (shield.window.in_flight() + shield.window.waiting()) as u64,
         visitor: now.to_bits(),
         traits: &Traits::default,
         kind: Kind::PageLoad,

@@ -63,12 +63,12 @@ impl Case {
     }
 
     /// Whether this pass shows a person: so few have one, and those few need no stronger challenge.
-    pub fn proves(&self, page: &PageLoad, now: f64) -> bool {
+    pub fn proves(&self, pass: Option<Strength>, now: f64) -> bool {
         let is_last_word = self.strength() == Some(Strength::Click)
             || !self.through.is_noticeable()
             || self.rests[1].seconds > 0.0;
         self.swarm.is_some()
-            && page.pass >= self.strength()
+            && pass >= self.strength()
             && now > self.proven_at + MOMENT
             && self.through.workers() < RARE * self.workers()
             && is_last_word
