@@ -179,7 +179,7 @@ impl Record {
     /// Whether it passed a challenge.
     pub(crate) fn is_pass(&self) -> bool {
         let exchange = self.verdict.ruling.challenge.as_ref();
-        exchange.is_some_and(|exchange| matches!(exchange.step, challenge::Step::Admit(_)))
+        exchange.is_some_and(|exchange| matches!(exchange.step, challenge::Step::Admit(Some(_))))
     }
 
     /// Whether it only fetched a challenge's script or passed the challenge. The statistics and

@@ -108,6 +108,7 @@ impl History {
             is_shown_whole: false,
         };
         let (batch, doubts) = &mut *self.shards[SHARD.with(|shard| *shard)].0.lock();
+        batch.is_proven |= record.siege.is_proven();
         if record.is_follow_up() {
             batch.totals.add_pass(&seen);
             if seen.siege.is_proven() {
@@ -185,7 +186,7 @@ impl History {
                     .decisions
                     .extend(shard.decisions.drain(..).filter(|decision| has_room(decision.1)));
             }
-            let is_proven = !batch.siege.is_empty();
+            let is_proven = std::mem::take(&mut batch.is_proven);
             doubts.retain_mut(|held| {
                 let is_due = second.abs_diff(held.as_swarm.second) >= doubt_seconds;
                 if is_proven {

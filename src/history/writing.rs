@@ -24,6 +24,8 @@ pub struct Batch {
     pub second: u64,
     pub totals: Totals,
     pub siege: Totals,
+    /// Whether the shield has proven that siege. A limit that challenges proves nothing.
+    pub is_proven: bool,
     /// The excess's page loads while no swarm is proven.
     pub unproven: Totals,
     /// The traits of a few other page loads, and how many those are.
@@ -42,6 +44,7 @@ impl Batch {
             second,
             totals: Totals::new(BATCH_ROWS),
             siege: Totals::new(BATCH_ROWS),
+            is_proven: false,
             unproven: Totals::new(BATCH_ROWS),
             usual: Totals::new(BATCH_ROWS),
             studied: 0,
@@ -55,6 +58,7 @@ impl Batch {
         self.siege.take_from(&mut other.siege);
         self.unproven.take_from(&mut other.unproven);
         self.usual.take_from(&mut other.usual);
+        self.is_proven |= std::mem::take(&mut other.is_proven);
         other.studied = 0;
     }
 

@@ -82,6 +82,10 @@ impl Error {
                 };
                 format!("unknown key `{key}`\n{help}")
             }
+            // The parser would quote the URL, which is a secret.
+            _ if line.contains("notify") && message.contains("string \"") => {
+                "`notify` is a table\nwrite notify.url = \"…\"".to_owned()
+            }
             _ if message.contains('\n') => message.to_owned(),
             _ => format!("{message}\n{}", syntax_help(message, line)),
         };

@@ -10,7 +10,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use http::{Method, header};
 
 use super::cookies::{REST, keeps_cookies, tag};
-use crate::engine::request::Request;
+use crate::engine::request::{FETCH_MODE, Request};
 
 pub const PARAMETER: &str = "crawlgate-pass=";
 /// Comes before that, with the challenged request's provenance.
@@ -123,6 +123,11 @@ pub fn is_button(request: &Request) -> bool {
                 request.header(&header::CONTENT_TYPE) == Some(CLICK_TYPE.as_bytes())
                     && length.map_or_else(|| keeps_cookies(request), |length| length == b"0")
                     && referer_here(request).is_some()
+                    // A script of the site's may post the same, but does not navigate.
+                    && request.header(&FETCH_MODE).map_or_else(
+                        || keeps_cookies(request) || request.headers.contains_key(header::UPGRADE_INSECURE_REQUESTS),
+                        |mode| mode == b"navigate",
+                    )
             }
         }
 }

@@ -8,6 +8,11 @@ use crate::engine::request::{
     FETCH_DEST, FETCH_MODE, FETCH_SITE, Known, Request, Target, list_items,
 };
 
+const SAVED_ENDINGS: [&str; 22] = [
+    "7z", "apk", "bz2", "csv", "deb", "dmg", "docx", "epub", "exe", "gz", "iso", "msi", "ods",
+    "odt", "pdf", "rpm", "tar", "tgz", "xlsx", "xz", "zip", "zst",
+];
+
 static REQUESTED_WITH: HeaderName = HeaderName::from_static("x-requested-with");
 
 /// A browser's top-level GET: the only request whose answer a person sees as a page.
@@ -56,7 +61,8 @@ pub fn may_want_document(request: &Request) -> bool {
 }
 
 /// Firefox sends `<a download>` exactly as it sends a link, and shows no page in answer to it. So
-/// a file that another page of the site links to is that page's part, as its images are.
+/// a document or archive that another page of the site links to is that page's part. Not so source
+/// files and images, whose names end the costliest pages of forges and wikis.
 fn may_be_saved(request: &Request) -> bool {
     let is_other_page = |referer: &[u8]| {
         let url = str::from_utf8(referer).ok().and_then(|url| Target::parse(url).ok());
@@ -65,8 +71,9 @@ fn may_be_saved(request: &Request) -> bool {
                 && url.path_and_query.split('?').next() != Some(request.path())
         })
     };
+    let ending = request.path().rsplit_once('.').map_or("", |(_, ending)| ending);
     memchr::memmem::find(request.user_agent(), b" Gecko/").is_some()
-        && crate::engine::request::names_asset(request.path())
+        && SAVED_ENDINGS.iter().any(|one| one.eq_ignore_ascii_case(ending))
         && request.header(&header::REFERER).is_some_and(is_other_page)
 }
 

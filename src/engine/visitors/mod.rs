@@ -62,7 +62,7 @@ impl Visitors {
             records: Table::new(records),
             aliases: Table::new(aliases),
             walks: Table::new(walks),
-            asks: Table::new(walks),
+            asks: Table::new(walks.div_ceil(4)),
             has_sign_ins: false.into(),
             outbox: OnceLock::new(),
             privileges_until: 0.into(),

@@ -136,7 +136,8 @@ impl Signature {
 impl Rule {
     fn new(conditions: &[(&str, &[Trait])], strength: Strength) -> Self {
         let line = |(key, traits): &(&str, &[Trait])| {
-            let mut patterns: Vec<_> = traits.iter().map(|one| one.pattern.as_str()).collect();
+            let mut patterns: Vec<_> =
+                traits.iter().flat_map(|one| traits::exact(&one.pattern)).collect();
             patterns.sort_unstable();
             format!("{key} = {}\n", toml::Value::from(patterns))
         };

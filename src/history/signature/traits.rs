@@ -74,6 +74,20 @@ pub fn paths(target: &[u8]) -> Vec<CompactString> {
     patterns
 }
 
+/// The patterns that match a trait and no longer word, so that a rule meets only those who were counted.
+pub fn exact(pattern: &str) -> Vec<String> {
+    match pattern.strip_prefix("/*?*") {
+        Some(key) => {
+            let end = if key.contains('=') { "" } else { "=" };
+            vec![format!("/*?{key}{end}"), format!("/*&{key}{end}")]
+        }
+        None if pattern.starts_with('/') && !pattern.ends_with('/') => {
+            vec![format!("{pattern}$"), format!("{pattern}?")]
+        }
+        None => vec![pattern.to_owned()],
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -94,5 +108,6 @@ mod tests {
             assert_eq!((&*agent(text.as_bytes()), &*agent_in_words(pattern)), (pattern, words));
         }
         assert_eq!(paths(b"/a1/\"/blame/x?action=raw&<b>"), ["/*/*/blame/", "/*?*action=raw"]);
+        assert_eq!([exact("/*?*s"), exact("/w")].concat(), ["/*?s=", "/*&s=", "/w$", "/w?"]);
     }
 }

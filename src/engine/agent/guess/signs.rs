@@ -181,7 +181,7 @@ const STEMS: &[(&str, At, Signs)] = &[
     ("statusbot", At::End, MONITOR | UPTIME),
     ("pinger", At::End, MONITOR | UPTIME),
     // A cache warmer walks its owner's whole site, and must get what people get.
-    ("cache", At::Any, MONITOR | UPTIME),
+    ("cache", At::End, MONITOR | UPTIME),
     ("warmer", At::Any, MONITOR | UPTIME),
     ("warmup", At::Any, MONITOR | UPTIME),
     ("preload", At::Any, MONITOR | UPTIME),
