@@ -28,7 +28,7 @@ struct Trip {
 impl Trip {
     async fn with(browser: Browser) -> Self {
         let file = async |Path((_, name)): Path<(String, String)>| {
-            let disposition = format!("attachment; filename={}.txt", name.replace(".txt", ""));
+            let disposition = format!("attachment; filename={}.txt", name.replace(".csv", ""));
             let kind = "application/octet-stream".to_owned();
             ([("content-disposition", disposition), ("content-type", kind)], "the file")
         };
@@ -196,7 +196,7 @@ impl Trip {
     async fn download_links_save_the_file(&self) {
         for (scheme, strength) in Self::cases() {
             let (root, name) = (self.fresh(scheme, "site"), format!("saved-{scheme}-{strength}"));
-            self.follow_link(&format!("{root}/save"), &format!("/{strength}/file/{name}.txt"))
+            self.follow_link(&format!("{root}/save"), &format!("/{strength}/file/{name}.csv"))
                 .await;
             self.downloads(&name).await;
         }
