@@ -79,18 +79,23 @@ impl Connection {
         }
     }
 
-    /// Sends a request that is written as HTTP/1, and reads the whole response.
-    pub async fn ask(&mut self, request: &[u8], buffer: &mut [u8], status: &str) {
+    /// Sends a request that is written as HTTP/1, and reads the whole response. Gives where a
+    /// redirect leads that came in place of `status`.
+    pub async fn ask(&mut self, request: &[u8], buffer: &mut [u8], status: &str) -> Option<String> {
         match self {
             Self::Http1(stream) => {
                 stream.write_all(request).await.unwrap();
                 stream.flush().await.unwrap();
-                read_response(stream, buffer, status).await;
+                read_response(stream, buffer, status).await
             }
             Self::Http2(sender) => {
                 let response = sender.send_request(for_http2(request)).await.unwrap();
+                if response.status() == 307 && status != "307" {
+                    return Some(response.headers()["location"].to_str().unwrap().to_owned());
+                }
                 assert_eq!(response.status().as_str(), status);
                 response.into_body().collect().await.unwrap();
+                None
             }
         }
     }
@@ -115,7 +120,11 @@ fn for_http2(request: &[u8]) -> http::Request<Empty<Bytes>> {
         .unwrap()
 }
 
-async fn read_response(stream: &mut impl Stream, buffer: &mut [u8], status: &str) {
+async fn read_response(
+    stream: &mut impl Stream,
+    buffer: &mut [u8],
+    status: &str,
+) -> Option<String> {
     let mut read = async |space: &mut [u8]| {
         Some(stream.read(space).await.unwrap()).filter(|&length| length > 0).expect("closed early")
     };
@@ -126,6 +135,10 @@ async fn read_response(stream: &mut impl Stream, buffer: &mut [u8], status: &str
             break end + 4;
         }
     };
+    if buffer[9..].starts_with(b"307") && status != "307" {
+        let mut lines = str::from_utf8(&buffer[..head]).unwrap().lines();
+        return Some(lines.find_map(|line| line.strip_prefix("location: ")).unwrap().to_owned());
+    }
     assert!(
         buffer[9..].starts_with(status.as_bytes()),
         "{}",
@@ -148,4 +161,5 @@ async fn read_response(stream: &mut impl Stream, buffer: &mut [u8], status: &str
             }
         }
     }
+    None
 }

@@ -90,6 +90,9 @@ pub async fn round(
     futures_util::future::join_all(clients).await.into_iter().flat_map(Result::unwrap).collect()
 }
 
+/// For one client in a round: a trial's subjects and its controls.
+const MAX_REDIRECTS: u32 = 16;
+
 async fn client(
     address: SocketAddr,
     mut kept: Option<Connection>,
@@ -98,7 +101,7 @@ async fn client(
     period: Option<Duration>,
 ) -> Vec<Duration> {
     let (mut latencies, mut buffer) = (Vec::new(), vec![0; 128 << 10]);
-    let mut due = span.start;
+    let (mut due, mut redirects) = (span.start, 0);
     while due < span.end {
         if period.is_some() {
             tokio::time::sleep_until(due.into()).await;
@@ -110,7 +113,15 @@ async fn client(
         };
         let turn = workload.next.replace(workload.next.get() + 1);
         let request = &workload.requests[turn % workload.requests.len()];
-        connection.ask(request, &mut buffer, workload.status).await;
+        // The shield audits a usual that it has just learned, with a few redirects that a browser follows.
+        if let Some(answer) = connection.ask(request, &mut buffer, workload.status).await {
+            redirects += 1;
+            assert!(redirects <= MAX_REDIRECTS, "the load is taken for a swarm");
+            let (_, headers) = str::from_utf8(request).unwrap().split_once("\r\n").unwrap();
+            let answer = format!("GET {answer} HTTP/1.1\r\nCookie: crawlgate_probe=1\r\n{headers}");
+            let mut other = workload.protocol.connect(address).await;
+            other.ask(answer.as_bytes(), &mut buffer, "303").await;
+        }
         if workload.reconnects {
             connection.closed(&mut buffer).await;
         } else {

@@ -63,7 +63,7 @@ async fn run() {
         )
         .0
     };
-    let (gate, gate_at) = crawlgate("crawlgate", "");
+    let (gate, _) = crawlgate("crawlgate", "");
     let by_redirect = challenging("crawlgate's redirect challenge", "redirect");
     let by_page = challenging("crawlgate's cookie page", "cookie");
     let (nginx, nginx_at) = peers::nginx(origin, None, &certificate);
@@ -77,32 +77,38 @@ async fn run() {
     let crawler = |name| {
         format!("Mozilla/5.0 (compatible; {name}/2.{{n}}; +http://crawler.example/bot.html)")
     };
-    let everyone = [&nginx, &gate, &listing_nginx, &haproxy, &hyper];
+    // A sudden load from ever new addresses is a swarm. So each race gets a gate whose first
+    // traffic, and so its usual, is that load.
+    let used_to =
+        async |title,
+               workload: &Rc<Workload>,
+               at: fn(&Contestant, &peers::Listeners) -> std::net::SocketAddr| {
+            let (gate, listeners) = crawlgate("crawlgate", "");
+            let address = at(&gate, &listeners);
+            if race::is_picked(title) {
+                load::round(address, workload, std::time::Duration::from_secs(5)).await;
+            }
+            (gate, address)
+        };
+    let others = [&listing_nginx, &haproxy, &hyper];
     let browsers = |status| workload(BROWSER, page, navigating, status);
     let passing_by = || workload(BROWSER, page, "Connection: close\r\n", "200");
-    for (title, workload, contestants) in [
-        (
-            "Browsers, each request with a new User-Agent and address",
-            browsers("200"),
-            &everyone[..],
-        ),
+    for (title, workload, others) in [
+        ("Browsers, each request with a new User-Agent and address", browsers("200"), &others[..]),
         (
             "A verified search crawler against 300 robots.txt rules",
             workload(&crawler("Googlebot"), page, "", "200"),
-            &everyone[..2],
+            &[],
         ),
         (
             "An AI crawler, whose pages are also searched for addresses",
             workload(&crawler("ClaudeBot"), page, "", "200"),
-            &everyone[..2],
+            &[],
         ),
-        (
-            "A new connection per request, 8,000 a second",
-            at_rate(8_000, passing_by()),
-            &everyone[..2],
-        ),
+        ("A new connection per request, 8,000 a second", at_rate(8_000, passing_by()), &[]),
     ] {
-        race_alike(title, contestants.iter().copied(), &workload).await;
+        let (gate, _) = used_to(title, &workload, |gate, _| gate.address).await;
+        race_alike(title, [&nginx, &gate].iter().chain(others).copied(), &workload).await;
     }
 
     for (title, alpn, workload) in [
@@ -116,7 +122,8 @@ async fn run() {
     ] {
         let protocol = Protocol::tls(certificate.cert.der(), alpn);
         let workload = Rc::new(Workload { protocol, ..Rc::into_inner(workload).unwrap() });
-        race(title, &[(&nginx, nginx_at.tls, &workload), (&gate, gate_at.tls, &workload)]).await;
+        let (gate, tls) = used_to(title, &workload, |_, at| at.tls).await;
+        race(title, &[(&nginx, nginx_at.tls, &workload), (&gate, tls, &workload)]).await;
     }
 
     let (rotating, repeated) = (
@@ -138,16 +145,19 @@ async fn run() {
     let asking = workload(
         BROWSER,
         "/auth",
-        &format!("{navigating}X-Original-URI: {page}\r\nX-Original-Method: GET\r\n"),
+        // A page's part, since nginx would have to fetch a trial's redirect for a page load.
+        &format!("Sec-Fetch-Dest: image\r\nX-Original-URI: {page}\r\nX-Original-Method: GET\r\n"),
         "204",
     );
-    let deciders = [(&nginx, nginx_at.auth, &asking), (&gate, gate_at.auth, &asking)];
-    race("Forward-auth (plain nginx only returns 204)", &deciders).await;
+    let title = "Forward-auth (plain nginx only returns 204)";
+    let (decider, auth) = used_to(title, &asking, |_, at| at.auth).await;
+    race(title, &[(&nginx, nginx_at.auth, &asking), (&decider, auth, &asking)]).await;
 
     let large = at_rate(800, workload(BROWSER, "/large", "", "200"));
-    race_alike("Bodies of 1 MB, 800 a second", [&nginx, &gate], &large).await;
+    let title = "Bodies of 1 MB, 800 a second";
+    race_alike(title, [&nginx, &used_to(title, &large, |gate, _| gate.address).await.0], &large)
+        .await;
 
-    // The other gate has learned that a full load is usual.
     race_copies(&nginx, &crawlgate("crawlgate", "").0, navigating, &fetches).await;
 }
 
