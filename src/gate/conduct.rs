@@ -17,7 +17,7 @@ use crate::state::State;
 /// A request that counts against its client if the answer is a page.
 pub struct PageRequest {
     client: u64,
-    page: u16,
+    page: u32,
     /// The site's own line for `*` that disallows it, for a client that no catalogue knows.
     disallowed_by: Option<Line>,
     pub is_enforced: bool,
@@ -72,7 +72,7 @@ pub(super) fn observe(
                 visit.robots.filter(|_| visit.agent.entry.is_none() && visit.request.path() != "/");
             let request = PageRequest {
                 client,
-                page: state.visitors.key(&conduct::page_identity(target)[..]) as u16,
+                page: state.visitors.key(&conduct::page_identity(target)[..]) as u32,
                 disallowed_by: robots.and_then(|robots| {
                     robots.star().up_to(Author::App).refusal(&visit.path).cloned()
                 }),

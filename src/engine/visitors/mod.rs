@@ -108,7 +108,7 @@ impl Visitors {
     pub fn note_page(
         &self,
         client: u64,
-        page: u16,
+        page: u32,
         is_disallowed: bool,
         now: Moment,
     ) -> Option<Conduct> {
@@ -258,8 +258,10 @@ mod tests {
     fn thirty_distinct_pages_in_ten_minutes_make_a_crawler_for_an_hour() {
         let visitors = Visitors::with_rows([1; 3]);
         let walk = |client: u64, count, distinct, pause| {
-            let note = |n: u16| {
-                visitors.note_page(client << 33, n % distinct, false, at(pause * u64::from(n)))
+            let note = |n: u32| {
+                // The hashes' low halves are alike, as two of 30 are in one walk of 150.
+                let page = (n % distinct) << 16;
+                visitors.note_page(client << 33, page, false, at(pause * u64::from(n)))
             };
             (0..count).find_map(note)
         };
