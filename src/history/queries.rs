@@ -6,10 +6,10 @@ use rusqlite::{OptionalExtension, Result, params};
 use serde::Serialize;
 
 use super::decision::Decision;
-use super::signature::Signature;
+use super::signature::{LASTING, Signature, UNPROVEN};
 use super::store::{DAY, HOUR, HOURS_KEPT, MINUTE, MINUTES_KEPT, SIEGE, Store, signed};
 use super::summary::{MAX_SIEGES, MIN_SIEGE_REQUESTS, SIEGE_ROWS, Siege, Summary};
-use super::totals::{Counts, Row, Topic, Totals, key};
+use super::totals::{Counts, Row, Topic, Totals};
 use crate::engine::net::networks;
 use crate::engine::reference::Reference;
 use crate::engine::time::Moment;
@@ -18,6 +18,8 @@ use crate::events::entry::timestamp;
 const MAX_DECISIONS: i64 = 20;
 /// A siege is compared with the usual page loads of its first day, and of this long before.
 const USUAL_SECONDS: u64 = 7 * DAY;
+/// A fleet is found if it began no longer before a span. An older one has become the usual.
+const FLEET_SECONDS: u64 = 56 * DAY;
 
 #[derive(Serialize)]
 pub struct Finding {
@@ -40,15 +42,8 @@ impl Store {
             DAY
         };
         // A full store gives up its finer steps first.
-        let first = |step: u64| {
-            let first = "SELECT min(time) FROM totals WHERE step = ?";
-            self.0.query_row(first, [signed(step)], |row| {
-                Ok(row.get::<_, Option<i64>>(0)?.map(|time| time as u64))
-            })
-        };
         for (step, coarser) in [(MINUTE, HOUR), (HOUR, DAY)] {
-            let (own, other) =
-                (first(step)?.unwrap_or(u64::MAX), first(coarser)?.unwrap_or(u64::MAX));
+            let (own, other) = (self.first(step)?, self.first(coarser)?);
             if finest == step && own > start && other < own - own % coarser {
                 finest = coarser;
             }
@@ -72,7 +67,7 @@ impl Store {
             "SELECT time, a, c, requests, site_us FROM totals WHERE step = ? AND time = ? AND topic = 'traffic'",
         )?;
         let parts = (from..whole.min(now + 1)).step_by(finest as usize).map(|time| (finest, time));
-        let earliest = first(bar)?.unwrap_or(u64::MAX);
+        let earliest = self.first(bar)?;
         for (step, time) in
             parts.chain((whole.max(earliest)..=now).step_by(bar as usize).map(|time| (bar, time)))
         {
@@ -90,50 +85,73 @@ impl Store {
         }
         summary.sieges = self.sieges(from)?;
         summary.sieges.retain(Siege::has_swarm);
+        let earliest = (day.saturating_sub(FLEET_SECONDS + USUAL_SECONDS)).max(self.first(DAY)?);
+        for time in (earliest..=now).step_by(DAY as usize) {
+            let mut looks = Totals::new(usize::MAX);
+            let select = "SELECT * FROM totals WHERE step = ? AND time = ? AND topic = 'looks'";
+            self.add_selected(&mut looks, select, &[DAY, time])?;
+            summary.days.extend((!looks.is_empty()).then_some((time, looks)));
+        }
+        summary.add_fleets();
         Ok(summary)
     }
 
-    /// The largest that ended after this second.
+    /// When the totals of this step begin; `u64::MAX` if there are none.
+    fn first(&self, step: u64) -> Result<u64> {
+        let mut first = self.0.prepare_cached("SELECT min(time) FROM totals WHERE step = ?")?;
+        let time: Option<i64> = first.query_row([signed(step)], |row| row.get(0))?;
+        Ok(time.map_or(u64::MAX, |time| time as u64))
+    }
+
+    /// Those that ended after this second: the proven before the others, and the largest of each.
     fn sieges(&self, since: u64) -> Result<Vec<Siege>> {
         let mut spans = self.0.prepare(
-            "SELECT * FROM (SELECT start, until FROM sieges WHERE until >= ? AND requests >= ? ORDER BY requests DESC LIMIT ?) ORDER BY start",
+            "SELECT * FROM (SELECT start, until FROM sieges WHERE until >= ? AND requests >= ?
+                ORDER BY EXISTS (SELECT 1 FROM totals WHERE step = ? AND time = start AND topic = 'proof' AND a = ?), requests DESC
+                LIMIT ?) ORDER BY start",
         )?;
-        let bounds = [signed(since), signed(MIN_SIEGE_REQUESTS), MAX_SIEGES as i64];
+        let bounds = params![
+            signed(since),
+            signed(MIN_SIEGE_REQUESTS),
+            signed(SIEGE),
+            UNPROVEN,
+            MAX_SIEGES as i64
+        ];
+        let mut young_until = u64::MAX;
+        for step in [MINUTE, HOUR, DAY] {
+            young_until = young_until.min(self.first(step)?.saturating_add(step + 2 * LASTING));
+        }
+        let mut usual = (u64::MAX, Totals::new(0));
         let sieges = spans.query_map(bounds, |row| {
             let (from, to, mut totals) =
                 (number(row, 0)?, number(row, 1)?, Totals::new(2 * SIEGE_ROWS));
             self.add_rows(&mut totals, SIEGE, from, from + 1)?;
-            let signature = Signature::new(&totals, &self.usual(from)?, true);
-            Ok(signature.is_told(to.saturating_sub(from)).then_some(Siege {
-                from,
-                to,
-                totals,
-                signature,
-            }))
+            let day = from - from % DAY;
+            if usual.0 != day {
+                usual = (day, Totals::new(usize::MAX));
+                let select = "SELECT * FROM totals WHERE step = ? AND time BETWEEN ? AND ? AND topic IN ('looks', 'paths')";
+                self.add_selected(&mut usual.1, select, &[DAY, day.saturating_sub(USUAL_SECONDS), day])?;
+            }
+            let mut signature = Signature::new(&totals, &usual.1, true);
+            // A history that began in this swarm has taken it for the usual.
+            if signature.proven && signature.traits.is_empty() && from < young_until {
+                signature = Signature::new(&totals, &Totals::new(0), true);
+            }
+            let is_told = signature.is_told(to.saturating_sub(from));
+            Ok(is_told.then_some(Siege { from, to, totals, signature }))
         });
         sieges?.filter_map(Result::transpose).collect()
     }
 
-    /// The traits of the usual page loads up to this second.
-    fn usual(&self, until: u64) -> Result<Totals> {
-        let mut usual = Totals::new(usize::MAX);
-        let select = "SELECT * FROM totals WHERE step = ? AND time >= ? AND time < ? AND topic IN ('looks', 'paths')";
-        self.add_selected(
-            &mut usual,
-            select,
-            [DAY, until.saturating_sub(USUAL_SECONDS), until + 1],
-        )?;
-        Ok(usual)
-    }
-
     fn add_rows(&self, totals: &mut Totals, step: u64, from: u64, until: u64) -> Result<()> {
         let select = "SELECT * FROM totals WHERE step = ? AND time >= ? AND time < ?";
-        self.add_selected(totals, select, [step, from, until])
+        self.add_selected(totals, select, &[step, from, until])
     }
 
-    fn add_selected(&self, totals: &mut Totals, select: &str, bounds: [u64; 3]) -> Result<()> {
+    fn add_selected(&self, totals: &mut Totals, select: &str, bounds: &[u64]) -> Result<()> {
         let mut select = self.0.prepare_cached(select)?;
-        let mut rows = select.query(bounds.map(signed))?;
+        let mut rows =
+            select.query(rusqlite::params_from_iter(bounds.iter().copied().map(signed)))?;
         while let Some(row) = rows.next()? {
             let Ok(topic) = text(row, 2).parse::<Topic>() else { continue };
             let labels = [3, 4, 5].map(|column| text(row, column));
@@ -147,10 +165,7 @@ impl Store {
                 impostor: number(row, 12)?,
             };
             let example = text(row, 13).to_owned();
-            totals.insert(
-                key((topic, labels)),
-                Row { topic, labels: labels.map(Into::into), counts, example },
-            );
+            totals.extend([Row { topic, labels: labels.map(Into::into), counts, example }]);
         }
         Ok(())
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use rusqlite::types::Value;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior, params_from_iter};
 
+pub use super::summary::DAY;
 use crate::data_dir::DataDir;
 
 pub const FILE: &str = "history.sqlite";
@@ -14,7 +15,6 @@ pub const FILE: &str = "history.sqlite";
 /// Totals are stored at each of these steps in seconds, so that a long span needs few rows.
 pub const MINUTE: u64 = 60;
 pub const HOUR: u64 = 3600;
-pub const DAY: u64 = 86_400;
 /// How long the two finer steps are kept.
 pub const MINUTES_KEPT: u64 = DAY + HOUR;
 pub const HOURS_KEPT: u64 = 9 * DAY;

@@ -5,12 +5,15 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::observation::{Observation, Who};
-use super::signature::{LASTING, STUDIED, Signature};
-use super::totals::{Counts, Topic, Totals};
+use super::signature::{Days, Fleet, LASTING, STUDIED, Signature, UNPROVEN, share};
+use super::totals::{Counts, Row, Topic, Totals, labels};
 use crate::engine::policy::Action;
 use crate::engine::shield::InSiege;
 
+pub const DAY: u64 = 86_400;
 const MAX_ROWS: usize = 5_000;
+/// The browsers of one day of a log.
+const DAY_ROWS: usize = 512;
 const MAX_BARS: u64 = 96;
 pub const MAX_SIEGES: usize = 50;
 pub const SIEGE_ROWS: usize = 100;
@@ -30,6 +33,7 @@ pub struct Summary {
     /// Of a log: the traits of its usual page loads, and how many of those came in the latest second.
     pub(super) usual: Totals,
     pub(super) studied: (u64, u64),
+    pub(super) days: Days,
 }
 
 pub struct Siege {
@@ -57,6 +61,15 @@ pub struct Bar {
 }
 
 impl Siege {
+    fn of_fleet(Fleet { days, own: mut totals, all, usual }: Fleet, now: u64) -> Self {
+        let [counts, all] = [&totals, &all].map(|totals| totals.sum(Topic::Looks));
+        let proof = Row { labels: labels([UNPROVEN]), ..Row::others(Topic::Proof, counts) };
+        totals.extend([proof, Row::others(Topic::Urls, counts)]);
+        let takes = share(counts.requests, all.requests).max(share(counts.site_us, all.site_us));
+        let signature = Signature { takes: Some(takes), ..Signature::new(&totals, &usual, false) };
+        Self { from: days.0, to: now.min(days.1 + DAY), totals, signature }
+    }
+
     /// The swarm's requests, and those of them that were stopped. A challenge that was passed stopped
     /// nobody: it was a person's, or the page that followed counts in its place.
     pub fn swarm(&self) -> (u64, u64) {
@@ -74,7 +87,8 @@ impl Summary {
     pub fn new(bar_seconds: u64) -> Self {
         let timeline = Timeline { bar_seconds, bars: BTreeMap::new() };
         let (totals, usual) = (Totals::new(MAX_ROWS), Totals::new(MAX_ROWS));
-        Self { from: 0, to: 0, totals, timeline, sieges: Vec::new(), usual, studied: (0, 0) }
+        let (sieges, days) = Default::default();
+        Self { from: 0, to: 0, totals, timeline, sieges, usual, studied: (0, 0), days }
     }
 
     /// Adds a logged request. `second` never runs backwards.
@@ -118,6 +132,8 @@ impl Summary {
         self.studied = (second, if self.studied.0 == second { self.studied.1 + 1 } else { 1 });
         if self.studied.1 <= STUDIED {
             self.usual.add_traits(seen);
+            let day = self.days.entry(second - second % DAY);
+            day.or_insert_with(|| Totals::new(DAY_ROWS)).add_look(seen);
         }
     }
 
@@ -128,6 +144,13 @@ impl Summary {
             siege.signature = Signature::new(&siege.totals, &self.usual, false);
             siege.signature.is_told(siege.to - siege.from)
         });
+        self.add_fleets();
+    }
+
+    pub(super) fn add_fleets(&mut self) {
+        let fleets = Fleet::find(&self.days).into_iter().map(|it| Siege::of_fleet(it, self.to));
+        self.sieges.extend(fleets.filter(|it| it.to >= self.from && it.signature.rule.is_some()));
+        self.sieges.sort_by_key(|siege| siege.from);
     }
 
     fn keep_largest_sieges(&mut self) {
@@ -136,7 +159,8 @@ impl Summary {
         self.sieges
             .pop_if(|last| is_brief(last) || size(last) < MIN_SIEGE_REQUESTS || !last.has_swarm());
         if self.sieges.len() > MAX_SIEGES {
-            let smallest = (0..self.sieges.len()).min_by_key(|&index| size(&self.sieges[index]));
+            let worth = |siege: &Siege| (siege.signature.proven, size(siege));
+            let smallest = (0..self.sieges.len()).min_by_key(|&index| worth(&self.sieges[index]));
             self.sieges.remove(smallest.unwrap_or_default());
         }
     }

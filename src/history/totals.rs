@@ -333,6 +333,11 @@ impl Totals {
         }
     }
 
+    /// Adds rows by their labels, so not to those that were counted here.
+    pub fn extend(&mut self, rows: impl IntoIterator<Item = Row>) {
+        rows.into_iter().for_each(|row| self.insert(key((row.topic, &row.labels)), row));
+    }
+
     /// Moves another's rows here.
     pub fn take_from(&mut self, other: &mut Self) {
         other.lengths = Default::default();

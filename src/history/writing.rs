@@ -266,37 +266,94 @@ mod tests {
     use crate::engine::decide::Verdict;
     use crate::engine::shield::InSiege;
 
-    #[test]
-    fn excess_is_told_of_once_it_lasts_and_is_kept_apart_from_a_proven_swarm() {
-        let (mut store, mut admitted) = (Store::in_memory().unwrap(), Admitted::default());
-        let keep = Keep { totals: Duration::MAX, clients: Duration::MAX, bytes: u64::MAX };
-        let verdict = &Verdict::allowing(Class::Browser);
-        let seen = |agent: &'static str, siege| Observation {
-            verdict,
+    const FLEET: &str = "Mozilla/5.0 (Windows) Chrome/139";
+
+    fn with_seen<T>(agent: &str, siege: InSiege, then: impl FnOnce(&Observation) -> T) -> T {
+        then(&Observation {
+            verdict: &Verdict::allowing(Class::Browser),
             target: b"/",
             agent: agent.as_bytes(),
             bytes: 0,
-            site_time: Duration::ZERO,
+            site_time: Duration::from_millis(if agent == FLEET { 40 } else { 10 }),
             is_copy: false,
             page_time: None,
             siege,
             is_page_load: true,
             fate: None,
             is_shown_whole: false,
-        };
+        })
+    }
+
+    /// Writes so many page loads of each kind at this second.
+    fn write(store: &mut Store, second: u64, loads: &[(u64, &str, InSiege)]) {
+        let mut batch = Batch::new(second);
+        for &(count, agent, siege) in loads {
+            (0..count).for_each(|_| {
+                with_seen(agent, siege, |seen| {
+                    batch.totals.add(seen);
+                    match siege {
+                        InSiege::No => batch.usual.add_traits(seen),
+                        InSiege::Doubted => batch.unproven.add_in_siege(seen),
+                        _ => batch.siege.add_in_siege(seen),
+                    }
+                })
+            });
+        }
+        let keep = Keep { totals: Duration::MAX, clients: Duration::MAX, bytes: u64::MAX };
+        store.write(&batch, keep, &mut Admitted::default()).unwrap();
+    }
+
+    #[test]
+    fn a_fleet_that_takes_a_fifth_of_the_sites_time_is_told_of_for_weeks() {
+        let mut store = Store::in_memory().unwrap();
+        for day in 1..=30 {
+            let fleet = if day < 8 { 10 } else { 250 };
+            let people = if (15..18).contains(&day) { 12_000 } else { 4000 };
+            write(
+                &mut store,
+                day * DAY,
+                &[(people, "Mozilla/5.0 Firefox/140", InSiege::No), (fleet, FLEET, InSiege::No)],
+            );
+        }
+        let sieges = store.summary(HOUR, 30 * DAY + 2 * HOUR).unwrap().sieges;
+        let [siege] = &sieges[..] else { panic!("{}", sieges.len()) };
+        let signature = &siege.signature;
+        assert_eq!((siege.from, signature.proven, signature.takes), (8 * DAY, false, Some(0.2)));
+        assert_eq!(signature.traits[0].words, "Chrome 139 on Windows");
+    }
+
+    #[test]
+    fn a_history_that_begins_in_a_swarm_has_its_signature() {
+        let mut store = Store::in_memory().unwrap();
+        write(&mut store, DAY + 5000, &[(100, "Mozilla/5.0 Chrome/139", InSiege::No)]);
+        write(&mut store, DAY + 5030, &[(100, "Mozilla/5.0 Chrome/139", InSiege::Swarm)]);
+        let rule =
+            store.summary(HOUR, DAY + 5060).unwrap().sieges.remove(0).signature.rule.unwrap();
+        assert!(rule.toml.contains("\nagents = [\"Chrome/139\"]\n"), "{}", rule.toml);
+        assert_eq!(rule.meets_usual, None);
+    }
+
+    #[test]
+    fn larger_crowds_do_not_push_a_proven_siege_out() {
+        let mut store = Store::in_memory().unwrap();
+        write(&mut store, DAY, &[(60, FLEET, InSiege::Swarm)]);
+        for second in (0..60).flat_map(|crowd| (1..23).map(move |n| 100 + crowd * 800 + n * 30)) {
+            write(&mut store, DAY + second, &[(4, "", InSiege::Doubted)]);
+        }
+        let sieges = store.summary(DAY, 2 * DAY - HOUR).unwrap().sieges;
+        assert_eq!(Vec::from_iter(sieges.iter().map(|it| it.signature.proven)), [true]);
+    }
+
+    #[test]
+    fn excess_is_told_of_once_it_lasts_and_is_kept_apart_from_a_proven_swarm() {
+        let mut store = Store::in_memory().unwrap();
         for second in (0..1500).step_by(10) {
-            let mut batch = Batch::new(DAY + second);
-            let fleet = |siege| seen("Mozilla/5.0 (Windows) Chrome/139", siege);
-            batch.totals.add(&fleet(InSiege::No));
-            batch.usual.add_traits(&seen("Mozilla/5.0 Firefox/140", InSiege::No));
-            for _ in 0..10 {
-                match second {
-                    200..300 | 400..1100 => batch.unproven.add_in_siege(&fleet(InSiege::Doubted)),
-                    1100..1200 => batch.siege.add_in_siege(&fleet(InSiege::Swarm)),
-                    _ => {}
-                }
-            }
-            store.write(&batch, keep, &mut admitted).unwrap();
+            let fleet = match second {
+                200..300 | 400..1100 => (10, FLEET, InSiege::Doubted),
+                1100..1200 => (10, FLEET, InSiege::Swarm),
+                _ => (0, FLEET, InSiege::No),
+            };
+            write(&mut store, DAY + second, &[(1, "Mozilla/5.0 Firefox/140", InSiege::No), fleet]);
         }
         let sieges = store.summary(HOUR, DAY + 1500).unwrap().sieges;
         let starts: Vec<_> = sieges.iter().map(|it| (it.from - DAY, it.signature.proven)).collect();

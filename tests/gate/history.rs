@@ -160,6 +160,20 @@ fn stored_with_schema_1(folder: &Folder, days: i64, decisions: i64) -> rusqlite:
 }
 
 #[tokio::test]
+async fn the_reports_chart_draws_today_at_the_end_of_its_span() {
+    let gate = start("").await;
+    visit(gate.address, 3).await;
+    let folder = gate.stop();
+    folder.crawlgate(&["report", "--since", "7d", "--html", "week.html"]);
+    let page = folder.read("week.html");
+    let number = |after: &str| -> f64 {
+        page.split_once(after).unwrap().1.split(' ').next().unwrap().parse().unwrap()
+    };
+    let place = number("<rect class=allow x=") / number("class=chart viewBox=\"0 0 ");
+    assert!((6.0 / 7.0..1.0).contains(&place), "{place}");
+}
+
+#[tokio::test]
 async fn schema_1_opens_whole_within_its_retention_and_size_and_a_later_one_is_left_alone() {
     let folder = start("history = { keep = '30d', megabytes = 1 }").await.stop();
     stored_with_schema_1(&folder, 100, 10_000);

@@ -9,9 +9,10 @@ const SECONDS: u32 = 3600;
 
 fn line(second: u32, visitor: u32, target: &str, agent: &str) -> String {
     let [_, a, b, c] = visitor.to_be_bytes();
-    let (minute, second) = (second / 60, second % 60);
+    let time = jiff::Timestamp::from_second(1_772_359_200 + i64::from(second)).unwrap();
+    let time = time.strftime("%d/%b/%Y:%T");
     format!(
-        "{}.{c}.{b}.1 - - [01/Mar/2026:10:{minute:02}:{second:02} +0000] \"GET {target} HTTP/1.1\" 200 9 \"-\" \"{agent}\"\n",
+        "{}.{c}.{b}.1 - - [{time} +0000] \"GET {target} HTTP/1.1\" 200 9 \"-\" \"{agent}\"\n",
         11 + a
     )
 }
@@ -35,6 +36,10 @@ fn sieges(start: u32, visit: impl Fn(u32, u32) -> String) -> Vec<Value> {
             log.extend((0..10).map(|n| visit(second, SECONDS + second * 10 + n)));
         }
     }
+    replay(log)
+}
+
+fn replay(log: String) -> Vec<Value> {
     let ran = Folder::with(&[]).crawlgate_reading(log, &["replay", "--json", "-"]);
     let report: Value = serde_json::from_str(&ran.out).unwrap_or_else(|_| panic!("{}", ran.err));
     report["sieges"].as_array().unwrap().clone()
@@ -102,4 +107,77 @@ fn a_crowd_is_no_swarm_though_the_log_has_no_parts() {
         sieges(1200, |second, n| line(second, n, "/news/hit", &person(n))),
         [] as [Value; 0]
     );
+}
+
+/// Ten days with a reader a minute, whose browser is given by the day and a number below 20.
+fn days(agent: impl Fn(u32, u32) -> String) -> Vec<Value> {
+    let visit = |n: u32| {
+        let agent = agent((n + 600) / 1440, n % 20);
+        line(n * 60, n, &post(n / 20), &agent) + &line(n * 60, n, "/style.css", &agent)
+    };
+    replay((0..14_400).map(visit).collect())
+}
+
+fn chrome(version: u32) -> String {
+    SWARM.replace("139", &version.to_string())
+}
+
+#[test]
+fn a_fleet_within_the_usual_traffic_is_told_of() {
+    let sieges = days(|day, n| match n {
+        0..4 if day >= 5 => chrome(139),
+        0..12 => chrome(145),
+        _ => person(n),
+    });
+    assert_is_the_swarm(&sieges, false);
+    assert_eq!(
+        (&sieges[0]["from"], &sieges[0]["takes"]),
+        (&json!("2026-03-06T00:00:00Z"), &json!(0.2))
+    );
+}
+
+#[test]
+fn a_new_version_is_no_fleet_though_it_comes_as_a_weekend_ends() {
+    let sieges = days(|day, n| match n {
+        0..12 if day >= 5 && n < (day - 4) * 4 => chrome(146),
+        0..7 => chrome(145),
+        7..12 if !(3..5).contains(&day) => chrome(145),
+        _ => person(n),
+    });
+    assert_eq!(sieges, [] as [Value; 0]);
+}
+
+#[test]
+fn the_rule_for_a_browser_without_a_system_spares_that_browser_on_a_system() {
+    let bare = SWARM.replace("Windows NT 10.0; Win64; x64", "Linux");
+    let sieges = sieges(1200, |second, n| line(second, n, &post(n), &bare));
+    let folder = Folder::with(&[]);
+    folder.crawlgate(&["init"]);
+    folder.write(
+        "blocklist.toml",
+        folder.read("blocklist.toml") + sieges[0]["rule"]["toml"].as_str().unwrap(),
+    );
+    for (agent, action) in [(&*bare, "challenge"), (SWARM, "allow")] {
+        let ran = folder.crawlgate(&[
+            "explain",
+            "--offline",
+            "--json",
+            "--ua",
+            agent,
+            "-H",
+            "Accept: text/html",
+            "/posts/1",
+        ]);
+        assert_has(&(ran.out + &ran.err), &[&format!("\"action\":\"{action}\"")]);
+    }
+}
+
+#[test]
+fn a_new_version_is_no_fleet_though_other_browsers_filled_the_week_before() {
+    let sieges = days(|day, n| match n {
+        0..9 if day >= 7 => chrome(146),
+        0..9 if day < 2 || n < 2 => chrome(145),
+        _ => person(n),
+    });
+    assert_eq!(sieges, [] as [Value; 0]);
 }

@@ -9,7 +9,7 @@
  *   wait_ms?: ?number, estimated?: boolean}} People
  * @typedef {{name: string, state: "calm" | "busy" | "siege" | "down"}} Shield
  * @typedef {{requests: number} & Record<"url" | "network" | "ua", string>} Part
- * @typedef {{from: string, to: string, requests: number, stopped: number, observed: number, proven: boolean, people: ?People,
+ * @typedef {{from: string, to: string, requests: number, stopped: number, observed: number, proven: boolean, takes: ?number, people: ?People,
  *   signature: {trait: string, share: number, usual: ?number}[], rule: ?{toml: string, meets_usual: ?number},
  *   urls: Part[], networks: Part[], agents: Part[]}} Siege
  */
@@ -77,7 +77,7 @@ function drawState({ shields, modes, people_now: people }) {
 const unfolded = new Map();
 
 /** @type {(siege: Siege, at: number) => HTMLElement} */
-function describeSiege({ from, to, requests, stopped, observed, proven, people, signature, rule, urls, networks, agents }, at) {
+function describeSiege({ from, to, requests, stopped, observed, proven, takes, people, signature, rule, urls, networks, agents }, at) {
   /** @type {(title: string, label: "url" | "network" | "ua", parts: Part[]) => HTMLElement[]} */
   const list = (title, label, parts) => {
     // The parts also count people who were taken for the swarm until they passed.
@@ -85,7 +85,8 @@ function describeSiege({ from, to, requests, stopped, observed, proven, people, 
     const telling = parts.filter((part) => part.requests >= TELLING * whole && part[label] !== "(others)");
     return telling.length ? [table(null, [`${title}.long`, "Share.number"], telling.map((part) => [part[label], percent(part.requests, whole)]))] : [];
   };
-  const done = observed ? `${count(observed)} would have been stopped, in observe mode`
+  const done = takes ? `let through, and ${percent(takes, 1)} of what browsers take of the site`
+    : observed ? `${count(observed)} would have been stopped, in observe mode`
     : `${percent(stopped, requests)} stopped, ${count(requests - stopped)} let through`;
   const summary = element(
     "summary", "", element("b", "", `${dateTime(from)}, for ${duration(Date.parse(to) - Date.parse(from))}`),

@@ -1,6 +1,6 @@
 //! A report's findings as tables, for the terminal and the page alike.
 
-use indicatif::{DecimalBytes, HumanCount};
+use indicatif::{DecimalBytes, HumanCount, HumanDuration};
 
 use super::findings::{Report, Row, SiegeFindings, percent};
 use crate::events::people::People;
@@ -146,7 +146,7 @@ fn groups(title: &'static str, empty: &str, rows: &[Row], figures: &[Figure]) ->
 }
 
 fn sieges(sieges: &[SiegeFindings]) -> Table {
-    let numbers = ["seconds", "requests", "stopped", "people's p95"].map(|name| (name, true));
+    let numbers = ["lasted", "requests", "stopped", "people's p95"].map(|name| (name, true));
     let texts = ["proven", "target", "largest network", "people's page loads (estimate)"]
         .map(|name| (name, false));
     let cells = |siege: &SiegeFindings| {
@@ -157,11 +157,15 @@ fn sieges(sieges: &[SiegeFindings]) -> Table {
         };
         vec![
             format!("{:.0}", siege.from),
-            (siege.to.as_second() - siege.from.as_second()).to_string(),
+            HumanDuration(siege.to.duration_since(siege.from).unsigned_abs()).to_string(),
             count(siege.requests),
             count(siege.stopped),
             siege.people_wait_p95_ms.map_or(String::new(), |wait| format!("{wait} ms")),
-            if siege.signature.proven { "yes" } else { "no" }.to_owned(),
+            match (siege.signature.proven, siege.signature.takes) {
+                (true, _) => "yes".to_owned(),
+                (_, Some(share)) => format!("no; takes {}", percent(share)),
+                _ => "no".to_owned(),
+            },
             first(&siege.urls).unwrap_or_default(),
             first(&siege.networks).unwrap_or_default(),
             siege.people.as_ref().map(fates).unwrap_or_default(),

@@ -1,5 +1,6 @@
 //! What sets a siege's requests apart from the usual page loads, and a rule that challenges them.
 
+mod fleet;
 mod traits;
 
 use std::hash::BuildHasher;
@@ -7,6 +8,7 @@ use std::hash::BuildHasher;
 use foldhash::fast::FixedState;
 use serde::Serialize;
 
+pub use self::fleet::{Days, Fleet};
 use super::observation::Observation;
 use super::totals::{OTHERS, Topic, Totals, labels};
 use crate::engine::challenge::{Step, Strength};
@@ -31,6 +33,8 @@ const NEARLY_ALL: f64 = 0.95;
 #[derive(Clone, Default, Serialize)]
 pub struct Signature {
     pub proven: bool,
+    /// A fleet's share of all page loads, or of their site time if that is more.
+    pub takes: Option<f64>,
     #[serde(rename = "signature")]
     pub traits: Vec<Trait>,
     pub rule: Option<Rule>,
@@ -54,11 +58,19 @@ pub struct Rule {
     pub meets_usual: Option<f64>,
 }
 
+pub fn share(part: u64, whole: u64) -> f64 {
+    (1e3 * part as f64 / whole.max(1) as f64).round() / 1e3
+}
+
 impl Totals {
-    /// Notes a usual page load, or one of a swarm's requests.
-    pub fn add_traits(&mut self, seen: &Observation) {
+    pub fn add_look(&mut self, seen: &Observation) {
         let agent = traits::agent(seen.agent);
         self.count(seen, Topic::Looks, &agent, || labels([&*agent]));
+    }
+
+    /// Notes a usual page load, or one of a swarm's requests.
+    pub fn add_traits(&mut self, seen: &Observation) {
+        self.add_look(seen);
         for path in traits::paths(seen.target) {
             self.count(seen, Topic::Paths, &path, || labels([&*path]));
         }
@@ -88,7 +100,6 @@ impl Signature {
     /// `was_tried` is false for a log, which cannot show what a swarm would solve.
     pub fn new(swarm: &Totals, usual: &Totals, was_tried: bool) -> Self {
         let [all, all_usual] = [swarm, usual].map(|totals| totals.sum(Topic::Looks).requests);
-        let share = |part: u64, whole: u64| (1e3 * part as f64 / whole as f64).round() / 1e3;
         let unusual = |topic, least, words: fn(&str) -> String| {
             let rows = swarm.top(topic, |counts| counts.requests).into_iter();
             let rows = rows.filter(|row| !matches!(&*row.labels[0], "" | OTHERS));
@@ -124,7 +135,7 @@ impl Signature {
         // A challenge lets programs pass.
         conditions.retain(|(_, traits)| covers(traits) >= widest && 2 * proof("program") < all);
         let rule = (!conditions.is_empty()).then(|| Rule::new(&conditions, strength));
-        Self { proven, traits: [agents, paths].concat(), rule }
+        Self { proven, takes: None, traits: [agents, paths].concat(), rule }
     }
 
     /// Whether a siege of so many seconds is worth the owner's attention.
@@ -141,7 +152,15 @@ impl Rule {
             patterns.sort_unstable();
             format!("{key} = {}\n", toml::Value::from(patterns))
         };
-        let lines: String = conditions.iter().map(line).collect();
+        let mut lines: String = conditions.iter().map(line).collect();
+        let agents = conditions.iter().filter(|it| it.0 == "agents").flat_map(|it| it.1);
+        let mut spared: Vec<_> =
+            agents.clone().flat_map(|one| traits::on_systems(&one.pattern)).collect();
+        spared.retain(|pattern| agents.clone().all(|one| one.pattern != *pattern));
+        spared.sort_unstable();
+        if !spared.is_empty() {
+            lines += &format!("unless = {{ agents = {} }}\n", toml::Value::from(spared));
+        }
         let keys = format!(
             "classes = [\"browser\"]\n{lines}action = \"challenge\"\nstrength = \"{strength}\"\n"
         );

@@ -42,6 +42,18 @@ pub fn agent(agent: &[u8]) -> CompactString {
     browser.unwrap_or_else(|| name.filter(is_name).unwrap_or_default().into())
 }
 
+/// Whether the first pattern is the second, or an older version of it.
+pub fn may_update(from: &str, to: &str) -> bool {
+    let [from, to] = [from, to].map(|pattern| pattern.split_once('/').unwrap_or((pattern, "")));
+    from.0 == to.0 && from.1.parse::<u16>().ok() <= to.1.parse().ok()
+}
+
+/// What a browser's pattern that names no system matches too, but was counted apart from it.
+pub fn on_systems(pattern: &str) -> impl Iterator<Item = String> {
+    let systems = SYSTEMS.iter().filter(|_| pattern.contains('/') && !pattern.contains('*'));
+    systems.map(move |(system, _)| format!("{system}*{pattern}"))
+}
+
 pub fn agent_in_words(pattern: &str) -> String {
     let name = |names: &[(&str, &'static str)], word| {
         names.iter().find(|name| name.0 == word).map_or("", |name| name.1)
