@@ -49,9 +49,11 @@ impl Fleet {
                 fleets.push(Self { days: (time, time), own: empty(), all: empty(), usual });
                 is_open = true;
             }
-            // A passing crowd hides a fleet, which must not become the usual meanwhile.
-            let is_recent = |last: &Self| days.range(last.days.1..time).count() <= USUAL_DAYS;
-            if is_open && is_crowd && pool.is_none() && fleets.last().is_some_and(is_recent) {
+            // A fleet may pause, or a crowd may hide it. It must not become the usual meanwhile.
+            let may_return = |&Self { days: (first, last), .. }: &Self| {
+                last > first && days.range(last..time).count() <= USUAL_DAYS
+            };
+            if pool.is_none() && fleets.last().is_some_and(may_return) {
                 continue;
             }
             is_open &= pool.is_some();
