@@ -17,6 +17,8 @@ use axum::routing::{get, post};
 use http::{HeaderValue, Response, StatusCode, header};
 use serde::{Deserialize, Serialize};
 
+#[cfg(feature = "cli")]
+pub use self::past::sought;
 use crate::engine::policy::{Kind, Mode, Subject};
 use crate::events::stats::Stats;
 use crate::gate::Gate;
@@ -131,14 +133,15 @@ fn parameter(RawQuery(query): &RawQuery, name: &str) -> String {
 /// A search's words, without the punctuation that a paste brings along.
 fn words(text: &str) -> impl Iterator<Item = &str> {
     let is_stray = |letter: char| !letter.is_alphanumeric() && letter != ':';
-    text.split_whitespace().map(move |word| word.trim_matches(is_stray))
+    let is_gap = |letter: char| letter.is_whitespace() || "=\",;[]".contains(letter);
+    text.split(is_gap).map(move |word| word.trim_matches(is_stray))
 }
 
-/// The first address in a search. It may have a port.
+/// The first address in a search. It may have a label, a port or a prefix length.
 fn address_in(text: &str) -> Option<IpAddr> {
-    words(text).find_map(|word| {
-        let before_port = word.rsplit_once(':').map_or(word, |(host, _)| host);
-        word.parse().or_else(|_| before_port.trim_end_matches(']').parse()).ok()
+    words(text).filter_map(|word| word.split('/').next()).find_map(|word| {
+        let whole = [word, word.strip_suffix(':').unwrap_or(word)];
+        whole.into_iter().chain(word.split(':')).find_map(|part| part.parse().ok())
     })
 }
 

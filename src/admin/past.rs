@@ -30,9 +30,7 @@ pub async fn period(State(gate): State<Gate>, query: RawQuery) -> Response<Body>
 /// `/api/find?text=REFERENCE_OR_ADDRESS`
 pub async fn find(State(gate): State<Gate>, query: RawQuery) -> Response<Body> {
     let text = parameter(&query, "text");
-    let address = address_in(&text);
-    let reference = words(&text).filter(|word| word.parse::<Reference>().is_ok()).last();
-    let sought = address.map_or_else(|| reference.unwrap_or(&text).to_owned(), |it| it.to_string());
+    let (address, sought) = (address_in(&text), sought(&text));
     match read(gate, move |store| store.find(&sought, clock::now())).await {
         Ok(Some(finding)) => {
             let mut answer = json!(finding);
@@ -45,6 +43,15 @@ pub async fn find(State(gate): State<Gate>, query: RawQuery) -> Response<Body> {
         ),
         Err((status, text)) => respond::plain(status, &text),
     }
+}
+
+/// The address or reference in pasted text. A word such as "notification" also reads as a reference.
+pub fn sought(text: &str) -> String {
+    let parts = words(text).flat_map(|word| word.split(':'));
+    let reference = parts.filter(|word| word.parse::<Reference>().is_ok()).max_by_key(|word| {
+        (word.contains(|letter: char| letter.is_ascii_digit()), !word.contains(char::is_lowercase))
+    });
+    address_in(text).map_or_else(|| reference.unwrap_or(text).to_owned(), |it| it.to_string())
 }
 
 async fn read<T: Send + 'static>(

@@ -6,9 +6,9 @@ use std::process::ExitCode;
 use clap::Args;
 
 use super::{CommandResult, ConfigFile};
-use crate::clock;
 use crate::events::printable;
 use crate::history::Decision;
+use crate::{admin, clock};
 
 const FIELDS: [&str; 14] = [
     "reference",
@@ -41,7 +41,7 @@ pub struct Options {
 
 pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
     let store = super::open_history(&options.file.load_options().settings()?)?;
-    let finding = store.find(&options.asked, clock::now())?.ok_or_else(|| {
+    let finding = store.find(&admin::sought(&options.asked), clock::now())?.ok_or_else(|| {
         format!(
             "{:?} is neither a reference, which has 12 letters and digits, nor an address",
             options.asked

@@ -80,7 +80,7 @@ async fn a_mounted_dashboard_counts_with_bounded_labels_and_unbans() {
         assert_has(&found, &[r#""address":"203.0.113.9""#, "probes"]);
     }
     for (search, count) in
-        [("", 1), ("0.113", 1), ("%22Probes%22", 1), ("203.0.113.9,", 1), ("203.0.114.1", 0)]
+        [("", 1), ("0.113", 1), ("%22Probes%22", 1), ("203.0.113.9/32,", 1), ("203.0.114.1", 0)]
     {
         let found = local(&format!("/gate/api/overview?ban={search}")).to(&app).await.text;
         assert_has(&found, &[&format!(r#""ban_count":{count},"#)]);

@@ -54,7 +54,15 @@ async fn a_refused_person_gets_a_page_whose_reference_leads_to_the_line_that_let
     );
     let why = folder.crawlgate(&["why", &reference.to_lowercase()]);
     assert_has(&why.out, &["198.51.100.7", "[block] ips", "path       /a\n"]);
-    assert_eq!(folder.crawlgate(&["why", "198.51.100.7"]).out, why.out);
+    for pasted in [
+        "198.51.100.7",
+        "Chrome/139.0.0.0 client=198.51.100.7",
+        "IP:198.51.100.7:4711.",
+        &format!("Reference:{reference}, says the notification."),
+        &format!("\"reference\":\"{reference}\","),
+    ] {
+        assert_eq!(folder.crawlgate(&["why", pasted]).out, why.out, "{pasted}");
+    }
     assert_eq!(
         (folder.crawlgate(&["why", "192.0.2.200"]).code, folder.crawlgate(&["why", "?"]).code),
         (1, 2)

@@ -48,6 +48,9 @@ async fn the_dashboard_updates_filters_explains_and_unbans() {
     fill(&browser, "ask-ip", "nonsense").await;
     region_shows(&browser, "answer", "\"nonsense\" is not an IP address").await;
     fill(&browser, "ask-ip", "203.0.113.200,").await;
+    fill(&browser, "ask-method", "a b").await;
+    region_shows(&browser, "answer", "is not a method").await;
+    assert_eq!(browser.text().await.matches("Bad Request").count(), 0);
     fill(&browser, "ask-method", "post").await;
     region_shows(&browser, "answer", "POST http://").await;
     fill(&browser, "ask-method", "GET").await;
@@ -230,7 +233,8 @@ async fn the_owners_three_questions_are_answered_after_a_siege_and_a_restart() {
     let folder = gate.stop();
     region_shows(&browser, "state", "Not answering").await;
 
-    folder.write("crawlgate.toml", format!("mode = 'observe'\n{config}"));
+    let probes = "[[rule]]\nname = 'probes'\npaths = ['/.env']\nban = '1h'";
+    folder.write("crawlgate.toml", format!("mode = 'observe'\n{config}\n{probes}"));
     folder.write("robots.txt", format!("# A new first line\n{PRIVATE}"));
     let gate = Sidecar::serve(folder);
     open_dashboard(&browser, &gate).await;
@@ -258,7 +262,9 @@ async fn the_owners_three_questions_are_answered_after_a_siege_and_a_restart() {
     browser.eval("document.querySelector('#crawlers th button').click()").await;
     assert_eq!(browser.eval(first).await, "AhrefsBot");
 
+    get(CURL, "/.env").from("198.19.0.9").via(gate.address).await;
     for (asked, answer) in [
+        ("198.19.0.9", "would be banned until"),
         ("198.19.0.8", "[block] classes"),
         ("nonsense", "Give a reference"),
         (refusal.header("crawlgate-reference"), "except = [\"AhrefsBot\"]"),

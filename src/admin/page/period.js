@@ -107,7 +107,7 @@ function drawCosts({ who, urls, clients, crawlers, violations }) {
     "urls", ["Kind of URL.long", ...costs], urls.map((row) => [[row.url, small(row.who)], time(row), counted(row.requests)]),
   )]);
   show("clients", [clients, whole], () => [table(
-    "clients", ["Client.long", ...costs], clients.map((row) => [[row.address, small(row.client)], time(row), counted(row.requests)]),
+    "clients", ["Client.long", ...costs], clients.map((row) => [row.address ? [row.address, small(row.client)] : row.client, time(row), counted(row.requests)]),
   )]);
   show("crawlers", [crawlers, violations, whole], () => [table(
     "crawlers", ["Name.long", "Class.wide", ...costs, "Refused.number", "Verified.number wide", "Impostors.number wide"],

@@ -45,10 +45,11 @@ function describeDecision(decision) {
 
 /** A button that lifts the bans on this address, if it has any. @type {(address: string) => Promise<Child[]>} */
 async function offerUnban(address) {
-  /** @type {{bans: {rule: string, until: string}[]}} */
-  const { bans: [ban] } = await api(`overview?ban=${encodeURIComponent(address)}`);
-  if (!ban) return [];
-  const text = element("span", "", `${address} is banned until ${dateTime(ban.until)}, by ${ban.rule}.`);
+  /** @type {{bans: {subject: {kind: string, mode: string}, rule: string, until: string}[]}} */
+  const { bans } = await api(`overview?ban=${encodeURIComponent(address)}`);
+  if (!bans.length) return [];
+  const text = element("span", "", bans.map(({ subject: { kind, mode }, rule, until }) =>
+    `${address} ${mode === "observe" ? "would be" : "is"} ${kind === "ban" ? "banned" : "marked"} until ${dateTime(until)}, by ${rule}.`).join(" "));
   const lift = button("Unban", `Lift the ban on ${address}`, async () => {
     text.textContent = await api("unban", { address }).then(() => `${address} is no longer banned.`, (error) => error.message);
   });

@@ -132,6 +132,6 @@ async function api(path, body) {
   // A proxy in front may answer with a page of its own.
   const isOurs = response.headers.get("content-type")?.startsWith(response.ok ? "application/json" : "text/plain");
   if (isOurs && response.ok) return response.json();
-  const text = (isOurs && (await response.text()).trim()) || `Something other than the gate answered, with status ${response.status}`;
+  const text = (isOurs && (await response.text()).replace(/^\d{3} .*\n/, "").trim()) || `Something other than the gate answered, with status ${response.status}`;
   throw new Error(text[0].toUpperCase() + text.slice(1).replace(/\.?$/, "."));
 }
