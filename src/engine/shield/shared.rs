@@ -17,6 +17,7 @@ pub struct SharedShield {
     /// Made on first use, since a configuration may name a thousand upstreams.
     shield: OnceLock<Box<Mutex<Shield>>>,
     is_troubled: AtomicBool,
+    is_under_siege: AtomicBool,
     has_excess: AtomicBool,
     /// Microseconds of work that copies have saved, of which the shield has not heard yet.
     saved: AtomicU64,
@@ -45,9 +46,11 @@ impl SharedShield {
         if self.saved.load(Relaxed) > 0 {
             shield.note_saved(Duration::from_micros(self.saved.swap(0, Relaxed)).as_secs_f64());
         }
-        for (flag, is_set) in
-            [(&self.is_troubled, shield.is_troubled()), (&self.has_excess, shield.has_excess())]
-        {
+        for (flag, is_set) in [
+            (&self.is_troubled, shield.is_troubled()),
+            (&self.is_under_siege, shield.is_under_siege()),
+            (&self.has_excess, shield.has_excess()),
+        ] {
             if flag.load(Relaxed) != is_set {
                 flag.store(is_set, Relaxed);
             }
@@ -65,7 +68,7 @@ impl SharedShield {
     }
 
     pub fn is_under_siege(&self) -> bool {
-        self.is_troubled() && self.with(|shield| shield.is_under_siege())
+        self.is_under_siege.load(Relaxed)
     }
 
     pub fn is_used(&self) -> bool {
