@@ -25,8 +25,6 @@ const SHARDS: usize = 8;
 /// While the store fails, this many minutes stay apart, and this many decisions wait.
 const MAX_UNWRITTEN: (usize, usize) = (15, 10_000);
 const MAX_BYTES_IN_MEMORY: u64 = 8 << 20;
-/// How long requests in doubt wait for a swarm to be proven. One that solves challenges takes about ten.
-const DOUBT_SECONDS: u64 = 15;
 const PRUNE_SECONDS: u64 = 600;
 
 /// One thread's batch, so that threads do not fight over cache lines.
@@ -153,7 +151,7 @@ impl History {
 
     /// The same, by another clock. It is read under the writer's lock, so batches keep their order.
     pub fn flush_at(&self, now: impl FnOnce() -> Moment) {
-        self.write_out(now, DOUBT_SECONDS);
+        self.write_out(now, InSiege::DOUBT_SECONDS);
     }
 
     fn write_out(&self, now: impl FnOnce() -> Moment, doubt_seconds: u64) {

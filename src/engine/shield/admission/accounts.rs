@@ -1,8 +1,9 @@
 //! Whose a request was, and what work it made. This is for the owner's figures, and decides nothing.
 
 use super::super::past::Past;
-use super::super::rate::{CLEARLY, Demand, NOTICEABLE, Rate, Tick};
+use super::super::rate::{CLEARLY, Demand, MANY, NOTICEABLE, Rate, Tick};
 use super::super::trials::Audience;
+use super::super::usual::SWARM_LIKE;
 use super::Shield;
 use super::admit::{Judgement, LONG};
 use crate::engine::time::Moment;
@@ -11,6 +12,8 @@ use crate::engine::time::Moment;
 const UNSEEN_COST: f64 = NOTICEABLE / 3.0;
 /// Times its cost that an answer takes before it counts as hung, if that is also long.
 const HUNG: f64 = 10.0;
+/// Looks clear no stranger once this share of a swarm looks usual. Of most swarms, next to none does.
+const ALIKE: f64 = 0.1;
 
 /// A request's part in a siege. It is an estimate, since a swarm does not name its members.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -26,16 +29,21 @@ pub enum InSiege {
 }
 
 impl InSiege {
+    /// How long requests in doubt wait for a swarm to be proven. One that solves challenges takes about ten.
+    pub const DOUBT_SECONDS: u64 = 15;
+
     pub fn is_proven(self) -> bool {
         !matches!(self, Self::No | Self::Doubted)
     }
 }
 
-/// Browsers that the owner's rules stop before the shield, and those that pass a challenge.
 #[derive(Debug, Default)]
 pub struct Stopped {
+    /// Browsers that the owner's rules stop before the shield, and those that pass a challenge.
     requests: Demand,
     passes: Rate,
+    /// Of those that the shield stops as a swarm, the share that looks usual.
+    alike: f64,
 }
 
 impl Stopped {
@@ -46,23 +54,34 @@ impl Stopped {
 }
 
 impl Shield {
-    pub(super) fn attribute(&self, judged: &mut Judgement) -> InSiege {
+    pub(super) fn attribute(&mut self, judged: &mut Judgement) -> InSiege {
         let (audience, now) = (judged.audience, self.now);
         let (case, was_swarm) = (self.trials.of(audience), judged.past.is_swarm);
-        // A swarm also fills the usual's headroom, with pages that nobody reads.
-        let is_unread = judged.features.is_some_and(|features| !features.is_read_before);
-        let is_odd = judged.is_excess || (is_unread && judged.score < 0.0);
         let is_surge = !self.is_warming() && self.usual[audience as usize].is_surge();
         let is_siege = self.is_under_siege();
+        if judged.is_swarm {
+            self.stopped.alike += (f64::from(judged.score >= 0.0) - self.stopped.alike) / MANY;
+        }
+        // A swarm also fills the usual's headroom, with pages that nobody reads.
+        let is_unread = judged.features.is_some_and(|features| !features.is_read_before);
+        let is_odd = match audience {
+            _ if !is_surge => is_unread && judged.score < if was_swarm { 0.0 } else { SWARM_LIKE },
+            // A person who reads on also comes to such pages.
+            _ if judged.past.has_page_open() && !was_swarm => false,
+            Audience::Strangers if is_siege && self.stopped.alike > ALIKE => true,
+            _ => is_unread && judged.score < 0.0,
+        };
+        let is_other = is_siege && case.strength().is_none();
         let has_passed = case.proves(judged.arrival.pass, now);
         let is_swarm = match judged.features {
             _ if judged.is_swarm => true,
             _ if !judged.is_page && (judged.past.has_page_open() || was_swarm) => was_swarm,
             None => false,
-            Some(_) if has_passed || !is_surge => false,
+            Some(_) if has_passed || !(is_surge || is_siege) => false,
             Some(_) if !judged.is_page => !is_siege && judged.note.signs.is_some(),
-            Some(_) if self.crawl.is_proven(now) && case.strength().is_none() => false,
-            Some(_) => is_odd,
+            // What is proven of a crawl, or of the other audience, says nothing of this one's excess.
+            Some(_) if is_other && (is_surge || self.crawl.is_proven(now)) => false,
+            Some(_) => is_odd || (is_surge && judged.is_excess),
         };
         if judged.is_page {
             judged.past.is_swarm = is_swarm;
@@ -79,7 +98,7 @@ impl Shield {
 
     /// Whether rules stop far more browsers than the site has strangers, and most of them never pass.
     fn is_flood(&self) -> bool {
-        let Stopped { requests, passes } = &self.stopped;
+        let Stopped { requests, passes, .. } = &self.stopped;
         let usual = || self.usual[Audience::Strangers as usize].requests() * UNSEEN_COST;
         requests.is_noticeable()
             && !self.is_warming()

@@ -1,5 +1,8 @@
 //! What a run is judged by.
 
+use super::clock::now;
+use crate::engine::shield::admission::InSiege;
+
 /// Each is a share.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Figure {
@@ -63,16 +66,23 @@ pub struct Score {
     pub work: [Account; 2],
 }
 
-/// The swarm's and everyone's.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Account(f64, f64);
+/// The swarm's, everyone's, and the times and amounts of what is in doubt.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Account(f64, f64, Vec<(f64, f64)>);
 
 impl Account {
-    pub fn add(&mut self, is_swarm: bool, amount: f64) {
-        *self = Self(self.0 + f64::from(is_swarm) * amount, self.1 + amount);
+    /// As in the history, a proof makes the latest doubts the swarm's.
+    pub fn add(&mut self, siege: InSiege, amount: f64) {
+        self.0 += f64::from(siege == InSiege::Swarm) * amount;
+        self.1 += amount;
+        self.2.extend((siege == InSiege::Doubted).then(|| (now(), amount)));
+        if siege.is_proven() {
+            let since = now() - InSiege::DOUBT_SECONDS as f64;
+            self.0 += self.2.drain(..).filter(|it| it.0 > since).map(|it| it.1).sum::<f64>();
+        }
     }
 
-    fn share(self) -> f64 {
+    fn share(&self) -> f64 {
         self.0 / self.1.max(f64::MIN_POSITIVE)
     }
 }
@@ -89,10 +99,10 @@ impl Score {
 
     /// Zero if there was nothing to count, so that a lower bound is never met by default.
     pub fn share(&self, figure: Figure) -> f64 {
-        let error = |[told, truth]: [Account; 2]| ((told.share() - truth.share()).abs(), 1.0);
+        let error = |[told, truth]: &[Account; 2]| ((told.share() - truth.share()).abs(), 1.0);
         let (part, whole) = match figure {
-            Figure::Miscount => error(self.requests),
-            Figure::Mistime => error(self.work),
+            Figure::Miscount => error(&self.requests),
+            Figure::Mistime => error(&self.work),
             Figure::Work => (self.work[0].1, self.work[1].1),
             _ => self.sums[figure as usize],
         };

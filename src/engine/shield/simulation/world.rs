@@ -185,7 +185,7 @@ impl World {
         if self.setting.front == Front::DropsQueries {
             request.target = request.target.split('?').next().unwrap();
         }
-        let (mut place, mut told) = (None, (false, 0.0));
+        let (mut place, mut told) = (None, (InSiege::No, 0.0));
         if let Some(gate) = self.any_gate() {
             let arrived = now();
             let entered = self.enter(gate, client, &request, &mut told).await;
@@ -222,20 +222,19 @@ impl World {
         reply
     }
 
-    fn note_work(&self, account: usize, is_swarm: bool, seconds: f64) {
+    fn note_work(&self, account: usize, siege: InSiege, seconds: f64) {
         if self.is_scoring() {
-            self.score.borrow_mut().work[account].add(is_swarm, seconds);
+            self.score.borrow_mut().work[account].add(siege, seconds);
         }
     }
 
-    /// The request's place at the site, if the shield keeps one. `told` gets whether the shield puts
-    /// it down to a swarm, and its cost.
+    /// The request's place at the site, if the shield keeps one. `told` gets its part in a siege and its cost.
     async fn enter(
         &self,
         gate: &RefCell<Gate>,
         client: &Client,
         request: &Request<'_>,
-        told: &mut (bool, f64),
+        told: &mut (InSiege, f64),
     ) -> Result<Option<usize>, Reply> {
         let deadline = now() + PATIENCE;
         let arrival = Arrival {
@@ -260,11 +259,11 @@ impl World {
             let Gate { shield, pasts } = &mut *gate.borrow_mut();
             shield.admit(&arrival, pasts.entry(arrival.visitor).or_default(), moment())
         };
-        *told = (admission.siege == InSiege::Swarm, admission.cost);
+        *told = (admission.siege, admission.cost);
         if self.is_scoring() {
             let [as_told, in_truth] = &mut self.score.borrow_mut().requests;
             as_told.add(told.0, 1.0);
-            in_truth.add(client.is_bot, 1.0);
+            in_truth.add(truth(client.is_bot), 1.0);
         }
         let refused = |refusal: Refusal| {
             Reply::Refused(refusal.challenge.map(|(strength, id)| (strength, id.unwrap_or(0))))
@@ -299,7 +298,7 @@ impl World {
 
     async fn work(self: Rc<Self>, target: String, is_bot: bool) -> Answer {
         let (answer, seconds) = self.server.answer(&target).await;
-        self.note_work(1, is_bot, seconds);
+        self.note_work(1, truth(is_bot), seconds);
         if is_bot && self.is_scoring() {
             self.score.borrow_mut().add(Figure::Swarm, seconds, 0.0);
         }
@@ -419,6 +418,10 @@ impl World {
             score.delays.push(delay.clamp(0.0, PATIENCE) as f32);
         }
     }
+}
+
+fn truth(is_bot: bool) -> InSiege {
+    if is_bot { InSiege::Swarm } else { InSiege::No }
 }
 
 pub fn part_of_page(target: &impl AsRef<str>) -> Request<'_> {

@@ -23,7 +23,7 @@ use crate::engine::time::DAY_SECONDS;
 /// Times the usual work that passes freely: room for chance, and for a somewhat better day.
 const HEADROOM: f64 = 1.5;
 /// In a siege, what is seven times as common now as usually passes only within the better half of the usual.
-const SWARM_LIKE: f32 = -2.0;
+pub const SWARM_LIKE: f32 = -2.0;
 /// Enough to hold a trait that one visitor in a few hundred has.
 const SAMPLE_SIZE: usize = 1024;
 /// The sample turns over in three days, which follows browsers' updates.

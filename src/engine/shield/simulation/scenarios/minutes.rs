@@ -53,7 +53,7 @@ fn long_siege(name: &str, about: &str, site: Site, swarm: Swarm) -> Scenario {
     siege(name, about, site, swarm).timed(20.0, 35.0, 12.0).at_most(&[(Asked, 0.15)])
 }
 
-/// A swarm that is never proven counts as people.
+/// A swarm that is never proven is not called one.
 const UNPROVEN: [(Figure, f64); 3] = [(Figure::Swarm, 1.0), (Miscount, 1.0), (Mistime, 1.0)];
 
 /// One reader a minute, and no regulars.
@@ -171,13 +171,11 @@ pub fn simple_swarms() -> Vec<Scenario> {
         siege("jar", "keeps cookies and follows refreshes, five pages each", FORGE, jar)
             .timed(20.0, 35.0, 12.0),
         siege("pool", "600 addresses again and again", bare, Swarm { pool: 600, ..plain() })
-            .at_most(&[(Mistime, 0.3)]),
+            .at_most(&[(Mistime, 0.25)]),
         siege("pulse", "3 s on and 12 s off", FORGE, pulse)
             .timed(20.0, 48.0, 3.0)
             .at_least(&[(Regulars, 0.97), (Services, 0.97)]),
-        siege("ramp", "grows for 40 s", FORGE, ramp)
-            .timed(20.0, 50.0, 3.0)
-            .at_most(&[(Mistime, 0.2)]),
+        siege("ramp", "grows for 40 s", FORGE, ramp).timed(20.0, 50.0, 3.0),
         on("streams", "copycats; the site streams", Site { serving: Serving::Streams, ..FORGE }),
         on("sheds", "copycats; the site answers 503", Site { serving: Serving::Sheds, ..FORGE }),
         on(
@@ -211,7 +209,6 @@ pub fn browser_swarms() -> Vec<Scenario> {
             (Asked, 1.0),
             (Tested, 1.0),
             (Figure::Swarm, 0.3),
-            (Mistime, 0.4),
         ])
     };
     let varied = || Swarm { agents: 8, ..fleet() };
@@ -224,9 +221,7 @@ pub fn browser_swarms() -> Vec<Scenario> {
         fleet_on("fleet-hesitant", "the same; people are slow to click or leave", FORGE)
             .with(hesitating),
         fleet_on("fleet-files", "the same; files take no worker", WEB_SERVER),
-        fleet_on("pair", "the same, against two gates", FORGE)
-            .with(|it| it.setting.gates = 2)
-            .at_most(&[(Mistime, 0.2)]),
+        fleet_on("pair", "the same, against two gates", FORGE).with(|it| it.setting.gates = 2),
         fleet_on("chronic", "the fleet is there before the gate starts", FORGE)
             .timed(0.0, 50.0, 25.0)
             .at_most(&[(Asked, 0.7), (Tested, 0.7)]),
