@@ -20,6 +20,14 @@ named_enum! {
         Programs = "programs",
         Crawlers = "crawlers",
         Swarms = "swarms",
+        /// Browsers that may be a crowd or a swarm.
+        Unproven = "unproven",
+    }
+}
+
+impl Who {
+    pub fn may_be_people(self) -> bool {
+        matches!(self, Self::People | Self::Unproven)
     }
 }
 
@@ -67,8 +75,11 @@ impl Observation<'_> {
             Class::Crawler if self.siege == InSiege::Swarm => Who::Swarms,
             class if class.crawls() => Who::Crawlers,
             _ if self.in_siege() == InSiege::Swarm => Who::Swarms,
-            Class::Browser if !self.verdict.posing => Who::People,
-            _ => Who::Programs,
+            class if class != Class::Browser || self.verdict.posing => Who::Programs,
+            _ if self.siege == InSiege::Doubted => Who::Unproven,
+            // The shield never sees whom a copy answers.
+            _ if self.is_copy && self.siege.is_proven() => Who::Unproven,
+            _ => Who::People,
         }
     }
 

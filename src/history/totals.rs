@@ -225,7 +225,7 @@ impl Totals {
     /// For the totals of a siege.
     pub fn add_in_siege(&mut self, seen: &Observation) {
         self.add_traffic(seen, seen.who());
-        if let Some(fate) = seen.fate.filter(|_| seen.who() == Who::People) {
+        if let Some(fate) = seen.fate.filter(|_| seen.who().may_be_people()) {
             self.add_fate(seen, fate);
         }
         if seen.in_siege() == InSiege::Swarm || seen.is_unproven() {
@@ -273,7 +273,7 @@ impl Totals {
         if seen.is_copy {
             self.count(seen, Topic::Copies, (), || labels([""]));
         }
-        if let Some(time) = seen.page_time.filter(|_| who == Who::People) {
+        if let Some(time) = seen.page_time.filter(|_| who.may_be_people()) {
             // Rounded up to four bits, which is within an eighth.
             let milliseconds = time.as_millis() as u64 + 1;
             let bound = milliseconds.next_multiple_of(1 << milliseconds.ilog2().saturating_sub(3));

@@ -260,7 +260,7 @@ fn extend_siege<'b>(store: &Connection, batch: &'b Batch) -> Result<(&'b Totals,
 mod tests {
     use std::time::Duration;
 
-    use super::super::observation::Observation;
+    use super::super::observation::{Observation, Who};
     use super::*;
     use crate::engine::agent::Class;
     use crate::engine::decide::Verdict;
@@ -331,6 +331,19 @@ mod tests {
             store.summary(HOUR, DAY + 5060).unwrap().sieges.remove(0).signature.rule.unwrap();
         assert!(rule.toml.contains("\nagents = [\"Chrome/139\"]\n"), "{}", rule.toml);
         assert_eq!(rule.meets_usual, None);
+    }
+
+    #[test]
+    fn browsers_that_may_be_a_swarm_are_not_called_people() {
+        use InSiege::{Bystander, Doubted, No};
+        for (siege, is_copy, who) in [
+            (Doubted, false, Who::Unproven),
+            (Bystander, true, Who::Unproven),
+            (Bystander, false, Who::People),
+            (No, true, Who::People),
+        ] {
+            with_seen(FLEET, siege, |&seen| assert_eq!(Observation { is_copy, ..seen }.who(), who));
+        }
     }
 
     #[test]

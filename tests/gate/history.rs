@@ -246,6 +246,33 @@ async fn a_swarm_is_not_counted_as_people_whether_the_shield_or_a_rule_stops_it(
     }
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_siege_tells_how_its_people_fared_and_leaves_the_swarm_out() {
+    let broken = axum::routing::get(async || http::StatusCode::INTERNAL_SERVER_ERROR);
+    let gate = Sidecar::before(serve(small_site().route("/broken", broken)).await, "");
+    calm_start(gate.address).await;
+    let mut flood = swarm(gate.address, page_load);
+    gate.logs("a siege has begun").await;
+    let mut statuses = Vec::new();
+    for n in 0..40 {
+        let ask = page_load(if n % 8 == 0 { "/broken" } else { "/" });
+        statuses.push(ask.from(&format!("192.0.2.{}", 100 + n)).via(gate.address).await.status);
+        tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+    }
+    flood.shutdown().await;
+    let report = report(&gate.stop());
+    let siege = &report["sieges"][0];
+    let told = |fate: &str| siege["people"][fate].as_u64().unwrap();
+    let truth = |status: u16| statuses.iter().filter(|&&it| it == status).count() as u64;
+    assert!(truth(200) >= 30 && truth(500) >= 3, "{statuses:?}");
+    assert_eq!((told("failed"), told("turned_away")), (truth(500), 0), "{siege}");
+    // At most five in a hundred of the swarm's requests pass for people's.
+    let (served, swarm) = (told("served") + told("waited"), siege["requests"].as_u64().unwrap());
+    let all = served + told("gone") + told("challenged");
+    assert!(swarm > 300 && served >= truth(200), "{siege}");
+    assert!(all <= 40 - truth(500) + swarm / 20, "{siege}");
+}
+
 #[test]
 fn replay_shows_a_swarm_and_its_suggestion_can_be_pasted() {
     let line = |n: usize| {

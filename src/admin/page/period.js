@@ -37,7 +37,7 @@ function drawShares({ who, who_order: order }, title) {
   const measure = Object.values(who).some((counts) => counts.site_us) ? "site_us" : "requests";
   const names = order.filter((name) => who[name]?.[measure]);
   const values = names.map((name) => who[name][measure]), whole = sum(values);
-  $("shares-title").textContent = `${measure === "site_us" ? "The site's time" : "Requests"}, ${title}${who.swarms ? " (people and swarms are estimates)" : ""}`;
+  $("shares-title").textContent = `${measure === "site_us" ? "The site's time" : "Requests"}, ${title}${who.unproven ? " (estimates; unproven browsers may be a crowd or a swarm)" : who.swarms ? " (people and swarms are estimates)" : ""}`;
   show("shares", [names, values], () => [
     element("div", "shares", ...names.map((name, at) => {
       const part = element("span", name);

@@ -43,6 +43,7 @@ function describePeople(people, when) {
   const parts = fates.filter(([part]) => part).sort((a, b) => b[0] - a[0]).map(([part, fate]) => `${percent(part, all)} ${fate}`);
   return [
     all ? `${when}, of ${people.estimated ? "an estimated " : ""}${plural(all, "page load")} by people: ${parts.join(", ")}.` : `${when}, no person got a page.`,
+    all && people.estimated && "Unproven bots may be among them.",
     challenged && `People met ${plural(challenged, "challenge")}.`,
     wait && `95% of waits were within ${duration(wait)}.`,
   ].filter(Boolean).join(" ");
