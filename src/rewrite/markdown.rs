@@ -15,8 +15,10 @@ use super::{Refusal, failed};
 
 const MAX_BYTES: usize = 2 << 20;
 const MAX_DEPTH: usize = 128;
-/// Bounds the memory of all conversions together.
-static PERMITS: Semaphore = Semaphore::const_new(4);
+/// The pages that are read at once. They outnumber the trees, since a site may be slow to send one.
+static BUFFERS: Semaphore = Semaphore::const_new(16);
+/// Each takes many times its page's memory.
+static TREES: Semaphore = Semaphore::const_new(4);
 
 const INVISIBLE: [&str; 8] =
     ["head", "script", "style", "template", "svg", "iframe", "canvas", "object"];
@@ -28,16 +30,16 @@ pub async fn convert(
     mut page: Chunks,
     charset: Option<&'static Encoding>,
 ) -> Result<Chunks, Refusal> {
-    let mut html = Vec::new();
+    let (buffer, mut html) = (BUFFERS.acquire().await, Vec::new());
     while let Some(chunk) = page.try_next().await.map_err(failed)? {
         html.extend(chunk);
         if html.len() > MAX_BYTES {
             return Err(past_limit("is larger than 2 MiB"));
         }
     }
-    let permit = PERMITS.acquire().await;
+    let tree = TREES.acquire().await;
     let work = tokio::task::spawn_blocking(move || {
-        let _permit = permit;
+        let _permits = (buffer, tree);
         to_markdown(&html, charset)
     });
     Ok(stream::after(work.await.map_err(failed)??, futures_util::stream::empty().boxed()))

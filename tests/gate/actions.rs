@@ -117,6 +117,28 @@ async fn markdown_is_the_page_as_a_text_browser_sees_it() {
 }
 
 #[tokio::test]
+async fn markdown_reads_only_a_few_pages_at_once() {
+    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+    static READING: AtomicUsize = AtomicUsize::new(0);
+    static MOST: AtomicUsize = AtomicUsize::new(0);
+    let slow_page = async || {
+        MOST.fetch_max(READING.fetch_add(1, SeqCst) + 1, SeqCst);
+        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+        READING.fetch_sub(1, SeqCst);
+        Ok::<_, std::io::Error>("<h1>Slow</h1>")
+    };
+    let page = axum::routing::get(async move || {
+        axum::response::Html(axum::body::Body::from_stream(futures_util::stream::once(slow_page())))
+    });
+    let app = gate(MARKDOWN).wrap(axum::Router::new().route("/", page));
+    let replies = (0..25).map(|_| get(CURL, "/").with("accept", "text/markdown").to(&app));
+    for reply in futures_util::future::join_all(replies).await {
+        assert_eq!(reply.text, "# Slow\n");
+    }
+    assert!(MOST.load(SeqCst) <= 16, "{MOST:?}");
+}
+
+#[tokio::test]
 async fn markdown_refuses_what_is_past_its_limits() {
     assert_eq!(as_markdown(CURL, page("<div>".repeat(120) + "deep", &[])).await.text, "deep\n");
     for (html, limit) in [

@@ -44,7 +44,13 @@ h2 2026-03-01T09:00:00.1Z app/lb/1 198.51.100.4:4000 10.0.0.7:80 0.0 0.25 0.0 20
 Mar  1 09:00:05 lb haproxy[1]: 198.51.100.4:4000 [01/Mar/2026:09:00:00.655] in~ web/a 0/0/0/250/250 200 1000 - - ---- 1/1/1/1/0 0/0 {a.example|GPTBot/1.2 (x)} {text/html} "GET /private/a?b HTTP/1.1"
 [01/Mar/2026:09:00:00 +0000] - 200 200 - GET https a.example "/private/a?b" [Client 198.51.100.4] [Length 1000] [Gzip -] [Sent-to 10.0.0.7] "GPTBot/1.2 (x)" "-"
 [01/Mar/2026:09:00:00 +0000] 200 - GET https a.example "/private/a?b" [Client 198.51.100.4] [Length 1000] [Gzip -] "GPTBot/1.2 (x)" "-"
-[2026-03-01T09:00:00.1Z] "GET /private/a?b HTTP/1.1" 200 - 0 1000 251 250 "198.51.100.4" "GPTBot/1.2 (x)" "ab12" "a.example" "10.0.0.7:80""#;
+[2026-03-01T09:00:00.1Z] "GET /private/a?b HTTP/1.1" 200 - 0 1000 251 250 "198.51.100.4" "GPTBot/1.2 (x)" "ab12" "a.example" "10.0.0.7:80"
+[2026-03-01T09:00:00.1Z] "GET /private/a?b HTTP/1.1" 200 - via_upstream - "-" 0 1000 251 250 "-" "GPTBot/1.2 (x)" "ab12" "a.example" "10.0.0.7:80" inbound|80|| 127.0.0.6:4001 10.0.0.7:80 198.51.100.4:4000 - default
+{":authority":"a.example","bytes_sent":1000,"downstream_remote_address":"198.51.100.4:4000","method":"GET","start_time":"2026-03-01T09:00:00Z","user-agent":"GPTBot/1.2 (x)","x-envoy-origin-path":"/private/a?b","x-forwarded-for":"192.0.2.1,198.51.100.4"}
+{"date":"2026-03-01","time":"09:00:00","c-ip":"198.51.100.4","cs-method":"GET","cs-uri-stem":"/private/a","cs-uri-query":"b","cs(User-Agent)":"GPTBot/1.2%20(x)","sc-bytes":"1000"}
+{"date":"2026-03-01","time":"09:00:00","s-ip":"10.0.0.7","c-ip":"198.51.100.4","cs-method":"GET","cs-uri-stem":"/private/a","cs-uri-query":"b","cs(User-Agent)":"GPTBot/1.2+(x)","sc-bytes":"1000"}
+{"msec":"1772355600","remote_addr":"198.51.100.4","real_ip":"192.0.2.1","request":"GET /private/a?b HTTP/2.0","bytes":1000,"agent":"GPTBot/1.2 (x)"}
+{"msec":"1772355600","remote_addr":"10.0.0.9","real_ip":"198.51.100.4","request":"GET /private/a?b HTTP/2.0","bytes":1000,"agent":"GPTBot/1.2 (x)"}"#;
 
 fn combined() -> String {
     format!("198.51.100.4 - - {REST}")
@@ -92,6 +98,21 @@ fn assert_is_the_request(log: &str, options: &[&str]) {
 #[test]
 fn every_kind_of_log_gives_the_same_request() {
     logs().iter().for_each(|log| assert_is_the_request(log, &[]));
+}
+
+#[test]
+fn cloudfronts_escapes_are_undone_once() {
+    let (stem, query, agent) = ("/%2570rivate/%7Ea%20%FF", "b=%252525", "Acme%20GPTBot/1.2");
+    let text = format!(
+        "#Fields: date time c-ip cs-method cs-uri-stem cs-uri-query cs(User-Agent)\n\
+         2026-03-01\t09:00:00\t198.51.100.4\tGET\t{stem}\t{query}\t{agent}"
+    );
+    let json = json!({"timestamp": "1772355600", "c-ip": "198.51.100.4", "cs-method": "GET",
+        "cs-uri-stem": stem, "cs-uri-query": query, "cs(User-Agent)": agent});
+    for log in [text, json.to_string()] {
+        let violations = report(log, &[])["violations"].to_string();
+        assert_has(&violations, &["\"GPTBot\"", " /%70rivate/~a%20%FF?b=%2525 "]);
+    }
 }
 
 #[test]

@@ -213,3 +213,18 @@ async fn neither_a_broken_host_nor_a_compressed_file_lifts_the_rules() {
         );
     }
 }
+
+#[test]
+fn a_configured_file_is_read_only_up_to_the_limit() {
+    let folder =
+        Folder::with(&[("crawlgate.toml", "robots.file = 'robots.txt'"), ("robots.txt", PRIVATE)]);
+    // A hole, which takes no room on the disk and fits no memory.
+    let file = std::fs::File::options().append(true).open(folder.path("robots.txt")).unwrap();
+    file.set_len(1 << 39).unwrap();
+    let checked = folder.crawlgate(&["check", "--offline"]);
+    assert_has(&(checked.out + &checked.err), &["over 2 MiB; the rest is ignored"]);
+    for options in [&[][..], &["--robots", "robots.txt"]] {
+        let ran = folder.crawlgate(&[&["explain", "--ua", GPTBOT, "/private/a"], options].concat());
+        assert_has(&ran.out, &["Disallow: /private/"]);
+    }
+}

@@ -16,7 +16,7 @@ use crate::config::schema::{Error, RobotsTable, ShieldTable, SiteTable, WebUrl, 
 use crate::engine::limit::scope;
 use crate::engine::net::Hosts;
 use crate::engine::policy::{App, Mode, RobotsSource, ShieldSettings, Site, Sites};
-use crate::engine::robots::Robots;
+use crate::engine::robots::{MAX_BYTES, Robots};
 
 /// The default `[robots] burst`: enough for a redirect or two on the way to a page.
 const ROBOTS_BURST: u32 = 3;
@@ -193,7 +193,7 @@ impl Compiler<'_> {
                 (Some(RobotsOverride::File(path)), ..) => {
                     let bytes = self
                         .watched
-                        .read(path)
+                        .read_up_to(path, MAX_BYTES)
                         .map_err(|error| Error::new(unreadable(path, &error)))?;
                     (path.display().to_string(), bytes.into())
                 }
@@ -202,10 +202,12 @@ impl Compiler<'_> {
                         source.error(file.span(), "[robots] has both `file` and `url`\nkeep one")
                     );
                 }
-                (None, Some(file), None) => (
-                    source.path(file).display().to_string(),
-                    source.read(file, self.watched)?.into(),
-                ),
+                (None, Some(file), None) => {
+                    let path = source.path(file);
+                    let bytes = (self.watched.read_up_to(&path, MAX_BYTES))
+                        .map_err(|error| source.error(file.span(), unreadable(&path, &error)))?;
+                    (path.display().to_string(), bytes.into())
+                }
                 (None, None, url) => return Ok(url.map(|url| RobotsSource::Url(url.0))),
             };
         Ok(Some(RobotsSource::Fixed { name, robots: Robots::parse(written).into() }))

@@ -5,12 +5,15 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use http::{HeaderName, header};
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
 
 use super::values;
 use crate::cli::replay::record::{Cause, NO_USER_AGENT, Record, address};
 
 pub const NO_REQUEST: Cause = "no field has a known name for a method and URL";
 const NO_CLIENT: Cause = "no field has a known name for the client's address";
+const NOT_IN_URLS: &AsciiSet =
+    &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>').add(b'`');
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -20,6 +23,7 @@ pub enum Role {
     Client,
     /// The other end of the connection.
     Peer,
+    /// As a header says, which counts only from a trusted peer.
     Forwarded,
     RequestLine,
     Method,
@@ -51,7 +55,7 @@ const NAMES: [(Role, &str); 22] = [
     (Role::Date, "date"),
     (
         Role::Client,
-        "clientip clienthost clientaddress clientaddr realip httprequestclientip requestclientip",
+        "clientip clienthost clientaddress clientaddr httprequestclientip requestclientip",
     ),
     (
         Role::Peer,
@@ -59,7 +63,7 @@ const NAMES: [(Role, &str); 22] = [
     ),
     (
         Role::Forwarded,
-        "httpxforwardedfor xforwardedfor csxforwardedfor forwardedfor xff proxyaddxforwardedfor",
+        "httpxforwardedfor xforwardedfor csxforwardedfor forwardedfor xff proxyaddxforwardedfor realip xrealip",
     ),
     (Role::RequestLine, "request requestline"),
     (
@@ -68,7 +72,7 @@ const NAMES: [(Role, &str); 22] = [
     ),
     (
         Role::Target,
-        "requesturi clientrequesturi urloriginal httprequestrequesturl requesturl urlfull url httpurl httptarget csuri csuristem requestpath clientrequestpath urlpath uri path httppath",
+        "requesturi clientrequesturi urloriginal httprequestrequesturl requesturl urlfull url httpurl httptarget csuri csuristem xenvoyoriginpath xenvoyoriginalpath requestpath clientrequestpath urlpath uri path httppath",
     ),
     (Role::Query, "args querystring query csuriquery urlquery requestquery"),
     (
@@ -143,6 +147,21 @@ impl<'a> Fields<'a> {
         let slot = &mut self.values[role as usize];
         if slot.as_ref().is_none_or(|old| new.0 < old.0) {
             *slot = Some(new);
+        }
+    }
+
+    /// Undoes the escapes of fields with W3C's names. IIS writes a header's spaces as pluses.
+    /// CloudFront percent-encodes what the client sent, also a URL's own `%`.
+    pub fn unescape(&mut self, is_iis: bool) {
+        for role in [Role::Agent, Role::Forwarded, Role::Target, Role::Query, Role::Referer] {
+            let Some((_, value)) = &mut self.values[role as usize] else { continue };
+            let decoded = || Cow::from(percent_decode_str(value));
+            *value = Cow::Owned(match (is_iis, matches!(role, Role::Agent | Role::Forwarded)) {
+                (true, true) => value.replace('+', " "),
+                (true, false) => continue,
+                (false, true) => String::from_utf8_lossy(&decoded()).into_owned(),
+                (false, false) => percent_encode(&decoded(), NOT_IN_URLS).collect(),
+            });
         }
     }
 

@@ -20,6 +20,10 @@ pub fn parse(object: &Value, logs_agents: bool) -> Result<Record, Cause> {
     if object["RequestMethod"].is_string() {
         add_traefik_headers(object, &mut fields);
     }
+    let inner = ENVELOPES.iter().map(|key| &object[key]);
+    if let Some(w3c) = inner.chain([object]).find(|one| one["cs-uri-stem"].is_string()) {
+        fields.unescape(w3c["s-ip"].is_string());
+    }
     fields.record(logs_agents)
 }
 

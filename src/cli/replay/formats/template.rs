@@ -9,21 +9,22 @@ use super::fields::{Fields, Meaning, Role};
 use super::values::{closing_quote, unescape};
 use crate::cli::replay::record::{Cause, Record};
 
-const KNOWN: [&str; 5] = [
+const KNOWN: [&str; 6] = [
     // AWS's application load balancer, and its classic one.
     r#"$type $time_iso8601 app/$name $remote_addr $target $in $upstream_header_time $out $status $target_status $received $bytes_sent "$request" "$http_user_agent""#,
     r#"$time_iso8601 $name $remote_addr $target $in $upstream_header_time $out $status $target_status $received $bytes_sent "$request" "$http_user_agent""#,
     // Nginx Proxy Manager's proxy hosts, and its others.
     r#"[$time_local] $cache $upstream_status $status - $request_method $scheme $host "$request_uri" [Client $remote_addr] [Length $body_bytes_sent] [Gzip $ratio] [Sent-to $server] "$http_user_agent" "$http_referer""#,
     r#"[$time_local] $status - $request_method $scheme $host "$request_uri" [Client $remote_addr] [Length $body_bytes_sent] [Gzip $ratio] "$http_user_agent" "$http_referer""#,
-    // Envoy.
+    // Istio, and Envoy.
+    r#"[$time_iso8601] "$request" $status $flags $details $end "$failure" $received $bytes_sent $total $upstream_service_time "$http_x_forwarded_for" "$http_user_agent" "$id" "$host" "$upstream" $cluster $from $to $remote_addr $name"#,
     r#"[$time_iso8601] "$request" $status $flags $received $bytes_sent $total $upstream_service_time "$http_x_forwarded_for" "$http_user_agent" "$id" "$host""#,
 ];
 
 /// `None` if the line is in none of the known formats.
 pub fn parse_known(line: &str) -> Option<Result<Record, Cause>> {
     #[expect(clippy::expect_used, reason = "tests read each")]
-    static TEMPLATES: LazyLock<[Template; 5]> = LazyLock::new(|| {
+    static TEMPLATES: LazyLock<[Template; 6]> = LazyLock::new(|| {
         KNOWN.map(|format| format.parse().expect("the built-in formats are sound"))
     });
     let (first, rest) = line.split_once(' ')?;

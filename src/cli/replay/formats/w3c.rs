@@ -1,9 +1,5 @@
 //! The W3C extended format of IIS and CloudFront, whose `#Fields` line names the columns.
 
-use std::borrow::Cow;
-
-use percent_encoding::percent_decode_str;
-
 use super::fields::{Fields, Meaning, Role};
 use super::values::quoted;
 use crate::cli::replay::record::{Cause, Record};
@@ -20,28 +16,21 @@ impl Columns {
 
     pub fn parse(&self, line: &str) -> Result<Record, Cause> {
         let separator = if line.contains('\t') { '\t' } else { ' ' };
-        let (mut rest, mut fields) = (Some(line), Fields::default());
+        let (mut rest, mut fields, mut has_quotes) = (Some(line), Fields::default(), false);
         for column in &self.0 {
             let text = rest.ok_or(MISFIT)?;
             let in_quotes =
                 quoted(text).filter(|(_, after)| after.is_empty() || after.starts_with(separator));
-            let is_quoted = in_quotes.is_some();
+            has_quotes |= in_quotes.is_some() && column.is_some_and(|it| it.role == Role::Agent);
             let (value, after) = in_quotes.unwrap_or_else(|| {
                 let (value, after) = text.split_at(text.find(separator).unwrap_or(text.len()));
                 (value.into(), after)
             });
             rest = after.strip_prefix(separator);
-            let Some(meaning) = *column else { continue };
-            let value: Cow<str> = match (meaning.role, separator) {
-                _ if is_quoted => value,
-                // IIS writes a space as a plus, and CloudFront as %20.
-                (Role::Agent | Role::Forwarded, ' ') => value.replace('+', " ").into(),
-                (Role::Agent | Role::Forwarded, _) => {
-                    percent_decode_str(&value).decode_utf8_lossy().into_owned().into()
-                }
-                _ => value,
-            };
-            fields.add(meaning, value);
+            column.inspect(|&meaning| fields.add(meaning, value));
+        }
+        if !has_quotes {
+            fields.unescape(separator == ' ');
         }
         rest.map_or_else(|| fields.record(false), |_| Err(MISFIT))
     }
