@@ -102,16 +102,21 @@ async fn page() -> Response<Body> {
     )
 }
 
+/// Whether the server around the gate is keeping newcomers waiting.
+#[derive(Clone)]
+pub struct IsFull(pub std::sync::Arc<dyn Fn() -> bool + Send + Sync>);
+
 /// `/readyz`. A dead list server or Redis leaves the gate ready: taking it out would be the outage.
-async fn ready(State(gate): State<Gate>) -> Response<Body> {
+async fn ready(State(gate): State<Gate>, request: axum::extract::Request) -> Response<Body> {
     let lists = &gate.config().policy.address_lists;
     gate.refresh(lists);
-    match lists.iter().any(|list| list.is_pending()) {
-        true => respond::plain(
-            StatusCode::SERVICE_UNAVAILABLE,
-            "the first fetch of a list is under way",
-        ),
-        false => respond::plain(StatusCode::OK, "ready"),
+    let unready = |why| respond::plain(StatusCode::SERVICE_UNAVAILABLE, why);
+    if lists.iter().any(|list| list.is_pending()) {
+        unready("the first fetch of a list is under way")
+    } else if request.extensions().get().is_some_and(|IsFull(is_full)| is_full()) {
+        unready("out of connections or open files")
+    } else {
+        respond::plain(StatusCode::OK, "ready")
     }
 }
 

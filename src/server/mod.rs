@@ -1,17 +1,19 @@
 //! The sidecar: the public layer around a service that forwards.
 //!
-//! Each room uses only those to its right: `handover > {forward_auth, listen} > downstream > {acme, upstream} > io`.
+//! Each room uses only those to its right: `handover > {forward_auth, listen} > downstream > {acme, upstream} > {io, limit}`.
 
 mod acme;
 mod downstream;
 mod forward_auth;
 mod handover;
 mod io;
+mod limit;
 mod listen;
 mod upstream;
 
 use std::io::{Error, Result};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::future::OptionFuture;
@@ -19,11 +21,14 @@ use sd_notify::NotifyState;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use self::acme::{Acme, Front};
-use self::downstream::{Acceptor, ConnectionLimit};
+use self::downstream::Acceptor;
+use self::limit::ConnectionLimit;
 pub use self::listen::Sockets;
 use self::listen::{Listener, Workers};
 pub use self::upstream::Forwarder;
+use crate::admin::IsFull;
 use crate::config::settings::Listen;
+use crate::engine::shield::MAX_WAITING;
 use crate::gate::Gate;
 
 /// The admin listener's own room, so that a full gate still answers its health check.
@@ -47,7 +52,7 @@ pub fn run(gate: &Gate, mut sockets: Sockets, ready: impl FnOnce(&str)) -> Resul
     let settings = gate.config().settings.clone();
     let runtime = listen::runtime()?;
     let workers = Arc::new(Workers::start(&runtime, settings.threads)?);
-    let descriptors = forwarding_descriptors(workers.handles.len())?;
+    let connections = public_limit(settings.limits.connections, workers.handles.len())?;
     let result = runtime.block_on(async {
         let mut signals = Signals {
             hangup: signal(SignalKind::hangup())?,
@@ -55,7 +60,6 @@ pub fn run(gate: &Gate, mut sockets: Sockets, ready: impl FnOnce(&str)) -> Resul
             terminate: signal(SignalKind::terminate())?,
             interrupt: signal(SignalKind::interrupt())?,
         };
-        let connections = Arc::new(ConnectionLimit::new(settings.limits.connections, descriptors));
         let admin = Arc::new(ConnectionLimit::new(ADMIN_CONNECTIONS, usize::MAX));
         ready(&start_listeners(gate, &mut sockets, &workers, &connections, &admin)?);
         sockets.close_unused();
@@ -131,14 +135,24 @@ async fn save(gate: &Gate) {
     let _ = tokio::task::spawn_blocking(move || gate.0.save_learned()).await;
 }
 
-/// Raises the limit on descriptors, and returns how many are left for clients and their requests.
-fn forwarding_descriptors(threads: usize) -> Result<usize> {
+/// Raises the limit on descriptors, and gives clients and their requests what the gate can spare.
+fn public_limit(connections: usize, threads: usize) -> Result<Arc<ConnectionLimit>> {
     let limit =
         rlimit::increase_nofile_limit(u64::MAX).or_else(|_| rlimit::Resource::NOFILE.get_soft())?;
     let limit = usize::try_from(limit).unwrap_or(usize::MAX);
     // For the admin listener, the runtimes, and the gate's own files and lookups.
     let usable = limit - (ADMIN_CONNECTIONS + 4 * threads + 48).min(limit / 2);
-    Ok(usable - threads * upstream::limit_idle(usable / 8 / threads))
+    upstream::limit_idle(usable / 8 / threads);
+    let public = limit::PUBLIC.get_or_init(|| ConnectionLimit::new(connections, usable).into());
+    // Regulars must get past those whom the shield keeps waiting.
+    MAX_WAITING.fetch_min(public.capacity() - public.capacity() / 4, Relaxed);
+    if public.capacity() < connections / 2 {
+        tracing::warn!(
+            "the limit of {limit} open files allows {} of the {connections} [limits] connections; raise `LimitNOFILE` or `ulimit -Hn`",
+            public.capacity()
+        );
+    }
+    Ok(public.clone())
 }
 
 fn start_listeners(
@@ -167,7 +181,9 @@ fn start_listeners(
         tokio::spawn(bind("forward-auth", address)?.serve(acceptor, workers.clone()));
     }
     if let Some(address) = &settings.admin {
-        let acceptor = Acceptor::new(gate, gate.dashboard(), admin);
+        let public = connections.clone();
+        let is_full = axum::Extension(IsFull(Arc::new(move || public.is_full())));
+        let acceptor = Acceptor::new(gate, gate.dashboard().layer(is_full), admin);
         tokio::spawn(bind("dashboard", address)?.serve(acceptor, workers.clone()));
     }
     if config.policy.has_upstream() {

@@ -153,3 +153,15 @@ async fn a_long_download_arrives_whole_and_leaves_its_connection_fit_for_more() 
         assert!(got == data);
     }
 }
+
+#[tokio::test]
+async fn a_response_head_may_have_96_kib() {
+    for (bytes, status) in [(98_000, "200"), (98_400, "502"), (100_000, "502"), (200_000, "502")] {
+        let (_gate, _listener, mut client, mut origin) = after_one_request().await;
+        client.write_all(b"POST / HTTP/1.1\r\nHost: a\r\n\r\n").await.unwrap();
+        ends(read_head(&mut origin)).await;
+        let head = format!("HTTP/1.1 200 OK\r\nX: {}\r\n\r\n", "x".repeat(bytes));
+        let _ = ends(origin.write_all(head.as_bytes())).await;
+        assert_eq!(&ends(read_head(&mut client)).await[9..12], status, "{bytes}");
+    }
+}

@@ -150,7 +150,7 @@ async fn a_paused_download_is_reset_alone() {
 #[tokio::test]
 async fn streams_wait_for_descriptors() {
     let gate = crate::capacity::short_of_descriptors().await;
-    let client = connect(&gate).await;
-    let ask = async |_| post(client.clone(), "/", Body::empty()).await.status().as_u16();
-    assert_eq!(ends(futures_util::future::join_all((0..128).map(ask))).await, [200; 128]);
+    let clients = [connect(&gate).await, connect(&gate).await];
+    let ask = async |n: usize| post(clients[n % 2].clone(), "/", Body::empty()).await.status();
+    assert_eq!(ends(futures_util::future::join_all((0..256).map(ask))).await, [200; 256]);
 }

@@ -29,4 +29,6 @@ pub use self::costs::{StoredCosts, UrlWords};
 pub use self::past::Past;
 pub use self::shared::SharedShield;
 pub use self::trials::{News, Relay};
+#[cfg(feature = "cli")]
+pub use self::window::MAX_WAITING;
 pub use self::window::Ticket;

@@ -9,19 +9,16 @@ use std::time::Duration;
 
 use axum::body::Body;
 use futures_util::StreamExt;
-use futures_util::future::BoxFuture;
-use http::{HeaderValue, Method, Request, Response, StatusCode, Version, header};
+use http::{HeaderValue, Request, Response, StatusCode, Version, header};
 use http_body::Body as _;
 use http_body_util::{BodyStream, StreamBody};
 use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use hyper_util::server::conn::auto;
-use tokio::sync::Semaphore;
 use tokio_rustls::TlsAcceptor;
 
 use super::activity::Activity;
-use super::limit::{ConnectionLimit, Permit};
 use super::metered::Metered;
 use super::stream::Stream;
 use super::watchdog::{Close, watch};
@@ -34,6 +31,7 @@ use crate::layer::App;
 use crate::layer::view::ConnectionInfo;
 use crate::server::acme::Acme;
 use crate::server::io::Transport;
+use crate::server::limit::{ConnectionLimit, Permit};
 use crate::server::upstream::EventStream;
 use crate::{clock, respond};
 
@@ -163,8 +161,8 @@ impl<S: App> Acceptor<S> {
         };
         // Made now, so that the request also ends if the client leaves before the answer.
         let mut reply = Metered::response(Body::empty(), activity.clone());
-        let stream = (request.version() == Version::HTTP_2).then(|| self.open_stream(activity));
-        let (connections, is_get) = (self.connections.clone(), request.method() == Method::GET);
+        let stream = (request.version() == Version::HTTP_2).then(open_stream);
+        let connections = self.connections.clone();
         let handled = match fault {
             Some(fault) => Err(fault),
             None => {
@@ -172,7 +170,7 @@ impl<S: App> Acceptor<S> {
                     true => Body::new(Metered::request(body, activity.clone())),
                     false => Body::empty(),
                 });
-                if let Some((stream, _)) = stream.as_ref().filter(|_| has_body) {
+                if let Some(stream) = stream.as_ref().filter(|_| has_body) {
                     request = request.map(|body| Body::new(Metered::request(body, stream.clone())));
                 }
                 request.extensions_mut().insert(info);
@@ -180,24 +178,20 @@ impl<S: App> Acceptor<S> {
             }
         };
         async move {
-            let stream = match stream {
-                Some((stream, admitted)) => {
-                    admitted.await;
-                    Some(stream)
-                }
-                None => None,
-            };
-            let closes = handled.is_err() || (connections.is_closed() && stream.is_none());
+            stream.iter().for_each(http2::watch);
+            let is_faulty = handled.is_err();
             let mut response = match handled {
                 Ok(response) => response.await?,
                 Err((status, text)) => respond::plain(status, text),
             };
-            if is_get && response.extensions().get::<EventStream>().is_some() {
+            // Said in an answer, a close cannot cross the client's next request.
+            let is_last = connections.is_closed() || connections.is_crowded();
+            if response.extensions().get::<EventStream>().is_some() {
                 response = response.map(|events| until_stopping(events, connections));
             }
             if response.status() == StatusCode::SWITCHING_PROTOCOLS {
                 reply.activity.lock().heads.stop();
-            } else if closes {
+            } else if is_faulty || (is_last && stream.is_none()) {
                 response
                     .headers_mut()
                     .insert(header::CONNECTION, HeaderValue::from_static("close"));
@@ -211,16 +205,14 @@ impl<S: App> Acceptor<S> {
             }))
         }
     }
+}
 
-    /// An HTTP/2 stream's own activity, and the wait before it may be forwarded.
-    fn open_stream(&self, connection: &Activity) -> (Arc<Activity>, BoxFuture<'static, ()>) {
-        let stream = Arc::new(Activity::new());
-        stream.lock().http2 = true;
-        stream.lock().begin_request();
-        let own =
-            connection.lock().descriptor.get_or_insert_with(|| Semaphore::new(1).into()).clone();
-        (stream.clone(), Box::pin(http2::admit(stream, own, self.connections.clone())))
-    }
+/// An HTTP/2 stream's own activity.
+fn open_stream() -> Arc<Activity> {
+    let stream = Arc::new(Activity::new());
+    stream.lock().http2 = true;
+    stream.lock().begin_request();
+    stream
 }
 
 /// An event stream has no end to wait for, and its client reconnects by itself.

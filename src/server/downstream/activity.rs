@@ -3,11 +3,9 @@
 //! Requests only note the time here. One timer per connection checks now and then, which is cheaper
 //! than a timer per read, and covers HTTP/2 and bodies, as hyper's header timeout does not.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
-use tokio::sync::Semaphore;
 
 use super::heads::Heads;
 use crate::config::settings::Limits;
@@ -34,8 +32,6 @@ pub struct State {
     /// Whether `progressed` is the time of reading the next request's head.
     has_read: bool,
     pub http2: bool,
-    /// The connection's own descriptor to forward with, which its HTTP/2 streams take in turn.
-    pub descriptor: Option<Arc<Semaphore>>,
     /// The client may still be sending a body that nobody reads.
     pub unread_body: bool,
     /// A response ended early, so the connection must not end cleanly.
@@ -57,7 +53,6 @@ impl Activity {
             moved: 0,
             heads: Heads::default(),
             has_read: false,
-            descriptor: None,
             http2: false,
             unread_body: false,
             broken: false,

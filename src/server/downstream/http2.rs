@@ -4,18 +4,16 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use hyper_util::server::conn::auto::Http2Builder;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::activity::Activity;
-use super::limit::ConnectionLimit;
 
 const MAX_STREAMS: u32 = 128;
 /// What a stream may upload ahead of the site's reading.
 const WINDOW_BYTES: u32 = 128 << 10;
 
 tokio::task_local! {
-    /// The activity of this task's stream, and its permit to forward.
-    static STREAM: OnceLock<(Arc<Activity>, OwnedSemaphorePermit)>;
+    /// The activity of this task's stream.
+    static STREAM: OnceLock<Arc<Activity>>;
 }
 
 pub fn configure(http2: &mut Http2Builder<'_, Executor>) {
@@ -49,7 +47,7 @@ impl<F: Future<Output: Send> + Send + 'static> hyper::rt::Executor<F> for Execut
 
 async fn stalled(body_time: Duration) {
     loop {
-        let since = STREAM.with(|stream| stream.get()?.0.lock().stalled_since());
+        let since = STREAM.with(|stream| stream.get()?.lock().stalled_since());
         if since.is_some_and(|since| since.elapsed() >= body_time) {
             return;
         }
@@ -57,14 +55,7 @@ async fn stalled(body_time: Duration) {
     }
 }
 
-/// Waits, in the stream's task, for a descriptor to forward with: its connection's own, or a spare.
-pub async fn admit(stream: Arc<Activity>, own: Arc<Semaphore>, limit: Arc<ConnectionLimit>) {
-    let permit = tokio::select! {
-        biased;
-        permit = own.acquire_owned() => permit,
-        permit = limit.spare_descriptor() => permit,
-    };
-    if let Ok(permit) = permit {
-        let _ = STREAM.try_with(|slot| slot.set((stream, permit)));
-    }
+/// Has the stream watched by the task that calls this.
+pub fn watch(stream: &Arc<Activity>) {
+    let _ = STREAM.try_with(|slot| slot.set(stream.clone()));
 }

@@ -5,7 +5,6 @@ mod activity;
 mod framing;
 mod heads;
 mod http2;
-mod limit;
 mod metered;
 mod proxy_protocol;
 mod stream;
@@ -13,4 +12,3 @@ mod tls;
 mod watchdog;
 
 pub use self::acceptor::Acceptor;
-pub use self::limit::ConnectionLimit;

@@ -12,8 +12,8 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::{Instant, Sleep};
 
 use super::activity::Activity;
-use super::limit::Permit;
 use crate::server::io::{BatchedWriter, Transport};
+use crate::server::limit::Permit;
 
 /// How long an unread body is discarded before closing. Closing on unread bytes resets the
 /// connection, which can destroy our answer before it is read.

@@ -41,6 +41,9 @@ pub async fn watch(
                 return Close::Gracefully;
             } else if activity.lock().is_idle_or_slow() {
                 return Close::Now;
+            } else if activity.lock().http2 {
+                // HTTP/2's way to say `Connection: close`.
+                return Close::Gracefully;
             }
         }
     }

@@ -12,6 +12,7 @@ use hyper::body::Incoming;
 use hyper::client::conn::TrySendError;
 use hyper::client::conn::http1::SendRequest;
 use tokio::net::UnixStream;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, Sleep};
 
 use super::sent_head::SentHead;
@@ -33,7 +34,10 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub async fn open(upstream: &Arc<Upstream>) -> io::Result<Self> {
+    pub async fn open(
+        upstream: &Arc<Upstream>,
+        descriptor: Option<OwnedSemaphorePermit>,
+    ) -> io::Result<Self> {
         let writer = BatchedWriter::new(match &**upstream {
             Upstream::Tcp { host, port, tls: false } => {
                 Transport::Tcp(connect::tcp(host, *port, Reach::Anywhere).await?)
@@ -45,7 +49,7 @@ impl Connection {
         });
         let (sent_head, opened) = (SentHead::default(), Instant::now());
         let (sender, work) =
-            connect::handshake(UpstreamStream::new(writer, sent_head.clone())).await?;
+            connect::handshake(UpstreamStream::new(writer, sent_head.clone(), descriptor)).await?;
         tokio::spawn(work);
         Ok(Self {
             upstream: upstream.clone(),

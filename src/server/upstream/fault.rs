@@ -13,6 +13,8 @@ pub enum Fault {
     Site(String),
     Timeout(&'static str),
     Client,
+    /// The gate has no room.
+    Full(&'static str),
 }
 
 impl Fault {
@@ -25,6 +27,7 @@ impl Fault {
                 return respond::not_forwarded(respond::plain(StatusCode::BAD_REQUEST, text));
             }
             Self::Site(cause) => (StatusCode::BAD_GATEWAY, cause.as_str()),
+            Self::Full(cause) => (StatusCode::SERVICE_UNAVAILABLE, *cause),
             Self::Timeout(cause) => (StatusCode::GATEWAY_TIMEOUT, *cause),
         };
         if FAULTS.admits(clock::now()) {
@@ -32,6 +35,6 @@ impl Fault {
         }
         let response =
             respond::plain(status, "The site is not answering. Please try again shortly.");
-        if matches!(self, Self::Site(_)) { respond::not_forwarded(response) } else { response }
+        if matches!(self, Self::Timeout(_)) { response } else { respond::not_forwarded(response) }
     }
 }

@@ -2,15 +2,18 @@
 
 use std::convert::Infallible;
 use std::future::poll_fn;
+use std::net::IpAddr;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use axum::body::Body;
-use futures_util::future::BoxFuture;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, OptionFuture};
 use http::{Method, Request, Response, StatusCode, Version, header};
 use http_body::Body as _;
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::client::conn::TrySendError;
 use hyper::upgrade::OnUpgrade;
@@ -24,8 +27,10 @@ use super::relay::{Download, Turn, Upload};
 use super::{headers, pool, websocket};
 use crate::config::settings::Limits;
 use crate::engine::decide::Verdict;
-use crate::engine::net::Upstream;
+use crate::engine::net::{Upstream, networks};
 use crate::respond;
+use crate::server::limit::{Lease, PUBLIC};
+use crate::sources::connect::MAX_HEAD_BYTES;
 use crate::sources::describe;
 
 type Answer = Result<Response<Body>, Infallible>;
@@ -43,6 +48,9 @@ struct Exchange {
     upstream: Arc<Upstream>,
     /// The client's side of a WebSocket, if it asks for one.
     upgrade: Option<OnUpgrade>,
+    /// `None` if a trusted proxy names none.
+    client: Option<IpAddr>,
+    is_get: bool,
     /// `None` without a body.
     turn: Option<Arc<Mutex<Turn>>>,
 }
@@ -63,7 +71,10 @@ impl Forwarder {
             websocket::offer(request.headers_mut());
         }
         let turn = (!request.body().is_end_stream()).then(|| Upload::attach(request));
-        Some(Exchange { forwarder: self, upstream, upgrade, turn })
+        let proxy = verdict.forwarding.peer.filter(|_| verdict.forwarding.peer_trusted);
+        let client = verdict.client.filter(|&client| Some(client) != proxy);
+        let is_get = request.method() == Method::GET;
+        Some(Exchange { forwarder: self, upstream, upgrade, client, is_get, turn })
     }
 
     fn forward(self, mut request: Request<Body>, verdict: Verdict) -> BoxFuture<'static, Answer> {
@@ -109,7 +120,7 @@ fn no_site() -> BoxFuture<'static, Answer> {
     Box::pin(async { Ok(respond::plain(StatusCode::MISDIRECTED_REQUEST, text)) })
 }
 
-/// Marks a response of server-sent events.
+/// Marks server-sent events that answer a GET.
 #[derive(Clone)]
 pub struct EventStream;
 
@@ -145,8 +156,12 @@ impl Exchange {
     fn on_new_connection(self, request: Request<Body>) -> BoxFuture<'static, Answer> {
         Box::pin(async move {
             let replied = async {
+                let descriptor = OptionFuture::from(PUBLIC.get().map(|limit| limit.descriptor()));
+                let descriptor = (timeout(self.forwarder.upstream_time, descriptor).await)
+                    .map_err(|_| Fault::Full("the limit on open files is reached"))?;
                 let too_slow = Fault::Timeout("no connection within [limits] connect_time");
-                let opened = timeout(self.forwarder.connect_time, Connection::open(&self.upstream));
+                let opened = Connection::open(&self.upstream, descriptor.flatten());
+                let opened = timeout(self.forwarder.connect_time, opened);
                 let opened = opened.await.map_err(|_| too_slow)?;
                 let mut connection = opened.map_err(|error| Fault::Site(describe(&error)))?;
                 let reply = pin!(connection.send(request));
@@ -199,13 +214,34 @@ impl Exchange {
         }
     }
 
-    fn relay(self, mut response: Response<Incoming>, connection: Connection) -> Response<Body> {
+    #[cold]
+    fn lease(&self) -> Result<Option<Lease>, Fault> {
+        let client = self.client.filter(|&client| networks::is_public(client));
+        let lease = PUBLIC.get().map(|limit| limit.lease(client.map(networks::host_prefix)));
+        let full = Fault::Full("no room for another WebSocket or event stream of this client");
+        lease.map(|lease| lease.ok_or(full)).transpose()
+    }
+
+    fn relay(mut self, response: Response<Incoming>, connection: Connection) -> Response<Body> {
+        self.try_relay(response, connection).unwrap_or_else(|fault| fault.answer(&self.upstream))
+    }
+
+    fn try_relay(
+        &mut self,
+        mut response: Response<Incoming>,
+        connection: Connection,
+    ) -> Result<Response<Body>, Fault> {
+        // hyper's own check misses a head that ends in the read which passes the limit.
+        let fields =
+            response.headers().iter().map(|(name, value)| name.as_str().len() + value.len() + 4);
+        if fields.sum::<usize>() > MAX_HEAD_BYTES {
+            return Err(Fault::Site("its response's head is too large".to_owned()));
+        }
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
             return self.switch_protocols(response);
         }
         if headers::for_client(response.headers_mut()).is_err() {
-            let fault = Fault::Site("it used a transfer coding other than chunked".to_owned());
-            return fault.answer(&self.upstream);
+            return Err(Fault::Site("it used a transfer coding other than chunked".to_owned()));
         }
         let hints = connection.sent_head.take_hints();
         if !hints.is_empty() && response.status().is_success() {
@@ -214,23 +250,32 @@ impl Exchange {
         *response.version_mut() = Version::HTTP_11;
         let kind = response.headers().get(header::CONTENT_TYPE);
         let is_events = kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
-        if is_events {
-            response.extensions_mut().insert(EventStream);
-        }
         let timeout = (!is_events).then_some(self.forwarder.upstream_time);
-        response.map(|body| Download::body(body, connection, timeout))
+        let mut response = response.map(|body| Download::body(body, connection, timeout));
+        // What answers another method has an end, and cannot be asked for again.
+        if is_events && self.is_get {
+            response.extensions_mut().insert(EventStream);
+            let lease = self.lease()?;
+            let holding = move |frame| (frame, &lease).0;
+            response = response.map(|events| Body::new(events.map_frame(holding)));
+        }
+        Ok(response)
     }
 
     #[cold]
-    fn switch_protocols(self, mut response: Response<Incoming>) -> Response<Body> {
-        let Some(client) = self.upgrade.filter(|_| websocket::is_offered(response.headers()))
-        else {
-            let fault = Fault::Site("it switched to a protocol that was not asked for".to_owned());
-            return fault.answer(&self.upstream);
-        };
-        tokio::spawn(websocket::tunnel(client, hyper::upgrade::on(&mut response)));
+    fn switch_protocols(
+        &mut self,
+        mut response: Response<Incoming>,
+    ) -> Result<Response<Body>, Fault> {
+        let client = (self.upgrade.take().filter(|_| websocket::is_offered(response.headers())))
+            .ok_or_else(|| {
+                Fault::Site("it switched to a protocol that was not asked for".into())
+            })?;
+        let lease = self.lease()?;
+        let tunnel = websocket::tunnel(client, hyper::upgrade::on(&mut response));
+        tokio::spawn(tunnel.map(|()| drop(lease)));
         headers::strip(response.headers_mut(), |_| false);
         websocket::offer(response.headers_mut());
-        response.map(|_| Body::empty())
+        Ok(response.map(|_| Body::empty()))
     }
 }

@@ -9,6 +9,7 @@ use tokio::time::Instant;
 
 use super::connection::Connection;
 use crate::engine::net::Upstream;
+use crate::server::limit::PUBLIC;
 
 /// For each thread. It is lowered so that all threads keep at most an eighth of the descriptors.
 static MAX_IDLE: AtomicUsize = AtomicUsize::new(256);
@@ -19,10 +20,9 @@ thread_local! {
     static IDLE: RefCell<Vec<Connection>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Lowers the number of connections that each thread keeps, and returns the number in force.
-pub fn limit_idle(max: usize) -> usize {
+/// Lowers the number of connections that each thread keeps.
+pub fn limit_idle(max: usize) {
     MAX_IDLE.fetch_min(max.max(1), Ordering::Relaxed);
-    MAX_IDLE.load(Ordering::Relaxed)
 }
 
 /// Takes the most recently used connection, which the origin is least likely to have closed.
@@ -37,7 +37,8 @@ pub fn take(upstream: &Arc<Upstream>) -> Option<Connection> {
 
 /// Returns a connection whose response has just been read to its end.
 pub fn release(connection: Connection) {
-    if connection.is_closed() {
+    // A request on another thread may be waiting for its descriptor.
+    if connection.is_closed() || PUBLIC.get().is_some_and(|limit| limit.is_out_of_descriptors()) {
         return;
     }
     let _ = IDLE.try_with(|idle| {

@@ -5,6 +5,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::sent_head::SentHead;
 use crate::server::io::BatchedWriter;
@@ -18,11 +19,16 @@ pub struct UpstreamStream {
     awaits_hints: bool,
     /// Why the site takes no more bytes.
     closed: Option<ErrorKind>,
+    _descriptor: Option<OwnedSemaphorePermit>,
 }
 
 impl UpstreamStream {
-    pub fn new(writer: BatchedWriter, sent_head: SentHead) -> Self {
-        Self { writer, sent_head, awaits_hints: false, closed: None }
+    pub fn new(
+        writer: BatchedWriter,
+        sent_head: SentHead,
+        _descriptor: Option<OwnedSemaphorePermit>,
+    ) -> Self {
+        Self { writer, sent_head, awaits_hints: false, closed: None, _descriptor }
     }
 
     /// A site may answer an upload early and close. hyper would give up at the failed write with
@@ -109,7 +115,7 @@ mod tests {
     async fn a_head_is_copied_but_never_the_rest_of_an_upload() {
         let ((ours, _theirs), sent_head) = (tokio::io::duplex(1024), SentHead::default());
         let writer = BatchedWriter::new(Transport::Other(Box::new(ours)));
-        let mut stream = UpstreamStream::new(writer, sent_head.clone());
+        let mut stream = UpstreamStream::new(writer, sent_head.clone(), None);
         for is_flushed in [false, true] {
             sent_head.renew(false);
             stream.write_all(b"the start of a body").await.unwrap();

@@ -6,6 +6,8 @@ mod size;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::mem::{replace, take};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Poll, Waker};
 
 use slab::Slab;
@@ -25,8 +27,8 @@ const MAX_WAIT: f64 = 55.0;
 const LONG_WAIT: f64 = 1.0;
 /// The site is down after about this many of its usual requests have failed in a row.
 const FAILURES: u32 = 5;
-/// Each holds a connection, so there is a limit for each upstream.
-const MAX_WAITING: usize = 2048;
+/// Each holds a connection, so there is a limit for each upstream. A server with few lowers it.
+pub static MAX_WAITING: AtomicUsize = AtomicUsize::new(2048);
 /// Costs double from class to class, from a millisecond. In the last, any real page tells of another.
 const CLASSES: usize = 8;
 
@@ -171,7 +173,7 @@ impl<T> Window<T> {
         let id = self.requests.insert((request, stage));
         self.queue.insert(order, id);
         if let Some((_, &last)) =
-            self.queue.last_key_value().filter(|_| self.waiting() > MAX_WAITING)
+            self.queue.last_key_value().filter(|_| self.waiting() > MAX_WAITING.load(Relaxed))
         {
             self.end_wait(last, Stage::Refused(full));
         }

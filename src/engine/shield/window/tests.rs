@@ -109,6 +109,9 @@ fn a_program_waits_longer_than_a_page_load() {
 fn a_full_queue_refuses_the_one_that_would_be_served_last() {
     let (mut window, _) = capped();
     let oldest = window.enter(request(Standing::New), 0.0);
-    (0..MAX_WAITING).for_each(|_| _ = window.enter(request(Standing::New), 0.0));
-    assert_eq!((turn(&mut window, oldest), window.waiting()), (Some(false), MAX_WAITING));
+    (0..MAX_WAITING.load(Relaxed)).for_each(|_| _ = window.enter(request(Standing::New), 0.0));
+    assert_eq!(
+        (turn(&mut window, oldest), window.waiting()),
+        (Some(false), MAX_WAITING.load(Relaxed))
+    );
 }
