@@ -14,24 +14,6 @@ use crate::support::*;
 
 const PHASE: Duration = Duration::from_secs(10);
 
-/// A small file system of its own.
-struct Disk(Folder);
-
-impl Disk {
-    fn mount() -> Self {
-        let folder = Folder::with(&[("disk/mount point", "")]);
-        let mounted = folder.run("mount", &["-t", "tmpfs", "-o", "size=16m", "tmpfs", "disk"]);
-        assert_eq!(mounted.code, 0, "{}", mounted.err);
-        Self(folder)
-    }
-}
-
-impl Drop for Disk {
-    fn drop(&mut self) {
-        self.0.run("umount", &["--lazy", "disk"]);
-    }
-}
-
 pub async fn with_upgrades_and_a_full_disk() {
     let workers = Arc::new(Semaphore::new(4));
     let app = Router::new().fallback(async move |request: Request| {
@@ -43,7 +25,7 @@ pub async fn with_upgrades_and_a_full_disk() {
         }))
         .await;
     });
-    let disk = Disk::mount();
+    let disk = Disk::mount("size=16m");
     let gate = Sidecar::before(serve(app).await, &format!("data_dir = {:?}", disk.0.path("disk")));
     let (is_over, sent, served) = (Cell::new(false), Cell::new(0), Cell::new(0));
     let person = async |number: usize| {

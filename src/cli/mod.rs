@@ -150,15 +150,16 @@ fn upstream_origin(config: &Config) -> Option<Arc<Origin>> {
     config.policy.has_upstream().then(|| layer::origin(Forwarder::new(&config.settings.limits)))
 }
 
-fn open_history(settings: &Settings) -> Result<Store, String> {
+fn read_history<T>(
+    settings: &Settings,
+    query: impl FnOnce(&Store) -> rusqlite::Result<T>,
+) -> Result<T, String> {
     let path = settings
         .data_dir
         .as_ref()
         .ok_or("no history is stored, since `data_dir` is empty")?
         .join(history::FILE);
-    Store::read(&path).map_err(|error| {
-        format!("cannot read {}: {error}\nuse the gate's configuration (-c) and user, or set `data_dir` to its folder", path.display())
-    })
+    Store::read(&path, query)
 }
 
 fn runtime() -> io::Result<tokio::runtime::Runtime> {

@@ -40,13 +40,15 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
-    let store = super::open_history(&options.file.load_options().settings()?)?;
-    let finding = store.find(&admin::sought(&options.asked), clock::now())?.ok_or_else(|| {
-        format!(
-            "{:?} is neither a reference, which has 12 letters and digits, nor an address",
-            options.asked
-        )
-    })?;
+    let (settings, sought) =
+        (options.file.load_options().settings()?, admin::sought(&options.asked));
+    let finding = super::read_history(&settings, |store| store.find(&sought, clock::now()))?
+        .ok_or_else(|| {
+            format!(
+                "{:?} is neither a reference, which has 12 letters and digits, nor an address",
+                options.asked
+            )
+        })?;
     if options.json {
         writeln!(out, "{}", printable(&serde_json::to_string(&finding)?))?;
     } else {

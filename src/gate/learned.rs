@@ -23,7 +23,7 @@ type Learned = (StoredVisitors, BTreeMap<String, StoredShield>);
 /// Of its shields, only the costs still have a meaning.
 type Learned1 = (StoredVisitors1, BTreeMap<String, (StoredCosts, [f64; 4], (f32, f32))>);
 
-const SAVE_INTERVAL: Duration = Duration::from_secs(60);
+const SAVE_SECONDS: u32 = 60;
 
 impl Shared {
     /// Sets the shields by the configuration in force. Until then, loading one changes none.
@@ -62,23 +62,23 @@ impl Shared {
         }
     }
 
-    /// The file is another process's from now on.
+    /// The files are another process's from now on.
     pub fn stop_saving_learned(&self) {
         self.saves_learned.store(false, Relaxed);
+        self.data_dir.get().inspect(|folder| folder.stop_mending());
     }
 
     /// It blocks.
     pub fn save_learned(&self) {
         static FAULTS: Throttle = Throttle::new(Duration::from_secs(3600), 1);
-        let Some(folder) = self.data_dir.get().filter(|_| self.saves_learned.load(Relaxed)) else {
-            return;
-        };
+        let folder = self.data_dir.get().inspect(|folder| folder.mend());
+        let Some(folder) = folder.filter(|_| self.saves_learned.load(Relaxed)) else { return };
         let (shields, now) = (self.state.shields.load_full(), clock::now());
         let shields = (shields.values().filter(|shared| shared.is_used()))
             .map(|shared| (shared.name.clone(), shared.with(|shield| shield.stored())));
         let learned: Learned = (self.state.visitors.stored(now), shields.collect());
         let bytes = postcard::to_stdvec(&learned).map_err(std::io::Error::other);
-        if let Err(error) = bytes.and_then(|bytes| folder.write(FILE, &bytes))
+        if let Err(error) = bytes.and_then(|bytes| folder.write_once(FILE, &bytes))
             && FAULTS.admits(now)
         {
             tracing::warn!("cannot keep what the shield has learned in data_dir: {error}");
@@ -114,9 +114,11 @@ impl Drop for Shared {
 }
 
 pub(super) fn save_regularly(shared: &Weak<Shared>) {
-    loop {
-        thread::sleep(SAVE_INTERVAL);
-        let Some(shared) = shared.upgrade() else { return };
-        shared.save_learned();
+    while let Some(folder) = shared.upgrade().and_then(|shared| shared.data_dir.get().cloned()) {
+        for _ in (0..SAVE_SECONDS).take_while(|_| shared.strong_count() > 0) {
+            folder.mend();
+            thread::sleep(Duration::from_secs(1));
+        }
+        shared.upgrade().inspect(|shared| shared.save_learned());
     }
 }

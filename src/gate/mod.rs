@@ -98,7 +98,7 @@ impl Gate {
             load_options,
             watched: Mutex::new(watched),
             data_dir: OnceLock::new(),
-            saves_learned: false.into(),
+            saves_learned: true.into(),
             #[cfg(feature = "history")]
             history: OnceLock::new(),
             state: State::new(),

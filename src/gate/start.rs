@@ -1,6 +1,6 @@
 //! Starting a gate: its data, its log, its Redis and its watch on the files.
 
-use std::path::Path;
+use std::io::ErrorKind::{QuotaExceeded, StorageFull};
 use std::sync::{Arc, Weak};
 use std::thread;
 
@@ -16,8 +16,8 @@ impl Gate {
     pub(crate) fn start(load_options: LoadOptions) -> Result<Self, Error> {
         let gate = Self::load(load_options)?;
         log_warnings(&gate.config());
-        if let Some(path) = &gate.config().settings.data_dir {
-            gate.open_data_dir(path)?;
+        if let Some(folder) = gate.0.load_options.data_dir.get() {
+            gate.open_data_dir(folder)?;
         }
         #[cfg(feature = "history")]
         gate.start_history(gate.0.load_options.role != Role::Layer)?;
@@ -48,19 +48,19 @@ impl Gate {
         Ok(gate)
     }
 
-    fn open_data_dir(&self, path: &Path) -> Result<(), Error> {
-        let opened = DataDir::open(path).inspect(|folder| self.0.restore_learned(folder));
-        match opened.and_then(|folder| folder.check_writable().map(|()| folder)) {
-            Ok(folder) => {
-                self.0.data_dir.get_or_init(|| folder);
-                self.spawn("crawlgate-save", save_regularly)
-            }
-            Err(error) => {
+    fn open_data_dir(&self, folder: &DataDir) -> Result<(), Error> {
+        let made = folder.make().inspect(|()| self.0.restore_learned(folder));
+        match made.and_then(|()| tempfile::tempfile_in(folder.path(""))) {
+            // A full disk may have room later.
+            Err(error) if !matches!(error.kind(), StorageFull | QuotaExceeded) => {
                 tracing::warn!(
-                    "cannot write to data_dir {} ({error}); the gate runs from memory, and forgets at a restart",
-                    path.display()
+                    "cannot write to data_dir {folder:?} ({error}); the gate runs from memory, and forgets at a restart"
                 );
                 Ok(())
+            }
+            _ => {
+                self.0.data_dir.get_or_init(|| folder.clone());
+                self.spawn("crawlgate-save", save_regularly)
             }
         }
     }

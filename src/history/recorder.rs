@@ -11,7 +11,7 @@ use super::observation::Observation;
 use super::sampler::{Sample, Sampler};
 use super::signature::STUDIED;
 use super::store::{Error, FILE, MINUTE, Store, is_damage};
-use super::totals::Totals;
+use super::totals::{Topic, Totals};
 use super::writing::{Admitted, Batch};
 use crate::clock;
 use crate::config::settings::Keep;
@@ -211,7 +211,15 @@ impl History {
     /// Writes the rest, and leaves one file that needs no recovery.
     pub fn close(&self) {
         self.write_out(clock::now, 0);
-        self.writer.lock().store = None;
+        let writer = &mut *self.writer.lock();
+        writer.store = None;
+        let lost: u64 =
+            writer.unwritten.drain(..).map(|batch| batch.totals.sum(Topic::Traffic).requests).sum();
+        if let Some(failure) = self.failure.lock().as_ref().filter(|_| lost > 0) {
+            tracing::error!(
+                "the history of {lost} requests is lost, as {FILE} cannot be written: {failure}"
+            );
+        }
     }
 }
 
@@ -244,11 +252,18 @@ impl Writer {
         written
     }
 
-    /// Opens the store if need be, and replaces one that turns out to be damaged.
+    /// Opens the store if need be, and replaces one that turns out to be gone or damaged.
     fn with_store<T>(
         &mut self,
         work: impl FnOnce(&mut Store) -> rusqlite::Result<T>,
     ) -> Result<T, Error> {
+        let is_adrift =
+            |store: &mut Store| self.folder.as_ref().is_some_and(|it| store.is_adrift(it));
+        if let Some(old) = self.store.take_if(is_adrift) {
+            tracing::warn!("{FILE} was deleted or replaced, and is opened anew");
+            // Its log must not be taken for the next file's.
+            let _ = old.checkpoint();
+        }
         let store = match &mut self.store {
             Some(store) => store,
             none => none.insert(self.folder.as_ref().map_or_else(Store::in_memory, Store::open)?),

@@ -28,7 +28,11 @@ const BUSY_TIMEOUT: Duration = Duration::from_millis(700);
 
 pub type Error = Box<dyn std::error::Error + Send + Sync>;
 
-pub struct Store(pub(super) Connection);
+/// The files beside the database while it is open.
+const LOGS: [&str; 2] = ["-wal", "-shm"];
+
+/// The connection, and the `inodes` that it writes to.
+pub struct Store(pub(super) Connection, Vec<u64>);
 
 impl Store {
     pub fn in_memory() -> Result<Self, Error> {
@@ -36,14 +40,48 @@ impl Store {
     }
 
     pub fn open(folder: &DataDir) -> Result<Self, Error> {
-        match Self::open_file(&folder.path(FILE)) {
+        folder.make()?;
+        let lock = lock(folder)?;
+        if !folder.path(FILE).exists() {
+            // Another process may still have a deleted file's logs open.
+            LOGS.iter().for_each(|log| _ = fs::remove_file(folder.path(&format!("{FILE}{log}"))));
+        }
+        let opened = Self::open_file(&folder.path(FILE));
+        drop(lock);
+        match opened {
             Err(error) if error.downcast_ref().is_some_and(is_damage) => Self::rescue(folder),
             other => other,
         }
     }
 
+    /// Whether the files that it writes to have been deleted, moved or replaced.
+    pub fn is_adrift(&self, folder: &DataDir) -> bool {
+        self.1.is_empty() || self.1 != inodes(&folder.path(FILE))
+    }
+
+    /// Empties the log into the file, which only then shrinks.
+    pub fn checkpoint(&self) -> rusqlite::Result<()> {
+        self.0.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))
+    }
+
     /// For a command, beside a gate that may be running. It changes nothing.
-    pub fn read(path: &Path) -> Result<Self, Error> {
+    pub fn read<T>(
+        path: &Path,
+        query: impl FnOnce(&Self) -> rusqlite::Result<T>,
+    ) -> Result<T, String> {
+        Self::open_to_read(path).and_then(|store| Ok(query(&store)?)).map_err(|error| {
+            let cause = match error.downcast_ref() {
+                Some(error) if is_damage(error) => {
+                    "it is damaged\nthe gate salvages it on meeting the damage; or delete it to begin anew".into()
+                }
+                None if !error.is::<std::io::Error>() => error.to_string(),
+                _ => format!("{error}\nuse the gate's configuration (-c) and user, or set `data_dir` to its folder"),
+            };
+            format!("cannot read {}: {cause}", path.display())
+        })
+    }
+
+    fn open_to_read(path: &Path) -> Result<Self, Error> {
         // For a plain word on a missing or forbidden file.
         fs::File::open(path)?;
         let open = |flags| Connection::open_with_flags(path, flags);
@@ -51,8 +89,12 @@ impl Store {
         let connection = open(OpenFlags::SQLITE_OPEN_READ_WRITE)?;
         connection.busy_timeout(BUSY_TIMEOUT)?;
         connection.pragma_update(None, "query_only", true)?;
-        version(&connection)?;
-        Ok(Self(connection))
+        match version(&connection)? {
+            0 => {
+                Err("it is empty of history\nthe gate's log tells if it cannot write there".into())
+            }
+            _ => Ok(Self(connection, Vec::new())),
+        }
     }
 
     fn open_file(path: &Path) -> Result<Self, Error> {
@@ -68,7 +110,7 @@ impl Store {
             "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
              PRAGMA journal_size_limit = 1000000; PRAGMA wal_autocheckpoint = 250; PRAGMA secure_delete = ON;",
         )?;
-        Self::migrated(connection)
+        Ok(Self(Self::migrated(connection)?.0, inodes(path)))
     }
 
     fn migrated(mut connection: Connection) -> Result<Self, Error> {
@@ -80,13 +122,12 @@ impl Store {
             change.pragma_update(None, "user_version", MIGRATIONS.len() as i64)?;
             change.commit()?;
         }
-        Ok(Self(connection))
+        Ok(Self(connection, Vec::new()))
     }
 
     /// Replaces the file with one of the rows that can still be read from either end, and sets it aside.
     pub fn rescue(folder: &DataDir) -> Result<Self, Error> {
-        let (path, lock) = (folder.path(FILE), fs::File::create(folder.path("history.lock"))?);
-        lock.lock()?;
+        let (path, _lock) = (folder.path(FILE), lock(folder)?);
         // Another process may have been here first.
         let check = |store: &Self| {
             store.0.pragma_query_value(None, "quick_check", |row| row.get::<_, String>(0))
@@ -116,7 +157,7 @@ impl Store {
             new.0.execute_batch("PRAGMA journal_mode = DELETE")?;
         }
         let aside = folder.set_aside(FILE)?;
-        for ending in ["-wal", "-shm"] {
+        for ending in LOGS {
             let _ = fs::rename(
                 folder.path(&format!("{FILE}{ending}")),
                 format!("{}{ending}", aside.display()),
@@ -125,6 +166,26 @@ impl Store {
         draft.persist(&path)?;
         Self::open_file(&path)
     }
+}
+
+/// Keeps other processes from making or replacing the file.
+fn lock(folder: &DataDir) -> std::io::Result<fs::File> {
+    let file = fs::File::create(folder.path("history.lock"))?;
+    file.lock().map(|()| file)
+}
+
+/// Of the file and its logs, up to the first that is missing. Only Unix lets an open file be replaced.
+fn inodes(path: &Path) -> Vec<u64> {
+    #[cfg(unix)]
+    let inode = |file| std::os::unix::fs::MetadataExt::ino(&file);
+    #[cfg(not(unix))]
+    let inode = |_| 0;
+    let file = |ending| {
+        let mut name = path.as_os_str().to_owned();
+        name.push(ending);
+        fs::metadata(name).ok()
+    };
+    [""].into_iter().chain(LOGS).map_while(file).map(inode).collect()
 }
 
 /// Copies rows up to the first that cannot be read. Only a failed write is an error.

@@ -167,23 +167,28 @@ impl Store {
                 "DELETE FROM totals WHERE step = {step} AND time = (SELECT min(time) FROM totals WHERE step = {step})"
             )
         };
-        let is_too_large = || {
-            let used = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
-            Result::<bool>::Ok(
-                self.0.prepare_cached(used)?.query_row([], |row| row.get::<_, i64>(0))?
-                    > signed(max_bytes),
-            )
+        let is_over = |pages: &str| {
+            let size = format!(
+                "SELECT ({pages}) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+            );
+            self.0
+                .prepare_cached(&size)?
+                .query_row([], |row| Ok(row.get::<_, i64>(0)? > signed(max_bytes)))
         };
-        if !is_too_large()? {
+        if !is_over("page_count")? {
             return Ok(());
         }
         for oldest in
             [decisions(1), totals(MINUTE), decisions(0), totals(HOUR), totals(SIEGE), totals(DAY)]
         {
-            while is_too_large()? && self.0.execute(&oldest, [])? > 0 {}
+            while is_over("page_count - freelist_count")? && self.0.execute(&oldest, [])? > 0 {}
         }
         // It gives a row for each page that it frees.
-        self.0.prepare("PRAGMA incremental_vacuum")?.query_map([], |_| Ok(()))?.collect()
+        self.0
+            .prepare("PRAGMA incremental_vacuum")?
+            .query_map([], |_| Ok(()))?
+            .collect::<Result<()>>()?;
+        self.checkpoint()
     }
 }
 

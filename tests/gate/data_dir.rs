@@ -94,6 +94,30 @@ async fn a_damaged_file_is_set_aside_and_a_later_format_is_left_alone() {
 }
 
 #[tokio::test]
+async fn a_deleted_folder_is_made_again_as_soon_as_it_can_be() {
+    let folder = start("data_dir = 'disk/data'").await.stop();
+    std::fs::rename(folder.path("disk"), folder.path("first")).unwrap();
+    std::os::unix::fs::symlink("first", folder.path("disk")).unwrap();
+    let gate = Sidecar::serve(folder);
+    let pass = earn_pass(&gate).await;
+    // In one step the folder is gone, and a file is in its way.
+    gate.folder.write("file", "");
+    std::fs::rename(gate.folder.path("file"), gate.folder.path("disk")).unwrap();
+    gate.logs("cannot write secret").await;
+    gate.logs("waits in memory").await;
+    eventually("the visitor is known", async || stands(&gate, regular(), "known").await).await;
+    std::fs::remove_file(gate.folder.path("disk")).unwrap();
+    gate.logs("secret was missing").await;
+
+    let folder = gate.stop();
+    assert_eq!(folder.read("gate.err").matches("cannot write secret").count(), 1);
+    assert_eq!(folder.path("disk/data").metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    assert_has(&folder.crawlgate(&["report"]).out, &["of people's pages came within"]);
+    let gate = Sidecar::serve(folder);
+    assert!(stands(&gate, regular(), "known").await && takes(&gate, &pass).await);
+}
+
+#[tokio::test]
 async fn without_a_writable_folder_the_gate_runs_from_memory_and_says_so() {
     let gate = start("data_dir = 'crawlgate.toml/data'").await;
     gate.logs("the gate runs from memory").await;

@@ -151,6 +151,58 @@ async fn a_damaged_file_is_set_aside_and_what_can_be_read_of_it_is_kept() {
     has_stored(&gate.folder, 1).await;
 }
 
+#[tokio::test]
+async fn a_deleted_file_is_made_again_and_a_loss_at_a_stop_is_logged() {
+    let gate = start("").await;
+    let second = start(&format!("data_dir = {:?}", gate.folder.path("crawlgate-data"))).await;
+    visit(gate.address, 1).await;
+    visit(second.address, 1).await;
+    has_stored(&gate.folder, 2).await;
+    std::fs::remove_file(gate.folder.path(FILE)).unwrap();
+    for gate in [&gate, &second] {
+        gate.logs("history.sqlite was deleted").await;
+        visit(gate.address, 2).await;
+    }
+    has_stored(&gate.folder, 4).await;
+
+    let lock = rusqlite::Connection::open(gate.folder.path(FILE)).unwrap();
+    lock.execute_batch("BEGIN IMMEDIATE").unwrap();
+    visit(gate.address, 3).await;
+    assert_has(&gate.stop().read("gate.err"), &["the history of 3 requests is lost", "locked"]);
+}
+
+#[tokio::test]
+async fn report_and_why_name_what_is_wrong_with_the_file() {
+    let folder = start("").await.stop();
+    let whole = std::fs::read(folder.path(FILE)).unwrap();
+    let garbled = [&whole[..4096], &vec![0xff; whole.len() - 4096]].concat();
+    for (bytes, cause) in [
+        (&[][..], "it is empty"),
+        (&[b'x'; 900], "it is damaged"),
+        (&whole[..5000], "it is damaged"),
+        (&garbled, "it is damaged"),
+    ] {
+        folder.write(FILE, bytes);
+        for command in [&["report"][..], &["why", "192.0.2.1"]] {
+            let error = folder.crawlgate(command).err;
+            assert!(error.contains(cause) && !error.contains("(-c)"), "{error}");
+        }
+    }
+    std::fs::remove_file(folder.path(FILE)).unwrap();
+    assert_has(&folder.crawlgate(&["report"]).err, &["No such file", "(-c)"]);
+}
+
+#[tokio::test]
+async fn a_file_that_is_pruned_by_age_shrinks_to_its_cap() {
+    let folder = start("history.megabytes = 1").await.stop();
+    stored_with_schema_1(&folder, 1, 10_000).execute("UPDATE decisions SET time = 1", []).unwrap();
+    let size = |folder: &Folder| folder.path(FILE).metadata().unwrap().len();
+    assert!(size(&folder) > 4 << 20);
+    let gate = Sidecar::serve(folder);
+    eventually("it shrinks", async || size(&gate.folder) <= 1 << 20).await;
+    has_stored(&gate.folder, 10).await;
+}
+
 /// A file of schema 1 with `days` of totals and `decisions` from today.
 fn stored_with_schema_1(folder: &Folder, days: i64, decisions: i64) -> rusqlite::Connection {
     std::fs::remove_file(folder.path(FILE)).unwrap();

@@ -12,6 +12,7 @@ mod conduct;
 mod crawl;
 mod dashboard;
 mod dead_ends;
+mod disk;
 mod dns;
 mod forward_auth;
 mod gitea;

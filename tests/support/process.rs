@@ -99,6 +99,24 @@ impl Folder {
     }
 }
 
+/// A tmpfs at `disk` in this folder. It needs root.
+pub struct Disk(pub Folder);
+
+impl Disk {
+    pub fn mount(options: &str) -> Self {
+        let folder = Folder::with(&[("disk/mount point", "")]);
+        let mounted = folder.run("mount", &["-t", "tmpfs", "-o", options, "tmpfs", "disk"]);
+        assert_eq!(mounted.code, 0, "{}", mounted.err);
+        Self(folder)
+    }
+}
+
+impl Drop for Disk {
+    fn drop(&mut self) {
+        self.0.run("umount", &["--lazy", "disk"]);
+    }
+}
+
 fn finish(command: &mut Command) -> Ran {
     let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();

@@ -43,8 +43,8 @@ pub struct Output {
 pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
     options.output.check()?;
     let config = options.file.load_options().load().0?;
-    let store = super::open_history(&config.settings)?;
-    let summary = store.summary(options.since.0.as_secs(), clock::now().seconds())?;
+    let (span, now) = (options.since.0.as_secs(), clock::now().seconds());
+    let summary = super::read_history(&config.settings, |store| store.summary(span, now))?;
     let observed = summary.totals.sum(Topic::Observed).requests;
     let notes = [
         (observed > 0).then(|| {

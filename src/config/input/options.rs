@@ -56,6 +56,8 @@ pub struct LoadOptions {
     pub shields: ShieldRegistry,
     /// The default secret. It outlives reloads, so that passes stay valid.
     pub secret: OnceLock<Option<[u8; 32]>>,
+    /// The folder that looks after that secret.
+    pub data_dir: OnceLock<crate::data_dir::DataDir>,
 }
 
 impl Default for Root {

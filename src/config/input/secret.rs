@@ -1,6 +1,5 @@
 //! Secrets: those that the configuration names, and the one that the gate makes for itself.
 
-use std::path::Path;
 use std::sync::LazyLock;
 
 use super::source::Source;
@@ -17,10 +16,9 @@ static RANDOM: LazyLock<Option<[u8; 32]>> = LazyLock::new(|| {
 });
 
 /// The secret in `data_dir`, which is made if it is missing; else one that ends with the process.
-pub fn own(data_dir: Option<&Path>) -> Option<[u8; 32]> {
+pub fn own(data_dir: Option<&DataDir>) -> Option<[u8; 32]> {
     let random = (*RANDOM)?;
-    let stored = |path| {
-        let folder = DataDir::open(path).ok()?;
+    let stored = |folder: &DataDir| {
         let read = || folder.read(FILE, |bytes| bytes.try_into().ok());
         let found = read().inspect_err(|error| {
             tracing::warn!(

@@ -6,6 +6,7 @@ use std::time::Duration;
 use crate::config::input::{LoadOptions, Role, Source, Watched, secret};
 use crate::config::process::settings::Settings;
 use crate::config::schema::{Error, Located, value};
+use crate::data_dir::DataDir;
 use crate::engine::challenge::{Challenges, Signer};
 use crate::engine::limit::{Quota, Rate};
 
@@ -23,6 +24,7 @@ pub fn compile(
 ) -> Result<Challenges, Error> {
     let table = &main.keys.challenge;
     let data_dir = settings.data_dir.as_deref().filter(|_| options.role != Role::Inspection);
+    let data_dir = data_dir.map(|path| options.data_dir.get_or_init(|| DataDir::new(path)));
     let signer =
         match &table.secret_file {
             Some(file) => Signer::new(secret::read(main, file, watched)?.as_bytes()),
