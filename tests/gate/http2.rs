@@ -154,3 +154,18 @@ async fn streams_wait_for_descriptors() {
     let ask = async |n: usize| post(clients[n % 2].clone(), "/", Body::empty()).await.status();
     assert_eq!(ends(futures_util::future::join_all((0..256).map(ask))).await, [200; 256]);
 }
+
+#[tokio::test]
+async fn a_full_gate_sends_busy_connections_away_and_finishes_their_streams() {
+    let (listener, upstream) = listen().await;
+    let gate = Sidecar::before(upstream, "limits.connections = 3\nlimits.upstream_time = '1h'");
+    let client = connect(&gate).await;
+    let answer = tokio::spawn(post(client.clone(), "/", Body::empty()));
+    let mut origin = ends(listener.accept()).await.unwrap().0;
+    read_head(&mut origin).await;
+    let _others = [connect(&gate).await, connect(&gate).await];
+    let ask = || Request::connect("a:1").body(Body::empty()).unwrap();
+    eventually("it is sent away", async || client.clone().send_request(ask()).await.is_err()).await;
+    origin.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").await.unwrap();
+    assert_eq!(ends(answer).await.unwrap().status(), 204);
+}
