@@ -167,6 +167,14 @@ impl Collector for Scrape {
             Gauge,
             only(failing as u64),
         )?;
+        let (mut expiries, mut failing) = (Vec::new(), Vec::new());
+        for (name, status) in gate.certificates.lock().iter() {
+            let labels = vec![("name", label_value(name))];
+            expiries.extend(status.expires.map(|second| (labels.clone(), second as u64)));
+            failing.push((labels, status.is_failing.into()));
+        }
+        family("certificate_expiry_timestamp_seconds", "When it expires.", Gauge, expiries)?;
+        family("certificate_failing", "Whether it cannot be renewed.", Gauge, failing)?;
         gate.state.health().map_or(Ok(()), |health| {
             family("redis_up", "Whether Redis is in use.", Gauge, only(health.is_ok().into()))
         })

@@ -90,6 +90,11 @@ fn sources(gate: &Gate) -> Vec<Value> {
             (None, Some(_)) => source("History", "ok", "stored in data_dir"),
         }
     }));
+    for (name, status) in gate.0.certificates.lock().iter() {
+        let state =
+            if status.is_failing { "failing" } else { status.expires.map_or("idle", |_| "ok") };
+        sources.push(source(&format!("Certificate {name}"), state, &status.text));
+    }
     for copy in gate.0.robots.all().iter().filter(|copy| copy.failure.is_some()).take(MAX_FILES) {
         let effect = if copy.robots.is_some() {
             "the last good copy stays"

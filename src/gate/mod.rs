@@ -13,6 +13,7 @@ mod shield;
 mod start;
 mod verify;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
@@ -58,6 +59,7 @@ pub struct Shared {
     pub state: State,
     copies: Arc<Copies>,
     pub events: Events,
+    pub certificates: Mutex<BTreeMap<String, announce::CertificateStatus>>,
     pub outbox: Mutex<announce::Outbox>,
     #[cfg(feature = "history")]
     pub history: OnceLock<crate::history::History>,
@@ -106,6 +108,7 @@ impl Gate {
             last_load: Mutex::new(Load { at: clock::now(), error: None }),
             origin: Mutex::default(),
             events: Events::new(config.settings.log.clone()),
+            certificates: Mutex::default(),
             outbox: Mutex::default(),
             lists: ListFetcher::default(),
             dns: Dns::new(config.settings.dns.clone(), config.settings.offline),

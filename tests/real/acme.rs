@@ -120,7 +120,7 @@ async fn names_get_certificates_and_plain_http_redirects() {
     let world = World::new(&format!(
         "acme = ['A.test', 'b.test', 'absent.invalid']\nacme_email = 'owner@a.test'\n\
          [[site]]\nhosts = ['own.test']\ntls = {{ cert = 'own.test.crt', key = 'own.test.key' }}\n\
-         [notify]\nurl = 'http://{hook}/hook'",
+         [notify]\nurl = 'http://{hook}/hook'\n[admin]\nlisten = '127.0.0.1:0'",
     ));
     let (_ca, _gate) = (world.start_ca(YEAR).await, world.start_gate().await);
     for line in [
@@ -132,6 +132,16 @@ async fn names_get_certificates_and_plain_http_redirects() {
         world.logs(line).await;
     }
     eventually("the owner hears of the name that fails", async || inbox.all().len() == 1).await;
+    let admin = announced(&world.folder, "dashboard on ").unwrap();
+    for (path, part) in [
+        ("metrics", "certificate_failing{name=\"absent.invalid\"} 1"),
+        ("metrics", "certificate_failing{name=\"a.test\"} 0"),
+        ("metrics", "certificate_expiry_timestamp_seconds{name=\"b.test\"} "),
+        ("api/overview", "Certificate absent.invalid"),
+    ] {
+        let url = format!("http://{admin}/{path}");
+        eventually(part, async || world.curl(&url, &[]).contains(part)).await;
+    }
     for host in ["a.test", "b.test", "own.test"] {
         assert_eq!(world.curl(&format!("https://{host}/"), &[]), "home 200");
         assert_has(
@@ -193,7 +203,7 @@ async fn a_ca_that_is_down_at_start_or_at_renewal_stops_no_traffic() {
     world.logs("no new certificate for a.test").await;
     assert_eq!(world.curl("http://a.test/", &[]), "home 200");
 
-    let ca = world.start_ca(30).await;
+    let ca = world.start_ca(40).await;
     world.logs("got a certificate for a.test").await;
     let first = world.chain("a.test").unwrap();
     drop(ca);

@@ -18,6 +18,15 @@ use crate::sources::fetch;
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 const POST_TIME: Duration = Duration::from_secs(10);
 
+/// How a name of `[tls] acme` stands, for the metrics and the dashboard.
+#[derive(Clone)]
+pub struct CertificateStatus {
+    /// In seconds since 1970.
+    pub expires: Option<i64>,
+    pub is_failing: bool,
+    pub text: String,
+}
+
 /// What has been announced of one upstream.
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Announced {

@@ -20,10 +20,11 @@ const MAX_TRIES: u32 = 5;
 
 /// The most urgent first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "the layer has no certificates"))]
 pub enum Trouble {
     Down,
     Siege,
-    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "the layer has no certificates"))]
+    Expiry,
     Certificate,
 }
 
@@ -68,7 +69,7 @@ impl Outbox {
     }
 
     /// The message to try now. It comes again later unless it is `delivered`.
-    pub(super) fn take(&mut self, now: Moment) -> Option<Message> {
+    pub fn take(&mut self, now: Moment) -> Option<Message> {
         self.alarms.retain(|(sent, _)| now < sent.plus(HOUR));
         self.news.retain(|_, news| news.is_alarm || news.is_owner_alarmed);
         let has_room = |trouble: Trouble| {
@@ -88,6 +89,7 @@ impl Outbox {
         let [alarm, end] = match topic.0 {
             Trouble::Down => ["site_down", "site_back"],
             Trouble::Siege => ["siege_began", "siege_ended"],
+            Trouble::Expiry => ["certificate_expiring", "certificate_renewed"],
             Trouble::Certificate => ["certificate_failed", "certificate_renewed"],
         };
         let event = if news.is_alarm { alarm } else { end };
@@ -99,7 +101,7 @@ impl Outbox {
         })
     }
 
-    pub(super) fn delivered(&mut self, message: &Message) {
+    pub fn delivered(&mut self, message: &Message) {
         if let Some(news) = self.news.get_mut(&message.topic) {
             news.is_owner_alarmed = message.is_alarm;
             news.is_delivered = news.is_alarm == message.is_alarm;

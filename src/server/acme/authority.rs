@@ -1,15 +1,18 @@
 //! Ordering a certificate from the CA, with the HTTP-01 challenge.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use instant_acme::{
-    Account, AuthorizationStatus, ChallengeType, Error, Identifier, NewAccount, NewOrder, Order,
-    OrderStatus, RetryPolicy,
+    Account, AuthorizationStatus, CertificateIdentifier, ChallengeStatus, ChallengeType, Error,
+    Identifier, NewAccount, NewOrder, Order, OrderStatus, RetryPolicy,
 };
 use parking_lot::Mutex;
+use rcgen::{CertificateParams, DistinguishedName, KeyPair};
 
+use super::plan::Placed;
 use super::store::{ACCOUNT, Store};
-use super::transport::Transport;
+use super::transport::{Transport, busy};
 
 const POLLING: RetryPolicy = RetryPolicy::new().backoff(1.5).timeout(Duration::from_secs(90));
 
@@ -19,8 +22,8 @@ pub struct Authority {
     store: Store,
     /// The account's credentials, as JSON.
     account: Mutex<Option<Vec<u8>>>,
-    /// The latest challenge's token and its answer. One order runs at a time.
-    challenge: Mutex<Option<(String, String)>>,
+    /// Each name's latest challenge: its token and its answer.
+    challenges: Mutex<BTreeMap<String, (String, String)>>,
 }
 
 impl Authority {
@@ -33,18 +36,56 @@ impl Authority {
             contact,
             store,
             account: Mutex::new(account),
-            challenge: Mutex::default(),
+            challenges: Mutex::default(),
         }
     }
 
     pub fn answer(&self, token: &str) -> Option<String> {
-        let challenge = self.challenge.lock();
-        challenge.as_ref().filter(|(asked, _)| asked == token).map(|(_, answer)| answer.clone())
+        let challenges = self.challenges.lock();
+        challenges.values().find(|(asked, _)| asked == token).map(|(_, answer)| answer.clone())
     }
 
-    /// A new key and its chain, as PEM.
-    pub async fn order(&self, name: &str) -> Result<String, Error> {
-        let mut order = self.open_order(name).await?;
+    /// The second at which the CA wants a certificate renewed, and for how many that advice lasts.
+    pub async fn advice(&self, id: &CertificateIdentifier<'_>) -> Result<(i64, i64), Error> {
+        let account = self.known_account().await?.ok_or("an account")?;
+        let (info, lasts) = account.renewal_info(id).await?;
+        let window = info.suggested_window;
+        let (start, end) = (window.start.unix_timestamp(), window.end.unix_timestamp());
+        if end <= start {
+            return Err(Error::Str("a window for the renewal"));
+        }
+        // A random point that stays put, since the first of many draws to pass would be an early one.
+        let draw = i64::from(crc32fast::hash(id.serial.as_bytes()));
+        Ok((start + draw % (end - start), lasts.as_secs() as i64))
+    }
+
+    /// `None` if the CA has forgotten the order or its account.
+    pub async fn resume(&self, placed: &Placed) -> Result<Option<Order>, Error> {
+        let Some(account) = self.known_account().await? else { return Ok(None) };
+        match account.order(placed.url.clone()).await {
+            Err(error @ Error::Api(_)) if is_refusal(&error) => Ok(None),
+            result => result.map(Some),
+        }
+    }
+
+    /// Takes an order on from wherever it stands. Gives the key and its chain, as PEM.
+    pub async fn complete(&self, mut order: Order, name: &str, key: &str) -> Result<String, Error> {
+        if order.state().status == OrderStatus::Pending {
+            self.accept_challenges(&mut order, name).await?;
+            order.poll_ready(&POLLING).await?;
+        }
+        match order.state().status {
+            OrderStatus::Invalid => return Err(why_invalid(&mut order).await),
+            OrderStatus::Ready => {
+                let request = signing_request(name, key).map_err(|_| Error::KeyRejected)?;
+                order.finalize_csr(request.der()).await?;
+            }
+            _ => {}
+        }
+        Ok(key.to_owned() + &order.poll_certificate(&POLLING).await?)
+    }
+
+    async fn accept_challenges(&self, order: &mut Order, name: &str) -> Result<(), Error> {
         let mut authorizations = order.authorizations();
         while let Some(authorization) = authorizations.next().await {
             let mut authorization = authorization?;
@@ -52,24 +93,39 @@ impl Authority {
                 let mut challenge = (authorization.challenge(ChallengeType::Http01))
                     .ok_or(Error::Str("the CA offers no HTTP-01 challenge"))?;
                 let answer = challenge.key_authorization().as_str().to_owned();
-                *self.challenge.lock() = Some((challenge.token.clone(), answer));
-                challenge.set_ready().await?;
+                self.challenges.lock().insert(name.to_owned(), (challenge.token.clone(), answer));
+                if challenge.status == ChallengeStatus::Pending {
+                    challenge.set_ready().await?;
+                }
             }
         }
-        if order.poll_ready(&POLLING).await? != OrderStatus::Ready {
-            return Err(why_invalid(&mut order).await);
-        }
-        let key = order.finalize().await?;
-        Ok(key + &order.poll_certificate(&POLLING).await?)
+        Ok(())
     }
 
-    /// With the account that we have, unless the CA has forgotten or closed it.
-    async fn open_order(&self, name: &str) -> Result<Order, Error> {
-        let names = [Identifier::Dns(name.to_owned())];
-        let builder = || Account::builder_with_http(Box::new(Transport));
+    async fn known_account(&self) -> Result<Option<Account>, Error> {
         let known = self.account.lock().as_ref().and_then(|json| serde_json::from_slice(json).ok());
-        if let Some(credentials) = known {
-            let account = builder().from_credentials(credentials).await?;
+        let Some(credentials) = known else { return Ok(None) };
+        Account::builder_with_http(Box::new(Transport))
+            .from_credentials(credentials)
+            .await
+            .map(Some)
+    }
+
+    /// A new order, with the account that we have, unless the CA has forgotten or closed it.
+    pub async fn place(
+        &self,
+        name: &str,
+        replaces: Option<CertificateIdentifier<'_>>,
+    ) -> Result<Order, Error> {
+        let names = [Identifier::Dns(name.to_owned())];
+        if let Some(account) = self.known_account().await? {
+            if let Some(id) = replaces {
+                match account.new_order(&NewOrder::new(&names).replaces(id)).await {
+                    // It may be replaced already, or another account's.
+                    Err(error) if busy(&error).is_none() => {}
+                    result => return result,
+                }
+            }
             match account.new_order(&NewOrder::new(&names)).await {
                 Err(error) if disowns_account(&error) => {}
                 result => return result,
@@ -81,7 +137,8 @@ impl Authority {
             terms_of_service_agreed: true,
             only_return_existing: false,
         };
-        let (account, credentials) = builder().create(&new, self.directory.clone(), None).await?;
+        let builder = Account::builder_with_http(Box::new(Transport));
+        let (account, credentials) = builder.create(&new, self.directory.clone(), None).await?;
         let json = serde_json::to_vec(&credentials)?;
         *self.account.lock() = Some(json.clone());
         self.store.write(ACCOUNT, contact.unwrap_or_default(), json).await;
@@ -89,10 +146,28 @@ impl Authority {
     }
 }
 
+fn signing_request(
+    name: &str,
+    key: &str,
+) -> Result<rcgen::CertificateSigningRequest, rcgen::Error> {
+    let mut params = CertificateParams::new([name.to_owned()])?;
+    params.distinguished_name = DistinguishedName::new();
+    params.serialize_request(&KeyPair::from_pem(key)?)
+}
+
+fn kind(error: &Error) -> Option<&str> {
+    let Error::Api(problem) = error else { return None };
+    problem.r#type.as_deref()?.rsplit(':').next()
+}
+
 fn disowns_account(error: &Error) -> bool {
-    let Error::Api(problem) = error else { return false };
-    let kind = problem.r#type.as_deref().and_then(|kind| kind.rsplit(':').next());
-    matches!(kind, Some("accountDoesNotExist" | "unauthorized"))
+    matches!(kind(error), Some("accountDoesNotExist" | "unauthorized"))
+}
+
+/// Whether the order is lost, and not just held up.
+pub fn is_refusal(error: &Error) -> bool {
+    matches!(error, Error::Api(_) | Error::Str(_) | Error::KeyRejected)
+        && kind(error) != Some("badNonce")
 }
 
 /// The cause is in the failed challenge, and not in the order.

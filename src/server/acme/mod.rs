@@ -1,13 +1,16 @@
 //! Certificates by ACME (RFC 8555): one for each name, so that a name that fails holds back no other.
 //!
-//! Each part uses only those to its right: `{front, renewal} > state > authority > {certificate, store, transport}`.
+//! Each part uses only those to its right: `tests > {front, renewal} > state > authority > {certificate, plan, store, transport}`.
 
 mod authority;
 mod certificate;
 mod front;
+mod plan;
 mod renewal;
 mod state;
 mod store;
+#[cfg(test)]
+mod tests;
 mod transport;
 
 pub use self::front::Front;

@@ -1,4 +1,6 @@
-//! Accounts and certificates in `data_dir`, apart for each CA.
+//! Accounts, certificates and plans in `data_dir`, apart for each CA.
+
+use std::io::ErrorKind;
 
 use ring::digest::{SHA256, digest};
 
@@ -6,6 +8,7 @@ use crate::data_dir::{DataDir, Stored};
 
 pub const ACCOUNT: &str = "account";
 pub const CERTIFICATE: &str = "certificate";
+pub const PLAN: &str = "plan";
 const VERSION: u32 = 1;
 
 #[derive(Clone)]
@@ -35,16 +38,19 @@ impl Store {
         read.inspect_err(|error| tracing::warn!("cannot read {name} in data_dir: {error}")).ok()?
     }
 
-    /// Leaves alone a file that cannot be read, such as a later release's.
+    /// Leaves alone a later release's file. The folder reports and retries a write that fails.
     pub async fn write(&self, kind: &str, owner: &str, body: Vec<u8>) {
         let Some(folder) = self.folder.clone() else { return };
         let name = self.file_name(kind, owner);
         let write = move || {
             let file = Stored { name: &name, version: VERSION };
-            if let Err(error) =
-                folder.read(file, |_| Some(())).and_then(|_| folder.write(file, &body))
-            {
-                tracing::warn!("cannot keep {name} in data_dir, so a restart loses it: {error}");
+            match folder.read(file, |_| Some(())) {
+                Err(error) if error.kind() == ErrorKind::Other => {
+                    tracing::warn!(
+                        "cannot keep {name} in data_dir, so a restart loses it: {error}"
+                    );
+                }
+                _ => drop(folder.write(file, &body)),
             }
         };
         let _ = tokio::task::spawn_blocking(write).await;
