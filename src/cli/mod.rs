@@ -46,6 +46,8 @@ enum Command {
     Demo(demo::Options),
     /// Run the gate in front of a site
     Serve(serve::Options),
+    /// Replace a running gate with no gap; exits 1 if the new process does not start
+    Restart(serve::Restart),
     /// Write a commented configuration, blocklist and robots.txt; overwrites nothing
     Init(init::Options),
     /// Validate the configuration and lint robots.txt
@@ -120,10 +122,14 @@ impl PolicyFiles {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
+    if let Some(launched) = crate::server::launch() {
+        return exit_code(launched.map(|()| ExitCode::SUCCESS).map_err(Into::into), 1);
+    }
     let out = &mut io::stdout();
     let (outcome, code_on_error) = match Cli::parse().command {
         Command::Demo(options) => (demo::run(options), 1),
         Command::Serve(options) => (serve::run(options), 1),
+        Command::Restart(options) => (serve::restart(&options, out), 1),
         Command::Init(options) => (init::run(&options, out), 1),
         Command::Check(options) => (check::run(&options, out), 1),
         Command::Robots(options) => (robots::run(&options, out), 2),
@@ -134,6 +140,10 @@ pub fn main() -> ExitCode {
         Command::Crawlers(options) => (crawlers::run(&options, out), 1),
         Command::Explain(options) => (explain::run(&options, out), 1),
     };
+    exit_code(outcome, code_on_error)
+}
+
+fn exit_code(outcome: CommandResult, code_on_error: u8) -> ExitCode {
     outcome.unwrap_or_else(|error| {
         if error
             .downcast_ref::<io::Error>()

@@ -1,4 +1,4 @@
-//! `crawlgate serve`
+//! `crawlgate serve` and `crawlgate restart`
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -28,6 +28,18 @@ pub struct Options {
     /// Contact only servers that the configuration names
     #[arg(long)]
     offline: bool,
+}
+
+#[derive(Args)]
+pub struct Restart {
+    /// The id of the gate's process
+    pid: u32,
+}
+
+pub fn restart(Restart { pid }: &Restart, out: &mut impl Write) -> CommandResult {
+    let new = server::restart(*pid).map_err(|error| format!("cannot restart {pid}: {error}"))?;
+    writeln!(out, "process {new} has taken over")?;
+    Ok(ExitCode::SUCCESS)
 }
 
 pub fn run(Options { file, upstream, app, listen, offline }: Options) -> CommandResult {

@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::clock;
@@ -46,6 +46,8 @@ pub struct ConnectionLimit {
     max_places: usize,
     max_descriptors: usize,
     leases: Mutex<Leases>,
+    last_lease_returned: Notify,
+    pub end_event_streams: CancellationToken,
     /// When the latest shortage was first and last met.
     shortage: Mutex<Option<(Instant, Instant)>>,
     /// True once the server is stopping. Sent again while false to close idle and slow connections.
@@ -66,6 +68,8 @@ impl ConnectionLimit {
             max_places,
             max_descriptors,
             leases: Mutex::default(),
+            last_lease_returned: Notify::new(),
+            end_event_streams: CancellationToken::new(),
             shortage: Mutex::default(),
             signals: watch::Sender::new(false),
             is_closed: false.into(),
@@ -139,6 +143,12 @@ impl ConnectionLimit {
         Some(Lease(self, client))
     }
 
+    pub async fn leases_returned(&self) {
+        while self.leases.lock().count > 0 {
+            self.last_lease_returned.notified().await;
+        }
+    }
+
     /// Receives the signals. `drain` waits until every receiver is dropped.
     pub fn subscribe(&self) -> watch::Receiver<bool> {
         let mut signals = self.signals.subscribe();
@@ -188,6 +198,9 @@ impl Drop for Lease {
     fn drop(&mut self) {
         let mut leases = self.0.leases.lock();
         leases.count -= 1;
+        if leases.count == 0 {
+            self.0.last_lease_returned.notify_one();
+        }
         if let Some(held @ 2..) = leases.by_client.remove(&self.1) {
             leases.by_client.insert(self.1, held - 1);
         }

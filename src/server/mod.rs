@@ -22,6 +22,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use self::acme::{Acme, Front};
 use self::downstream::Acceptor;
+pub use self::handover::{launch, restart};
 use self::limit::ConnectionLimit;
 pub use self::listen::Sockets;
 use self::listen::{Listener, Workers};
@@ -37,7 +38,7 @@ const ADMIN_CONNECTIONS: usize = 32;
 /// After a handover, how long an idle connection gets to send one more request, whose answer tells it
 /// to reconnect. Closing it unasked could cross that request.
 const HANDOVER_GRACE: Duration = Duration::from_secs(2);
-/// After a handover nobody waits for this process, so a long download may finish.
+/// After a handover nobody waits for this process, so downloads, WebSockets and event streams may finish.
 const HANDOVER_DRAIN: Duration = Duration::from_secs(3600);
 
 struct Signals {
@@ -63,7 +64,7 @@ pub fn run(gate: &Gate, mut sockets: Sockets, ready: impl FnOnce(&str)) -> Resul
         let admin = Arc::new(ConnectionLimit::new(ADMIN_CONNECTIONS, usize::MAX));
         ready(&start_listeners(gate, &mut sockets, &workers, &connections, &admin)?);
         sockets.close_unused();
-        handover::report_ready();
+        handover::report_ready()?;
         gate.refresh(&gate.config().policy.address_lists);
         let drain = async || _ = tokio::join!(connections.drain(), admin.drain());
         if let Some(successor) = signals.serve(gate, &sockets).await {
@@ -74,10 +75,11 @@ pub fn run(gate: &Gate, mut sockets: Sockets, ready: impl FnOnce(&str)) -> Resul
             admin.close();
             let finish = async {
                 tokio::time::sleep(HANDOVER_GRACE).await;
-                tokio::time::timeout(HANDOVER_DRAIN, drain()).await
+                drain().await;
+                connections.leases_returned().await;
             };
             tokio::select! {
-                _ = finish => return Ok(()),
+                _ = tokio::time::timeout(HANDOVER_DRAIN, finish) => return Ok(()),
                 _ = signals.terminate.recv() => {}
                 _ = signals.interrupt.recv() => {}
             }
@@ -88,6 +90,7 @@ pub fn run(gate: &Gate, mut sockets: Sockets, ready: impl FnOnce(&str)) -> Resul
         }
         let time = settings.limits.shutdown_time;
         tracing::info!("stopping; requests in flight get up to {time:?}");
+        connections.end_event_streams.cancel();
         tokio::select! {
             _ = tokio::time::timeout(time, drain()) => {}
             _ = signals.interrupt.recv() => {}
@@ -119,7 +122,9 @@ impl Signals {
                 Some(started) = OptionFuture::from(starting.as_mut()) => match started {
                     Ok(successor) => return Some(successor),
                     Err(error) => {
-                        tracing::error!("the new process did not start, so this one goes on: {error}");
+                        let text = format!("the new process did not start, so the old one goes on: {error}");
+                        tracing::error!("{text}");
+                        handover::report_outcome(std::process::id(), &text);
                         starting = None;
                     }
                 },

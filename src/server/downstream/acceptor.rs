@@ -218,7 +218,7 @@ fn open_stream() -> Arc<Activity> {
 /// An event stream has no end to wait for, and its client reconnects by itself.
 #[cold]
 fn until_stopping(events: Body, connections: Arc<ConnectionLimit>) -> Body {
-    let stopping = async move { connections.stopping().await };
+    let stopping = connections.end_event_streams.clone().cancelled_owned();
     Body::new(StreamBody::new(BodyStream::new(events).take_until(stopping)))
 }
 
