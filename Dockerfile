@@ -1,10 +1,10 @@
-# Both stages are Debian 12, so that the binary finds the glibc that it was linked with.
-FROM rust:1.95-bookworm AS build
+# Both stages are Debian 13, so that the binary finds the glibc that it was linked with.
+FROM rust:1.95-trixie AS build
 WORKDIR /src
 COPY . .
 RUN cargo build --release --locked --bin crawlgate && strip target/release/crawlgate && mkdir /data
 
-FROM gcr.io/distroless/cc-debian12:nonroot
+FROM gcr.io/distroless/cc-debian13:nonroot
 COPY --from=build /src/target/release/crawlgate /usr/local/bin/crawlgate
 # The image has no shell to make the folder with.
 COPY --from=build --chown=65532:65532 /data /var/lib/crawlgate

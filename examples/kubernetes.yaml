@@ -1,4 +1,4 @@
-# The gate as a sidecar. Replicas must share the secret, or they reject each other's passes:
+# The gate as a sidecar, for Kubernetes 1.30 or later. Replicas must share the secret, or they reject each other's passes:
 #   kubectl create secret generic crawlgate --from-literal=secret="$(openssl rand -hex 32)"
 apiVersion: v1
 kind: ConfigMap
@@ -18,23 +18,34 @@ metadata:
   name: site
 spec:
   replicas: 2
+  strategy:
+    rollingUpdate: { maxUnavailable: 0 }
   selector:
     matchLabels: { app: site }
   template:
     metadata:
       labels: { app: site }
     spec:
+      terminationGracePeriodSeconds: 45
       securityContext:
         fsGroup: 65532
       containers:
         - name: site
           image: nginx:stable-alpine
+          readinessProbe:
+            tcpSocket: { port: 80 }
+          # The site outlasts the gate's sleep and its shutdown_time of 25 s.
+          lifecycle:
+            preStop: { sleep: { seconds: 35 } }
         - name: crawlgate
           image: crawlgate:0.2.0 # built from the Dockerfile, and pushed to your registry
           ports:
             - { name: http, containerPort: 8080 }
           readinessProbe:
             tcpSocket: { port: http }
+          # Requests keep coming until the ingress hears that the pod is ending.
+          lifecycle:
+            preStop: { sleep: { seconds: 10 } }
           resources:
             requests: { cpu: 50m, memory: 64Mi }
             limits: { memory: 512Mi }

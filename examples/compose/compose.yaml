@@ -9,6 +9,7 @@ services:
     volumes: ["./gate:/etc/crawlgate:ro", "gate-data:/var/lib/crawlgate"]
     read_only: true
     restart: unless-stopped
+    stop_grace_period: 30s # longer than shutdown_time
     depends_on: [site]
   site:
     image: nginx:stable-alpine
