@@ -99,10 +99,7 @@ impl Store {
 
     fn open_file(path: &Path) -> Result<Self, Error> {
         // SQLite would let others read a new file. Opening one that it has open would drop its locks.
-        let mut options = fs::File::options();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let _ = options.write(true).create_new(true).open(path);
+        let _ = private().create_new(true).open(path);
         let connection = Connection::open(path)?;
         connection.busy_timeout(BUSY_TIMEOUT)?;
         version(&connection)?;
@@ -168,9 +165,17 @@ impl Store {
     }
 }
 
-/// Keeps other processes from making or replacing the file.
+/// For writing a file that only its owner can open.
+fn private() -> fs::OpenOptions {
+    let mut options = fs::File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true).to_owned()
+}
+
+/// Keeps other processes from making or replacing the file. Whoever can open it can hold up a start.
 fn lock(folder: &DataDir) -> std::io::Result<fs::File> {
-    let file = fs::File::create(folder.path("history.lock"))?;
+    let file = private().create(true).open(folder.path("history.lock"))?;
     file.lock().map(|()| file)
 }
 

@@ -47,7 +47,8 @@ async fn passes_and_known_visitors_outlive_a_restart_with_no_setting() {
 
     let gate = Sidecar::serve(gate.stop());
     assert!(knows_both(&gate).await && takes(&gate, &pass).await);
-    for (name, mode) in [("", 0o700), ("secret", 0o600), ("shield", 0o600)] {
+    for (name, mode) in [("", 0o700), ("secret", 0o600), ("shield", 0o600), ("history.lock", 0o600)]
+    {
         let file = gate.folder.path("crawlgate-data").join(name).metadata().unwrap();
         assert_eq!(file.permissions().mode() & 0o777, mode);
     }
