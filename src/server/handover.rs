@@ -38,8 +38,8 @@ pub fn restart(gate: u32) -> io::Result<u32> {
     outcomes.set_read_timeout(Some(OUTCOME_TIMEOUT))?;
     signal(gate, Signal::USR2)?;
     let mut outcome = [0; 512];
-    let length = (outcomes.recv(&mut outcome))
-        .map_err(|_| io::Error::other(format!("no answer within {OUTCOME_TIMEOUT:?}")))?;
+    let silent = "no answer, though it may have restarted with another RUNTIME_DIRECTORY or TMPDIR\nread its log; under systemd, use `systemctl reload`";
+    let length = outcomes.recv(&mut outcome).map_err(|_| io::Error::other(silent))?;
     let outcome = String::from_utf8_lossy(&outcome[..length]);
     outcome.parse().map_err(|_| io::Error::other(outcome))
 }
