@@ -94,7 +94,7 @@ impl DataDir {
     }
 
     pub fn set_aside(&self, name: &str) -> io::Result<PathBuf> {
-        let aside = self.path(&format!("{name}.damaged-{}", crate::clock::now().seconds()));
+        let aside = self.path(&format!("{name}.damaged-{}", crate::clock::time_of_day().seconds()));
         fs::rename(self.path(name), &aside)?;
         tracing::warn!("{name} is damaged, and is set aside as {}", aside.display());
         Ok(aside)

@@ -32,7 +32,7 @@ pub fn live(gate: &Gate, ban: &str) -> Value {
         }),
     });
     bans.sort_by_key(|(subject, term)| (std::cmp::Reverse(term.until), subject.address));
-    let ban = |(subject, term): &(_, crate::engine::policy::Term)| json!({ "subject": subject, "rule": term.rule, "until": timestamp(term.until) });
+    let ban = |(subject, term): &(_, crate::engine::policy::Term)| json!({ "subject": subject, "rule": term.rule, "until": timestamp(clock::shown_at(term.until)) });
     let shield = |(name, status): (String, Status)| json!({ "name": name, "state": status.state, "siege": status.is_siege, "strained": status.is_short_of_room, "waiting": status.waiting });
     let (totals_kept, decisions_kept) = seconds_kept(gate);
     json!({
@@ -65,11 +65,18 @@ fn sources(gate: &Gate) -> Vec<Value> {
     let source = |name: &str, state: &str, detail: &str| json!({ "name": name, "state": state, "detail": detail });
     let (config, load) = (gate.config(), gate.0.last_load.lock().clone());
     let mut sources = vec![match &load.error {
-        None => source("Configuration", "ok", &format!("loaded {:.0}", timestamp(load.at))),
+        None => source(
+            "Configuration",
+            "ok",
+            &format!("loaded {:.0}", timestamp(clock::shown_at(load.at))),
+        ),
         Some(error) => source(
             "Configuration",
             "failing",
-            &format!("the edit of {:.0} was not applied\n{error}", timestamp(load.at)),
+            &format!(
+                "the edit of {:.0} was not applied\n{error}",
+                timestamp(clock::shown_at(load.at))
+            ),
         ),
     }];
     if !config.waiting.is_empty() {
@@ -126,7 +133,7 @@ fn sources(gate: &Gate) -> Vec<Value> {
         let held = list.snapshot.load().as_ref().map(|snapshot| {
             let age = snapshot
                 .fetched
-                .map(|at| format!(", fetched {:.0}", timestamp(at)))
+                .map(|at| format!(", fetched {:.0}", timestamp(clock::shown_at(at))))
                 .unwrap_or_default();
             format!("{} entries{age}", snapshot.content.len())
         });

@@ -21,7 +21,7 @@ pub async fn period(State(gate): State<Gate>, query: RawQuery) -> Response<Body>
     let Ok(seconds) = parameter(&query, "seconds").parse() else {
         return respond::plain(StatusCode::BAD_REQUEST, "ask for ?seconds=3600, for example");
     };
-    match read(gate, move |store| store.summary(seconds, clock::now().seconds())).await {
+    match read(gate, move |store| store.summary(seconds, clock::time_of_day().seconds())).await {
         Ok(summary) => super::json(&describe(&summary)),
         Err((status, text)) => respond::plain(status, &text),
     }
@@ -31,7 +31,7 @@ pub async fn period(State(gate): State<Gate>, query: RawQuery) -> Response<Body>
 pub async fn find(State(gate): State<Gate>, query: RawQuery) -> Response<Body> {
     let text = parameter(&query, "text");
     let (address, sought) = (address_in(&text), sought(&text));
-    match read(gate, move |store| store.find(&sought, clock::now())).await {
+    match read(gate, move |store| store.find(&sought, clock::time_of_day())).await {
         Ok(Some(finding)) => {
             let mut answer = json!(finding);
             answer["address"] = json!(address);

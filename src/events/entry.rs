@@ -46,7 +46,7 @@ impl Entry {
         let verdict = &record.verdict;
         let would_be = verdict.status().filter(|_| !verdict.enforced());
         Self {
-            time: timestamp(now),
+            time: timestamp(crate::clock::shown_at(now)),
             action: verdict.action().as_str(),
             enforced: verdict.enforced(),
             status: would_be.or(record.status).map(|status| status.as_u16()),

@@ -184,7 +184,7 @@ async fn ask(
     let began = Instant::now();
     let (head, body) = origin(request).await.or(Err(NoCopy::Error))?.into_parts();
     let answer = answer_of(head.status, &head.headers);
-    let lifetime = copies::lifetime(head.status, &head.headers, clock::now());
+    let lifetime = copies::lifetime(head.status, &head.headers, clock::time_of_day());
     let codings = head.headers.get_all(header::CONTENT_ENCODING);
     let lifetime = lifetime.filter(|(_, vary)| {
         vary.iter().all(|name| variant.vary.contains(name))

@@ -81,6 +81,7 @@ impl Gate {
 
         // Identify.
         let mut visit = Visit::identify(&config.policy, request, now);
+        visit.time_of_day = clock::shown_at(now);
         if context.was_posing {
             visit.take_as_posing();
         }
@@ -94,7 +95,7 @@ impl Gate {
 
         // Admit.
         let (mut ruling, mut effects) = {
-            let mut plan = decide::admit(&visit, now, &mut context.trace);
+            let mut plan = decide::admit(&visit, &mut context.trace);
             charge(&mut plan, &visit, state, now).await;
             (plan.ruling, plan.effects)
         };
@@ -144,7 +145,7 @@ impl Gate {
                 let page = visit.page_load.then_some(request.target);
                 visit.waiver = state.visitors.waiver(visit.client_key(&state.visitors), page, now);
             }
-            let mut plan = decide::judge(&visit, effects, now, &mut context.trace);
+            let mut plan = decide::judge(&visit, effects, &mut context.trace);
             charge(&mut plan, &visit, state, now).await;
             (ruling, effects) = (plan.ruling, plan.effects);
             if ruling.as_ref().is_none_or(|ruling| ruling.status.is_none()) {
@@ -198,7 +199,7 @@ impl Gate {
 
         let mut verdict =
             Verdict::new(&visit, ruling.unwrap_or_else(|| Ruling::allow("no rule refuses it")));
-        verdict.reference = Reference::new(now, fastrand::u64(..));
+        verdict.reference = Reference::new(clock::shown_at(now), fastrand::u64(..));
         if let Some(record) = record {
             self.0.events.hints.notice(&visit);
             record.decided(&visit, &verdict);
@@ -251,7 +252,7 @@ async fn charge(plan: &mut Plan<'_>, visit: &Visit<'_>, state: &State, now: Mome
         {
             answer = state.take(&fresh, now).await;
         }
-        plan.settle(answer, visit, now);
+        plan.settle(answer, visit);
     }
     if let Some((ticket, has_passed)) = plan.answer {
         visit.site.shield.shared.with(|shield| shield.note_answer(ticket, has_passed, now));

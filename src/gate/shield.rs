@@ -196,7 +196,8 @@ impl Place {
         if is_signed_in || headers.contains_key(header::SET_COOKIE) {
             let (visitors, now) = (&gate.0.state.visitors, clock::now());
             let sessions = self.sessions.as_deref().unwrap_or_default();
-            visitor::note_cookies(visitors, (self.site, self.visitor), headers, sessions, now);
+            let times = (now, clock::shown_at(now));
+            visitor::note_cookies(visitors, (self.site, self.visitor), headers, sessions, times);
             if is_signed_in {
                 visitor::note_signed_in(visitors, self.visitor, now);
             }

@@ -23,12 +23,12 @@ impl Gate {
         visit: &mut Visit<'_>,
         context: &mut DecisionContext<'_>,
     ) {
-        let signatures = Signature::read_all(&visit.claimant(), context.now());
+        let signatures = Signature::read_all(&visit.claimant(), visit.time_of_day);
         let directories: Vec<_> =
             signatures.iter().flatten().map(|signature| signature.directory.clone()).collect();
         self.await_lists(&directories, context).await;
         for signature in signatures {
-            let signer = signature.and_then(|signature| signature.verify(context.now()));
+            let signer = signature.and_then(|signature| signature.verify(visit.time_of_day));
             context.trace.note("signature", || match signer {
                 Ok(signer) => format!("made by {}", signer.name),
                 Err(fault) => format!("proves nothing: {fault}"),

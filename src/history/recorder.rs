@@ -146,7 +146,7 @@ impl History {
 
     /// Writes what has been noted. What fails is kept for the next time. It blocks.
     pub fn flush(&self) {
-        self.flush_at(clock::now);
+        self.flush_at(clock::time_of_day);
     }
 
     /// The same, by another clock. It is read under the writer's lock, so batches keep their order.
@@ -210,7 +210,7 @@ impl History {
 
     /// Writes the rest, and leaves one file that needs no recovery.
     pub fn close(&self) {
-        self.write_out(clock::now, 0);
+        self.write_out(clock::time_of_day, 0);
         let writer = &mut *self.writer.lock();
         writer.store = None;
         let lost: u64 =

@@ -180,6 +180,6 @@ fn refuses(policy: &Policy, site: &Site, robots: &Robots, agent: &Agent, target:
     let mut visit = Visit::identify(policy, request, now);
     (visit.site, visit.robots, visit.agent) = (site, Some(robots), agent.clone());
     visit.words.read(agent.name.as_deref().unwrap_or_default().as_bytes());
-    let ruling = screen(&visit, None, trace).or_else(|| judge(&visit, None, now, trace).ruling);
+    let ruling = screen(&visit, None, trace).or_else(|| judge(&visit, None, trace).ruling);
     ruling.is_some_and(|ruling| ruling.status.is_some() && ruling.action != Action::Limit)
 }

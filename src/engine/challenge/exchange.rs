@@ -17,7 +17,7 @@ use crate::engine::time::Moment;
 /// How long a page waits before it tries again.
 pub const RETRY_SECONDS: u64 = 3;
 /// The age of a ticket whose browser has waited that long, by a clock that counts whole seconds.
-pub const WAITED_SECONDS: u64 = RETRY_SECONDS - 1;
+const WAITED_SECONDS: u64 = RETRY_SECONDS - 1;
 pub const TICKET_SECONDS: u64 = 600;
 /// How long after a challenge a browser has usually answered it.
 const ANSWER_SECONDS: u64 = 60;
@@ -101,6 +101,13 @@ pub enum Dropped {
     Cookies,
 }
 
+impl Token {
+    /// Whether its holder has yet to wait. It need not wait for a clock that was set back.
+    pub fn is_too_early(self, now: Moment) -> bool {
+        self.issued.abs_diff(now.seconds()) < WAITED_SECONDS
+    }
+}
+
 impl Exchange {
     pub fn new(step: Step, challenges: &Arc<Challenges>, request: &Request, now: Moment) -> Self {
         let answer = challenges.answer_in(request, now);
@@ -112,7 +119,7 @@ impl Exchange {
         let waiting = answer.as_ref().filter(|answer| answer.text.ends_with(BY_WAITING));
         let early = waiting
             .and_then(|answer| challenges.open(answer.ticket().as_bytes(), request, now).ok())
-            .filter(|ticket| ticket.is_younger_than(WAITED_SECONDS, now));
+            .filter(|ticket| ticket.is_too_early(now));
         Self {
             step,
             challenges: challenges.clone(),

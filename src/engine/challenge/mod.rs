@@ -15,7 +15,7 @@ pub use self::cookies::{
     remove_our_cookies,
 };
 pub use self::exchange::{
-    Challenges, Dropped, Exchange, RETRY_SECONDS, Step, Strength, TICKET_SECONDS, WAITED_SECONDS,
+    Challenges, Dropped, Exchange, RETRY_SECONDS, Step, Strength, TICKET_SECONDS,
 };
 pub use self::pass::{Audience, Grade, Invalid, Signer, TRIAL_MARK, Token, has_proof_of_work};
 pub use self::provenance::{CARRIER_SECONDS, Provenance, probe_for};

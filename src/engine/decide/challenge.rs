@@ -10,7 +10,7 @@ use super::steps::Judge;
 use super::{Case, Reason, Ruling};
 use crate::engine::challenge::{
     Audience, BY_CLICK, BY_WAITING, BY_WAITING_WITH_COOKIES, Dropped, Grade, PASS_COOKIE, Step,
-    Strength, Token, WAITED_SECONDS, cookie_line, has_proof_of_work, is_button, keeps_cookies,
+    Strength, Token, cookie_line, has_proof_of_work, is_button, keeps_cookies,
 };
 use crate::engine::limit::{Budget, BudgetKey, Pool, Quota};
 use crate::engine::policy::{Action, Rule, ShieldMode, Site};
@@ -40,7 +40,7 @@ impl Judge<'_, '_> {
             return None;
         }
         Some(match *visit.request.method {
-            Method::GET => Ruling::challenge(Step::Ask(strength), visit, self.now, reason),
+            Method::GET => Ruling::challenge(Step::Ask(strength), visit, reason),
             _ => {
                 let target = visit.request.target;
                 let joint = if target.contains('?') { '&' } else { '?' };
@@ -90,10 +90,11 @@ impl Judge<'_, '_> {
         }
         let seconds = challenges.lifetime.as_secs();
         let is_due = |pass: &Token| {
-            pass.grade != Grade::Provisional && !pass.is_younger_than(seconds / 2, self.now)
+            pass.grade != Grade::Provisional
+                && !pass.is_younger_than(seconds / 2, self.visit.time_of_day)
         };
         if let Some(pass) = visit.own_pass().filter(is_due) {
-            let pass = Token { issued: self.now.seconds(), ..pass };
+            let pass = Token { issued: self.visit.time_of_day.seconds(), ..pass };
             let text = challenges.signer.sign(pass, &Audience::of(&visit.request));
             self.plan.effects().renewed_pass =
                 cookie_line(PASS_COOKIE, &text, seconds, visit.https);
@@ -117,16 +118,15 @@ impl Judge<'_, '_> {
         if !is_button && !visit.request.reads() {
             return None;
         }
-        let found = challenges.answer_in(&visit.request, visit.at);
+        let found = challenges.answer_in(&visit.request, visit.time_of_day);
         let Some(found) = found.filter(|one| !one.was_dropped || visit.page_load || is_button)
         else {
             let (step, reason) = (Step::Ask(Strength::Click), "the button's answer was dropped");
-            return is_button
-                .then(|| Ruling::challenge(step, visit, self.now, Reason::Fixed(reason)));
+            return is_button.then(|| Ruling::challenge(step, visit, Reason::Fixed(reason)));
         };
         let Some(page) = found.target.as_deref() else {
             let reason = Reason::Fixed("the URL is too long to be challenged without cookies");
-            return Some(Ruling::challenge(Step::Failed, visit, self.now, reason));
+            return Some(Ruling::challenge(Step::Failed, visit, reason));
         };
         let (answer, ticket) = (found.text, visit.open(found.ticket().as_bytes()));
         let is_click = answer.ends_with(BY_CLICK) && (is_button || found.was_dropped);
@@ -172,7 +172,7 @@ impl Judge<'_, '_> {
             _ if trial.is_some() => (Step::Admit(None), "a trial refuses nobody"),
             (_, Some(ticket)) => {
                 let again = if keeps_cookies { Step::Ask(Strength::Work) } else { Step::NoCookies };
-                if ticket.is_younger_than(WAITED_SECONDS, self.now) {
+                if ticket.is_too_early(visit.time_of_day) {
                     (again, "the browser cannot pass, and has not waited")
                 } else {
                     self.charge_site(BudgetKey::Waivers, WAIVERS, Cause::Waiver(again));
@@ -181,12 +181,12 @@ impl Judge<'_, '_> {
                 }
             }
             (Some(_), None) => (Step::NoCookies, "the browser keeps no cookies"),
-            _ if challenges.was_just_asked(&visit.request, &found, self.now) => {
+            _ if challenges.was_just_asked(&visit.request, &found, self.visit.time_of_day) => {
                 (Step::Failed, "the answer to a challenge is wrong or too old")
             }
             _ => (Step::Admit(None), "the URL holds an answer that is left over"),
         };
-        Some(Ruling::challenge(step, visit, self.now, Reason::Fixed(reason)))
+        Some(Ruling::challenge(step, visit, Reason::Fixed(reason)))
     }
 
     fn charge_site(&mut self, key: BudgetKey<'static>, quota: Quota, cause: Cause<'static>) {
@@ -237,5 +237,5 @@ pub fn end_loops(ruling: Ruling, visit: &Visit, visitors: &Visitors, now: Moment
     }
     visitors.forget_asks(key, now);
     let _ = visit.dropped.set(Dropped::Query);
-    Ruling::challenge(Step::Failed, visit, now, Reason::Fixed("no answer to the challenge arrives"))
+    Ruling::challenge(Step::Failed, visit, Reason::Fixed("no answer to the challenge arrives"))
 }

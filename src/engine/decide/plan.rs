@@ -9,7 +9,6 @@ use crate::engine::challenge::{Step, Strength, Token};
 use crate::engine::limit::Budget;
 use crate::engine::policy::{Kind, Limit, Per, Rule, Sanction};
 use crate::engine::robots::Line;
-use crate::engine::time::Moment;
 use crate::engine::visit::Visit;
 
 /// What imposed a charge, and so what follows if it is refused.
@@ -75,7 +74,7 @@ impl<'a> Plan<'a> {
     }
 
     /// Takes the answer to the charge that was due. A refusal charges nothing further.
-    pub fn settle(&mut self, answer: Result<(), Duration>, visit: &Visit, now: Moment) {
+    pub fn settle(&mut self, answer: Result<(), Duration>, visit: &Visit) {
         let (Err(wait), Some(&(_, cause))) = (answer, self.charges.get(self.settled)) else {
             self.settled += 1;
             return;
@@ -86,9 +85,7 @@ impl<'a> Plan<'a> {
                 self.sanction = visit.ban_by(rule).or(self.sanction.take());
                 let reason = Reason::Limit(rule.name.clone(), limit.text.clone());
                 match (strength, &self.sanction) {
-                    (Some(strength), _) => {
-                        Ruling::challenge(Step::Ask(strength), visit, now, reason)
-                    }
+                    (Some(strength), _) => Ruling::challenge(Step::Ask(strength), visit, reason),
                     (None, Some(ban)) if ban.subject.kind == Kind::Ban => {
                         Ruling::limit(wait, reason).banned(ban.span)
                     }
@@ -107,11 +104,11 @@ impl<'a> Plan<'a> {
             Cause::Waiver(step) => {
                 self.waived_page = None;
                 let reason = "the browser cannot pass, and the share of such browsers is used up";
-                Ruling::challenge(step, visit, now, Reason::Fixed(reason))
+                Ruling::challenge(step, visit, Reason::Fixed(reason))
             }
             Cause::NewPass(pass) => {
                 let reason = "the challenge was passed, over [challenge] new_pass_limit";
-                Ruling::challenge(Step::Admit(Some(pass)), visit, now, Reason::Fixed(reason))
+                Ruling::challenge(Step::Admit(Some(pass)), visit, Reason::Fixed(reason))
             }
         });
     }

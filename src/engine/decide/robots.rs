@@ -89,11 +89,13 @@ impl<'a> Judge<'a, '_> {
         // A forgotten line for `*` must not cost the site its ranking.
         let lenient = section.name.is_none() && agent.class.affects_ranking();
         if let Some((wait, line)) =
-            section.closed_for(self.now).filter(|_| !lenient && visit.request.reads())
+            section.closed_for(visit.time_of_day).filter(|_| !lenient && visit.request.reads())
         {
             return Break(Ruling::limit(wait, Reason::Robots(line.clone())));
         }
-        let Some((interval, line)) = section.interval(self.now) else { return Continue(()) };
+        let Some((interval, line)) = section.interval(visit.time_of_day) else {
+            return Continue(());
+        };
         if lenient && agent.has(Quirk::IgnoresDelay) {
             self.trace.note("pace", || format!("{line} does not apply to this request"));
             return Continue(());

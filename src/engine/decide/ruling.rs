@@ -11,7 +11,6 @@ use crate::engine::challenge::{Exchange, Step, Strength};
 use crate::engine::policy::{Action, ActionParams, Rule};
 use crate::engine::robots::Line;
 use crate::engine::shield::Measurement;
-use crate::engine::time::Moment;
 use crate::engine::visit::{Visit, covers_other_queries};
 use crate::engine::visitors::Conduct;
 
@@ -110,8 +109,9 @@ impl Ruling {
         Self { status: Some(StatusCode::OK), params: Some(params), ..Self::allow(reason) }
     }
 
-    pub fn challenge(step: Step, visit: &Visit, now: Moment, reason: Reason) -> Self {
-        let exchange = Exchange::new(step, &visit.policy.challenges, &visit.request, now);
+    pub fn challenge(step: Step, visit: &Visit, reason: Reason) -> Self {
+        let exchange =
+            Exchange::new(step, &visit.policy.challenges, &visit.request, visit.time_of_day);
         Self {
             challenge: Some(exchange.into()),
             ..Self::new(Action::Challenge, Some(status_of(step)), reason)

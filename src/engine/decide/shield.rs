@@ -152,11 +152,9 @@ fn upload(request: &Request) -> Upload {
 pub fn busy(visit: &Visit) -> Ruling {
     let (wait, reason) = (Duration::from_secs(RETRY_SECONDS), Reason::Fixed("[shield]"));
     match visit.page_load {
-        true => Ruling {
-            action: Action::Limit,
-            wait,
-            ..Ruling::challenge(Step::Busy, visit, visit.at, reason)
-        },
+        true => {
+            Ruling { action: Action::Limit, wait, ..Ruling::challenge(Step::Busy, visit, reason) }
+        }
         false => Ruling { case: Case::Busy, ..Ruling::limit(wait, reason) },
     }
 }

@@ -9,21 +9,19 @@ use std::time::Duration;
 use super::{Effects, Plan, Reason, RobotsEdit, Ruling, lists};
 use crate::engine::policy::{RobotsSource, Term};
 use crate::engine::robots::BoundCrawler;
-use crate::engine::time::Moment;
 use crate::engine::trace::Trace;
 use crate::engine::visit::Visit;
 
 /// Builds one plan.
 pub struct Judge<'a, 't> {
     pub visit: &'a Visit<'a>,
-    pub now: Moment,
     pub trace: &'t mut Trace,
     pub plan: Plan<'a>,
     pub pass_charged: bool,
 }
 
 /// The Host's form, `[allow]`, then `flood`.
-pub fn admit<'a>(visit: &'a Visit, now: Moment, trace: &mut Trace) -> Plan<'a> {
+pub fn admit<'a>(visit: &'a Visit, trace: &mut Trace) -> Plan<'a> {
     if visit.request.has_malformed_host() {
         let mut plan = Plan::default();
         plan.ruling = Some(Ruling::malformed_host());
@@ -31,7 +29,7 @@ pub fn admit<'a>(visit: &'a Visit, now: Moment, trace: &mut Trace) -> Plan<'a> {
     }
     let entry = lists::allowed(visit);
     trace.note("[allow]", || entry.unwrap_or("no entry matches"));
-    let mut judge = Judge { visit, now, trace, plan: Plan::default(), pass_charged: false };
+    let mut judge = Judge { visit, trace, plan: Plan::default(), pass_charged: false };
     judge.plan.ruling = match entry {
         Some(entry) => Some(allow(visit, entry)),
         None => judge.rules(visit.site.flood.as_slice()).break_value(),
@@ -66,13 +64,8 @@ pub fn screen(visit: &Visit, ban: Option<Term>, trace: &mut Trace) -> Option<Rul
 }
 
 /// The user's rules, then the built-in ones around robots.txt.
-pub fn judge<'a>(
-    visit: &'a Visit,
-    effects: Option<Box<Effects>>,
-    now: Moment,
-    trace: &mut Trace,
-) -> Plan<'a> {
-    let mut judge = Judge { visit, now, trace, plan: Plan::default(), pass_charged: false };
+pub fn judge<'a>(visit: &'a Visit, effects: Option<Box<Effects>>, trace: &mut Trace) -> Plan<'a> {
+    let mut judge = Judge { visit, trace, plan: Plan::default(), pass_charged: false };
     judge.plan.effects = effects;
     match judge.all_steps() {
         Break(ruling) => judge.plan.ruling = Some(ruling),

@@ -47,6 +47,8 @@ pub struct Visit<'a> {
     pub marked: bool,
     /// When it arrived.
     pub at: Moment,
+    /// The same by the system's clock, which may have been set back. Passes and robots.txt go by it.
+    pub time_of_day: Moment,
     /// The id of the waiver that it has waited for, in place of a pass; `None` until the caller has looked.
     pub waiver: Option<u64>,
     pub(super) pass: OnceLock<Option<Token>>,
@@ -86,6 +88,7 @@ impl<'a> Visit<'a> {
             page_load: false,
             marked: false,
             at,
+            time_of_day: at,
             waiver: None,
             pass: OnceLock::new(),
             saw_unknown_key: OnceLock::new(),

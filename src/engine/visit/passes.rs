@@ -26,7 +26,7 @@ impl Visit<'_> {
 
     /// A pass or a ticket that was signed for this client.
     pub fn open(&self, text: &[u8]) -> Option<Token> {
-        let opened = self.policy.challenges.open(text, &self.request, self.at);
+        let opened = self.policy.challenges.open(text, &self.request, self.time_of_day);
         if opened == Err(Invalid::UnknownKey) {
             let _ = self.saw_unknown_key.set(());
         }

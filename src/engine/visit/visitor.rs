@@ -101,11 +101,12 @@ pub fn note_cookies(
     (site, visitor): (u64, u64),
     response: &HeaderMap,
     sessions: &[CookiePattern],
-    now: Moment,
+    (now, time_of_day): (Moment, Moment),
 ) {
+    let issued = || cookies::issued(response, time_of_day);
     let is_named = |cookie| is_named(sessions, cookie);
-    let is_sign_in = !sessions.is_empty() && cookies::issued(response, now).any(is_named);
-    for cookie in cookies::issued(response, now).filter(names_someone).take(MAX_COOKIES) {
+    let is_sign_in = !sessions.is_empty() && issued().any(is_named);
+    for cookie in issued().filter(names_someone).take(MAX_COOKIES) {
         let is_secret = is_sign_in && cookies::is_secret(cookie);
         let is_signed_in = is_secret || (is_named(cookie) && !cookies::is_plain(cookie));
         // A name or a setting that comes with a sign-in is no way to that visitor's record either.
