@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::join_all;
 use tokio::time::sleep;
 
+use crate::setup::{is_short, sidecar, size};
 use crate::support::*;
 
 /// Dropping the runtime closes every connection, as a crash would.
@@ -21,6 +22,13 @@ fn origin(address: SocketAddr, robots: &str) -> tokio::runtime::Runtime {
     runtime
 }
 
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Origin {
+    First,
+    Down,
+    Second,
+}
+
 pub async fn reloads_and_outages() {
     let (folder, redis_address, upstream) = (Folder::with(&[]), free_address(), free_address());
     let (redis, first_origin) =
@@ -30,19 +38,19 @@ pub async fn reloads_and_outages() {
             "state.redis = 'redis://{redis_address}'\nblock.agents = ['Edit{n}']\n[[rule]]\nname = 'crawler-pace'\nlimit = '1000000/s'"
         )
     };
-    let gate = Sidecar::before(upstream, &config(0));
-    let (origin_down, over) = (Cell::new(false), Cell::new(false));
+    let gate = sidecar(upstream, &config(0));
+    let (origin_state, over, reloads) = (Cell::new(Origin::First), Cell::new(false), size(100, 10));
     let load = async |n: usize| {
         let (mut client, mut counts) = (Client::connect(gate.address).await, [0u32; 3]);
         while !over.get() {
-            let was_down = origin_down.get();
+            let before = origin_state.get();
             let status = client
                 .send(get([CHROME, GPTBOT][n % 2], "/").method(["GET", "GET", "POST"][n % 3]))
                 .await
                 .status;
             counts[if status == 200 {
                 0
-            } else if status == 502 && (was_down || origin_down.get()) {
+            } else if status == 502 && (before..=origin_state.get()).contains(&Origin::Down) {
                 1
             } else {
                 2
@@ -51,6 +59,7 @@ pub async fn reloads_and_outages() {
         counts
     };
     let events = async {
+        gate.logs("Redis is connected").await;
         let reload = async |n: u32| {
             gate.folder.write("next.toml", Sidecar::config(upstream, &config(n)));
             std::fs::rename(gate.folder.path("next.toml"), gate.folder.path("crawlgate.toml"))
@@ -61,22 +70,23 @@ pub async fn reloads_and_outages() {
             })
             .await;
         };
-        for n in 1..=50 {
+        for n in 1..=reloads / 2 {
             reload(n).await;
         }
-        origin_down.set(true);
+        origin_state.set(Origin::Down);
         tokio::task::spawn_blocking(|| drop(first_origin)).await.unwrap();
         sleep(Duration::from_secs(1)).await;
         let second_origin = origin(upstream, PRIVATE);
-        origin_down.set(false);
+        origin_state.set(Origin::Second);
         drop(redis);
-        for n in 51..=100 {
+        for n in reloads / 2 + 1..=reloads {
             reload(n).await;
         }
         gate.logs("counts in its own memory").await;
+        let connections = || gate.log().matches("Redis is connected").count();
+        let before = connections();
         let _redis = redis_server(&folder, redis_address, &[]);
-        eventually("Redis is back", async || gate.log().matches("Redis is connected").count() >= 2)
-            .await;
+        eventually("Redis is back", async || connections() > before).await;
         over.set(true);
         second_origin
     };
@@ -85,31 +95,41 @@ pub async fn reloads_and_outages() {
     let [served, to_dead_origin, failed] =
         [0, 1, 2].map(|kind| counts.iter().map(|counts| counts[kind]).sum::<u32>());
     println!(
-        "100 reloads, an origin restart and a Redis kill: {served} served, {to_dead_origin} 502s while the origin was down, {failed} other failures"
+        "{reloads} reloads, an origin restart and a Redis kill: {served} served, {to_dead_origin} 502s while the origin was down, {failed} other failures"
     );
-    assert_eq!(failed, 0);
+    assert!(served > 0 && failed == 0);
 }
 
 pub async fn three_instances() {
     let (folder, address) = (Folder::with(&[]), free_address());
     let _redis = redis_server(&folder, address, &[]);
-    let upstream = serve(site("User-agent: *\nRequest-rate: 8/1s")).await;
-    let gates =
-        [(); 3].map(|()| Sidecar::before(upstream, &format!("state.redis = 'redis://{address}'")));
+    let upstream = serve(site(&format!("{PRIVATE}Request-rate: 8/1s"))).await;
+    // An instance that gives up on a starved Redis counts alone.
+    let config =
+        format!("state.redis = 'redis://{address}'\n{}", size("", "state.timeout = '10s'"));
+    let gates = [(); 3].map(|()| sidecar(upstream, &config));
     for gate in &gates {
         gate.logs("Redis is connected").await;
+        eventually("it has robots.txt", async || {
+            get(GPTBOT, "/private/").via(gate.address).await.status == 403
+        })
+        .await;
     }
-    let start = Instant::now();
+    let (start, seconds, admitted) = (Instant::now(), size(30, 3), Cell::new(0));
     let crawl = async |n: usize| {
-        let (mut client, mut admitted) = (Client::connect(gates[n % 3].address).await, 0);
-        while start.elapsed() < Duration::from_secs(30) {
-            admitted += u32::from(client.send(get(GPTBOT, "/")).await.status == 200);
+        let mut client = Client::connect(gates[n % 3].address).await;
+        while start.elapsed().as_secs() < seconds || admitted.get() < 20 {
+            let status = client.send(get(GPTBOT, "/")).await.status;
+            assert!(matches!(status, 200 | 429), "{status}");
+            admitted.update(|count| count + u32::from(status == 200));
             sleep(Duration::from_millis(5)).await;
         }
-        admitted
     };
-    let admitted: u32 = join_all((0..9).map(crawl)).await.iter().sum();
-    let budget = 3.0 + 8.0 * 30.0;
-    println!("three instances, one crawler, 30 s: {admitted} admitted, of a budget of {budget}");
-    assert!((f64::from(admitted) / budget - 1.0).abs() <= 0.05);
+    join_all((0..9).map(crawl)).await;
+    let (admitted, seconds) = (f64::from(admitted.get()), start.elapsed().as_secs_f64());
+    let budget = 3.0 + 8.0 * seconds;
+    println!(
+        "three instances, one crawler, {seconds:.0} s: {admitted} admitted, of a budget of {budget:.0}"
+    );
+    assert!(admitted <= 1.05 * budget && (is_short() || admitted >= 0.95 * budget));
 }

@@ -6,11 +6,12 @@ use std::process::{Command, Stdio};
 
 use axum::Router;
 use axum::body::Body;
-use axum::extract::Request;
+use axum::extract::{Path, Request};
 use axum::response::Response;
 use bytes::Bytes;
 use http_body_util::BodyExt;
 
+use crate::setup::{sidecar, size};
 use crate::support::*;
 
 /// Numbered chunks of noise, so that any loss, repeat or reordering changes the checksum.
@@ -30,14 +31,15 @@ async fn checksum(mut body: Body) -> String {
     format!("{:?}", digest.finish())
 }
 
-pub async fn two_gigabytes() {
-    let download = async |uri: http::Uri| noise(uri.path()[1..].parse().unwrap());
+pub async fn large_bodies() {
+    let download = async |Path(megabytes)| noise(megabytes);
     let origin = Router::new().route(
         "/{size}",
         axum::routing::get(download).put(async |body: Body| checksum(body).await),
     );
-    let gate = Sidecar::before(serve(origin).await, "");
-    for megabytes in [64, 2048] {
+    let gate = sidecar(serve(origin).await, "");
+    let mut peaks = Vec::new();
+    for megabytes in size([64, 2048], [8, 256]) {
         let (expected, path) = (checksum(noise(megabytes)).await, format!("/{megabytes}"));
         assert_eq!(
             get(CHROME, &path).method("PUT").body(noise(megabytes)).via(gate.address).await.text,
@@ -47,11 +49,11 @@ pub async fn two_gigabytes() {
             checksum(get(CHROME, &path).stream_via(gate.address).await.into_body()).await,
             expected
         );
-        println!(
-            "{megabytes} MiB up and down, checksums equal: peak {:.1} MB",
-            gate.server.memory("VmHWM")
-        );
+        let peak = gate.server.memory("VmHWM");
+        println!("{megabytes} MiB up and down, checksums equal: peak {peak:.1} MB");
+        peaks.push(peak);
     }
+    assert!(peaks[1] - peaks[0] < 64.0, "a body is held in memory");
 }
 
 /// git's own CGI program.
@@ -86,15 +88,17 @@ pub async fn git() {
     let root = folder.path("");
     let origin = site("User-agent: *\nDisallow: /")
         .fallback(async move |request| git_backend(root, request).await);
-    let gate = Sidecar::before(serve(origin).await, "");
-    let url = gate.url("/served.git");
+    let gate = sidecar(serve(origin).await, "");
+    let (url, megabytes) = (gate.url("/served.git"), size(30, 3));
     let script = format!(
-        "git init -q --bare -b main served.git && git init -q -b main work && cd work && head -c 30000000 /dev/urandom > data && \
+        "git init -q --bare -b main served.git && git init -q -b main work && cd work && head -c {megabytes}000000 /dev/urandom > data && \
          git add data && git -c user.name=soak -c user.email=soak@example.com commit -qm data && git push -q {url} main && \
          git clone -q {url} ../clone && cmp data ../clone/data"
     );
     let ran =
         tokio::task::spawn_blocking(move || folder.run("sh", &["-c", &script])).await.unwrap();
     assert_eq!(ran.code, 0, "{}", ran.err);
-    println!("git push and git clone of 30 MB under `Disallow: /`: the clone equals the original");
+    println!(
+        "git push and git clone of {megabytes} MB under `Disallow: /`: the clone equals the original"
+    );
 }
