@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use axum::body::Body;
-use http::{HeaderMap, Method, Response, StatusCode, header};
+use http::{HeaderMap, HeaderValue, Method, Response, StatusCode, header};
 use http_body::Body as _;
 use tokio::time::Instant;
 
@@ -105,12 +105,18 @@ impl<G: Borrow<Gate>> Finisher<G> {
         self.at_site_since = Some(Instant::now());
     }
 
-    /// `is_signed_in` is the app's word on the client.
-    pub fn site_answered(&mut self, status: StatusCode, headers: &HeaderMap, is_signed_in: bool) {
+    /// `signed_in` has the request's `Cookie` lines, if the app says that the client is signed in.
+    pub fn site_answered(
+        &mut self,
+        status: StatusCode,
+        headers: &HeaderMap,
+        signed_in: Option<&[HeaderValue]>,
+    ) {
+        let is_signed_in = signed_in.is_some();
         self.time_head();
         self.page.take_if(|_| is_signed_in);
         if let Some(place) = &mut self.place {
-            place.answered(self.gate.borrow(), (status, headers), is_signed_in);
+            place.answered(self.gate.borrow(), (status, headers), signed_in);
             let wish = self.wish.take().filter(|_| !is_signed_in);
             wish.and_then(|wish| wish.answered(place.visitor, status, headers));
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use http::{HeaderMap, StatusCode, header};
+use http::{HeaderMap, HeaderValue, StatusCode, header};
 use tokio::time;
 
 use super::Gate;
@@ -185,21 +185,21 @@ impl Place {
         }
     }
 
-    /// Learns from the head of the site's response. `is_signed_in` is the app's word.
+    /// Learns from the head of the site's response. `signed_in` is the app's word, with the cookies sent.
     pub fn answered(
         &mut self,
         gate: &Gate,
         (status, headers): (StatusCode, &HeaderMap),
-        is_signed_in: bool,
+        signed_in: Option<&[HeaderValue]>,
     ) {
         self.answer = Some(answer_of(status, headers));
-        if is_signed_in || headers.contains_key(header::SET_COOKIE) {
+        if signed_in.is_some() || headers.contains_key(header::SET_COOKIE) {
             let (visitors, now) = (&gate.0.state.visitors, clock::now());
             let sessions = self.sessions.as_deref().unwrap_or_default();
-            let times = (now, clock::shown_at(now));
-            visitor::note_cookies(visitors, (self.site, self.visitor), headers, sessions, times);
-            if is_signed_in {
-                visitor::note_signed_in(visitors, self.visitor, now);
+            let (who, times) = ((self.site, self.visitor), (now, clock::shown_at(now)));
+            visitor::note_cookies(visitors, who, (headers, signed_in.is_some()), sessions, times);
+            if let Some(sent) = signed_in {
+                visitor::note_signed_in(visitors, who, sent, sessions, now);
             }
         }
     }

@@ -1,6 +1,6 @@
 //! A request's life in the layer: decide > wait > a copy, or the site > rewrite > finish.
 
-use std::future::ready;
+use std::future::{poll_fn, ready};
 use std::sync::Arc;
 
 use axum::BoxError;
@@ -8,7 +8,8 @@ use axum::body::Body;
 use bytes::Bytes;
 use futures_util::future::Either;
 use http::request::Parts;
-use http::{Method, Request, Response, StatusCode};
+use http::{HeaderValue, Method, Request, Response, StatusCode, header};
+use smallvec::SmallVec;
 use tower::Service;
 
 use super::view::ConnectionInfo;
@@ -70,7 +71,11 @@ where
                     remove_our_cookies(&mut parts.headers);
                 }
                 parts.extensions.insert(verdict);
+                let cookies = cookies_for_app(&parts);
                 finisher.site_asked();
+                poll_fn(|context| site.poll_ready(context))
+                    .await
+                    .inspect_err(|_| finisher.site_not_reached(true))?;
                 let response = site.call(Request::from_parts(parts, upload)).await;
                 let response = response.inspect_err(|_| finisher.site_not_reached(true))?;
                 let (status, marks) = (response.status(), response.extensions());
@@ -79,7 +84,7 @@ where
                     None => finisher.site_answered(
                         status,
                         response.headers(),
-                        marks.get::<SignedIn>().is_some(),
+                        marks.get::<SignedIn>().map(|_| &*cookies),
                     ),
                 }
                 relay(response, job, &method, finisher).await
@@ -90,6 +95,12 @@ where
         respond::pass_carrier_on(&mut response, carried.0, &carried.1, https);
     }
     Ok(response)
+}
+
+/// The `Cookie` lines, kept in case the app answers with [`SignedIn`]. A proxy's upstream cannot.
+fn cookies_for_app(parts: &Parts) -> SmallVec<[HeaderValue; 1]> {
+    let lines = parts.headers.get_all(header::COOKIE).into_iter();
+    lines.take_while(|_| parts.extensions.get::<ConnectionInfo>().is_none()).cloned().collect()
 }
 
 /// Hands the site's answer on, as the client may have it.

@@ -43,7 +43,7 @@ impl<S> App for S where
 /// The app's word that a client is signed in, which puts it first in the shield's queue.
 ///
 /// Insert it into a request's extensions in a layer outside the gate, or into a response's in a
-/// handler. The gate then remembers that client's address and User-Agent.
+/// handler. The gate then remembers that client's session cookie, and its address and User-Agent.
 ///
 /// ```
 /// use axum::{Extension, response::IntoResponse};

@@ -46,15 +46,15 @@ where
     type Error = S::Error;
     type Future = ResponseFuture<S::Error>;
 
-    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
-        self.inner.poll_ready(context)
+    /// Always ready. The inner service is asked once a request's turn has come, so that one which
+    /// waits or is refused takes up none of its capacity.
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        Poll::Ready(Ok(()))
     }
 
     fn call(&mut self, request: Request<In>) -> Self::Future {
-        // The service that was polled ready goes into the future; the clone stays.
-        let clone = self.inner.clone();
-        let ready = std::mem::replace(&mut self.inner, clone);
-        ResponseFuture(Box::pin(handle(self.gate.clone(), self.origin.clone(), ready, request)))
+        let site = self.inner.clone();
+        ResponseFuture(Box::pin(handle(self.gate.clone(), self.origin.clone(), site, request)))
     }
 }
 

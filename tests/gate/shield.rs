@@ -25,6 +25,9 @@ fn holding_site(seen: &Seen) -> (Router, Arc<Semaphore>) {
             "/held" => held.acquire().await.unwrap().forget(),
             "/sign-in" => return [("set-cookie", format!("{SESSION}; Path=/"))].into_response(),
             "/account" => return Extension(crawlgate::SignedIn).into_response(),
+            "/welcome" => {
+                return (Extension(crawlgate::SignedIn), [("set-cookie", SESSION)]).into_response();
+            }
             _ => {}
         }
         ().into_response()
@@ -191,6 +194,58 @@ async fn in_the_layer_the_apps_word_puts_a_client_first() {
         async { permits.add_permits(1) },
     );
     assert_eq!(seen.all().last().unwrap(), "/stranger");
+}
+
+#[tokio::test]
+async fn the_apps_word_follows_the_session_cookie_to_another_address() {
+    const OTHER: &str = "tracker=00112233445566778899aabb";
+    let sent = format!("theme=solarized-dark; {OTHER}; {SESSION}");
+    for (path, sent, sessions, is_no_proof) in [
+        ("/account", &*sent, "", "theme=solarized-dark"),
+        ("/account", &*sent, "'session'", OTHER),
+        ("/welcome", "", "", "session=fedcba9876543210"),
+    ] {
+        let seen = Seen::default();
+        let (site, permits) = holding_site(&seen);
+        let config = format!("shield = {{ concurrency = 1, sessions = [{sessions}] }}");
+        let gate = crawlgate::Gate::builder().offline().toml(&config).robots_txt("");
+        let app = gate.build().unwrap().wrap(site);
+        page_load(path).with("cookie", sent).from("192.0.2.1").to(&app).await;
+        tokio::join!(
+            biased;
+            page_load("/held").from("192.0.2.2").to(&app),
+            page_load("/before").with("cookie", is_no_proof).from("192.0.2.3").to(&app),
+            page_load("/moved").with("cookie", SESSION).from("198.51.100.1").to(&app),
+            page_load("/after").with("cookie", is_no_proof).from("192.0.2.4").to(&app),
+            async { permits.add_permits(1) },
+        );
+        assert_eq!(seen.all()[..3], [path, "/held", "/moved"], "{config}");
+    }
+}
+
+#[tokio::test]
+async fn a_request_that_waits_or_is_refused_takes_none_of_the_inner_services_capacity() {
+    use tower::{ServiceBuilder, ServiceExt, limit::GlobalConcurrencyLimitLayer};
+
+    let (site, permits) = holding_site(&Seen::default());
+    let capacity = Arc::new(Semaphore::new(3));
+    let gate = crawlgate::Gate::builder().offline().toml("shield.concurrency = 1");
+    let gate = gate.robots_txt("User-agent: GPTBot\nDisallow: /").build().unwrap();
+    let limit = GlobalConcurrencyLimitLayer::with_semaphore(capacity.clone());
+    let stack = ServiceBuilder::new().layer(gate.layer().unwrap()).layer(limit).service(site);
+    let status = async |ask: Ask| stack.clone().oneshot(ask.request).await.unwrap().status();
+    let (held, waiting, ()) = tokio::join!(
+        biased;
+        status(page_load("/held").from("192.0.2.1")),
+        status(page_load("/waiting").from("192.0.2.2")),
+        async {
+            let _rest = capacity.try_acquire_many(2).expect("only the one at the site holds a permit");
+            assert_eq!(capacity.available_permits(), 0);
+            assert_eq!(ends(status(get(GPTBOT, "/"))).await, 403);
+            permits.add_permits(1);
+        },
+    );
+    assert_eq!([held, waiting], [200, 200]);
 }
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 //! The cookies that a site's response sets, and which of them nobody could guess.
 
-use http::{HeaderMap, header};
+use http::{HeaderMap, HeaderValue, header};
 use jiff::fmt::rfc2822::DateTimeParser;
 
 use crate::engine::time::Moment;
@@ -25,6 +25,11 @@ pub fn issued(response: &HeaderMap, now: Moment) -> impl Iterator<Item = Cookie<
         let is_blank = matches!(value, b"" | b"\"\"" | b"0" | b"deleted");
         (!is_blank && !has_ended(parts.filter_map(pair), now)).then_some((name, value))
     })
+}
+
+/// Those of a request's `Cookie` lines.
+pub fn sent(lines: &[HeaderValue]) -> impl Iterator<Item = Cookie<'_>> {
+    lines.iter().flat_map(|line| line.as_bytes().split(|&byte| byte == b';')).filter_map(pair)
 }
 
 fn pair(text: &[u8]) -> Option<Cookie<'_>> {

@@ -1,6 +1,6 @@
 //! Which visitor a request comes from, and what a response says of it.
 
-use http::{HeaderMap, header};
+use http::{HeaderMap, HeaderValue, header};
 
 use super::Visit;
 use super::cookies::{self, Cookie, names_someone};
@@ -95,17 +95,17 @@ impl Visit<'_> {
 }
 
 /// Notes the cookies that a site's response gives a visitor. If one is among the `sessions`, however
-/// short it is, the visitor has signed in, and those that nobody could guess are the proof.
+/// short it is, or on the app's word, the visitor has signed in, and those that nobody could guess are the proof.
 pub fn note_cookies(
     visitors: &Visitors,
     (site, visitor): (u64, u64),
-    response: &HeaderMap,
+    (response, has_word): (&HeaderMap, bool),
     sessions: &[CookiePattern],
     (now, time_of_day): (Moment, Moment),
 ) {
     let issued = || cookies::issued(response, time_of_day);
     let is_named = |cookie| is_named(sessions, cookie);
-    let is_sign_in = !sessions.is_empty() && issued().any(is_named);
+    let is_sign_in = has_word || (!sessions.is_empty() && issued().any(is_named));
     for cookie in issued().filter(names_someone).take(MAX_COOKIES) {
         let is_secret = is_sign_in && cookies::is_secret(cookie);
         let is_signed_in = is_secret || (is_named(cookie) && !cookies::is_plain(cookie));
@@ -124,7 +124,26 @@ fn is_named(sessions: &[CookiePattern], cookie: Cookie) -> bool {
     sessions.iter().any(|pattern| pattern.covers(cookie))
 }
 
-/// Notes the app's word that a visitor is signed in.
-pub fn note_signed_in(visitors: &Visitors, visitor: u64, now: Moment) {
+/// Notes the app's word that a visitor is signed in. Its session cookie then says so at any address:
+/// one that it `sent` among the `sessions`, or where none is named, one that nobody could guess.
+pub fn note_signed_in(
+    visitors: &Visitors,
+    (site, visitor): (u64, u64),
+    sent: &[HeaderValue],
+    sessions: &[CookiePattern],
+    now: Moment,
+) {
+    let is_news = !visitors.is_signed_in(visitor, now);
     visitors.note(visitor, Shown::SignedIn, now);
+    let is_session = |&cookie: &Cookie| match sessions {
+        [] => cookies::is_secret(cookie),
+        _ => is_named(sessions, cookie) && !cookies::is_plain(cookie),
+    };
+    for cookie in cookies::sent(sent).filter(names_someone).take(MAX_COOKIES).filter(is_session) {
+        let (alias, holder) =
+            (visitors.key((site, cookie)), Holder { visitor, is_signed_in: true });
+        if visitors.issue(alias, holder, cookies::is_secret(cookie), now) && is_news {
+            visitors.tell_sign_in((site, cookie));
+        }
+    }
 }
