@@ -72,7 +72,7 @@ impl Gate {
         let arrival = shield::arrival(visit, ruling.as_ref(), holder, visitors, sight, &traits);
         let (admission, became_known) = visitors.with(holder.visitor, now, |visitor| {
             let was_known = visitor.is_known;
-            let admission = settings.shared.with(|shield| shield.admit(&arrival, visitor, now));
+            let admission = settings.shared.admit(&arrival, visitor, now);
             (admission, visitor.is_known && !was_known)
         });
         if became_known {
@@ -126,8 +126,7 @@ impl Place {
     /// For the gate's own request for a page. Many wait for it, so it goes ahead of strangers.
     pub fn of_own_request(shield: &Arc<SharedShield>, site: u64, target: &str) -> Self {
         let arrival = shield::own_arrival(site, target);
-        let admission =
-            shield.with(|shield| shield.admit(&arrival, &mut Past::default(), clock::now()));
+        let admission = shield.admit(&arrival, &mut Past::default(), clock::now());
         Self {
             standing: admission.standing,
             siege: admission.siege,
@@ -213,7 +212,9 @@ impl Place {
 
     /// The site has produced its whole response, in so much time. Gives how much of that was work.
     pub fn produced(&mut self, time: Duration) -> Duration {
-        self.answer.inspect(|&answer| self.finish(answer, Some(time), clock::now()));
+        if let (Some(answer), Some(_)) = (self.answer, self.ticket) {
+            self.finish(answer, Some(time), clock::now());
+        }
         self.work_within(time)
     }
 

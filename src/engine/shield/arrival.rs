@@ -34,6 +34,12 @@ pub struct Arrival<'a> {
     pub assumed_cost: Option<f64>,
 }
 
+impl Arrival<'_> {
+    pub fn is_page(&self) -> bool {
+        matches!(self.kind, Kind::PageLoad | Kind::Prefetch)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     PageLoad,

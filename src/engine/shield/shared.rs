@@ -2,12 +2,15 @@
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::admission::Shield;
+use super::admission::{Admission, Shield};
+use super::arrival::{Arrival, Privilege};
+use super::past::Past;
+use crate::engine::time::Moment;
 
 #[derive(Debug, Default)]
 pub struct SharedShield {
@@ -19,6 +22,7 @@ pub struct SharedShield {
     is_troubled: AtomicBool,
     is_under_siege: AtomicBool,
     has_excess: AtomicBool,
+    stride: AtomicU32,
     /// Microseconds of work that copies have saved, of which the shield has not heard yet.
     saved: AtomicU64,
 }
@@ -55,7 +59,20 @@ impl SharedShield {
                 flag.store(is_set, Relaxed);
             }
         }
+        if self.stride.load(Relaxed) != shield.stride() {
+            self.stride.store(shield.stride(), Relaxed);
+        }
         result
+    }
+
+    /// On a calm day, most requests of a busy site take no lock: a random few stand for them.
+    pub fn admit(&self, arrival: &Arrival, past: &mut Past, at: Moment) -> Admission {
+        let is_special = arrival.is_excess || arrival.privilege == Privilege::Own;
+        let count = if is_special { 1 } else { self.stride.load(Relaxed).max(1) };
+        if count > 1 && fastrand::u32(..count) > 0 {
+            return Admission::unseen(arrival, past, at);
+        }
+        self.with(|shield| shield.admit(arrival, count, past, at))
     }
 
     pub fn note_saved(&self, work: Duration) {
@@ -78,5 +95,47 @@ impl SharedShield {
     /// Whether it has something to tell the owner. Takes no lock, since it is polled.
     pub fn is_troubled(&self) -> bool {
         self.is_troubled.load(Relaxed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::admission::tests::{START, arrival, at};
+    use super::super::arrival::{Answer, Outcome};
+    use super::super::window::Ticket;
+    use super::*;
+
+    #[test]
+    fn a_busy_calm_site_is_learned_from_a_sample_and_a_surge_is_seen_whole() {
+        fastrand::seed(1);
+        let (shared, mut now) = (SharedShield::default(), START);
+        // Gives the share that the shield has seen. Everyone passes its trials.
+        let mut play = |per_second: u32, seconds: u32| {
+            let mut seen = 0;
+            for _ in 0..per_second * seconds {
+                now += 1.0 / f64::from(per_second);
+                let (arrival, mut past) =
+                    (arrival(fastrand::u64(..), fastrand::u64(..)), Past::default());
+                let Admission { ticket, refusal, .. } = shared.admit(&arrival, &mut past, at(now));
+                assert!(past.is_known || ticket.is_some() || refusal.is_some());
+                if let Some(Ticket::AtSite(id)) = ticket {
+                    let outcome = Outcome { work: Some(0.001), answer: Answer::Page };
+                    shared.with(|shield| shield.finished(id, outcome, at(now)));
+                    seen += 1;
+                } else if let Some(trial) = refusal.and_then(|refusal| refusal.challenge?.1) {
+                    shared.with(|shield| shield.note_answer(trial, true, at(now)));
+                }
+            }
+            (
+                f64::from(seen) / f64::from(per_second * seconds),
+                shared.with(|it| it.status(at(now))),
+            )
+        };
+        play(10_000, 20);
+        let (seen, status) = play(10_000, 10);
+        assert!(seen < 0.2 && (9.0..11.0).contains(&status.usual), "{seen} {status:?}");
+        play(40_000, 1);
+        let (seen, status) = play(40_000, 1);
+        assert!(seen > 0.99 && status.excess > 10.0, "{seen} {status:?}");
     }
 }

@@ -32,6 +32,35 @@ pub struct Admission {
     pub refusal: Option<Refusal>,
 }
 
+impl Admission {
+    /// For a request in calm that the shield does not see, since another stands for it.
+    pub fn unseen(arrival: &Arrival, past: &mut Past, at: Moment) -> Self {
+        past.arrive(at);
+        if arrival.is_page() {
+            past.note_page(at);
+        }
+        let standing = standing(arrival, audience(arrival, past), false);
+        past.is_known = true;
+        let cost = arrival.assumed_cost.unwrap_or(LONG);
+        Self { standing, siege: InSiege::No, cost, ticket: None, refusal: None }
+    }
+}
+
+fn audience(arrival: &Arrival, past: &Past) -> Audience {
+    let is_returning = past.is_known || arrival.privilege == Privilege::Known;
+    if is_returning { Audience::Returning } else { Audience::Strangers }
+}
+
+fn standing(arrival: &Arrival, audience: Audience, is_excess: bool) -> Standing {
+    match (arrival.privilege, audience) {
+        (Privilege::Own | Privilege::Trusted, _) => Standing::Trusted,
+        (Privilege::Suspect, _) => Standing::Suspect,
+        (_, Audience::Returning) => Standing::Known,
+        _ if is_excess => Standing::Stranger,
+        _ => Standing::New,
+    }
+}
+
 /// A request with its visitor's past, and what the steps find out about it.
 pub(super) struct Judgement<'a> {
     pub arrival: &'a Arrival<'a>,
@@ -41,6 +70,8 @@ pub(super) struct Judgement<'a> {
     pub is_poll: bool,
     pub estimate: Estimate,
     pub work: f64,
+    /// How many requests it stands for.
+    pub count: f64,
     pub features: Option<Features>,
     pub score: f32,
     pub is_excess: bool,
@@ -49,25 +80,27 @@ pub(super) struct Judgement<'a> {
 }
 
 impl Shield {
-    pub fn admit(&mut self, arrival: &Arrival, past: &mut Past, at: Moment) -> Admission {
+    /// `count` is how many requests this one stands for.
+    pub fn admit(
+        &mut self,
+        arrival: &Arrival,
+        count: u32,
+        past: &mut Past,
+        at: Moment,
+    ) -> Admission {
         self.ticked_at.get_or_insert(seconds(at));
         self.tick(at);
         self.is_blind = arrival.assumed_cost.is_some();
+        self.arrivals = self.arrivals.saturating_add(count);
         past.arrive(at);
 
-        let mut judged = self.judge(arrival, past);
+        let mut judged = self.judge(arrival, count.into(), past);
         let refusal = match arrival.privilege {
             Privilege::Exempt | Privilege::Known | Privilege::Own | Privilege::Trusted => None,
             _ if judged.is_page && arrival.is_enforced => self.challenge(&mut judged),
             _ => self.ration_crawl(&mut judged),
         };
-        let standing = match (arrival.privilege, judged.audience) {
-            (Privilege::Own | Privilege::Trusted, _) => Standing::Trusted,
-            (Privilege::Suspect, _) => Standing::Suspect,
-            (_, Audience::Returning) => Standing::Known,
-            _ if judged.is_excess && !self.is_warming() => Standing::Stranger,
-            _ => Standing::New,
-        };
+        let standing = standing(arrival, judged.audience, judged.is_excess && !self.is_warming());
         let (siege, cost) = (self.attribute(&mut judged), judged.work);
         let goes_on = refusal.is_none() || !arrival.is_enforced;
         let ticket = goes_on.then(|| self.enter(judged, standing, at));
@@ -75,20 +108,20 @@ impl Shield {
     }
 
     /// Usual, or excess?
-    fn judge<'a>(&mut self, arrival: &'a Arrival, past: &'a mut Past) -> Judgement<'a> {
+    fn judge<'a>(&mut self, arrival: &'a Arrival, count: f64, past: &'a mut Past) -> Judgement<'a> {
         let estimate @ Estimate { cost, is_familiar } = match arrival.assumed_cost {
             Some(cost) => Estimate { cost, is_familiar: false },
             None => self.costs.note(&arrival.words, self.now),
         };
-        let is_page = matches!(arrival.kind, Kind::PageLoad | Kind::Prefetch);
+        let is_page = arrival.is_page();
         // What has not been timed may well be a page like any other.
         let least = if is_familiar || self.is_blind { 0.0 } else { self.usual[0].mean_cost() };
-        let is_returning = past.is_known || arrival.privilege == Privilege::Known;
         // A visitor's parts and polls go with its page, as long as it takes little.
         let is_modest = !is_page && f64::from(past.taken) < MOMENT;
         let is_part = is_modest && cost < CHEAP && past.is_loading_page();
         let mut judged = Judgement {
-            audience: if is_returning { Audience::Returning } else { Audience::Strangers },
+            audience: audience(arrival, past),
+            count,
             is_page,
             is_poll: is_modest && cost > LONG && (past.is_known || past.has_page_open()),
             estimate,
@@ -112,7 +145,7 @@ impl Shield {
 
     /// Compares a request with its audience's usual, and learns from it if nothing speaks against that.
     fn compare(&mut self, judged: &mut Judgement) {
-        let Judgement { arrival, audience, work, .. } = *judged;
+        let Judgement { arrival, audience, work, count, .. } = *judged;
         let (is_warming, usual) = (self.is_warming(), &mut self.usual[audience as usize]);
         let (is_surge, is_studied) = (usual.is_surge(), self.studied < STUDIED);
         judged.features = (is_surge || is_studied).then(|| Features {
@@ -122,7 +155,7 @@ impl Shield {
             taken: judged.past.taken,
         });
         self.mean_work += (work - self.mean_work) / MANY;
-        (judged.score, judged.is_excess) = usual.judge(judged.features.as_ref(), work);
+        (judged.score, judged.is_excess) = usual.judge(judged.features.as_ref(), count * work);
         let studied = judged.features.as_ref().filter(|_| is_studied);
         if let Some(features) = studied {
             self.studied += 1;
@@ -132,26 +165,26 @@ impl Shield {
         let is_proven =
             self.trials.of(audience).strength().is_some() || self.crawl.is_proven(self.now);
         if usual.is_learning() {
-            usual.teach(studied, &arrival.words);
+            usual.teach(count, studied, &arrival.words);
         } else if let Some(features) = judged.features.filter(|_| is_proven && !judged.is_excess) {
             usual.note_in_siege(&features);
         }
         judged.past.is_known |= if is_warming { self.window.waiting() == 0 } else { !is_surge };
         let burst = SLACK * (1.0 + usual.allowance());
         let may_rush = audience == Audience::Strangers && !is_warming && !self.is_blind;
-        let is_rush = may_rush && self.rush.note(arrival.url, work, burst);
+        let is_rush = may_rush && self.rush.note(arrival.url, count * work, burst);
         judged.is_excess |= is_warming || is_rush || arrival.is_excess;
     }
 
     /// The challenge that a page load gets, in a trial or as part of a proven swarm's excess.
     fn challenge(&mut self, judged: &mut Judgement) -> Option<Refusal> {
-        let Judgement { arrival, audience, work, features, .. } = *judged;
+        let Judgement { arrival, audience, work, count, features, .. } = *judged;
         let Arrival { visitor, url, pass, kind, words, is_waived, .. } = *arrival;
         if is_waived {
             return None;
         }
         let is_prefetch = kind == Kind::Prefetch;
-        let page = PageLoad { audience, visitor, url, pass, work, is_prefetch };
+        let page = PageLoad { audience, visitor, url, pass, work: count * work, is_prefetch };
         let challenge = match self.is_warming() {
             true => None,
             false => self.trials.meet(&page, judged.is_excess, judged.score >= 0.0, self.now),

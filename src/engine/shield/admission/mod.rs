@@ -9,6 +9,7 @@ use std::task::{Poll, Waker};
 
 pub use self::accounts::InSiege;
 use self::accounts::Stopped;
+pub use self::admit::Admission;
 pub use self::status::{State, Status};
 pub use self::stored::StoredShield;
 use super::arrival::{Answer, Outcome, Refusal, Upload};
@@ -25,6 +26,8 @@ const TICK: f64 = 0.05;
 const WARM_UP: f64 = 5.0;
 /// Where responses are not seen, the site is taken to be short of room from so many workers.
 const ASSUMED_WORKERS: f64 = 10.0;
+/// The requests a second that it looks at in calm. They give a moment's demand within a few percent.
+const SAMPLE_RATE: f64 = 1000.0;
 
 #[derive(Debug, Default)]
 pub struct Shield {
@@ -45,6 +48,9 @@ pub struct Shield {
     ticked_at: Option<f64>,
     /// The requests that it has studied in this tick.
     studied: usize,
+    /// All that have come in this tick, and how many each that it sees now stands for.
+    arrivals: u32,
+    stride: u32,
     /// Of the requests that it has judged lately.
     mean_work: f64,
     /// The work that copies save.
@@ -124,7 +130,12 @@ impl Shield {
     }
 
     pub fn set_concurrency(&mut self, concurrency: Option<usize>) {
-        self.window.cap = concurrency;
+        (self.window.cap, self.stride) = (concurrency, 1);
+    }
+
+    /// It needs to see one request in so many.
+    pub fn stride(&self) -> u32 {
+        self.stride
     }
 
     pub fn set_relay(&mut self, relay: Relay) {
@@ -192,6 +203,18 @@ impl Shield {
             };
             usual.tick(conditions, &mut self.random, tick);
         }
+        let per_second = f64::from(std::mem::take(&mut self.arrivals)) / elapsed;
+        self.stride = if self.decides_nothing() { (per_second / SAMPLE_RATE) as u32 } else { 1 };
+    }
+
+    /// Whether any request would simply go to the site.
+    fn decides_nothing(&self) -> bool {
+        let is_quiet = |audience: Audience| {
+            !self.usual[audience as usize].is_surge() && self.trials.of(audience).trial.is_none()
+        };
+        Audience::ALL.into_iter().all(is_quiet)
+            && self.window.cap.is_none()
+            && !(self.is_warming() || self.is_troubled() || self.has_excess())
     }
 }
 
@@ -200,4 +223,4 @@ fn seconds(moment: Moment) -> f64 {
 }
 
 #[cfg(test)]
-mod tests;
+pub(super) mod tests;

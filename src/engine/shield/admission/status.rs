@@ -54,7 +54,7 @@ impl Shield {
             is_siege: self.is_under_siege(),
             is_short_of_room,
             window: self.window.places(),
-            in_flight: self.window.in_flight(),
+            in_flight: self.window.in_flight() * self.stride.max(1) as usize,
             waiting: self.window.waiting(),
             demand: self.sum(Usual::demand),
             usual: self.sum(Usual::workers),

@@ -2,9 +2,9 @@ use super::super::arrival::{Arrival, Kind, Privilege, Standing, Traits};
 use super::super::past::Past;
 use super::*;
 
-const START: f64 = 1e6;
+pub const START: f64 = 1e6;
 
-fn at(seconds: f64) -> Moment {
+pub fn at(seconds: f64) -> Moment {
     Moment((seconds * SECOND as f64) as u64)
 }
 
@@ -12,23 +12,28 @@ fn load(shield: &mut Shield, now: f64) -> (Standing, Ticket) {
     arrive(shield, false, now)
 }
 
-fn arrive(shield: &mut Shield, is_excess: bool, now: f64) -> (Standing, Ticket) {
-    let arrival = Arrival {
+pub fn arrival(url: u64, visitor: u64) -> Arrival<'static> {
+    Arrival {
         words: UrlWords::new(1, "", b"/page"),
-        // A burst is for different pages, or it would be a rush on one.
-        url: (shield.window.in_flight() + shield.window.waiting()) as u64,
-        visitor: now.to_bits(),
+        url,
+        visitor,
         traits: &Traits::default,
         kind: Kind::PageLoad,
         privilege: Privilege::None,
         pass: None,
         is_waived: false,
-        is_excess,
+        is_excess: false,
         upload: Upload::None,
         is_enforced: true,
         assumed_cost: None,
-    };
-    let admission = shield.admit(&arrival, &mut Past::default(), at(now));
+    }
+}
+
+fn arrive(shield: &mut Shield, is_excess: bool, now: f64) -> (Standing, Ticket) {
+    // A burst is for different pages, or it would be a rush on one.
+    let url = (shield.window.in_flight() + shield.window.waiting()) as u64;
+    let arrival = Arrival { is_excess, ..arrival(url, now.to_bits()) };
+    let admission = shield.admit(&arrival, 1, &mut Past::default(), at(now));
     (admission.standing, admission.ticket.unwrap())
 }
 

@@ -257,7 +257,7 @@ impl World {
         };
         let admission = {
             let Gate { shield, pasts } = &mut *gate.borrow_mut();
-            shield.admit(&arrival, pasts.entry(arrival.visitor).or_default(), moment())
+            shield.admit(&arrival, 1, pasts.entry(arrival.visitor).or_default(), moment())
         };
         *told = (admission.siege, admission.cost);
         if self.is_scoring() {

@@ -193,9 +193,9 @@ impl Usual {
         }
     }
 
-    /// Notes a request while it is learning. One with features may enter the sample.
-    pub fn teach(&mut self, features: Option<&Features>, words: &UrlWords) {
-        self.lessons[1].count += 1.0;
+    /// Notes a request that stands for so many, while it is learning. One with features may enter the sample.
+    pub fn teach(&mut self, count: f64, features: Option<&Features>, words: &UrlWords) {
+        self.lessons[1].count += count;
         self.lessons[1].studied.extend(features.map(|features| (*features, *words)));
     }
 

@@ -25,7 +25,7 @@ fn play(usual: &mut Usual, requests: &[Features], seconds: f64, is_warming: bool
             *passed += if usual.judge(Some(features), COST).1 { 0.0 } else { COST / seconds };
             usual.study(features, &mut random, |_| None);
             if usual.is_learning() {
-                usual.teach(Some(features), &UrlWords::default());
+                usual.teach(1.0, Some(features), &UrlWords::default());
             }
         }
         let conditions = Conditions { is_warming, has_room: true, ..Conditions::default() };
