@@ -23,6 +23,7 @@ pub use self::record::Record;
 use self::stats::Stats;
 pub use self::text::printable;
 pub use self::throttle::Throttle;
+use crate::engine::decide::Verdict;
 use crate::engine::policy::{Action, Decisions, Options};
 use crate::engine::time::Moment;
 use crate::engine::visit::Visit;
@@ -66,8 +67,9 @@ impl Events {
         }
     }
 
-    pub fn begin(&self, visit: &Visit) -> Record {
-        Record::begin(visit, self.options.queries)
+    pub fn begin(&self, visit: &Visit, verdict: Verdict) -> Box<Record> {
+        self.hints.notice(visit);
+        Box::new(Record::begin(visit, verdict, self.options.queries))
     }
 
     /// Gives a request's one record to all who learn from it, and says whether the log got a line.

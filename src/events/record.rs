@@ -7,7 +7,7 @@ use http::StatusCode;
 use super::people::Fate;
 use crate::engine::agent::Class;
 use crate::engine::challenge;
-use crate::engine::decide::{Ruling, Verdict};
+use crate::engine::decide::Verdict;
 use crate::engine::policy::Action;
 use crate::engine::shield::{InSiege, Standing};
 use crate::engine::visit::Visit;
@@ -41,7 +41,7 @@ pub struct Record {
 
 impl Record {
     /// The record as it stands if the client leaves now.
-    pub(crate) fn begin(visit: &Visit, with_query: bool) -> Self {
+    pub(crate) fn begin(visit: &Visit, verdict: Verdict, with_query: bool) -> Self {
         let request = &visit.request;
         // A ticket is a credential.
         let path = challenge::without_answer(request.target);
@@ -55,7 +55,7 @@ impl Record {
             end
         });
         Self {
-            verdict: Verdict::new(visit, Ruling::allow("the client left before the decision")),
+            verdict,
             texts: (parts.concat(), ends),
             page_load: visit.page_load,
             status: None,
@@ -69,11 +69,6 @@ impl Record {
             is_copy: false,
             cancelled: true,
         }
-    }
-
-    pub(crate) fn decided(&mut self, visit: &Visit, verdict: &Verdict) {
-        self.verdict = verdict.clone();
-        self.page_load = visit.page_load;
     }
 
     fn part(&self, index: usize) -> &[u8] {

@@ -2,7 +2,6 @@
 
 use http::header;
 
-use super::DecisionContext;
 use crate::engine::decide::shield::Sight;
 use crate::engine::decide::{Reason, Ruling};
 use crate::engine::policy::{Action, Mode};
@@ -51,14 +50,14 @@ pub(super) fn recall(visit: &mut Visit, state: &State, is_signed_in: bool) -> Op
     }
 }
 
-/// Notes what the request shows of its client, or leaves that to whoever sees the answer.
+/// Notes what the request shows of its client, or gives it back for whoever sees the answer.
 pub(super) fn observe(
     visit: &Visit,
     client: u64,
     ruling: &mut Option<Ruling>,
     state: &State,
-    context: &mut DecisionContext,
-) {
+    sight: Option<Sight>,
+) -> Option<PageRequest> {
     let is_left_to_site = ruling
         .as_ref()
         .is_none_or(|ruling| ruling.status.is_none() && ruling.action != Action::Allow);
@@ -78,8 +77,8 @@ pub(super) fn observe(
                 }),
                 is_enforced: visit.site.mode == Mode::Enforce,
             };
-            if context.sight != Some(Sight::Requests) {
-                context.page = Some(request);
+            if sight != Some(Sight::Requests) {
+                return Some(request);
             } else if conduct::names_page(target)
                 && list_items(visit.request.headers, header::ACCEPT)
                     .any(|kind| kind == b"application/xhtml+xml")
@@ -89,4 +88,5 @@ pub(super) fn observe(
         }
         _ => {}
     }
+    None
 }

@@ -79,8 +79,8 @@ impl Gate {
             ..DecisionContext::default()
         };
         self.await_address_lists().await;
-        let mut verdict = self.judge(request, &mut context).await;
-        if let Some(ruling) = context.page.and_then(|page| page.note_page(&state, now)) {
+        let (mut verdict, pending) = self.judge(request, &mut context).await;
+        if let Some(ruling) = pending.page.and_then(|page| page.note_page(&state, now)) {
             context.trace.note("conduct", || "it is refused if the site answers with a page");
             if conduct::names_page(request.target) {
                 verdict.overrule(ruling);

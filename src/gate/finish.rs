@@ -1,7 +1,6 @@
 //! The last step of a request, which runs exactly once however the request ends.
 
 use std::borrow::Borrow;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -10,12 +9,10 @@ use http::{HeaderMap, HeaderValue, Method, Response, StatusCode, header};
 use http_body::Body as _;
 use tokio::time::Instant;
 
-use super::conduct::PageRequest;
-use super::copies::Wish;
+use super::decide::Pending;
 use super::shield::Place;
 use super::{DecisionContext, Gate};
 use crate::clock;
-use crate::copies::Copy;
 use crate::engine::decide::{Ruling, Verdict};
 use crate::engine::reference::Reference;
 use crate::engine::request::Request;
@@ -26,70 +23,58 @@ use crate::events::Record;
 /// Holds a request's record while it is filled in, and finishes it when dropped.
 pub struct Finisher<G: Borrow<Gate> = Gate> {
     pub gate: G,
-    record: Option<Record>,
+    pending: Pending,
     /// When the site was asked.
     at_site_since: Option<Instant>,
     /// How long the response has waited for the client to read it.
     client_time: Option<Duration>,
-    place: Option<Place>,
-    page: Option<PageRequest>,
-    copy: Option<Arc<Copy>>,
-    wish: Option<Box<Wish>>,
 }
 
 impl<G: Borrow<Gate>> Finisher<G> {
     pub fn new(gate: G) -> Self {
-        Self {
-            gate,
-            record: None,
-            at_site_since: None,
-            client_time: None,
-            place: None,
-            page: None,
-            copy: None,
-            wish: None,
-        }
+        Self { gate, pending: Pending::default(), at_site_since: None, client_time: None }
     }
 
-    pub async fn judge(&mut self, request: Request<'_>, context: DecisionContext<'_>) -> Verdict {
-        let mut context = DecisionContext { record: Some(&mut self.record), ..context };
-        let verdict = self.gate.borrow().judge(request, &mut context).await;
-        (self.place, self.page) = (context.place, context.page);
-        (self.copy, self.wish) = (context.copy, context.wish);
-        if let (Some(place), Some(record)) = (&self.place, &mut self.record) {
-            (record.standing, record.siege) = (Some(place.standing), place.siege);
-        }
+    pub async fn judge(
+        &mut self,
+        request: Request<'_>,
+        mut context: DecisionContext<'_>,
+    ) -> Verdict {
+        context.is_recorded = true;
+        let verdict;
+        (verdict, self.pending) = self.gate.borrow().judge(request, &mut context).await;
         verdict
     }
 
     pub fn reference(&self) -> Reference {
-        self.record.as_ref().map(|record| record.verdict.reference).unwrap_or_default()
+        self.pending.record.as_ref().map(|record| record.verdict.reference).unwrap_or_default()
     }
 
     pub fn must_wait(&self) -> bool {
-        self.place.as_ref().is_some_and(Place::is_waiting)
+        self.pending.place.as_ref().is_some_and(Place::is_waiting)
     }
 
     /// Waits for the request's turn at the site, or for a copy. `meanwhile` runs whenever it goes on waiting.
     pub async fn turn(&mut self, meanwhile: impl Fn()) -> Result<(), Box<Ruling>> {
-        let (Some(place), Some(record)) = (&mut self.place, &mut self.record) else {
+        let (Some(place), Some(record)) = (&mut self.pending.place, &mut self.pending.record)
+        else {
             return Ok(());
         };
         let since = Instant::now();
         let has_copy = || {
             meanwhile();
-            self.copy = self.wish.as_ref().and_then(|wish| wish.copy());
-            self.copy.is_some()
+            self.pending.copy = self.pending.wish.as_ref().and_then(|wish| wish.copy());
+            self.pending.copy.is_some()
         };
         let turn = place.turn(self.gate.borrow(), has_copy).await;
         record.wait += since.elapsed();
-        self.place.take_if(|_| self.copy.is_some());
+        self.pending.place.take_if(|_| self.pending.copy.is_some());
         turn.or_else(|refusal| refusal.map_or(Ok(()), Err))
     }
 
     /// The answer from a copy, if the request has one.
     pub fn copy(&mut self, method: &Method, request: &HeaderMap) -> Option<Response<Body>> {
-        let copy = self.copy.take()?;
+        let copy = self.pending.copy.take()?;
         let is_first = copy.served.fetch_add(1, Relaxed) == 0;
         self.update(|record| {
             (record.is_copy, record.site_time) = (true, is_first.then_some(copy.work))
@@ -98,7 +83,7 @@ impl<G: Borrow<Gate>> Finisher<G> {
     }
 
     pub fn update(&mut self, change: impl FnOnce(&mut Record)) {
-        self.record.as_mut().map(change);
+        self.pending.record.as_deref_mut().map(change);
     }
 
     pub fn site_asked(&mut self) {
@@ -114,10 +99,10 @@ impl<G: Borrow<Gate>> Finisher<G> {
     ) {
         let is_signed_in = signed_in.is_some();
         self.time_head();
-        self.page.take_if(|_| is_signed_in);
-        if let Some(place) = &mut self.place {
+        self.pending.page.take_if(|_| is_signed_in);
+        if let Some(place) = &mut self.pending.place {
             place.answered(self.gate.borrow(), (status, headers), signed_in);
-            let wish = self.wish.take().filter(|_| !is_signed_in);
+            let wish = self.pending.wish.take().filter(|_| !is_signed_in);
             wish.and_then(|wish| wish.answered(place.visitor, status, headers));
         }
         // Events come when there are some, which is no work of the site's.
@@ -130,7 +115,7 @@ impl<G: Borrow<Gate>> Finisher<G> {
     /// The request got no answer from the site: through the site's fault, or since it never got there.
     pub fn site_not_reached(&mut self, has_failed: bool) {
         self.time_head();
-        match self.place.take() {
+        match self.pending.place.take() {
             Some(mut place) if has_failed => place.finish(Answer::Failed, None, clock::now()),
             place => place.into_iter().for_each(Place::withdraw),
         }
@@ -138,12 +123,16 @@ impl<G: Borrow<Gate>> Finisher<G> {
 
     /// Notes time that the client has added to the response.
     pub fn waited_for_client(&mut self, time: Duration) {
-        self.place.iter().filter(|_| self.client_time.is_none()).for_each(Place::note_flowing);
+        self.pending
+            .place
+            .iter()
+            .filter(|_| self.client_time.is_none())
+            .for_each(Place::note_flowing);
         *self.client_time.get_or_insert_default() += time;
     }
 
     fn site_finished(&mut self) {
-        if let (Some(mut place), Some(since)) = (self.place.take(), self.at_site_since) {
+        if let (Some(mut place), Some(since)) = (self.pending.place.take(), self.at_site_since) {
             let time = since.elapsed().saturating_sub(self.client_time.unwrap_or_default());
             let work = place.produced(time);
             self.update(|record| record.work = Some(work));
@@ -153,7 +142,7 @@ impl<G: Borrow<Gate>> Finisher<G> {
     /// Learns the client's conduct from the site's answer. Gives a refusal to send in its place.
     #[inline]
     pub fn note_conduct(&mut self, status: StatusCode, headers: &HeaderMap) -> Option<Ruling> {
-        let page = self.page.take().filter(|_| conduct::is_page(status, headers))?;
+        let page = self.pending.page.take().filter(|_| conduct::is_page(status, headers))?;
         let is_enforced = page.is_enforced;
         let ruling = page.note_page(&self.gate.borrow().0.state, clock::now())?;
         self.update(|record| record.verdict.overrule(ruling.clone()));
@@ -161,9 +150,10 @@ impl<G: Borrow<Gate>> Finisher<G> {
     }
 
     fn time_head(&mut self) {
-        if let (Some(since), Some(record)) = (self.at_site_since, &mut self.record) {
+        if let (Some(since), Some(record)) = (self.at_site_since, &mut self.pending.record) {
             let time = *record.site_time.get_or_insert_with(|| since.elapsed());
-            record.work = self.place.as_ref().map(|place| place.work_within(time)).or(record.work);
+            record.work =
+                self.pending.place.as_ref().map(|place| place.work_within(time)).or(record.work);
         }
     }
 
@@ -180,15 +170,18 @@ impl<G: Borrow<Gate>> Finisher<G> {
 impl<G: Borrow<Gate>> Drop for Finisher<G> {
     fn drop(&mut self) {
         self.time_head();
-        if self.record.as_ref().is_some_and(|record| !record.cancelled) {
+        if self.pending.record.as_ref().is_some_and(|record| !record.cancelled) {
             self.site_finished();
         }
-        if let Some(record) = &self.record {
-            let shared = &self.gate.borrow().0;
-            #[cfg_attr(not(feature = "history"), expect(unused_variables))]
-            let is_logged = shared.events.finish(record, clock::now);
-            #[cfg(feature = "history")]
-            shared.history.get().inspect(|history| history.note(record, is_logged));
-        }
+        self.pending.record.iter().for_each(|record| self.gate.borrow().finish(record));
+    }
+}
+
+impl Gate {
+    pub(super) fn finish(&self, record: &Record) {
+        #[cfg_attr(not(feature = "history"), expect(unused_variables))]
+        let is_logged = self.0.events.finish(record, clock::now);
+        #[cfg(feature = "history")]
+        self.0.history.get().inspect(|history| history.note(record, is_logged));
     }
 }

@@ -44,7 +44,7 @@ where
     let context = DecisionContext {
         origin: origin.as_ref(),
         // Under `nest`, the app is not asked for the path that the visitor asked for.
-        copies_from: origin.as_ref().filter(|_| !view::is_nested(&parts)),
+        has_copies: !view::is_nested(&parts),
         sight: Some(Sight::Responses),
         is_signed_in: parts.extensions.get::<SignedIn>().is_some(),
         ..Default::default()

@@ -116,15 +116,14 @@ async fn count(gate: &Gate, headers: &HeaderMap, address: [u8; 4], target: &str,
         tls: false,
         known: Known::All,
     };
-    let (origin, mut record) = (crate::cli::upstream_origin(&gate.config()), None);
+    let origin = crate::cli::upstream_origin(&gate.config());
     let mut context = DecisionContext {
         origin: origin.as_ref(),
         at: Some(now),
-        record: Some(&mut record),
+        is_recorded: true,
         ..Default::default()
     };
-    gate.judge(request, &mut context).await;
-    if let Some(record) = &mut record {
+    if let Some(record) = &mut gate.judge(request, &mut context).await.1.record {
         record.cancelled = false;
         let is_served = record.verdict.status().is_none();
         record.site_time = is_served.then(|| Duration::from_millis(fastrand::u64(20..120)));

@@ -85,15 +85,15 @@ impl DryRun {
             was_posing: record.posing,
             ..DecisionContext::default()
         };
-        let mut verdict = self.gate.judge(record.request(), &mut context).await;
-        let page = context.page.filter(|_| record.was_page());
+        let (mut verdict, mut pending) = self.gate.judge(record.request(), &mut context).await;
+        let page = pending.page.filter(|_| record.was_page());
         if let Some(ruling) = page.and_then(|page| page.note_page(&self.state, now)) {
             verdict.overrule(ruling);
         }
-        if let Some(place) = &mut context.place {
+        if let Some(place) = &mut pending.place {
             place.finish(if record.was_page() { Answer::Page } else { Answer::Content }, None, now);
         }
-        (verdict, context.place)
+        (verdict, pending.place)
     }
 }
 

@@ -5,7 +5,7 @@ mod download;
 mod key;
 mod site;
 
-pub use self::cache::RobotsCache;
+pub use self::cache::{Found, RobotsCache};
 #[cfg(feature = "cli")]
 pub use self::download::ask_site;
 pub use self::download::{Origin, download};
