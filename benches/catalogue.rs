@@ -1,4 +1,4 @@
-//! How the general rules do on clients whose catalogue entries are hidden.
+//! How the general rules do on clients whose catalogue entries are hidden. It needs two files of User-Agents.
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -122,7 +122,8 @@ fn folds() -> Outcome<Vec<Vec<String>>> {
 fn gate(hidden: &[String]) -> Outcome<Gate> {
     // Only robots.txt may refuse.
     let off = |name| format!("[[rule]]\nname = '{name}'\nenabled = false\n");
-    let mut config = ["crawler-pace", "flood"].map(off).concat();
+    let mut config =
+        "shield.mode = 'off'\n".to_owned() + &["crawler-pace", "flood"].map(off).concat();
     config.extend(hidden.iter().map(|name| format!("[crawlers.{name:?}]\nagents = []\n")));
     Ok(Gate::builder().offline().toml(config).robots_txt("User-agent: *\nDisallow: /\n").build()?)
 }
