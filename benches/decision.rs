@@ -1,4 +1,4 @@
-//! What a whole decision costs: `cargo bench --bench decision`.
+//! What a whole decision costs: `cargo bench --bench decision`. Needs Linux.
 
 #[path = "support/robots.rs"]
 mod robots;
@@ -6,8 +6,6 @@ mod support;
 
 use std::hint::black_box;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::Barrier;
-use std::time::{Duration, Instant};
 
 use crawlgate::{Action, Gate, Robots};
 use futures_util::FutureExt;
@@ -73,20 +71,6 @@ fn gate(config: &str, rules: usize) -> Gate {
     gate
 }
 
-/// One that has fetched its robots.txt, as it does by default, so that threads share that copy too.
-#[tokio::main(flavor = "current_thread")]
-async fn fetching_gate() -> Gate {
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let config = format!("robots.url = 'http://{}/{{host}}'", listener.local_addr().unwrap());
-    let site = axum::Router::new().fallback(async || robots::with_rules(300));
-    tokio::spawn(axum::serve(listener, site).into_future());
-    let gate = Gate::builder().offline().toml(config).build().unwrap();
-    let _keeps_statistics = gate.dashboard();
-    let disallowed = &Traffic::new(CRAWLER).0[0];
-    assert_eq!(gate.decide(disallowed).await.action(), Action::Block);
-    gate
-}
-
 fn deciding(gate: Gate, agent: &str) -> impl FnMut(usize) + use<> {
     let mut traffic = Traffic::new(agent);
     move |n| _ = traffic.decide(&gate, n)
@@ -109,52 +93,8 @@ fn main() {
     let paths: Vec<_> = (0..256).map(path).collect();
     let texting = |n: usize| _ = black_box(theirs.allowed(&paths[n % 256]));
     compare("5,000 rules: texting_robots / a whole decision", ">= 20", texting, at_5000());
-    two_threads();
     matchers();
     blocklists();
-}
-
-/// Each thread is pinned, since the scheduler may leave new threads on one core for a whole round.
-fn two_threads() {
-    const ROUND: Duration = Duration::from_millis(50);
-    let cores = core_affinity::get_core_ids().filter(|cores| cores.len() >= 2).expect("two cores");
-    let (one, other, mut clients) = (fetching_gate(), fetching_gate(), 0);
-    // Decisions a second on each core that is given a gate, added up.
-    let mut per_second = |gates: [Option<&Gate>; 2]| {
-        let start = &Barrier::new(gates.iter().flatten().count());
-        let work = |core, gate, first: usize| {
-            assert!(core_affinity::set_for_current(core));
-            let (mut traffic, mut next) = (Traffic::new(BROWSER), first);
-            start.wait();
-            let started = Instant::now();
-            while started.elapsed() < ROUND {
-                (next..next + 256).for_each(|n| _ = traffic.decide(gate, n));
-                next += 256;
-            }
-            (next - first) as f64 / started.elapsed().as_secs_f64()
-        };
-        std::thread::scope(|scope| {
-            let spawn = |(&core, gate): (_, Option<_>)| {
-                clients += 1 << 20;
-                let (gate, first) = (gate?, clients);
-                Some(scope.spawn(move || work(core, gate, first)))
-            };
-            let threads: Vec<_> = cores.iter().zip(gates).filter_map(spawn).collect();
-            threads.into_iter().map(|thread| thread.join().unwrap()).sum::<f64>()
-        })
-    };
-    let mut round = || {
-        // The cores need not be equally fast.
-        let alone = per_second([Some(&one), None]).midpoint(per_second([None, Some(&one)]));
-        [&one, &other].map(|second| per_second([Some(&one), Some(second)]) / alone)
-    };
-    let rounds: Vec<_> = (0..41).map(|_| round()).collect();
-    let [shared, apart] =
-        [0, 1].map(|kind| support::median(rounds.iter().map(|round| round[kind]).collect()));
-    println!(
-        "{:<58} {shared:>9.2} x   (target >= 1.7; with nothing shared, {apart:.2})",
-        "decisions a second: two threads / one"
-    );
 }
 
 fn blocklists() {

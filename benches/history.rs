@@ -73,12 +73,13 @@ fn fill(file: &mut Connection) {
 #[tokio::main]
 async fn main() {
     // The gate makes the file, so that it has the real schema.
-    let gate = Sidecar::before(free_address(), "admin.listen = '127.0.0.1:0'\ndata_dir = 'data'");
-    let folder = gate.stop();
+    let config = Sidecar::config(free_address(), "admin.listen = '127.0.0.1:0'\ndata_dir = 'data'");
+    let folder = Folder::with(&[("crawlgate.toml", &config)]);
+    let folder = Sidecar::serve_with(&MEASURED, folder).stop();
     let path = folder.path("data/history.sqlite");
     fill(&mut Connection::open(&path).unwrap());
     println!("history.sqlite: {} MB", path.metadata().unwrap().len() >> 20);
-    let gate = Sidecar::serve(folder);
+    let gate = Sidecar::serve_with(&MEASURED, folder);
     let admin = announced(&gate.folder, "dashboard on ").unwrap();
     let spans = [600, 3600, 6 * 3600, DAY, 7 * DAY, 30 * DAY, 90 * DAY];
     let periods = spans.map(|seconds| (format!("history?seconds={seconds}"), "a-label"));

@@ -1,4 +1,5 @@
 //! What the gate adds to a hello-world axum server, on loopback: `cargo bench --bench layer`.
+//! Needs Linux and two cores.
 
 #[path = "proxy/connection.rs"]
 #[expect(dead_code, reason = "there is no TLS here")]

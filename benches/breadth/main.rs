@@ -1,5 +1,6 @@
 //! Time and peak memory of all that users call, at the usual size and at ten times it:
-//! `cargo bench --bench breadth [-- WORD...]`. Needs Linux, GNU time and redis-server.
+//! `cargo bench --bench breadth [-- WORD...]`. Words pick rows, and `--short` takes a tenth of each size.
+//! Needs Linux, GNU time and redis-server.
 
 mod commands;
 mod inputs;
@@ -10,7 +11,12 @@ mod run;
 mod serving;
 #[path = "../../tests/support/mod.rs"]
 mod support;
+mod surges;
+#[path = "../support/swarm_log.rs"]
+mod swarm_log;
 mod table;
+#[path = "../support/words.rs"]
+mod words;
 
 use std::process::ExitCode;
 
@@ -30,6 +36,7 @@ async fn main() -> ExitCode {
     serving::content(&mut table).await;
     serving::decisions(&mut table).await;
     serving::operating(&mut table).await;
+    surges::all(&mut table).await;
     println!("\n| past a limit | answer | ms | peak MB |\n|---|---|---|---|");
     limits::all(&mut table).await;
     ExitCode::from(u8::from(table.has_failed))

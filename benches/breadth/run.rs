@@ -13,7 +13,7 @@ use crate::table::{Cost, Outcome};
 /// On writable memory, of which the allocator reserves a gigabyte without using it.
 const MEMORY_CAP: &str = "--data=2147483648";
 const TIME_CAP: Duration = Duration::from_secs(20);
-const CONNECTIONS: usize = 16;
+pub const CONNECTIONS: usize = 16;
 
 /// Runs a program, with the folder's file `stdin` if there is one. It must end with this code
 /// and say this. A quick one counts at its best of three runs.
@@ -46,10 +46,14 @@ pub fn crawlgate(folder: &Folder, arguments: &[&str], says: &str) -> Outcome {
     program(folder, &[&[MEASURED.as_str()], arguments].concat(), 0, says)
 }
 
-/// A gate on one thread. The shield is off, since it would answer the load: `siege` measures it.
+/// The shield is off, since it would answer the load.
 pub async fn sidecar(site: Router, config: &str) -> Sidecar {
-    let config =
-        format!("threads = 1\nshield.mode = 'off'\nadmin.listen = '127.0.0.1:0'\n{config}");
+    shielded(site, &format!("shield.mode = 'off'\n{config}")).await
+}
+
+/// A gate on one thread.
+pub async fn shielded(site: Router, config: &str) -> Sidecar {
+    let config = format!("threads = 1\nadmin.listen = '127.0.0.1:0'\n{config}");
     let folder = Folder::with(&[("crawlgate.toml", &Sidecar::config(serve(site).await, &config))]);
     let serve = [MEMORY_CAP, &MEASURED, "serve", "--offline", "--listen", "127.0.0.1:0"];
     let command = folder.command("prlimit", &serve);

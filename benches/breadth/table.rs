@@ -1,5 +1,7 @@
 //! Picking rows and printing them.
 
+use crate::words::{is_picked, size};
+
 pub struct Cost {
     pub seconds: f64,
     pub megabytes: f64,
@@ -13,14 +15,10 @@ pub struct Table {
     pub has_failed: bool,
 }
 
-fn is_picked(name: &str) -> bool {
-    let words: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    words.is_empty() || words.iter().any(|word| name.contains(word))
-}
-
 impl Table {
     /// Measures the job at its usual size and at ten times that.
     pub async fn scaling(&mut self, name: &str, usual: usize, job: impl AsyncFn(usize) -> Outcome) {
+        let usual = size(usual, usual.div_ceil(10));
         let both =
             |small: f64, large: f64| format!("{small:.1} | {large:.1} | {:.1}", large / small);
         self.row(name, async {

@@ -10,6 +10,7 @@ mod race;
 mod robots;
 #[path = "../../tests/support/mod.rs"]
 mod support;
+mod threads;
 mod traffic;
 
 use std::cell::Cell;
@@ -55,7 +56,8 @@ async fn run() {
     let fetches = Rc::new(Cell::new(0));
     tokio::task::spawn_local(load::origin(listener, robots::with_rules(300), fetches.clone()));
     let certificate = rcgen::generate_simple_self_signed([HOST.to_owned()]).unwrap();
-    let crawlgate = |name, rules: &str| peers::crawlgate(name, origin, &lists, &certificate, rules);
+    let crawlgate =
+        |name, rules: &str| peers::crawlgate(name, origin, &lists, &certificate, 1, rules);
     let challenging = |name, strength| {
         crawlgate(
             name,
@@ -157,6 +159,14 @@ async fn run() {
     let title = "Bodies of 1 MB, 800 a second";
     race_alike(title, [&nginx, &used_to(title, &large, |gate, _| gate.address).await.0], &large)
         .await;
+
+    if is_picked(threads::TITLE) {
+        let start = |threads| peers::crawlgate("", origin, &lists, &certificate, threads, "").0;
+        let workloads = [browsers("200"), browsers("200")];
+        // So that the two send different visitors.
+        workloads[1].next.set(workloads[1].requests.len() / 2);
+        threads::compare(start, workloads).await;
+    }
 
     race_copies(&nginx, &crawlgate("crawlgate", "").0, navigating, &fetches).await;
 }

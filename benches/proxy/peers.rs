@@ -91,11 +91,12 @@ pub fn crawlgate(
     origin: SocketAddr,
     lists: &Lists,
     certificate: &Certificate,
+    threads: usize,
     rules: &str,
 ) -> (Contestant, Listeners) {
     let (address, auth, tls) = (free_address(), free_address(), free_address());
     let config = format!(
-        "listen = '{address}'\nupstream = 'http://{origin}'\nthreads = 1\noffline = true\ntrusted_proxies = ['127.0.0.1']\n\
+        "listen = '{address}'\nupstream = 'http://{origin}'\nthreads = {threads}\noffline = true\ntrusted_proxies = ['127.0.0.1']\n\
          admin.listen = '127.0.0.1:0'\nforward_auth = {{ listen = '{auth}', proxy = 'nginx' }}\nverify.ranges.Googlebot = 'google.txt'\n\
          tls = {{ listen = '{tls}', cert = 'site.crt', key = 'site.key' }}\n\
          block = {{ agents = {:?}, ip_files = ['ranges.txt'] }}\n\

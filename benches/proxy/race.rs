@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use crate::load::{self, Workload};
 use crate::support::{Folder, Server};
 
-const ROUNDS: usize = 41;
-const ROUND: Duration = Duration::from_millis(250);
+pub const ROUNDS: usize = 41;
+pub const ROUND: Duration = Duration::from_millis(250);
 
 pub struct Contestant {
     pub name: &'static str,
@@ -34,7 +34,7 @@ impl Contestant {
     }
 }
 
-fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
+pub fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
     values.sort_by(f64::total_cmp);
     values[((values.len() - 1) as f64 * share).round() as usize]
 }

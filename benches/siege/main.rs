@@ -1,6 +1,7 @@
 //! People on a real Gitea and WordPress during a swarm, behind each of several fronts, on loopback:
 //! `cargo bench --bench siege [-- WORD...]`. Words pick apps and fronts, and `crowd` sends a crowd to one
-//! WordPress post in place of the swarm. It fails if crawlgate misses a target.
+//! WordPress post in place of the swarm. `flood` sends 20,000 requests a second to a made-up site, and needs no app.
+//! It fails if crawlgate misses a target.
 //! `BENCH_GATE` may name another crawlgate binary. Needs Linux, two cores and what `.ci/install` installs.
 
 #[path = "../../tests/real/wordpress.rs"]
@@ -9,6 +10,7 @@ mod blog;
 #[path = "../../tests/real/browser.rs"]
 mod browser;
 mod cores;
+mod flood;
 mod fronts;
 mod gitea;
 mod history;
@@ -25,6 +27,8 @@ mod support;
 mod swarm;
 mod trials;
 mod wordpress;
+#[path = "../support/words.rs"]
+mod words;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -38,6 +42,7 @@ use trials::Capacity;
 
 const APPS: [&str; 2] = ["gitea", "wordpress"];
 const CROWD: &str = "crowd";
+const FLOOD: &str = "flood";
 const POST: &str = "/post-7/";
 
 /// Prints a row for each front, and tells whether crawlgate met its targets.
@@ -88,7 +93,7 @@ async fn main() -> ExitCode {
     let words = std::env::args().skip(1).filter(|word| !word.starts_with('-'));
     let words: Vec<_> = words.map(|word| word.to_lowercase()).collect();
     let front_words = FRONTS.each_ref().map(|front| front.word);
-    let known = [&APPS[..], &front_words, &[CROWD]].concat();
+    let known = [&APPS[..], &front_words, &[CROWD, FLOOD]].concat();
     if let Some(word) = words.iter().find(|word| !known.contains(&word.as_str())) {
         eprintln!("{word:?} is none of {}", known.join(", "));
         return ExitCode::FAILURE;
@@ -98,7 +103,10 @@ async fn main() -> ExitCode {
     let fronts: Vec<_> = FRONTS.iter().filter(|front| picks(front.word, &front_words)).collect();
 
     rlimit::increase_nofile_limit(u64::MAX).unwrap();
-    let is_met = if has(CROWD) {
+    let is_met = if has(FLOOD) {
+        let gate: Vec<_> = FRONTS.iter().filter(|front| front.word == "crawlgate").collect();
+        compare(&gate, flood::COLUMNS, async |_| flood::run().await).await
+    } else if has(CROWD) {
         crowd(&fronts).await
     } else {
         (!picks("gitea", &APPS) || siege::<Gitea>(&fronts).await)
