@@ -26,40 +26,25 @@ fn refusal(access: &Access, request: &request::Request) -> Option<Response> {
     // Another site can point a name of its own at this address, but cannot be this address.
     let host = request.host();
     let is_address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok();
-    if !(is_address
-        || host.eq_ignore_ascii_case("localhost")
-        || access.hosts.iter().any(|known| known.matches(host)))
-    {
+    let is_listed = access.hosts.iter().any(|known| known.matches(host));
+    if !(is_address || host.eq_ignore_ascii_case("localhost") || is_listed) {
         return forbidden("To use this host name, add it to [admin] hosts.");
     }
     if is_from_another_site(request) {
         return forbidden("Another site's page may not use the dashboard.");
     }
-    match &access.token {
-        None if is_local(request) => None,
-        None => forbidden(
-            "Without an [admin] token, only direct requests from this machine are answered.",
-        ),
-        // Digests are compared, so the time taken says nothing of the token.
-        Some(token)
-            if offered_token(request).is_some_and(|offered| {
-                digest(&SHA256, &offered).as_ref() == digest(&SHA256, token.as_bytes()).as_ref()
-            }) =>
-        {
-            None
-        }
-        Some(_) => {
-            let response = respond::plain(
-                StatusCode::UNAUTHORIZED,
-                "Give the [admin] token as the password, with any name.",
-            );
-            Some(respond::with_header(
-                response,
-                header::WWW_AUTHENTICATE,
-                "Basic realm=\"crawlgate\"",
-            ))
-        }
+    let Some(token) = &access.token else {
+        let help = "Without an [admin] token, only direct requests from this machine are answered.";
+        return if is_local(request) { None } else { forbidden(help) };
+    };
+    // Digests are compared, so the time taken says nothing of the token.
+    let expected = digest(&SHA256, token.as_bytes());
+    if offered_token(request).is_some_and(|it| digest(&SHA256, &it).as_ref() == expected.as_ref()) {
+        return None;
     }
+    let help = "Give the [admin] token as the password, with any name.";
+    let response = respond::plain(StatusCode::UNAUTHORIZED, help);
+    Some(respond::with_header(response, header::WWW_AUTHENTICATE, "Basic realm=\"crawlgate\""))
 }
 
 fn is_from_another_site(request: &request::Request) -> bool {

@@ -95,11 +95,8 @@ impl Gate {
 }
 
 async fn page() -> Response<Body> {
-    respond::with_header(
-        respond::made(StatusCode::OK, HTML, PAGE.as_str()),
-        header::CONTENT_SECURITY_POLICY,
-        POLICY.as_str(),
-    )
+    let page = respond::made(StatusCode::OK, HTML, PAGE.as_str());
+    respond::with_header(page, header::CONTENT_SECURITY_POLICY, POLICY.as_str())
 }
 
 /// Whether the server around the gate is keeping newcomers waiting.
@@ -159,13 +156,15 @@ async fn unban(State(gate): State<Gate>, body: Bytes) -> Response<Body> {
         return respond::plain(StatusCode::BAD_REQUEST, "send {\"address\": \"203.0.113.9\"}");
     };
     let address = crate::engine::net::networks::host_prefix(address.to_canonical());
-    for (&kind, &mode) in
-        Kind::ALL.iter().flat_map(|kind| Mode::ALL.iter().map(move |mode| (kind, mode)))
-    {
+    for (kind, mode) in pairs(Kind::ALL, Mode::ALL) {
         gate.0.state.lift(Subject { kind, mode, address }, crate::clock::now());
     }
     tracing::info!(%address, "unbanned");
     json(&serde_json::json!({ "address": address }))
+}
+
+fn pairs<A: Copy, B: Copy>(first: &[A], second: &[B]) -> impl Iterator<Item = (A, B)> {
+    first.iter().flat_map(move |&a| second.iter().map(move |&b| (a, b)))
 }
 
 fn json(value: &impl Serialize) -> Response<Body> {

@@ -62,104 +62,83 @@ fn seconds_kept(gate: &Gate) -> (u64, u64) {
 }
 
 fn sources(gate: &Gate) -> Vec<Value> {
-    let source = |name: &str, state: &str, detail: &str| json!({ "name": name, "state": state, "detail": detail });
+    let mut sources = Vec::new();
+    let mut add = |name: &str, state: &str, detail: &str| {
+        sources.push(json!({ "name": name, "state": state, "detail": detail }));
+    };
+    let time = |at| format!("{:.0}", timestamp(clock::shown_at(at)));
     let (config, load) = (gate.config(), gate.0.last_load.lock().clone());
-    let mut sources = vec![match &load.error {
-        None => source(
-            "Configuration",
-            "ok",
-            &format!("loaded {:.0}", timestamp(clock::shown_at(load.at))),
-        ),
-        Some(error) => source(
-            "Configuration",
-            "failing",
-            &format!(
-                "the edit of {:.0} was not applied\n{error}",
-                timestamp(clock::shown_at(load.at))
-            ),
-        ),
-    }];
+    let (state, detail) = match &load.error {
+        None => ("ok", format!("loaded {}", time(load.at))),
+        Some(error) => {
+            ("failing", format!("the edit of {} was not applied\n{error}", time(load.at)))
+        }
+    };
+    add("Configuration", state, &detail);
     if !config.waiting.is_empty() {
-        let keys = config.waiting.join(", ");
-        sources.push(source("Waiting for a restart", "notice", &format!("changed: {keys}")));
+        add("Waiting for a restart", "notice", &format!("changed: {}", config.waiting.join(", ")));
     }
     #[cfg(feature = "history")]
-    sources.extend(gate.0.history.get().map(|history| {
+    if let Some(history) = gate.0.history.get() {
+        let in_memory = "in memory, so a restart forgets it; it needs a writable data_dir";
         match (&*history.failure.lock(), gate.0.data_dir.get()) {
-            (Some(failure), _) => {
-                source("History", "failing", &format!("{failure}; what is new waits in memory"))
+            (Some(why), _) => {
+                add("History", "failing", &format!("{why}; what is new waits in memory"))
             }
-            (None, None) => source(
-                "History",
-                "notice",
-                "in memory, so a restart forgets it; it needs a writable data_dir",
-            ),
-            (None, Some(_)) => source("History", "ok", "stored in data_dir"),
+            (None, None) => add("History", "notice", in_memory),
+            (None, Some(_)) => add("History", "ok", "stored in data_dir"),
         }
-    }));
+    }
     for (name, status) in gate.0.certificates.lock().iter() {
         let state =
             if status.is_failing { "failing" } else { status.expires.map_or("idle", |_| "ok") };
-        sources.push(source(&format!("Certificate {name}"), state, &status.text));
+        add(&format!("Certificate {name}"), state, &status.text);
     }
     for copy in gate.0.robots.all().iter().filter(|copy| copy.failure.is_some()).take(MAX_FILES) {
-        let effect = if copy.robots.is_some() {
-            "the last good copy stays"
-        } else {
-            "the site's copy stands in, if it has one"
+        let effect = match copy.robots {
+            Some(_) => "the last good copy stays",
+            None => "the site's copy stands in, if it has one",
         };
-        sources.push(source(
-            &format!("robots.txt {}", copy.host),
-            "failing",
-            &format!("{}; {effect}", copy.failure.as_deref().unwrap_or_default()),
-        ));
+        let failure = copy.failure.as_deref().unwrap_or_default();
+        add(&format!("robots.txt {}", copy.host), "failing", &format!("{failure}; {effect}"));
     }
-    sources.extend(gate.0.state.health().map(|health| match health {
-        Ok(()) => source("Redis", "ok", "connected"),
-        Err(failure) => source("Redis", "failing", &format!("{failure}; counting in memory")),
-    }));
+    match gate.0.state.health() {
+        Some(Ok(())) => add("Redis", "ok", "connected"),
+        Some(Err(failure)) => add("Redis", "failing", &format!("{failure}; counting in memory")),
+        None => {}
+    }
     let hints = &gate.0.events.hints;
-    sources.push(match hints.untrusted_proxy.get().or(hints.no_address.get()) {
-        Some(hint) => source("Client addresses", "failing", hint),
-        None => source("Client addresses", "ok", "no sign of an untrusted proxy in front"),
-    });
-    sources.extend(hints.unknown_key.get().map(|hint| source("Passes", "notice", hint)));
-    for hint in [&hints.dropped_query, &hints.dropped_cookies] {
-        sources.extend(hint.get().map(|hint| source("Challenges", "notice", hint)));
+    match hints.untrusted_proxy.get().or(hints.no_address.get()) {
+        Some(hint) => add("Client addresses", "failing", hint),
+        None => add("Client addresses", "ok", "no sign of an untrusted proxy in front"),
     }
+    hints.unknown_key.get().inspect(|hint| add("Passes", "notice", hint));
+    hints.dropped_query.get().inspect(|hint| add("Challenges", "notice", hint));
+    hints.dropped_cookies.get().inspect(|hint| add("Challenges", "notice", hint));
     let mut unused = 0;
     for list in config.policy.published_lists() {
-        let name = &list.label();
         let held = list.snapshot.load().as_ref().map(|snapshot| {
-            let age = snapshot
-                .fetched
-                .map(|at| format!(", fetched {:.0}", timestamp(clock::shown_at(at))))
-                .unwrap_or_default();
-            format!("{} entries{age}", snapshot.content.len())
+            let age = snapshot.fetched.map(|at| format!(", fetched {}", time(at)));
+            format!("{} entries{}", snapshot.content.len(), age.unwrap_or_default())
         });
-        match (list.failure.load().as_deref().filter(|_| list.is_failing()), held) {
-            (Some(failure), held) => sources.push(source(
-                name,
-                "failing",
-                &format!("{failure}; {}", held.as_deref().unwrap_or("no copy")),
-            )),
-            (None, Some(held)) => sources.push(source(name, "ok", &held)),
+        match (list.failure.load().as_deref().filter(|_| list.is_failing()), held.as_deref()) {
+            (Some(why), held) => {
+                add(&list.label(), "failing", &format!("{why}; {}", held.unwrap_or("no copy")))
+            }
+            (None, Some(held)) => add(&list.label(), "ok", held),
             (None, None) => unused += 1,
         }
     }
-    let why = if config.settings.offline {
-        "not fetched, since the gate is offline"
-    } else {
-        "fetched when first needed"
-    };
-    sources.extend(
-        (unused > 0).then(|| source(&format!("{unused} other published lists"), "idle", why)),
-    );
-    let dropped = gate.0.events.dropped.load(Relaxed);
-    sources.extend(
-        (dropped > 0)
-            .then(|| source("Decision log", "notice", &format!("{dropped} lines dropped"))),
-    );
+    if unused > 0 {
+        let why = match config.settings.offline {
+            true => "not fetched, since the gate is offline",
+            false => "fetched when first needed",
+        };
+        add(&format!("{unused} other published lists"), "idle", why);
+    }
+    if let dropped @ 1.. = gate.0.events.dropped.load(Relaxed) {
+        add("Decision log", "notice", &format!("{dropped} lines dropped"));
+    }
     sources
 }
 
@@ -172,16 +151,14 @@ pub fn robots(gate: &Gate) -> Vec<Value> {
             files.push((site, format!("{} {name}", site.name).trim().to_owned(), robots.clone()));
         }
         for copy in copies.iter().filter(|copy| copy.site == site.scope) {
-            let is_new = |robots: &&Arc<Robots>| {
-                !files
-                    .iter()
-                    .any(|(its, _, known)| its.scope == site.scope && Arc::ptr_eq(known, robots))
+            let Some(robots) = copy.robots.as_ref().filter(|_| files.len() < MAX_FILES) else {
+                continue;
             };
-            let title =
-                if copy.host.is_empty() { site.robots.to_string() } else { copy.host.clone() };
-            let file =
-                copy.robots.as_ref().filter(is_new).map(|robots| (site, title, robots.clone()));
-            files.extend(file.filter(|_| files.len() < MAX_FILES));
+            if !files.iter().any(|it| it.0.scope == site.scope && Arc::ptr_eq(&it.2, robots)) {
+                let title =
+                    if copy.host.is_empty() { site.robots.to_string() } else { copy.host.clone() };
+                files.push((site, title, robots.clone()));
+            }
         }
     }
     let describe = |(_, title, robots): &(&Site, String, Arc<Robots>)| {

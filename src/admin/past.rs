@@ -1,48 +1,39 @@
 //! What the dashboard asks of the history.
 
-use axum::body::Body;
 use axum::extract::{RawQuery, State};
-use http::{Response, StatusCode};
+use axum::response::{Response, Result};
+use http::StatusCode;
 use serde_json::{Value, json};
 
 use super::{address_in, parameter, words};
+use crate::clock;
 use crate::engine::reference::Reference;
 use crate::gate::Gate;
-use crate::history::findings::{self, Row, SiegeFindings};
-use crate::history::{Counts, Store, Summary, Topic, Who};
-use crate::{clock, respond};
+use crate::history::findings::{self, SiegeFindings};
+use crate::history::{Store, Summary, Topic, Who};
+use crate::respond::plain;
 
 const MAX_ROWS: usize = 100;
 const MAX_VIOLATIONS: usize = 500;
 const MAX_SIEGE_ROWS: usize = 8;
 
 /// `/api/history?seconds=N`
-pub async fn period(State(gate): State<Gate>, query: RawQuery) -> Response<Body> {
-    let Ok(seconds) = parameter(&query, "seconds").parse() else {
-        return respond::plain(StatusCode::BAD_REQUEST, "ask for ?seconds=3600, for example");
-    };
-    match read(gate, move |store| store.summary(seconds, clock::time_of_day().seconds())).await {
-        Ok(summary) => super::json(&describe(&summary)),
-        Err((status, text)) => respond::plain(status, &text),
-    }
+pub async fn period(State(gate): State<Gate>, query: RawQuery) -> Result<Response> {
+    let help = |_| plain(StatusCode::BAD_REQUEST, "ask for ?seconds=3600, for example");
+    let seconds = parameter(&query, "seconds").parse().map_err(help)?;
+    let summary = read(gate, move |store| store.summary(seconds, clock::time_of_day().seconds()));
+    Ok(super::json(&describe(&summary.await?)))
 }
 
 /// `/api/find?text=REFERENCE_OR_ADDRESS`
-pub async fn find(State(gate): State<Gate>, query: RawQuery) -> Response<Body> {
+pub async fn find(State(gate): State<Gate>, query: RawQuery) -> Result<Response> {
     let text = parameter(&query, "text");
     let (address, sought) = (address_in(&text), sought(&text));
-    match read(gate, move |store| store.find(&sought, clock::time_of_day())).await {
-        Ok(Some(finding)) => {
-            let mut answer = json!(finding);
-            answer["address"] = json!(address);
-            super::json(&answer)
-        }
-        Ok(None) => respond::plain(
-            StatusCode::BAD_REQUEST,
-            "Give a reference of 12 letters and digits, or an IP address.",
-        ),
-        Err((status, text)) => respond::plain(status, &text),
-    }
+    let finding = read(gate, move |store| store.find(&sought, clock::time_of_day())).await?;
+    let help = "Give a reference of 12 letters and digits, or an IP address.";
+    let mut answer = json!(finding.ok_or_else(|| plain(StatusCode::BAD_REQUEST, help))?);
+    answer["address"] = json!(address);
+    Ok(super::json(&answer))
 }
 
 /// The address or reference in pasted text. A word such as "notification" also reads as a reference.
@@ -57,14 +48,12 @@ pub fn sought(text: &str) -> String {
 async fn read<T: Send + 'static>(
     gate: Gate,
     query: impl FnOnce(&Store) -> rusqlite::Result<T> + Send + 'static,
-) -> Result<T, (StatusCode, String)> {
+) -> Result<T> {
     let work = move || gate.0.history.get().map(|history| history.read(query));
-    match tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| Some(Err(error.into()))) {
-        Some(answer) => answer.map_err(|error| {
-            (StatusCode::SERVICE_UNAVAILABLE, format!("The history cannot be read: {error}"))
-        }),
-        None => Err((StatusCode::NOT_FOUND, "This gate keeps no history.".to_owned())),
-    }
+    let read = tokio::task::spawn_blocking(work).await.unwrap_or_else(|it| Some(Err(it.into())));
+    let read = read.ok_or_else(|| plain(StatusCode::NOT_FOUND, "This gate keeps no history."))?;
+    let unreadable = |error| format!("The history cannot be read: {error}");
+    Ok(read.map_err(|error| plain(StatusCode::SERVICE_UNAVAILABLE, &unreadable(error)))?)
 }
 
 /// Who broke which line of robots.txt, the most often first.
@@ -80,10 +69,9 @@ fn violations(summary: &Summary) -> Vec<Value> {
 
 fn describe(summary: &Summary) -> Value {
     let (totals, all) = (&summary.totals, summary.totals.sum(Topic::Traffic));
-    let first = |mut rows: Vec<Row>| {
-        rows.truncate(MAX_ROWS);
-        rows
-    };
+    let mut costliest = findings::costliest(totals);
+    costliest.iter_mut().for_each(|rows| rows.truncate(MAX_ROWS));
+    let [crawlers, clients, urls] = costliest;
     let siege = |siege| {
         let mut siege = SiegeFindings::new(siege);
         for rows in [&mut siege.urls, &mut siege.networks, &mut siege.agents] {
@@ -91,7 +79,6 @@ fn describe(summary: &Summary) -> Value {
         }
         siege
     };
-    let who: std::collections::BTreeMap<Who, Counts> = totals.traffic_by(2);
     json!({
         "from": summary.from,
         "to": summary.to,
@@ -99,13 +86,13 @@ fn describe(summary: &Summary) -> Value {
         "stopped": all.stopped,
         "observed": totals.sum(Topic::Observed).stopped,
         "from_copies": totals.sum(Topic::Copies).requests,
-        "who": who,
+        "who": totals.sum_by::<Who>(Topic::Traffic, 2),
         "who_order": Who::ALL,
         "wait_ms": totals.wait_ms(50).zip(totals.wait_ms(95)),
         "timeline": summary.timeline,
-        "urls": first(findings::urls(totals)),
-        "clients": first(findings::clients(totals)),
-        "crawlers": first(findings::crawlers(totals)),
+        "urls": urls,
+        "clients": clients,
+        "crawlers": crawlers,
         "violations": violations(summary),
         "sieges": summary.sieges.iter().rev().map(siege).collect::<Vec<_>>(),
     })

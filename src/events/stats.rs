@@ -21,7 +21,6 @@ use crate::engine::time::Moment;
 
 const TICK_SECONDS: u64 = 5;
 const SHARDS: usize = 8;
-const KINDS: usize = Class::ALL.len() * Action::ALL.len() * Identity::ALL.len() * Mode::ALL.len();
 /// Sampled decisions that are kept: this many allowed ones, and as many others.
 const RECENT: usize = 200;
 const SECONDS: [f64; 9] = [0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0];
@@ -29,18 +28,13 @@ const SECONDS: [f64; 9] = [0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0];
 /// One thread's counts, so that threads do not fight over cache lines.
 #[repr(align(128))]
 struct Shard {
-    kinds: [AtomicU64; KINDS],
+    /// By class, action, identity and mode.
+    kinds: [[ByIdentity; Action::ALL.len()]; Class::ALL.len()],
     copies: AtomicU64,
     people: Tally,
 }
 
-#[derive(Clone, Copy)]
-pub struct Kind {
-    pub class: Class,
-    pub action: Action,
-    pub identity: Identity,
-    pub mode: Mode,
-}
+type ByIdentity = [[AtomicU64; Mode::ALL.len()]; Identity::ALL.len()];
 
 #[derive(Debug, Default)]
 pub struct CrawlerCounts {
@@ -50,13 +44,11 @@ pub struct CrawlerCounts {
     pub violations: AtomicU64,
 }
 
-pub type CrawlerKey = (CompactString, Class);
-
 pub struct Stats {
     shards: Box<[Shard]>,
     tick: AtomicU64,
     last_minute: LastMinute,
-    pub catalogued: DashMap<CrawlerKey, CrawlerCounts, foldhash::fast::RandomState>,
+    pub catalogued: DashMap<(CompactString, Class), CrawlerCounts, foldhash::fast::RandomState>,
     /// Samples of what was allowed and of what was not, so that neither crowds out the other.
     recent: [(Throttle, Mutex<VecDeque<Entry>>); 2],
     /// In seconds, in the order of `Standing::ALL`.
@@ -71,11 +63,7 @@ impl Default for Stats {
         let ring = |milliseconds| {
             (Throttle::new(Duration::from_millis(milliseconds), 100), Mutex::default())
         };
-        let shard = |_| Shard {
-            kinds: [const { AtomicU64::new(0) }; KINDS],
-            copies: 0.into(),
-            people: Tally::new(),
-        };
+        let shard = |_| Shard { kinds: Default::default(), copies: 0.into(), people: Tally::new() };
         Self {
             shards: (0..SHARDS).map(shard).collect(),
             tick: 0.into(),
@@ -89,39 +77,15 @@ impl Default for Stats {
     }
 }
 
-impl Kind {
-    fn index(self) -> usize {
-        let index = self.class as usize * Action::ALL.len() + self.action as usize;
-        (index * Identity::ALL.len() + self.identity as usize) * Mode::ALL.len()
-            + self.mode as usize
-    }
-
-    fn all() -> impl Iterator<Item = Self> {
-        let pairs = Class::ALL
-            .iter()
-            .flat_map(|&class| Action::ALL.iter().map(move |&action| (class, action)));
-        let triples =
-            pairs.flat_map(|pair| Identity::ALL.iter().map(move |&identity| (pair, identity)));
-        triples.flat_map(|((class, action), identity)| {
-            Mode::ALL.iter().map(move |&mode| Self { class, action, identity, mode })
-        })
-    }
-}
-
 impl Stats {
     pub fn count(&self, record: &Record, now: Moment) {
         static THREADS: AtomicUsize = AtomicUsize::new(0);
         thread_local!(static SHARD: usize = THREADS.fetch_add(1, Relaxed) % SHARDS);
         self.advance(now);
         let verdict = &record.verdict;
-        let kind = Kind {
-            class: verdict.class,
-            action: verdict.action(),
-            identity: verdict.identity,
-            mode: verdict.mode,
-        };
         let shard = &self.shards[SHARD.with(|shard| *shard)];
-        shard.kinds[kind.index()].fetch_add(1, Relaxed);
+        let kinds = &shard.kinds[verdict.class as usize][verdict.action() as usize];
+        kinds[verdict.identity as usize][verdict.mode as usize].fetch_add(1, Relaxed);
         if record.is_copy {
             shard.copies.fetch_add(1, Relaxed);
         }
@@ -167,12 +131,10 @@ impl Stats {
         self.last_minute.people(now.seconds(), self.tallies())
     }
 
-    /// The kinds that have occurred.
-    pub fn totals(&self) -> impl Iterator<Item = (Kind, u64)> {
-        let total = |kind: Kind| {
-            (kind, self.shards.iter().map(|shard| shard.kinds[kind.index()].load(Relaxed)).sum())
-        };
-        Kind::all().map(total).filter(|(_, count)| *count > 0)
+    /// The requests of one kind.
+    pub fn total(&self, class: Class, action: Action, identity: Identity, mode: Mode) -> u64 {
+        let kinds = self.shards.iter().map(|shard| &shard.kinds[class as usize][action as usize]);
+        kinds.map(|kinds| kinds[identity as usize][mode as usize].load(Relaxed)).sum()
     }
 
     /// The requests that were answered from a copy.

@@ -39,29 +39,17 @@ impl Decision {
         };
         let (name, client) = (self.text("crawler"), self.text("client").parse::<IpAddr>().ok()?);
         let is_catalogued = !name.is_empty() && self.text("class") != "crawler";
-        if is_catalogued
-            && ["[block] classes", "[block] agent_files"]
-                .iter()
-                .any(|list| self.text("reason").starts_with(list))
-        {
-            return Some(remedy(
-                "This excuses the crawler from blocked classes and files of names.",
-                "block",
-                "except",
-                name,
-            ));
+        let lists = ["[block] classes", "[block] agent_files"];
+        if is_catalogued && lists.iter().any(|list| self.text("reason").starts_with(list)) {
+            let advice = "This excuses the crawler from blocked classes and files of names.";
+            return Some(remedy(advice, "block", "except", name));
         }
-        let advice = match networks::is_public(client) {
-            true => "This lets the address past every check.",
-            false => {
-                "This lets the address past every check. It is private or a CDN's, so if it is a proxy's, set `trusted_proxies` instead."
-            }
-        };
-        let range = if client.is_ipv6() {
-            format!("{}/64", networks::host_prefix(client))
-        } else {
-            client.to_string()
-        };
-        Some(remedy(advice, "allow", "ips", &range))
+        let mut advice = "This lets the address past every check.".to_owned();
+        if !networks::is_public(client) {
+            advice +=
+                " It is private or a CDN's, so if it is a proxy's, set `trusted_proxies` instead.";
+        }
+        let length = if client.is_ipv6() { "/64" } else { "" };
+        Some(remedy(&advice, "allow", "ips", &format!("{}{length}", networks::host_prefix(client))))
     }
 }

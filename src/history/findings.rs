@@ -1,12 +1,13 @@
 //! Totals as rows with named labels, for the report and the dashboard.
 
 use std::collections::BTreeMap;
+use std::str::FromStr;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::signature::Signature;
 use super::summary::Siege;
-use super::totals::{Counts, Topic, Totals};
+use super::totals::{self, Counts, Topic, Totals};
 use crate::engine::policy::Action;
 use crate::engine::time::Moment;
 use crate::events::entry::timestamp;
@@ -25,10 +26,7 @@ pub struct Row {
     pub example: String,
 }
 
-fn as_map<S: serde::Serializer>(
-    labels: &[(&'static str, String)],
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
+fn as_map<S: Serializer>(labels: &[(&str, String)], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_map(labels.iter().cloned())
 }
 
@@ -61,13 +59,23 @@ pub struct SiegeFindings {
     pub agents: Vec<Row>,
 }
 
-pub fn rows(
-    totals: &Totals,
-    topic: Topic,
-    names: &[&'static str],
-    size: fn(&Counts) -> u64,
-) -> Vec<Row> {
-    let rows = totals.top(topic, size).into_iter().map(|row| Row {
+/// A topic's rows, with their labels under these names.
+pub fn busiest(totals: &Totals, topic: Topic, names: &[&'static str]) -> Vec<Row> {
+    named(totals.top(topic, |counts| counts.requests), names)
+}
+
+/// The crawlers, the clients and the kinds of URL, each with the costliest first.
+pub fn costliest(totals: &Totals) -> [Vec<Row>; 3] {
+    let rows = |topic, names| named(totals.top(topic, |counts| counts.site_us), names);
+    [
+        rows(Topic::Crawlers, &["name", "class"]),
+        rows(Topic::Clients, &["address", "client"]),
+        rows(Topic::Urls, &["url", "who"]),
+    ]
+}
+
+fn named(rows: Vec<&totals::Row>, names: &[&'static str]) -> Vec<Row> {
+    let rows = rows.into_iter().map(|row| Row {
         labels: names.iter().copied().zip(row.labels.iter().map(ToString::to_string)).collect(),
         counts: row.counts,
         example: row.example.clone(),
@@ -79,24 +87,20 @@ pub fn time(second: u64) -> jiff::Timestamp {
     timestamp(Moment::from_seconds(second))
 }
 
-pub fn requests<T: Ord>(sums: BTreeMap<T, Counts>) -> BTreeMap<T, u64> {
-    sums.into_iter().map(|(label, counts)| (label, counts.requests)).collect()
+/// All requests, by their label at this place.
+pub fn requests_by<T: FromStr + Ord>(totals: &Totals, place: usize) -> BTreeMap<T, u64> {
+    totals.sum_by(Topic::Traffic, place).into_iter().map(|(it, sum)| (it, sum.requests)).collect()
 }
 
 impl SiegeFindings {
     pub fn new(siege @ Siege { from, to, totals, signature }: &Siege) -> Self {
-        let rows = |topic, name| rows(totals, topic, &[name], |counts| counts.requests);
-        let count = |topic, label: &str| -> u64 {
-            let rows = totals.all().filter(|row| row.topic == topic && row.labels[0] == label);
-            rows.map(|row| row.counts.requests).sum()
-        };
         let (swarm, stopped) = siege.swarm();
-        let mut networks = rows(Topic::Networks, "network");
+        let mut networks = busiest(totals, Topic::Networks, &["network"]);
         networks.retain(|row| {
-            let own = row.counts.requests.saturating_sub(count(Topic::Cleared, row.label(0)));
-            own * NETWORK_SHARE >= swarm
+            let cleared = totals.requests(Topic::Cleared, row.label(0));
+            row.counts.requests.saturating_sub(cleared) * NETWORK_SHARE >= swarm
         });
-        let fate = |fate: Fate| count(Topic::Fates, fate.as_str());
+        let fate = |fate: Fate| totals.requests(Topic::Fates, fate.as_str());
         let people = People::new(to.saturating_sub(*from), fate, totals.wait_ms(95), true);
         Self {
             from: time(*from),
@@ -104,14 +108,14 @@ impl SiegeFindings {
             requests: swarm,
             stopped,
             observed: totals.sum(Topic::Observed).stopped,
-            actions: requests(totals.traffic_by(0)),
+            actions: requests_by(totals, 0),
             people_wait_p95_ms: totals.wait_ms(95),
             people: (totals.sum(Topic::Fates).requests > 0).then_some(people),
             estimated: true,
             signature: signature.clone(),
-            urls: rows(Topic::Urls, "url"),
+            urls: busiest(totals, Topic::Urls, &["url"]),
             networks,
-            agents: rows(Topic::Agents, "ua"),
+            agents: busiest(totals, Topic::Agents, &["ua"]),
         }
     }
 }
@@ -127,29 +131,11 @@ pub fn saved_bytes(totals: &Totals) -> u64 {
         let served = counts.requests.checked_sub(counts.stopped).filter(|&served| served > 0)?;
         Some(counts.bytes.saturating_sub(counts.stopped_bytes) as f64 / served as f64)
     };
-    let mut kinds = BTreeMap::<&str, Counts>::new();
-    for row in totals.all().filter(|row| row.topic == Topic::Urls) {
-        kinds.entry(&row.labels[0]).or_default().add(&row.counts);
-    }
+    let kinds = totals.sum_by::<String>(Topic::Urls, 0);
     let (all, observed) = (totals.sum(Topic::Traffic), totals.sum(Topic::Observed));
     let unsent = |kind: &Counts| kind.stopped as f64 * mean(kind).or(mean(&all)).unwrap_or(0.0);
     let each = kinds.values().map(unsent).sum::<f64>() / all.stopped.max(1) as f64;
     // Observe mode has sent the pages, and so knows their size.
     let unseen = saved_requests(totals).saturating_sub(observed.stopped);
     observed.stopped_bytes.saturating_add((each * unseen as f64) as u64)
-}
-
-/// Costliest first.
-pub fn crawlers(totals: &Totals) -> Vec<Row> {
-    rows(totals, Topic::Crawlers, &["name", "class"], |counts| counts.site_us)
-}
-
-/// Costliest first.
-pub fn clients(totals: &Totals) -> Vec<Row> {
-    rows(totals, Topic::Clients, &["address", "client"], |counts| counts.site_us)
-}
-
-/// Costliest first.
-pub fn urls(totals: &Totals) -> Vec<Row> {
-    rows(totals, Topic::Urls, &["url", "who"], |counts| counts.site_us)
 }

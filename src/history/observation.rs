@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use compact_str::{CompactString, ToCompactString, format_compact};
+use compact_str::{CompactString, CompactStringExt, ToCompactString, format_compact};
 
 use super::url_kind::url_kind;
 use crate::engine::agent::Class;
@@ -89,7 +89,8 @@ impl Observation<'_> {
     }
 
     pub fn name(&self) -> CompactString {
-        self.verdict.crawler.clone().unwrap_or_else(|| format_compact!("({})", self.verdict.class))
+        let unnamed = || ["(", self.verdict.class.as_str(), ")"].concat_compact();
+        self.verdict.crawler.clone().unwrap_or_else(unnamed)
     }
 
     /// Without what differs from one request to the next.
@@ -102,10 +103,6 @@ impl Observation<'_> {
             }
             reason => reason.to_compact_string(),
         }
-    }
-
-    pub fn path(&self) -> &[u8] {
-        self.target.split(|&byte| byte == b'?').next().unwrap_or_default()
     }
 
     pub fn example(&self) -> String {

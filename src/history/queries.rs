@@ -2,12 +2,12 @@
 
 use std::net::IpAddr;
 
-use rusqlite::{OptionalExtension, Result, params};
+use rusqlite::{Result, ToSql, params_from_iter};
 use serde::Serialize;
 
 use super::decision::Decision;
 use super::signature::{LASTING, Signature, UNPROVEN};
-use super::store::{DAY, HOUR, HOURS_KEPT, MINUTE, MINUTES_KEPT, SIEGE, Store, signed};
+use super::store::{DAY, HOUR, HOURS_KEPT, MINUTE, MINUTES_KEPT, SIEGE, Store, number, signed};
 use super::summary::{MAX_SIEGES, MIN_SIEGE_REQUESTS, SIEGE_ROWS, Siege, Summary};
 use super::totals::{Counts, Row, Topic, Totals};
 use crate::engine::net::networks;
@@ -34,13 +34,9 @@ impl Store {
     pub fn summary(&self, seconds: u64, now: u64) -> Result<Summary> {
         let _snapshot = self.0.unchecked_transaction()?;
         let start = now.saturating_sub(seconds);
-        let mut finest = if seconds <= MINUTES_KEPT - MINUTE {
-            MINUTE
-        } else if seconds <= HOURS_KEPT - HOUR {
-            HOUR
-        } else {
-            DAY
-        };
+        let steps = [(MINUTE, MINUTES_KEPT), (HOUR, HOURS_KEPT)];
+        let mut finest =
+            steps.iter().find(|(step, kept)| seconds <= kept - step).map_or(DAY, |it| it.0);
         // A full store gives up its finer steps first.
         for (step, coarser) in [(MINUTE, HOUR), (HOUR, DAY)] {
             let (own, other) = (self.first(step)?, self.first(coarser)?);
@@ -49,48 +45,37 @@ impl Store {
             }
         }
         let from = start - start % finest;
-        let bar = finest.max(if seconds > HOURS_KEPT - DAY {
-            DAY.min(finest * 24)
-        } else if seconds > 6 * HOUR {
-            HOUR
-        } else {
-            MINUTE
-        });
+        let bar = match finest {
+            HOUR if seconds > HOURS_KEPT - DAY => DAY,
+            MINUTE if seconds > 6 * HOUR => HOUR,
+            _ => finest,
+        };
         let mut summary = Summary { from, to: now, ..Summary::new(bar) };
 
         let (hour, day) = (from.next_multiple_of(HOUR), from.next_multiple_of(DAY));
         for (step, from, until) in [(MINUTE, from, hour), (HOUR, hour, day), (DAY, day, u64::MAX)] {
-            self.add_rows(&mut summary.totals, step, from, until)?;
+            self.each("time >= ? AND time < ?", &[step, from, until], |row| {
+                summary.totals.extend([row])
+            })?;
         }
         let whole = from.next_multiple_of(bar);
-        let mut traffic = self.0.prepare_cached(
-            "SELECT time, a, c, requests, site_us FROM totals WHERE step = ? AND time = ? AND topic = 'traffic'",
-        )?;
         let parts = (from..whole.min(now + 1)).step_by(finest as usize).map(|time| (finest, time));
-        let earliest = self.first(bar)?;
-        for (step, time) in
-            parts.chain((whole.max(earliest)..=now).step_by(bar as usize).map(|time| (bar, time)))
-        {
-            let mut rows = traffic.query([signed(step), signed(time)])?;
-            while let Some(row) = rows.next()? {
-                let counts = Counts {
-                    requests: number(row, 3)?,
-                    site_us: number(row, 4)?,
-                    ..Counts::default()
-                };
-                if let (Ok(action), Ok(who)) = (text(row, 1).parse(), text(row, 2).parse()) {
-                    summary.timeline.add(time, action, who, &counts);
+        let bars =
+            (whole.max(self.first(bar)?)..=now).step_by(bar as usize).map(|time| (bar, time));
+        for (step, time) in parts.chain(bars) {
+            self.each("time = ? AND topic = 'traffic'", &[step, time], |row| {
+                if let (Ok(action), Ok(who)) = (row.labels[0].parse(), row.labels[2].parse()) {
+                    summary.timeline.add(time, action, who, &row.counts);
                 }
-            }
+            })?;
         }
         summary.sieges = self.sieges(from)?;
         summary.sieges.retain(Siege::has_swarm);
         let earliest = (day.saturating_sub(FLEET_SECONDS + USUAL_SECONDS)).max(self.first(DAY)?);
         for time in (earliest..=now).step_by(DAY as usize) {
-            let mut looks = Totals::new(usize::MAX);
-            let select = "SELECT * FROM totals WHERE step = ? AND time = ? AND topic = 'looks'";
-            self.add_selected(&mut looks, select, &[DAY, time])?;
-            summary.days.extend((!looks.is_empty()).then_some((time, looks)));
+            self.each("time = ? AND topic = 'looks'", &[DAY, time], |row| {
+                summary.days.entry(time).or_insert_with(|| Totals::new(usize::MAX)).extend([row]);
+            })?;
         }
         summary.add_fleets();
         Ok(summary)
@@ -110,27 +95,23 @@ impl Store {
                 ORDER BY EXISTS (SELECT 1 FROM totals WHERE step = ? AND time = start AND topic = 'proof' AND a = ?), requests DESC
                 LIMIT ?) ORDER BY start",
         )?;
-        let bounds = params![
-            signed(since),
-            signed(MIN_SIEGE_REQUESTS),
-            signed(SIEGE),
-            UNPROVEN,
-            MAX_SIEGES as i64
-        ];
+        let bounds =
+            (signed(since), signed(MIN_SIEGE_REQUESTS), signed(SIEGE), UNPROVEN, MAX_SIEGES as i64);
         let mut young_until = u64::MAX;
         for step in [MINUTE, HOUR, DAY] {
             young_until = young_until.min(self.first(step)?.saturating_add(step + 2 * LASTING));
         }
         let mut usual = (u64::MAX, Totals::new(0));
         let sieges = spans.query_map(bounds, |row| {
-            let (from, to, mut totals) =
-                (number(row, 0)?, number(row, 1)?, Totals::new(2 * SIEGE_ROWS));
-            self.add_rows(&mut totals, SIEGE, from, from + 1)?;
+            let (from, to) = (number(row, 0)?, number(row, 1)?);
+            let mut totals = Totals::new(2 * SIEGE_ROWS);
+            self.each("time = ?", &[SIEGE, from], |row| totals.extend([row]))?;
             let day = from - from % DAY;
             if usual.0 != day {
                 usual = (day, Totals::new(usize::MAX));
-                let select = "SELECT * FROM totals WHERE step = ? AND time BETWEEN ? AND ? AND topic IN ('looks', 'paths')";
-                self.add_selected(&mut usual.1, select, &[DAY, day.saturating_sub(USUAL_SECONDS), day])?;
+                let week = [DAY, day.saturating_sub(USUAL_SECONDS), day];
+                let traits = "time BETWEEN ? AND ? AND topic IN ('looks', 'paths')";
+                self.each(traits, &week, |row| usual.1.extend([row]))?;
             }
             let mut signature = Signature::new(&totals, &usual.1, true);
             // A history that began in this swarm has taken it for the usual.
@@ -143,18 +124,14 @@ impl Store {
         sieges?.filter_map(Result::transpose).collect()
     }
 
-    fn add_rows(&self, totals: &mut Totals, step: u64, from: u64, until: u64) -> Result<()> {
-        let select = "SELECT * FROM totals WHERE step = ? AND time >= ? AND time < ?";
-        self.add_selected(totals, select, &[step, from, until])
-    }
-
-    fn add_selected(&self, totals: &mut Totals, select: &str, bounds: &[u64]) -> Result<()> {
-        let mut select = self.0.prepare_cached(select)?;
-        let mut rows =
-            select.query(rusqlite::params_from_iter(bounds.iter().copied().map(signed)))?;
+    /// Visits rows of totals. `bounds` is their step, and then the values for `condition`.
+    fn each(&self, condition: &str, bounds: &[u64], mut visit: impl FnMut(Row)) -> Result<()> {
+        let select = format!("SELECT * FROM totals WHERE step = ? AND {condition}");
+        let mut select = self.0.prepare_cached(&select)?;
+        let mut rows = select.query(params_from_iter(bounds.iter().copied().map(signed)))?;
         while let Some(row) = rows.next()? {
             let Ok(topic) = text(row, 2).parse::<Topic>() else { continue };
-            let labels = [3, 4, 5].map(|column| text(row, column));
+            let labels = [3, 4, 5].map(|column| text(row, column).into());
             let counts = Counts {
                 requests: number(row, 6)?,
                 bytes: number(row, 7)?,
@@ -164,8 +141,7 @@ impl Store {
                 verified: number(row, 11)?,
                 impostor: number(row, 12)?,
             };
-            let example = text(row, 13).to_owned();
-            totals.extend([Row { topic, labels: labels.map(Into::into), counts, example }]);
+            visit(Row { topic, labels, counts, example: text(row, 13).to_owned() });
         }
         Ok(())
     }
@@ -173,34 +149,29 @@ impl Store {
     /// `None` if the text is neither a reference nor an address.
     pub fn find(&self, asked: &str, now: Moment) -> Result<Option<Finding>> {
         let asked = asked.trim().trim_matches(['"', '\'', '[', ']']);
-        let (entries, remark): (Vec<String>, _) = if let Ok(address) = asked.parse::<IpAddr>() {
+        let stored = |column: &str, value: &dyn ToSql| -> Result<Vec<String>> {
+            let select = format!(
+                "SELECT entry FROM decisions WHERE {column} = ? ORDER BY time DESC LIMIT ?"
+            );
+            self.0.prepare(&select)?.query_map((value, MAX_DECISIONS), |row| row.get(0))?.collect()
+        };
+        let (entries, remark) = if let Ok(address) = asked.parse::<IpAddr>() {
             let client = networks::host_prefix(address.to_canonical()).to_string();
-            let mut select = self.0.prepare(
-                "SELECT entry FROM decisions WHERE client = ? ORDER BY time DESC LIMIT ?",
-            )?;
-            let entries = select.query_map(params![client, MAX_DECISIONS], |row| row.get(0))?;
-            (entries.collect::<Result<_>>()?, format!("No refusal of {address} is stored."))
+            (stored("client", &client)?, format!("No refusal of {address} is stored."))
         } else if let Ok(reference) = asked.parse::<Reference>() {
-            let select = "SELECT entry FROM decisions WHERE reference = ?";
-            let entry =
-                self.0.query_row(select, [signed(reference.0)], |row| row.get(0)).optional()?;
             let remark = format!(
                 "No decision {reference} is stored. It would be from {:.0}. It may be mistyped, another \
                  instance's, past [history] keep_clients, or not written yet. In a flood, a refusal is sure \
                  to be stored only if the log shows it, and those go first at [history] megabytes.",
                 timestamp(reference.made(now)),
             );
-            (entry.into_iter().collect(), remark)
+            (stored("reference", &signed(reference.0))?, remark)
         } else {
             return Ok(None);
         };
         let decisions: Vec<_> = entries.iter().filter_map(|entry| Decision::new(entry)).collect();
         Ok(Some(Finding { remark: decisions.is_empty().then_some(remark), decisions }))
     }
-}
-
-fn number(row: &rusqlite::Row, column: usize) -> Result<u64> {
-    row.get(column).map(|number: i64| number.max(0) as u64)
 }
 
 fn text<'r>(row: &'r rusqlite::Row, column: usize) -> &'r str {

@@ -1,6 +1,6 @@
 //! Collecting finished requests in memory, and writing them out. No request waits for the store.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -37,9 +37,9 @@ struct Doubts {
     as_swarm: Batch,
 }
 
-impl Doubts {
-    fn new(second: u64) -> Self {
-        Self { as_crowd: Batch::new(second).totals, as_swarm: Batch::new(second) }
+impl Default for Doubts {
+    fn default() -> Self {
+        Self { as_crowd: Batch::new(0).totals, as_swarm: Batch::new(0) }
     }
 }
 
@@ -52,15 +52,21 @@ pub struct History {
     pub failure: Mutex<Option<String>>,
 }
 
+#[derive(Default)]
 struct Writer {
+    disk: Disk,
+    unwritten: VecDeque<Batch>,
+    /// By their second.
+    doubts: BTreeMap<u64, Doubts>,
+    admitted: Admitted,
+    pruned_at: u64,
+}
+
+#[derive(Default)]
+struct Disk {
     /// `None` to keep the history in memory.
     folder: Option<DataDir>,
     store: Option<Store>,
-    unwritten: VecDeque<Batch>,
-    /// One for each second, oldest first.
-    doubts: VecDeque<Doubts>,
-    admitted: Admitted,
-    pruned_at: u64,
 }
 
 impl History {
@@ -68,17 +74,10 @@ impl History {
         if folder.is_none() {
             keep.bytes = keep.bytes.min(MAX_BYTES_IN_MEMORY);
         }
-        let writer = Writer {
-            folder,
-            store: None,
-            unwritten: VecDeque::new(),
-            doubts: VecDeque::new(),
-            admitted: Admitted::default(),
-            pruned_at: 0,
-        };
+        let writer = Writer { disk: Disk { folder, store: None }, ..Writer::default() };
         Self {
             keep,
-            shards: std::array::from_fn(|_| Shard((Batch::new(0), Doubts::new(0)).into())),
+            shards: std::array::from_fn(|_| Shard((Batch::new(0), Doubts::default()).into())),
             sampler: Sampler::new().into(),
             writer: writer.into(),
             failure: None.into(),
@@ -107,24 +106,19 @@ impl History {
         };
         let (batch, doubts) = &mut *self.shards[SHARD.with(|shard| *shard)].0.lock();
         batch.is_proven |= record.siege.is_proven();
+        // A request that passed a challenge counts nowhere else.
         if record.is_follow_up() {
-            batch.totals.add_pass(&seen);
+            batch.totals.count_one(&seen, Topic::Passes, "");
             if seen.siege.is_proven() {
-                batch.siege.add_pass(&seen);
+                batch.siege.count_one(&seen, Topic::Passes, "");
             }
             return;
         }
-        let add = |batch: &mut Batch, seen: &Observation| {
-            batch.totals.add(seen);
-            if seen.in_siege() != InSiege::No {
-                batch.siege.add_in_siege(seen);
-            }
-        };
         if seen.siege == InSiege::Doubted {
             doubts.as_crowd.add(&seen);
-            add(&mut doubts.as_swarm, &Observation { siege: InSiege::Swarm, ..seen });
+            doubts.as_swarm.add(&Observation { siege: InSiege::Swarm, ..seen });
         } else {
-            add(batch, &seen);
+            batch.add(&seen);
         }
         if seen.is_unproven() {
             batch.unproven.add_in_siege(&Observation { fate: None, page_time: None, ..seen });
@@ -169,24 +163,17 @@ impl History {
         let has_room =
             |sample: Sample| waiting < MAX_UNWRITTEN.1 / if sample == Sample::Rare { 1 } else { 2 };
         if let Some(batch) = unwritten.back_mut() {
-            let doubts = &mut writer.doubts;
-            if doubts.back().is_none_or(|last| last.as_swarm.second != second) {
-                doubts.push_back(Doubts::new(second));
-            }
+            let held = writer.doubts.entry(second).or_default();
             for shard in &self.shards {
                 let (shard, doubted) = &mut *shard.0.lock();
-                if let Some(last) = doubts.back_mut() {
-                    last.as_crowd.take_from(&mut doubted.as_crowd);
-                    last.as_swarm.take_from(&mut doubted.as_swarm);
-                }
+                held.as_crowd.take_from(&mut doubted.as_crowd);
+                held.as_swarm.take_from(&mut doubted.as_swarm);
                 batch.take_from(shard);
-                batch
-                    .decisions
-                    .extend(shard.decisions.drain(..).filter(|decision| has_room(decision.1)));
+                batch.decisions.extend(shard.decisions.drain(..).filter(|it| has_room(it.1)));
             }
             let is_proven = std::mem::take(&mut batch.is_proven);
-            doubts.retain_mut(|held| {
-                let is_due = second.abs_diff(held.as_swarm.second) >= doubt_seconds;
+            writer.doubts.retain(|&since, held| {
+                let is_due = second.abs_diff(since) >= doubt_seconds;
                 if is_proven {
                     batch.take_from(&mut held.as_swarm);
                 } else if is_due {
@@ -205,14 +192,14 @@ impl History {
     /// Asks the store, once all that has been noted and is not in doubt is in it. It blocks.
     pub fn read<T>(&self, query: impl FnOnce(&Store) -> rusqlite::Result<T>) -> Result<T, Error> {
         self.flush();
-        self.writer.lock().with_store(|store| query(store))
+        self.writer.lock().disk.with_store(|store| query(store))
     }
 
     /// Writes the rest, and leaves one file that needs no recovery.
     pub fn close(&self) {
         self.write_out(clock::time_of_day, 0);
         let writer = &mut *self.writer.lock();
-        writer.store = None;
+        writer.disk.store = None;
         let lost: u64 =
             writer.unwritten.drain(..).map(|batch| batch.totals.sum(Topic::Traffic).requests).sum();
         if let Some(failure) = self.failure.lock().as_ref().filter(|_| lost > 0) {
@@ -225,33 +212,32 @@ impl History {
 
 impl Writer {
     fn write(&mut self, keep: Keep, now: u64) -> Result<(), Error> {
-        let (mut unwritten, mut admitted) =
-            (std::mem::take(&mut self.unwritten), std::mem::take(&mut self.admitted));
+        let Self { disk, unwritten, admitted, .. } = self;
         let spans = [keep.clients, keep.totals].into_iter().filter(|span| !span.is_zero());
         let is_due = now.abs_diff(self.pruned_at)
             >= spans.fold(PRUNE_SECONDS, |least, span| least.min(span.as_secs()));
         unwritten.retain(|batch| !batch.is_empty());
-        let written = self.with_store(|store| {
+        disk.with_store(|store| {
             if is_due {
                 store.prune(keep, now)?;
             }
             while let Some(batch) = unwritten.front() {
-                store.write(batch, keep, &mut admitted)?;
+                store.write(batch, keep, admitted)?;
                 unwritten.pop_front();
                 store.fit(keep.bytes)?;
             }
             Ok(())
-        });
-        (self.unwritten, self.admitted) = (unwritten, admitted);
-        if is_due && written.is_ok() {
+        })?;
+        if is_due {
             self.pruned_at = now;
-            self.folder.iter().for_each(|folder| {
-                folder.forget_damaged(FILE, now.saturating_sub(keep.clients.as_secs()))
-            });
+            let before = now.saturating_sub(keep.clients.as_secs());
+            disk.folder.iter().for_each(|folder| folder.forget_damaged(FILE, before));
         }
-        written
+        Ok(())
     }
+}
 
+impl Disk {
     /// Opens the store if need be, and replaces one that turns out to be gone or damaged.
     fn with_store<T>(
         &mut self,

@@ -1,5 +1,6 @@
 //! The SQLite file: opening it, its schema, and rescuing what a damaged one still holds.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
 use std::time::Duration;
@@ -41,12 +42,12 @@ impl Store {
 
     pub fn open(folder: &DataDir) -> Result<Self, Error> {
         folder.make()?;
-        let lock = lock(folder)?;
-        if !folder.path(FILE).exists() {
+        let (path, lock) = (folder.path(FILE), lock(folder)?);
+        if !path.exists() {
             // Another process may still have a deleted file's logs open.
-            LOGS.iter().for_each(|log| _ = fs::remove_file(folder.path(&format!("{FILE}{log}"))));
+            LOGS.iter().for_each(|log| _ = fs::remove_file(with_ending(&path, log)));
         }
-        let opened = Self::open_file(&folder.path(FILE));
+        let opened = Self::open_file(&path);
         drop(lock);
         match opened {
             Err(error) if error.downcast_ref().is_some_and(is_damage) => Self::rescue(folder),
@@ -84,17 +85,14 @@ impl Store {
     fn open_to_read(path: &Path) -> Result<Self, Error> {
         // For a plain word on a missing or forbidden file.
         fs::File::open(path)?;
-        let open = |flags| Connection::open_with_flags(path, flags);
         // Only a connection that may write removes the log files that it makes.
-        let connection = open(OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
         connection.busy_timeout(BUSY_TIMEOUT)?;
         connection.pragma_update(None, "query_only", true)?;
-        match version(&connection)? {
-            0 => {
-                Err("it is empty of history\nthe gate's log tells if it cannot write there".into())
-            }
-            _ => Ok(Self(connection, Vec::new())),
+        if version(&connection)? == 0 {
+            Err("it is empty of history\nthe gate's log tells if it cannot write there")?;
         }
+        Ok(Self(connection, Vec::new()))
     }
 
     fn open_file(path: &Path) -> Result<Self, Error> {
@@ -126,12 +124,9 @@ impl Store {
     pub fn rescue(folder: &DataDir) -> Result<Self, Error> {
         let (path, _lock) = (folder.path(FILE), lock(folder)?);
         // Another process may have been here first.
-        let check = |store: &Self| {
-            store.0.pragma_query_value(None, "quick_check", |row| row.get::<_, String>(0))
-        };
-        if let Some(store) = Self::open_file(&path)
-            .ok()
-            .filter(|store| check(store).is_ok_and(|result| result == "ok"))
+        if let Ok(store) = Self::open_file(&path)
+            && store.0.pragma_query_value(None, "quick_check", |row| row.get(0))
+                == Ok("ok".to_owned())
         {
             return Ok(store);
         }
@@ -141,24 +136,17 @@ impl Store {
             // This lets SQLite read a file that is shorter than its header says.
             let _ = old.pragma_update(None, "writable_schema", true);
             let change = new.0.transaction()?;
-            for (table, key) in [
-                ("totals", "step DESC, time DESC"),
-                ("sieges", "start DESC"),
-                ("decisions", "reference DESC"),
-            ] {
-                for order in [key.replace("DESC", "ASC"), key.to_owned()] {
-                    copy(&old, &change, table, &order)?;
-                }
+            let keys = ["step DESC, time DESC", "start DESC", "reference DESC"];
+            for (table, key) in ["totals", "sieges", "decisions"].into_iter().zip(keys) {
+                copy(&old, &change, table, &key.replace("DESC", "ASC"))?;
+                copy(&old, &change, table, key)?;
             }
             change.commit()?;
             new.0.execute_batch("PRAGMA journal_mode = DELETE")?;
         }
         let aside = folder.set_aside(FILE)?;
-        for ending in LOGS {
-            let _ = fs::rename(
-                folder.path(&format!("{FILE}{ending}")),
-                format!("{}{ending}", aside.display()),
-            );
+        for log in LOGS {
+            let _ = fs::rename(with_ending(&path, log), with_ending(&aside, log));
         }
         draft.persist(&path)?;
         Self::open_file(&path)
@@ -185,12 +173,12 @@ fn inodes(path: &Path) -> Vec<u64> {
     let inode = |file| std::os::unix::fs::MetadataExt::ino(&file);
     #[cfg(not(unix))]
     let inode = |_| 0;
-    let file = |ending| {
-        let mut name = path.as_os_str().to_owned();
-        name.push(ending);
-        fs::metadata(name).ok()
-    };
+    let file = |ending| fs::metadata(with_ending(path, ending)).ok();
     [""].into_iter().chain(LOGS).map_while(file).map(inode).collect()
+}
+
+fn with_ending(path: &Path, ending: &str) -> OsString {
+    [path.as_os_str(), ending.as_ref()].into_iter().collect()
 }
 
 /// Copies rows up to the first that cannot be read. Only a failed write is an error.
@@ -199,12 +187,8 @@ fn copy(old: &Connection, new: &Connection, table: &str, order: &str) -> rusqlit
         return Ok(());
     };
     let columns = select.column_count();
-    let Ok(mut insert) = new.prepare(&format!(
-        "INSERT OR IGNORE INTO {table} VALUES ({})",
-        vec!["?"; columns].join(",")
-    )) else {
-        return Ok(());
-    };
+    let insert = format!("INSERT OR IGNORE INTO {table} VALUES ({})", vec!["?"; columns].join(","));
+    let Ok(mut insert) = new.prepare(&insert) else { return Ok(()) };
     let read = |row: &rusqlite::Row| {
         (0..columns).map(|column| row.get(column)).collect::<Result<Vec<Value>, _>>()
     };
@@ -227,4 +211,8 @@ pub fn is_damage(error: &rusqlite::Error) -> bool {
 /// SQLite's integers are signed.
 pub fn signed(number: u64) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
+}
+
+pub fn number(row: &rusqlite::Row, column: usize) -> rusqlite::Result<u64> {
+    row.get(column).map(|number: i64| number.max(0) as u64)
 }

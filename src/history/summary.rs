@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::observation::{Observation, Who};
 use super::signature::{Days, Fleet, LASTING, STUDIED, Signature, UNPROVEN, share};
-use super::totals::{Counts, Row, Topic, Totals, labels};
+use super::totals::{Counts, OTHERS, Row, Topic, Totals};
 use crate::engine::policy::Action;
 use crate::engine::shield::InSiege;
 
@@ -63,8 +63,10 @@ pub struct Bar {
 impl Siege {
     fn of_fleet(Fleet { days, own: mut totals, all, usual }: Fleet, now: u64) -> Self {
         let [counts, all] = [&totals, &all].map(|totals| totals.sum(Topic::Looks));
-        let proof = Row { labels: labels([UNPROVEN]), ..Row::others(Topic::Proof, counts) };
-        totals.extend([proof, Row::others(Topic::Urls, counts)]);
+        totals.extend([
+            Row::new(Topic::Proof, UNPROVEN, counts),
+            Row::new(Topic::Urls, OTHERS, counts),
+        ]);
         let takes = share(counts.requests, all.requests).max(share(counts.site_us, all.site_us));
         let signature = Signature { takes: Some(takes), ..Signature::new(&totals, &usual, false) };
         Self { from: days.0, to: now.min(days.1 + DAY), totals, signature }
@@ -95,9 +97,7 @@ impl Summary {
     pub fn add(&mut self, seen: &Observation, second: u64) {
         (self.from, self.to) = (if self.totals.is_empty() { second } else { self.from }, second);
         self.totals.add(seen);
-        let counts =
-            Counts { requests: 1, site_us: seen.site_time.as_micros() as u64, ..Counts::default() };
-        self.timeline.add(second, seen.verdict.action(), seen.who(), &counts);
+        self.timeline.add(second, seen.verdict.action(), seen.who(), &Counts::of(seen));
         let is_proven = seen.in_siege() != InSiege::No;
         let last = self.sieges.last().filter(|last| second <= last.to + SIEGE_GAP);
         let open = last.map(|last| last.signature.proven);

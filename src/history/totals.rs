@@ -1,7 +1,11 @@
 //! Requests added up by topic, in bounded memory.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
 use std::hash::{BuildHasher, Hash};
 use std::net::IpAddr;
+use std::str::FromStr;
 use std::sync::LazyLock;
 
 use compact_str::{CompactString, ToCompactString};
@@ -20,6 +24,8 @@ use crate::engine::text::named_enum;
 use crate::events::people::Fate;
 
 pub const OTHERS: &str = "(others)";
+/// Of a client's text, a label has this many bytes.
+const MAX_LABEL: usize = 160;
 
 named_enum! {
     /// A table of totals. Each comment gives its labels. The names are stored.
@@ -75,10 +81,8 @@ impl Topic {
     }
 
     fn has_examples(self) -> bool {
-        matches!(
-            self,
-            Self::Browsers | Self::Unnamed | Self::Violations | Self::Impostors | Self::Changes
-        )
+        use Topic::*;
+        matches!(self, Browsers | Unnamed | Violations | Impostors | Changes)
     }
 }
 
@@ -118,7 +122,7 @@ pub fn key(labels: impl Hash) -> u64 {
 }
 
 impl Counts {
-    fn of(seen: &Observation) -> Self {
+    pub fn of(seen: &Observation) -> Self {
         let (stopped, identity) = (u64::from(seen.is_stopped()), seen.verdict.identity);
         Self {
             requests: 1,
@@ -145,32 +149,32 @@ impl Counts {
 impl Row {
     /// Whether no client can invent its labels, so that it needs no cap.
     pub fn is_bounded(&self) -> bool {
+        use Topic::*;
         match self.topic {
-            Topic::Traffic | Topic::Observed | Topic::Copies | Topic::Waits => true,
-            Topic::Crawlers => {
-                self.labels[1] != Class::Crawler.as_str() && self.labels[2].is_empty()
-            }
-            Topic::Fates | Topic::Passes | Topic::Proof => true,
-            _ => false,
+            Crawlers => self.labels[1] != Class::Crawler.as_str() && self.labels[2].is_empty(),
+            topic => matches!(topic, Traffic | Observed | Copies | Waits | Fates | Passes | Proof),
         }
     }
 
-    pub fn others(topic: Topic, counts: Counts) -> Self {
-        Self { topic, labels: labels([OTHERS]), counts, example: String::new() }
+    pub fn new(topic: Topic, label: &str, counts: Counts) -> Self {
+        Self { topic, labels: [label, "", ""].map(Into::into), counts, example: String::new() }
     }
 }
 
-pub fn labels<const N: usize>(given: [impl Into<CompactString>; N]) -> [CompactString; 3] {
-    let mut given = given.into_iter();
-    std::array::from_fn(|_| given.next().map(Into::into).unwrap_or_default())
+/// A label that has no text until a row needs one.
+#[derive(Hash)]
+enum Raw<'a> {
+    Text(&'a [u8]),
+    Address(Option<IpAddr>),
 }
 
-fn text(bytes: &[u8]) -> CompactString {
-    CompactString::from_utf8_lossy(&bytes[..bytes.len().min(160)])
-}
-
-fn address(address: Option<IpAddr>) -> CompactString {
-    address.map(|address| address.to_compact_string()).unwrap_or_default()
+impl Display for Raw<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Text(text) => String::from_utf8_lossy(&text[..text.len().min(MAX_LABEL)]).fmt(f),
+            Self::Address(address) => address.map_or(Ok(()), |address| address.fmt(f)),
+        }
+    }
 }
 
 impl Totals {
@@ -183,41 +187,32 @@ impl Totals {
     }
 
     pub fn add(&mut self, seen: &Observation) {
-        let (verdict, who, is_stopped) = (seen.verdict, seen.who(), seen.is_stopped());
+        let (verdict, who) = (seen.verdict, seen.who());
         let (class, action, client) = (verdict.class, verdict.action(), verdict.client);
         self.add_traffic(seen, who);
-        self.add_url(seen, who);
+        self.count(seen, Topic::Urls, (Raw::Text(&url_kind(seen.target)), who, ""));
         if let Some(name) = &verdict.crawler {
             let source = if class == Class::Ai && !verdict.catalogued { "guessed" } else { "" };
-            self.count(seen, Topic::Crawlers, (name, class), || {
-                labels([name, class.as_str(), source])
-            });
+            self.count(seen, Topic::Crawlers, (name, class, source));
         }
         if verdict.identity == Identity::Impostor {
-            self.count(seen, Topic::Impostors, (&verdict.crawler, client), || {
-                labels([seen.name(), address(client)])
-            });
+            self.count(seen, Topic::Impostors, (seen.name(), Raw::Address(client), ""));
         }
-        if is_stopped {
-            let reason = seen.reason();
+        if seen.is_stopped() {
             if class == Class::Browser {
-                self.count(seen, Topic::Browsers, (action, &reason), || {
-                    labels([action.as_str(), &reason])
-                });
+                self.count(seen, Topic::Browsers, (action, seen.reason(), ""));
             } else if matches!(verdict.ruling.reason, Reason::Robots(_) | Reason::Limit(..)) {
-                let name = seen.name();
-                self.count(seen, Topic::Violations, (&name, &reason), || labels([&*name, &reason]));
+                self.count(seen, Topic::Violations, (seen.name(), seen.reason(), ""));
             } else if verdict.crawler.is_none() {
-                let given = [class.as_str(), action.as_str(), &reason];
-                self.count(seen, Topic::Unnamed, given, || labels(given));
+                self.count(seen, Topic::Unnamed, (class, action, seen.reason()));
             }
         } else if matches!(who, Who::Programs | Who::Crawlers) {
-            let client = client.filter(|_| verdict.crawler.is_none());
-            self.count(seen, Topic::Clients, (client, &verdict.crawler, class), || {
-                labels([address(client), seen.name()])
-            });
-            if who == Who::Crawlers && seen.target.contains(&b'?') {
-                self.count(seen, Topic::Queries, seen.path(), || labels([text(seen.path())]));
+            let client = Raw::Address(client.filter(|_| verdict.crawler.is_none()));
+            self.count(seen, Topic::Clients, (client, seen.name(), ""));
+            if who == Who::Crawlers
+                && let Some(query) = memchr::memchr(b'?', seen.target)
+            {
+                self.count_one(seen, Topic::Queries, Raw::Text(&seen.target[..query]));
             }
         }
     }
@@ -226,103 +221,83 @@ impl Totals {
     pub fn add_in_siege(&mut self, seen: &Observation) {
         self.add_traffic(seen, seen.who());
         if let Some(fate) = seen.fate.filter(|_| seen.who().may_be_people()) {
-            self.add_fate(seen, fate);
+            self.count_one(seen, Topic::Fates, fate.as_str());
         }
         if seen.in_siege() == InSiege::Swarm || seen.is_unproven() {
             self.add_to_signature(seen);
-            self.add_url(seen, Who::Swarms);
-            self.count(seen, Topic::Agents, seen.agent, || labels([text(seen.agent)]));
+            self.count(seen, Topic::Urls, (Raw::Text(&url_kind(seen.target)), Who::Swarms, ""));
+            self.count_one(seen, Topic::Agents, Raw::Text(seen.agent));
             self.add_network(seen, Topic::Networks);
         } else if seen.in_siege() == InSiege::Cleared {
             self.add_network(seen, Topic::Cleared);
-            self.add_fate(seen, Fate::Challenged);
+            self.count_one(seen, Topic::Fates, Fate::Challenged.as_str());
         }
-    }
-
-    /// For a request that passed a challenge, which counts nowhere else.
-    pub fn add_pass(&mut self, seen: &Observation) {
-        self.count(seen, Topic::Passes, (), || labels([""]));
     }
 
     fn add_network(&mut self, seen: &Observation, topic: Topic) {
-        let network =
-            |client: IpAddr| IpNet::new(client, if client.is_ipv4() { 16 } else { 32 }).ok();
-        if let Some(network) = seen.verdict.client.and_then(network).map(|it| it.trunc()) {
-            self.count(seen, topic, network, || labels([network.to_compact_string()]));
+        let network = |client: IpAddr| IpNet::new(client, if client.is_ipv4() { 16 } else { 32 });
+        if let Some(Ok(network)) = seen.verdict.client.map(network) {
+            self.count_one(seen, topic, network.trunc());
         }
-    }
-
-    fn add_fate(&mut self, seen: &Observation, fate: Fate) {
-        self.count(seen, Topic::Fates, fate as u8, || labels([fate.as_str()]));
-    }
-
-    pub fn add_change(&mut self, seen: &Observation, before: &str, after: &str) {
-        let name = seen.name();
-        self.count(seen, Topic::Changes, (&name, before, after), || labels([&name, before, after]));
     }
 
     fn add_traffic(&mut self, seen: &Observation, who: Who) {
-        let (class, action) = (seen.verdict.class, seen.verdict.action());
-        let code = [action as u8, class as u8, who as u8];
-        self.count(seen, Topic::Traffic, code, || {
-            labels([action.as_str(), class.as_str(), who.as_str()])
-        });
+        let action = seen.verdict.action();
+        self.count(seen, Topic::Traffic, (action, seen.verdict.class, who));
         if !seen.verdict.enforced() && action != Action::Allow {
-            self.count(seen, Topic::Observed, (), || labels([""]));
+            self.count_one(seen, Topic::Observed, "");
         }
         if seen.is_copy {
-            self.count(seen, Topic::Copies, (), || labels([""]));
+            self.count_one(seen, Topic::Copies, "");
         }
         if let Some(time) = seen.page_time.filter(|_| who.may_be_people()) {
             // Rounded up to four bits, which is within an eighth.
             let milliseconds = time.as_millis() as u64 + 1;
             let bound = milliseconds.next_multiple_of(1 << milliseconds.ilog2().saturating_sub(3));
-            self.count(seen, Topic::Waits, bound, || labels([bound.to_compact_string()]));
+            self.count_one(seen, Topic::Waits, bound);
         }
     }
 
-    fn add_url(&mut self, seen: &Observation, who: Who) {
-        let kind = url_kind(seen.target);
-        self.count(seen, Topic::Urls, (&kind[..], who), || {
-            labels([text(&kind), who.as_str().into()])
-        });
+    /// For a topic with one label, or none.
+    pub fn count_one(&mut self, seen: &Observation, topic: Topic, label: impl Hash + Display) {
+        self.count(seen, topic, (label, "", ""));
     }
 
-    /// `identity` stands for the labels, which are made only for a new row.
+    /// The labels are hashed as they are, and written out only for a new row.
     #[inline]
-    pub(super) fn count(
+    pub fn count(
         &mut self,
         seen: &Observation,
         topic: Topic,
-        identity: impl Hash,
-        labels: impl FnOnce() -> [CompactString; 3],
+        (a, b, c): (impl Hash + Display, impl Hash + Display, impl Hash + Display),
     ) {
-        let (key, counts) = (key((topic as u8, identity)), Counts::of(seen));
-        let is_full = self.is_full(topic);
+        let (key, counts) = (key((topic as u8, &a, &b, &c)), Counts::of(seen));
         match self.rows.get_mut(&key) {
             Some(row) => row.counts.add(&counts),
-            None if is_full && topic != Topic::Crawlers => self.add_to_others(topic, counts),
-            None => {
-                let example = topic.has_examples().then(|| seen.example());
-                self.insert(
-                    key,
-                    Row { topic, labels: labels(), counts, example: example.unwrap_or_default() },
-                );
-            }
+            None => self.add_row(seen, topic, key, [&a, &b, &c]),
         }
+    }
+
+    fn add_row(&mut self, seen: &Observation, topic: Topic, key: u64, labels: [&dyn Display; 3]) {
+        let counts = Counts::of(seen);
+        if self.is_full(topic) && topic != Topic::Crawlers {
+            return self.add_to_others(topic, counts);
+        }
+        let labels = labels.map(|label| label.to_compact_string());
+        let example = if topic.has_examples() { seen.example() } else { String::new() };
+        self.insert(key, Row { topic, labels, counts, example });
     }
 
     fn is_full(&self, topic: Topic) -> bool {
         self.lengths[topic as usize] >= self.max_rows
     }
 
-    fn add_to_others(&mut self, topic: Topic, counts: Counts) {
-        let row =
-            self.rows.entry(topic as u64).or_insert_with(|| Row::others(topic, Counts::default()));
-        row.counts.add(&counts);
+    pub fn add_to_others(&mut self, topic: Topic, counts: Counts) {
+        let empty = || Row::new(topic, OTHERS, Counts::default());
+        self.rows.entry(topic as u64).or_insert_with(empty).counts.add(&counts);
     }
 
-    pub fn insert(&mut self, key: u64, row: Row) {
+    fn insert(&mut self, key: u64, row: Row) {
         if let Some(held) = self.rows.get_mut(&key) {
             held.counts.add(&row.counts);
         } else if row.labels[0] == OTHERS || (self.is_full(row.topic) && !row.is_bounded()) {
@@ -348,22 +323,21 @@ impl Totals {
         self.rows.values()
     }
 
+    pub fn of(&self, topic: Topic) -> impl Iterator<Item = &Row> {
+        self.all().filter(move |row| row.topic == topic)
+    }
+
     /// A topic's rows, largest first.
     pub fn top(&self, topic: Topic, size: fn(&Counts) -> u64) -> Vec<&Row> {
-        let mut rows: Vec<_> = self.all().filter(|row| row.topic == topic).collect();
-        rows.sort_by_key(|&row| {
-            (std::cmp::Reverse((size(&row.counts), row.counts.requests)), &row.labels)
-        });
+        let mut rows: Vec<_> = self.of(topic).collect();
+        rows.sort_by_key(|&row| (Reverse((size(&row.counts), row.counts.requests)), &row.labels));
         rows
     }
 
-    /// All traffic, added up by its label at this place.
-    pub fn traffic_by<T: std::str::FromStr + Ord>(
-        &self,
-        place: usize,
-    ) -> std::collections::BTreeMap<T, Counts> {
-        let mut sums = std::collections::BTreeMap::<T, Counts>::new();
-        for row in self.all().filter(|row| row.topic == Topic::Traffic) {
+    /// A topic's rows, added up by their label at this place.
+    pub fn sum_by<T: FromStr + Ord>(&self, topic: Topic, place: usize) -> BTreeMap<T, Counts> {
+        let mut sums = BTreeMap::<T, Counts>::new();
+        for row in self.of(topic) {
             if let Ok(label) = row.labels[place].parse() {
                 sums.entry(label).or_default().add(&row.counts);
             }
@@ -373,19 +347,20 @@ impl Totals {
 
     pub fn sum(&self, topic: Topic) -> Counts {
         let mut sum = Counts::default();
-        self.all().filter(|row| row.topic == topic).for_each(|row| sum.add(&row.counts));
+        self.of(topic).for_each(|row| sum.add(&row.counts));
         sum
+    }
+
+    /// Those of the rows with this first label.
+    pub fn requests(&self, topic: Topic, label: &str) -> u64 {
+        self.of(topic).filter(|row| row.labels[0] == label).map(|row| row.counts.requests).sum()
     }
 
     /// The milliseconds within which this share of people's pages came; `None` if none was timed.
     pub fn wait_ms(&self, percent: u64) -> Option<u64> {
-        let bucket = |row: &Row| Some((row.labels[0].parse::<u64>().ok()?, row.counts.requests));
-        let mut buckets: Vec<_> =
-            self.all().filter(|row| row.topic == Topic::Waits).filter_map(bucket).collect();
-        buckets.sort_unstable();
         let mut left = (self.sum(Topic::Waits).requests * percent).div_ceil(100);
-        buckets.into_iter().find_map(|(bound, count)| {
-            left = left.saturating_sub(count);
+        self.sum_by(Topic::Waits, 0).into_iter().find_map(|(bound, counts)| {
+            left = left.saturating_sub(counts.requests);
             (left == 0).then_some(bound)
         })
     }

@@ -13,29 +13,25 @@ pub fn url_kind(target: &[u8]) -> SmallVec<[u8; 96]> {
     let mut kind = SmallVec::new();
     let mut segments =
         path.split(|&byte| byte == b'/').filter(|segment| !segment.is_empty()).peekable();
-    let mut depth = 0;
-    while let Some(segment) = segments.next() {
+    let (mut depth, mut has_word) = (0, false);
+    while let Some(segment) = segments.next().filter(|_| depth <= MAX_SEGMENTS) {
         let is_last = segments.peek().is_none();
         // The last of several segments mostly names a thing, unless a query does that.
         let is_name = depth == MAX_SEGMENTS || (is_last && depth > 0 && query.is_empty());
         // Where no word comes before it, as on a blog, only the title tells pages apart.
-        let is_post = is_last && kind.iter().all(|byte| b"/*".contains(byte)) && is_title(segment);
+        let is_shown =
+            (!is_name && is_word(segment)) || (is_last && !has_word && is_title(segment));
         kind.push(b'/');
-        let is_shown = is_post || (!is_name && is_word(segment));
         kind.extend_from_slice(if is_shown { segment } else { b"*" });
-        if depth == MAX_SEGMENTS {
-            break;
-        }
-        depth += 1;
+        (depth, has_word) = (depth + 1, has_word || is_shown);
     }
     if depth == 0 {
         kind.push(b'/');
     }
-    let pairs = query.split(|byte| b"?&;".contains(byte)).filter_map(|pair| {
-        let action = pair.strip_prefix(b"action=").filter(|action| is_word(action));
-        action
-            .map(|_| pair)
-            .or(pair.split(|byte| b"=[%".contains(byte)).next().filter(|key| is_word(key)))
+    let pairs = query.split(|byte| matches!(byte, b'?' | b'&' | b';')).filter_map(|pair| {
+        let key = pair.split(|byte| matches!(byte, b'=' | b'[' | b'%')).next()?;
+        let is_action = pair.strip_prefix(b"action=").is_some_and(is_word);
+        is_word(key).then_some(if is_action { pair } else { key })
     });
     for (index, key) in pairs.take(MAX_KEYS).enumerate() {
         kind.push(if index == 0 { b'?' } else { b'&' });
@@ -46,20 +42,23 @@ pub fn url_kind(target: &[u8]) -> SmallVec<[u8; 96]> {
 
 /// A title has several hyphens, and an id or a token has digits.
 fn is_word(text: &[u8]) -> bool {
-    (1..=MAX_WORD).contains(&text.len())
-        && text.iter().all(|byte| byte.is_ascii_alphabetic() || b"-_.:".contains(byte))
-        && text.iter().filter(|byte| b"-_".contains(byte)).count() < 2
+    let hyphens = |count: u8, byte: &u8| match byte {
+        b'-' | b'_' => (count == 0).then_some(1),
+        b'a'..=b'z' | b'A'..=b'Z' | b'.' | b':' => Some(count),
+        _ => None,
+    };
+    (1..=MAX_WORD).contains(&text.len()) && text.iter().try_fold(0, hyphens).is_some()
 }
 
 /// Words in lower case, with at most a small number or a year among them.
 fn is_title(text: &[u8]) -> bool {
-    let parts = || text.split(|byte| b"-_.".contains(byte));
-    let is_word = |part: &[u8]| part.len() <= MAX_WORD && part.iter().all(u8::is_ascii_lowercase);
-    let is_number = |part: &[u8]| part.len() <= 4 && part.iter().all(u8::is_ascii_digit);
-    let numbers = parts().filter(|part| !is_word(part)).count();
-    text.len() <= MAX_TITLE
-        && parts().all(|part| is_word(part) || is_number(part))
-        && 2 * numbers < parts().count()
+    let mut parts = text.split(|byte| matches!(byte, b'-' | b'_' | b'.'));
+    let lead_of_words = |lead: i32, part: &[u8]| match part.len() {
+        ..=MAX_WORD if part.iter().all(u8::is_ascii_lowercase) => Some(lead + 1),
+        ..=4 if part.iter().all(u8::is_ascii_digit) => Some(lead - 1),
+        _ => None,
+    };
+    text.len() <= MAX_TITLE && parts.try_fold(0, lead_of_words) > Some(0)
 }
 
 #[cfg(test)]

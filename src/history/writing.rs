@@ -1,16 +1,21 @@
 //! Adding to the store, and keeping it within its retention and size.
 
-use foldhash::{HashMap, HashSet};
-use rusqlite::{Connection, OptionalExtension, Result, TransactionBehavior, params};
+use std::cmp::Reverse;
 
+use foldhash::{HashMap, HashSet};
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, OptionalExtension, Result, TransactionBehavior, params_from_iter};
+
+use super::observation::Observation;
 use super::sampler::Sample;
 use super::signature::{LASTING, UNPROVEN};
-use super::store::{DAY, HOUR, HOURS_KEPT, MINUTE, MINUTES_KEPT, SIEGE, Store, signed};
+use super::store::{DAY, HOUR, HOURS_KEPT, MINUTE, MINUTES_KEPT, SIEGE, Store, number, signed};
 use super::summary::{SIEGE_GAP, SIEGE_ROWS};
-use super::totals::{Row, Topic, Totals, key};
+use super::totals::{Counts, Row, Topic, Totals, key};
 use crate::config::settings::Keep;
 use crate::engine::net::networks;
 use crate::engine::reference::Reference;
+use crate::engine::shield::InSiege;
 use crate::events::entry::Entry;
 
 /// Each step, and the rows that a topic has in it before new ones must earn their place.
@@ -49,6 +54,14 @@ impl Batch {
             usual: Totals::new(BATCH_ROWS),
             studied: 0,
             decisions: Vec::new(),
+        }
+    }
+
+    /// Adds a request that is in no doubt.
+    pub fn add(&mut self, seen: &Observation) {
+        self.totals.add(seen);
+        if seen.in_siege() != InSiege::No {
+            self.siege.add_in_siege(seen);
         }
     }
 
@@ -94,14 +107,12 @@ impl Store {
                 !(keep.totals.is_zero() || (keep.clients.is_zero() && row.topic.holds_addresses()))
             };
             let mut rows: Vec<_> = totals.all().filter(is_kept).collect();
-            rows.sort_unstable_by_key(|row| {
-                std::cmp::Reverse((row.counts.site_us, row.counts.requests))
-            });
+            rows.sort_unstable_by_key(|row| Reverse((row.counts.site_us, row.counts.requests)));
             let mut others = Totals::new(0);
             for row in rows {
                 match row.is_bounded() || admitted.admits(step, time, row) {
                     true => upsert(&change, step.0, time, row)?,
-                    false => others.insert(row.topic as u64, Row::others(row.topic, row.counts)),
+                    false => others.add_to_others(row.topic, row.counts),
                 }
             }
             others.all().try_for_each(|row| upsert(&change, step.0, time, row))
@@ -117,15 +128,10 @@ impl Store {
         }
         for (reference, sample, entry) in &batch.decisions {
             let client = entry.client.map(|client| networks::host_prefix(client).to_string());
+            let (time, is_common) = (entry.time.as_second(), *sample == Sample::Common);
             change
                 .prepare_cached("INSERT OR IGNORE INTO decisions VALUES (?, ?, ?, ?, ?)")?
-                .execute(params![
-                    signed(reference.0),
-                    entry.time.as_second(),
-                    client,
-                    *sample == Sample::Common,
-                    entry.to_json(),
-                ])?;
+                .execute((signed(reference.0), time, client, is_common, entry.to_json()))?;
         }
         change.commit()
     }
@@ -138,97 +144,66 @@ impl Store {
             [(MINUTE, MINUTES_KEPT), (HOUR, HOURS_KEPT), (DAY, totals), (SIEGE, totals)]
         {
             let end = if totals == 0 { i64::MAX } else { before(kept.min(totals) + step) };
+            for topic in Topic::ALL.iter().filter(|topic| topic.holds_addresses()) {
+                let delete = "DELETE FROM totals WHERE step = ? AND time < ? AND topic = ?";
+                self.0.execute(delete, (signed(step), before(clients), topic.as_str()))?;
+            }
             self.0
                 .execute("DELETE FROM totals WHERE step = ? AND time < ?", [signed(step), end])?;
-            let with_addresses = "DELETE FROM totals WHERE step = ? AND time < ? AND topic = ?";
-            for topic in Topic::ALL.iter().filter(|topic| topic.holds_addresses()) {
-                self.0.execute(
-                    with_addresses,
-                    params![signed(step), before(clients), topic.as_str()],
-                )?;
-            }
         }
         self.0.execute("DELETE FROM sieges WHERE start < ?", [before(totals)])?;
-        self.0.execute(
-            "DELETE FROM decisions WHERE is_common IN (0, 1) AND time < ?",
-            [before(clients)],
-        )?;
+        let delete = "DELETE FROM decisions WHERE is_common IN (0, 1) AND time < ?";
+        self.0.execute(delete, [before(clients)])?;
         self.fit(keep.bytes)
     }
 
     pub fn fit(&self, max_bytes: u64) -> Result<()> {
-        let decisions = |is_common| {
-            format!(
-                "DELETE FROM decisions WHERE reference IN (SELECT reference FROM decisions WHERE is_common = {is_common} ORDER BY time LIMIT 200)"
-            )
-        };
-        let totals = |step| {
-            format!(
-                "DELETE FROM totals WHERE step = {step} AND time = (SELECT min(time) FROM totals WHERE step = {step})"
-            )
-        };
         let is_over = |pages: &str| {
             let size = format!(
-                "SELECT ({pages}) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+                "SELECT ({pages}) * page_size > ? FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
             );
             self.0
                 .prepare_cached(&size)?
-                .query_row([], |row| Ok(row.get::<_, i64>(0)? > signed(max_bytes)))
+                .query_row([signed(max_bytes)], |row| row.get::<_, bool>(0))
         };
         if !is_over("page_count")? {
             return Ok(());
         }
-        for oldest in
-            [decisions(1), totals(MINUTE), decisions(0), totals(HOUR), totals(SIEGE), totals(DAY)]
-        {
-            while is_over("page_count - freelist_count")? && self.0.execute(&oldest, [])? > 0 {}
+        let decisions = "DELETE FROM decisions WHERE reference IN (SELECT reference FROM decisions WHERE is_common = ? ORDER BY time LIMIT 200)";
+        let totals = "DELETE FROM totals WHERE step = ?1 AND time = (SELECT min(time) FROM totals WHERE step = ?1)";
+        let first = [(decisions, 1), (totals, MINUTE), (decisions, 0)];
+        for (oldest, of) in first.into_iter().chain([HOUR, SIEGE, DAY].map(|step| (totals, step))) {
+            while is_over("page_count - freelist_count")?
+                && self.0.execute(oldest, [signed(of)])? > 0
+            {}
         }
         // It gives a row for each page that it frees.
-        self.0
-            .prepare("PRAGMA incremental_vacuum")?
-            .query_map([], |_| Ok(()))?
-            .collect::<Result<()>>()?;
+        self.0.pragma_query(None, "incremental_vacuum", |_| Ok(()))?;
         self.checkpoint()
     }
 }
 
-fn upsert(
-    store: &Connection,
-    step: u64,
-    time: u64,
-    Row { topic, labels: [a, b, c], counts, example }: &Row,
-) -> Result<()> {
+fn upsert(store: &Connection, step: u64, time: u64, row: &Row) -> Result<()> {
     let statement = "INSERT INTO totals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
         requests = requests + excluded.requests, bytes = bytes + excluded.bytes, site_us = site_us + excluded.site_us,
         stopped = stopped + excluded.stopped, stopped_bytes = stopped_bytes + excluded.stopped_bytes,
         verified = verified + excluded.verified, impostor = impostor + excluded.impostor";
-    store.prepare_cached(statement)?.execute(params![
-        signed(step),
-        signed(time),
-        topic.as_str(),
-        a.as_str(),
-        b.as_str(),
-        c.as_str(),
-        signed(counts.requests),
-        signed(counts.bytes),
-        signed(counts.site_us),
-        signed(counts.stopped),
-        signed(counts.stopped_bytes),
-        signed(counts.verified),
-        signed(counts.impostor),
-        example,
-    ])?;
-    Ok(())
+    let Counts { requests, bytes, site_us, stopped, stopped_bytes, verified, impostor } =
+        row.counts;
+    let figures = [requests, bytes, site_us, stopped, stopped_bytes, verified, impostor];
+    let number = |number| ValueRef::Integer(signed(number));
+    let labels = row.labels.iter().map(|label| label.as_str().into());
+    let key = [number(step), number(time), row.topic.as_str().into()].into_iter().chain(labels);
+    let values = key.chain(figures.map(number)).chain([row.example.as_str().into()]);
+    store.prepare_cached(statement)?.execute(params_from_iter(values)).map(drop)
 }
 
 /// The start and end of the latest siege, which another process may have noted, and whether it is proven.
 fn last_siege(store: &Connection) -> Result<Option<(u64, u64, bool)>> {
     let last = "SELECT start, until, NOT EXISTS (SELECT 1 FROM totals WHERE step = ? AND time = start AND topic = ? AND a = ?)
         FROM sieges ORDER BY start DESC LIMIT 1";
-    let read = |row: &rusqlite::Row| {
-        Ok((row.get::<_, i64>(0)? as u64, row.get::<_, i64>(1)? as u64, row.get(2)?))
-    };
-    let unproven = params![signed(SIEGE), Topic::Proof.as_str(), UNPROVEN];
+    let read = |row: &rusqlite::Row| Ok((number(row, 0)?, number(row, 1)?, row.get(2)?));
+    let unproven = (signed(SIEGE), Topic::Proof.as_str(), UNPROVEN);
     store.prepare_cached(last)?.query_row(unproven, read).optional()
 }
 
@@ -242,18 +217,16 @@ fn extend_siege<'b>(store: &Connection, batch: &'b Batch) -> Result<(&'b Totals,
         // While a siege lasts, part of it passes for usual.
         return Ok((if open.is_some() { totals } else { &batch.usual }, None));
     }
-    let start = match (open.filter(|open| open.2 == is_proven), last) {
-        (Some((start, ..)), _) => start,
-        (None, Some((start, until, false))) if until < start + LASTING => {
-            store.execute("DELETE FROM sieges WHERE start = ?", [signed(start)])?;
-            store.execute(
-                "DELETE FROM totals WHERE step = ? AND time = ?",
-                [SIEGE, start].map(signed),
-            )?;
-            batch.second - 1
-        }
-        (None, _) => batch.second - 1,
-    };
+    let continued = open.filter(|open| open.2 == is_proven);
+    // Excess that did not last is forgotten when the next siege begins.
+    if let (None, Some((start, until, false))) = (continued, last)
+        && until < start + LASTING
+    {
+        store.execute("DELETE FROM sieges WHERE start = ?", [signed(start)])?;
+        let delete = "DELETE FROM totals WHERE step = ? AND time = ?";
+        store.execute(delete, [SIEGE, start].map(signed))?;
+    }
+    let start = continued.map_or_else(|| batch.second - 1, |open| open.0);
     store.execute(
         "INSERT INTO sieges VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET until = max(until, excluded.until), requests = requests + excluded.requests",
         [start, batch.second, totals.sum(Topic::Traffic).requests].map(signed),

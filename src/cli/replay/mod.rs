@@ -30,7 +30,7 @@ use crate::engine::shield::Answer;
 use crate::engine::time::Moment;
 use crate::events::printable;
 use crate::gate::{DecisionContext, Gate, Place};
-use crate::history::Summary;
+use crate::history::{Summary, Topic};
 use crate::sources::robots::Origin;
 use crate::state::State;
 
@@ -138,7 +138,7 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
                 && let Some([before, after]) =
                     changes::between(&old.judge(&record, now, false).await.0, &verdict)
             {
-                summary.totals.add_change(&seen, &before, &after);
+                summary.totals.count(&seen, Topic::Changes, (seen.name(), before, after));
             }
             doubts.add(&record, verdict.client());
             facts.uncertain += u64::from(verdict.uncertain);

@@ -8,7 +8,7 @@ use super::advice::Advice;
 use crate::config::Config;
 use crate::engine::agent::{Class, Identity};
 use crate::engine::policy::Action;
-use crate::history::findings::{self, requests, rows, time};
+use crate::history::findings::{self, requests_by, time};
 pub use crate::history::findings::{Row, SiegeFindings};
 use crate::history::{Counts, Summary, Timeline, Topic, Who};
 
@@ -80,8 +80,9 @@ impl Report {
         config: &Config,
     ) -> Self {
         let (totals, all) = (&summary.totals, summary.totals.sum(Topic::Traffic));
-        let busiest = |topic, names: &[_]| rows(totals, topic, names, |counts| counts.requests);
-        let crawlers = findings::crawlers(totals);
+        let busiest = |topic, names: &[_]| findings::busiest(totals, topic, names);
+        let [crawlers, clients, urls] = findings::costliest(totals);
+        let queries = busiest(Topic::Queries, &["path"]);
         let identities = [
             (Identity::Verified, all.verified),
             (Identity::Unverified, all.requests.saturating_sub(all.verified + all.impostor)),
@@ -99,9 +100,9 @@ impl Report {
             bytes: all.bytes,
             from: time(summary.from),
             to: time(summary.to),
-            actions: requests(totals.traffic_by(0)),
-            classes: requests(totals.traffic_by(1)),
-            who: totals.traffic_by(2),
+            actions: requests_by(totals, 0),
+            classes: requests_by(totals, 1),
+            who: totals.sum_by(Topic::Traffic, 2),
             identities: identities.into_iter().filter(|(_, count)| *count > 0).collect(),
             people_wait_p50_ms: totals.wait_ms(50),
             people_wait_p95_ms: totals.wait_ms(95),
@@ -116,16 +117,11 @@ impl Report {
             unnamed_refused: busiest(Topic::Unnamed, &["class", "action", "reason"]),
             changes: (log.as_ref().filter(|log| log.compares))
                 .map(|_| busiest(Topic::Changes, &["client", "before", "after"])),
-            clients: findings::clients(totals),
-            urls: findings::urls(totals),
+            clients,
+            urls,
             violations: busiest(Topic::Violations, &["client", "reason"]),
             impostors: busiest(Topic::Impostors, &["claimed", "address"]),
-            suggestions: Advice::new(
-                &crawlers,
-                &busiest(Topic::Queries, &["path"]),
-                all.requests,
-                config,
-            ),
+            suggestions: Advice::new(&crawlers, &queries, all.requests, config),
             crawlers,
             log: log.unwrap_or_default(),
             timeline: summary.timeline,

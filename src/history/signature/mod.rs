@@ -10,7 +10,7 @@ use serde::Serialize;
 
 pub use self::fleet::{Days, Fleet};
 use super::observation::Observation;
-use super::totals::{OTHERS, Topic, Totals, labels};
+use super::totals::{OTHERS, Topic, Totals};
 use crate::engine::challenge::{Step, Strength};
 use crate::engine::shield::InSiege;
 
@@ -64,16 +64,13 @@ pub fn share(part: u64, whole: u64) -> f64 {
 
 impl Totals {
     pub fn add_look(&mut self, seen: &Observation) {
-        let agent = traits::agent(seen.agent);
-        self.count(seen, Topic::Looks, &agent, || labels([&*agent]));
+        self.count_one(seen, Topic::Looks, traits::agent(seen.agent));
     }
 
     /// Notes a usual page load, or one of a swarm's requests.
     pub fn add_traits(&mut self, seen: &Observation) {
         self.add_look(seen);
-        for path in traits::paths(seen.target) {
-            self.count(seen, Topic::Paths, &path, || labels([&*path]));
-        }
+        traits::paths(seen.target).iter().for_each(|path| self.count_one(seen, Topic::Paths, path));
     }
 
     /// Notes one of a swarm's requests, or of an unproven excess's.
@@ -87,12 +84,7 @@ impl Totals {
             _ if seen.is_page_load => "page load",
             _ => "program",
         };
-        self.count(seen, Topic::Proof, proof, || labels([proof]));
-    }
-
-    fn requests(&self, topic: Topic, label: &str) -> u64 {
-        let row = self.all().find(|row| row.topic == topic && row.labels[0] == label);
-        row.map_or(0, |row| row.counts.requests)
+        self.count_one(seen, Topic::Proof, proof);
     }
 }
 

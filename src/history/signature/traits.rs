@@ -59,13 +59,9 @@ pub fn agent_in_words(pattern: &str) -> String {
         names.iter().find(|name| name.0 == word).map_or("", |name| name.1)
     };
     let (system, browser) = pattern.split_once('*').unwrap_or(("", pattern));
-    match (browser.split_once('/'), name(&SYSTEMS, system)) {
-        (Some((word, version)), "") => format!("{} {version}", name(&BROWSERS, word)),
-        (Some((word, version)), system) => {
-            format!("{} {version} on {system}", name(&BROWSERS, word))
-        }
-        (None, _) => pattern.to_owned(),
-    }
+    let Some((word, version)) = browser.split_once('/') else { return pattern.to_owned() };
+    let (browser, system) = (name(&BROWSERS, word), name(&SYSTEMS, system));
+    format!("{browser} {version}{}{system}", if system.is_empty() { "" } else { " on " })
 }
 
 /// A pattern for `paths` for each word of the URL, such as `/*/*/blame/` or `/*?*action=history`.
