@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::io::Write;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::Args;
 
@@ -41,51 +42,42 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
         if !site.name.is_empty() {
             writeln!(out, "site: {}", site.name)?;
         }
-        for gap in config
-            .settings
-            .forward_auth
-            .iter()
-            .flat_map(|(_, front)| beyond_forward_auth(&config, site, *front))
-        {
-            warnings += 1;
-            writeln!(out, "warning: forward-auth cannot apply {gap}")?;
-        }
-        if config.settings.forward_auth.is_some() && site.shield.mode != ShieldMode::Off {
-            writeln!(out, "shield: {BLIND_SHIELD}")?;
+        if let Some((_, front)) = config.settings.forward_auth {
+            for gap in beyond_forward_auth(&config, site, front) {
+                warnings += 1;
+                writeln!(out, "warning: forward-auth cannot apply {gap}")?;
+            }
+            if site.shield.mode != ShieldMode::Off {
+                writeln!(out, "shield: {BLIND_SHIELD}")?;
+            }
         }
         if let Some(app) = &site.app {
             writeln!(out, "app: {}, with {} costly routes", app.name, app.routes.costly.len())?;
         } else if options.policy.robots.is_none()
             && let Some(name) = runtime.block_on(probe::app(&config, site))
         {
-            writeln!(
-                out,
-                "app: this looks like {name}; set app = \"{name}\" to guard its costly routes"
-            )?;
+            let advice = format!("set app = \"{name}\" to guard its costly routes");
+            writeln!(out, "app: this looks like {name}; {advice}")?;
         }
-        match runtime.block_on(probe::robots(&config, site)) {
-            Ok(written) => {
-                let (notes, rules) = linted.entry(written).or_insert_with_key(|written| {
-                    let robots = Robots::parse(written.clone());
-                    (robots.lint(&config.policy.catalogue), robots.rule_count())
-                });
-                let name = if matches!(site.robots, RobotsSource::Site) {
-                    "robots.txt".to_owned()
-                } else {
-                    site.robots.to_string()
-                };
-                for note in notes {
-                    warnings += 1;
-                    writeln!(out, "warning: {name}: {}", printable(&note.to_string()))?;
-                }
-                writeln!(out, "robots.txt: {rules} rules, from {}", site.robots)?;
+        let written = match runtime.block_on(probe::robots(&config, site)) {
+            Ok(written) => written,
+            Err(error) => {
+                let error = printable(&error);
+                writeln!(out, "robots.txt: not linted, since {error}; name a copy with --robots")?;
+                continue;
             }
-            Err(error) => writeln!(
-                out,
-                "robots.txt: not linted, since {}; name a copy with --robots",
-                printable(&error)
-            )?,
+        };
+        let (notes, rules) = linted.entry(written).or_insert_with_key(|written| {
+            let robots = Robots::parse(written.clone());
+            (robots.lint(&config.policy.catalogue), robots.rule_count())
+        });
+        let source = site.robots.to_string();
+        let name = if matches!(site.robots, RobotsSource::Site) { "robots.txt" } else { &source };
+        for note in notes {
+            warnings += 1;
+            writeln!(out, "warning: {name}: {}", printable(&note.to_string()))?;
         }
+        writeln!(out, "robots.txt: {rules} rules, from {source}")?;
     }
     writeln!(out, "configuration: {}", options.policy.file.describe())?;
     writeln!(out, "valid, with {warnings} warning{}", if warnings == 1 { "" } else { "s" })?;
@@ -113,22 +105,16 @@ fn beyond_forward_auth(config: &Config, site: &Site, front: FrontProxy) -> Vec<S
         ];
         gaps.extend(parts.into_iter().flatten().map(|part| format!("rule {}: {part}", rule.name)));
     }
-    gaps.extend(site.shield.concurrency.map(|_| "[shield] concurrency".to_owned()));
     let apps_sessions = site.app.as_ref().and_then(|app| app.sessions.as_ref());
-    let is_apps =
-        |sessions| apps_sessions.is_some_and(|apps| std::sync::Arc::ptr_eq(apps, sessions));
-    let sessions = site.shield.sessions.as_ref().filter(|sessions| !is_apps(sessions));
-    gaps.extend(sessions.map(|_| "[shield] sessions".to_owned()));
-    if matches!(site.robots, RobotsSource::Url(_)) && !site.amendments.is_empty() {
-        gaps.push("its additions to a robots.txt from [robots] url; set `file` instead".to_owned());
-    }
-    gaps.extend(site.page_rules.then(|| "[robots] meta".to_owned()));
-    gaps.extend(
-        config
-            .policy
-            .trap
-            .as_ref()
-            .map(|_| "the link of [trap]; add it to your pages yourself".to_owned()),
-    );
+    let is_own = |sessions| apps_sessions.is_none_or(|apps| !Arc::ptr_eq(apps, sessions));
+    let is_amended = matches!(site.robots, RobotsSource::Url(_)) && !site.amendments.is_empty();
+    let settings = [
+        (site.shield.concurrency.is_some(), "[shield] concurrency"),
+        (site.shield.sessions.as_ref().is_some_and(is_own), "[shield] sessions"),
+        (is_amended, "its additions to a robots.txt from [robots] url; set `file` instead"),
+        (site.page_rules, "[robots] meta"),
+        (config.policy.trap.is_some(), "the link of [trap]; add it to your pages yourself"),
+    ];
+    gaps.extend(settings.into_iter().filter(|it| it.0).map(|it| it.1.to_owned()));
     gaps
 }

@@ -38,13 +38,9 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
     row(["NAME", "CLASS", "OPERATOR", "PROOF", "ROBOTS.TXT TOKENS"])?;
     for entry in entries {
         let methods = &entry.methods;
-        let offered = [
-            ("ranges", methods.ranges.len()),
-            ("dns", methods.dns.len()),
-            ("signature", methods.keys.len()),
-        ];
-        let proof: Vec<_> =
-            offered.iter().filter(|(_, count)| *count > 0).map(|(name, _)| *name).collect();
+        let offered = [methods.ranges.len(), methods.dns.len(), methods.keys.len()];
+        let proof = ["ranges", "dns", "signature"].into_iter().zip(offered).filter(|it| it.1 > 0);
+        let proof: Vec<_> = proof.map(|(name, _)| name).collect();
         let proof = if proof.is_empty() { "-".to_owned() } else { proof.join(",") };
         let operator = entry.operator.as_deref().unwrap_or("-");
         row([&entry.name, entry.class.as_str(), operator, &proof, &entry.tokens.join(", ")])?;

@@ -15,7 +15,7 @@ use crate::config::{Config, LoadOptions};
 use crate::engine::time::Moment;
 use crate::events::printable;
 use crate::gate::Gate;
-use crate::gate::explain::{ExplainRequest, Explanation};
+use crate::gate::explain::ExplainRequest;
 
 /// Longer than the gate waits for a list.
 const LIVE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -56,13 +56,6 @@ pub struct Options {
     url: Option<String>,
 }
 
-#[derive(serde::Serialize)]
-#[serde(untagged)]
-enum Answer {
-    Own(Box<Explanation>),
-    Live(Value),
-}
-
 pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
     let gate =
         Gate::load(LoadOptions { offline: options.offline, ..options.policy.load_options() })?;
@@ -71,19 +64,19 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
     let at = options.at.map(|at| Moment::from_seconds(at.as_second().max(0) as u64));
     let ask = |question: &ExplainRequest| {
         if options.live {
-            return ask_live(&gate.config(), question).map(Answer::Live);
+            return ask_live(&gate.config(), question);
         }
         let own = runtime.block_on(gate.explain(question, origin.as_ref(), at, !options.batch));
-        own.map(|answer| Answer::Own(answer.into()))
+        serde_json::to_string(&own?).map_err(|error| error.to_string())
     };
     if options.batch {
         return batch(ask, out);
     }
     let answer = ask(&options.question()?)?;
     if options.json {
-        writeln!(out, "{}", serde_json::to_string(&answer)?)?;
+        writeln!(out, "{answer}")?;
     } else {
-        narrate(&json!(answer), options.live, out)?;
+        narrate(&serde_json::from_str(&answer)?, options.live, out)?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -101,19 +94,14 @@ impl Options {
                 .or_insert_with(|| value.to_owned());
         }
         let url = self.url.clone().unwrap_or_default();
-        Ok(ExplainRequest {
-            url,
-            ua: self.ua.clone(),
-            ip: self.ip,
-            method: self.method.clone(),
-            headers: Some(headers),
-        })
+        let (ua, method) = (self.ua.clone(), self.method.clone());
+        Ok(ExplainRequest { url, ua, ip: self.ip, method, headers: Some(headers) })
     }
 }
 
 /// A bad line gets an `error` line, so that answers stay in step with questions.
 fn batch(
-    ask: impl Fn(&ExplainRequest) -> Result<Answer, String>,
+    ask: impl Fn(&ExplainRequest) -> Result<String, String>,
     out: &mut impl Write,
 ) -> CommandResult {
     let mut code = ExitCode::SUCCESS;
@@ -125,7 +113,7 @@ fn batch(
         }
         let question = serde_json::from_str(&line).map_err(|error| error.to_string());
         match question.and_then(|question| ask(&question)) {
-            Ok(answer) => writeln!(out, "{}", serde_json::to_string(&answer)?)?,
+            Ok(answer) => writeln!(out, "{answer}")?,
             Err(error) => {
                 code = ExitCode::FAILURE;
                 writeln!(out, "{}", json!({ "error": error, "line": number }))?;
@@ -135,37 +123,28 @@ fn batch(
     Ok(code)
 }
 
-/// Asks the running gate, on its admin listener.
-fn ask_live(config: &Config, question: &ExplainRequest) -> Result<Value, String> {
+/// Asks the running gate, on its admin listener, and gives its JSON.
+fn ask_live(config: &Config, question: &ExplainRequest) -> Result<String, String> {
     let address = config.settings.admin.as_ref().ok_or("--live needs an [admin] listen")?;
-    let exchange = || {
-        let (mut socket, body) =
-            (super::health::connect(address)?, serde_json::to_string(question)?);
-        let token = config.access.token.as_ref();
-        let token =
-            token.map_or(String::new(), |token| format!("Authorization: Bearer {token}\r\n"));
-        let head = format!("Host: localhost\r\n{token}Content-Length: {}\r\n", body.len());
-        socket.set_read_timeout(Some(LIVE_TIMEOUT))?;
-        socket.write_all(format!("POST /api/explain HTTP/1.0\r\n{head}\r\n{body}").as_bytes())?;
-        io::read_to_string(socket)
-    };
-    let reply =
-        exchange().map_err(|error| format!("the gate does not answer on {address}: {error}"))?;
+    let token = config.access.token.as_ref().map(|it| format!("Authorization: Bearer {it}\r\n"));
+    let (token, body) = (token.unwrap_or_default(), json!(question).to_string());
+    let head = format!("Host: localhost\r\n{token}Content-Length: {}\r\n", body.len());
+    let request = format!("POST /api/explain HTTP/1.0\r\n{head}\r\n{body}");
+    let reply = super::health::ask(address, Some(&request), LIVE_TIMEOUT)?;
     let body = reply.split_once("\r\n\r\n").unwrap_or_default().1;
-    serde_json::from_str(body).map_err(|_| format!("the gate answers: {}", printable(body.trim())))
+    let answer = serde_json::from_str::<Value>(body).map(|answer| answer.to_string());
+    answer.map_err(|_| format!("the gate answers: {}", printable(body.trim())))
 }
 
 fn narrate(answer: &Value, is_live: bool, out: &mut impl Write) -> io::Result<()> {
-    let text = |value: &Value| printable(value.as_str().unwrap_or_default()).to_string();
+    let text = |value: &Value| printable(value.as_str().unwrap_or_default());
     let mut row = |label: &str, text: &str| writeln!(out, "{label:<14} {text}");
     for step in answer["steps"].as_array().into_iter().flatten() {
         row(&text(&step["step"]), &text(&step["result"]))?;
     }
     if !is_live {
-        row(
-            "past",
-            "taken as none; --live asks the running gate, which knows pace, conduct and bans",
-        )?;
+        let help = "--live asks the running gate, which knows pace, conduct and bans";
+        row("past", &format!("taken as none; {help}"))?;
     }
     let status = answer["status"].as_u64().and_then(|code| StatusCode::from_u16(code as u16).ok());
     let status = status.map_or("the site answers".to_owned(), |status| status.to_string());

@@ -1,12 +1,13 @@
 //! `crawlgate health`, for images that have no curl.
 
-use std::io::{Read, Write};
+use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::os::unix::net::UnixStream;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::Args;
+use socket2::Socket;
 
 use super::{CommandResult, ConfigFile};
 use crate::config::LoadOptions;
@@ -30,19 +31,31 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
     let settings = load_options
         .settings()
         .or_else(|_| LoadOptions { root: Default::default(), ..load_options }.settings())?;
-    let asks = settings.admin.is_some();
-    let address = settings
-        .admin
-        .or(settings.forward_auth.map(|(address, _)| address))
-        .unwrap_or(settings.listen);
-    probe(&address, asks)
-        .map_err(|error| format!("the gate does not answer on {address}: {error}"))?;
+    let front = settings.forward_auth.map_or(settings.listen, |(address, _)| address);
+    let address = settings.admin.as_ref().unwrap_or(&front);
+    // With no admin listener it only connects.
+    let request = settings.admin.as_ref().map(|_| "GET /healthz HTTP/1.0\r\n\r\n");
+    let reply = ask(address, request, TIMEOUT)?;
+    if request.is_some() && reply.split(' ').nth(1) != Some("200") {
+        Err(format!("the gate does not answer on {address}: /healthz is not 200"))?;
+    }
     writeln!(out, "the gate answers on {address}")?;
     Ok(ExitCode::SUCCESS)
 }
 
-/// Connects to one of the gate's listeners, from its own machine.
-pub fn connect(address: &Listen) -> std::io::Result<socket2::Socket> {
+/// Connects to one of the gate's listeners from its own machine, and gives the reply to any request.
+pub fn ask(address: &Listen, request: Option<&str>, timeout: Duration) -> Result<String, String> {
+    let exchange = |mut socket: Socket| {
+        let Some(request) = request else { return Ok(String::new()) };
+        socket.set_read_timeout(Some(timeout))?;
+        socket.write_all(request.as_bytes())?;
+        io::read_to_string(socket)
+    };
+    let reply = connect(address).and_then(exchange);
+    reply.map_err(|error| format!("the gate does not answer on {address}: {error}"))
+}
+
+fn connect(address: &Listen) -> io::Result<Socket> {
     let address = match address {
         Listen::Unix(path) => return Ok(UnixStream::connect(path)?.into()),
         Listen::Tcp(any) if any.ip().is_unspecified() => {
@@ -51,21 +64,4 @@ pub fn connect(address: &Listen) -> std::io::Result<socket2::Socket> {
         Listen::Tcp(address) => *address,
     };
     Ok(TcpStream::connect_timeout(&address, TIMEOUT)?.into())
-}
-
-/// Asks `/healthz`, or with no admin listener only connects.
-fn probe(address: &Listen, asks: bool) -> std::io::Result<()> {
-    let socket = connect(address)?;
-    if !asks {
-        return Ok(());
-    }
-    let mut status = [0; 12];
-    socket.set_read_timeout(Some(TIMEOUT))?;
-    (&socket).write_all(b"GET /healthz HTTP/1.0\r\n\r\n")?;
-    (&socket).read_exact(&mut status)?;
-    if status.ends_with(b" 200") {
-        Ok(())
-    } else {
-        Err(std::io::Error::other("/healthz is not 200"))
-    }
 }

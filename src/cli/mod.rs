@@ -145,10 +145,7 @@ pub fn main() -> ExitCode {
 
 fn exit_code(outcome: CommandResult, code_on_error: u8) -> ExitCode {
     outcome.unwrap_or_else(|error| {
-        if error
-            .downcast_ref::<io::Error>()
-            .is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe)
-        {
+        if error.downcast_ref().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe) {
             let _ = writeln!(io::stderr(), "error: {error}");
         }
         ExitCode::from(code_on_error)
@@ -164,12 +161,9 @@ fn read_history<T>(
     settings: &Settings,
     query: impl FnOnce(&Store) -> rusqlite::Result<T>,
 ) -> Result<T, String> {
-    let path = settings
-        .data_dir
-        .as_ref()
-        .ok_or("no history is stored, since `data_dir` is empty")?
-        .join(history::FILE);
-    Store::read(&path, query)
+    let folder =
+        settings.data_dir.as_ref().ok_or("no history is stored, since `data_dir` is empty")?;
+    Store::read(&folder.join(history::FILE), query)
 }
 
 fn runtime() -> io::Result<tokio::runtime::Runtime> {

@@ -1,6 +1,6 @@
 //! Asking a site about itself, as the gate would for a visitor.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
 use http::{HeaderMap, Method};
@@ -38,17 +38,14 @@ fn as_visitor<T>(
     site: &Site,
     ask: impl FnOnce(&Visit, Option<Arc<Origin>>) -> T,
 ) -> T {
-    let headers = HeaderMap::new();
-    let request = Request {
-        method: &Method::GET,
-        target: "/",
-        authority: site.name.trim_start_matches("*."),
-        headers: &headers,
-        peer: Peer::Unknown,
-        tls: false,
-        known: Known::All,
-    };
-    let mut visit = Visit::identify(&config.policy, request, crate::clock::now());
+    let mut visit = Visit::identify(&config.policy, request(&site.name, "/"), crate::clock::now());
     visit.site = site;
     ask(&visit, super::upstream_origin(config).filter(|_| site.upstream.is_some()))
+}
+
+/// A GET from nobody in particular, to the site of this name.
+pub fn request<'a>(site: &'a str, target: &'a str) -> Request<'a> {
+    static HEADERS: LazyLock<HeaderMap> = LazyLock::new(HeaderMap::new);
+    let (method, authority, peer) = (&Method::GET, site.trim_start_matches("*."), Peer::Unknown);
+    Request { method, target, authority, headers: &HEADERS, peer, tls: false, known: Known::All }
 }

@@ -26,11 +26,8 @@ pub struct Options {
 
 pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
     let file = options.file.display();
-    let robots = Robots::parse(
-        Watched::default()
-            .read_up_to(&options.file, MAX_BYTES)
-            .map_err(|error| format!("cannot read {file}: {error}"))?,
-    );
+    let text = Watched::default().read_up_to(&options.file, MAX_BYTES);
+    let robots = Robots::parse(text.map_err(|error| format!("cannot read {file}: {error}"))?);
     if robots.is_truncated() {
         eprintln!("warning: {file} {}", crate::engine::robots::TRUNCATED);
     }
@@ -53,13 +50,8 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
             code = ExitCode::FAILURE;
         }
         let line = ruling.map_or("no line matches".to_owned(), |ruling| ruling.line.to_string());
-        writeln!(
-            out,
-            "{}\t{}\t{}",
-            if allowed { "allowed" } else { "disallowed" },
-            printable(url),
-            printable(&line)
-        )?;
+        let word = if allowed { "allowed" } else { "disallowed" };
+        writeln!(out, "{word}\t{}\t{}", printable(url), printable(&line))?;
     }
     Ok(code)
 }

@@ -4,28 +4,15 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Args;
+use serde_json::Value;
 
 use super::{CommandResult, ConfigFile};
 use crate::events::printable;
 use crate::history::Decision;
 use crate::{admin, clock};
 
-const FIELDS: [&str; 14] = [
-    "reference",
-    "time",
-    "action",
-    "status",
-    "reason",
-    "client",
-    "class",
-    "crawler",
-    "identity",
-    "posing",
-    "method",
-    "host",
-    "path",
-    "ua",
-];
+const FIELDS: &str =
+    "reference time action status reason client class crawler identity posing method host path ua";
 
 #[derive(Args)]
 pub struct Options {
@@ -40,15 +27,12 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
-    let (settings, sought) =
-        (options.file.load_options().settings()?, admin::sought(&options.asked));
-    let finding = super::read_history(&settings, |store| store.find(&sought, clock::now()))?
-        .ok_or_else(|| {
-            format!(
-                "{:?} is neither a reference, which has 12 letters and digits, nor an address",
-                options.asked
-            )
-        })?;
+    let (settings, asked) = (options.file.load_options().settings()?, &options.asked);
+    let sought = admin::sought(asked);
+    let finding = super::read_history(&settings, |store| store.find(&sought, clock::now()))?;
+    let finding = finding.ok_or_else(|| {
+        format!("{asked:?} is neither a reference, which has 12 letters and digits, nor an address")
+    })?;
     if options.json {
         writeln!(out, "{}", printable(&serde_json::to_string(&finding)?))?;
     } else {
@@ -62,17 +46,12 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
 }
 
 fn describe(decision: &Decision, out: &mut impl Write) -> io::Result<()> {
-    for field in FIELDS {
-        let Some(value) =
-            decision.entry.get(field).filter(|value| !value.is_null() && **value != false)
-        else {
-            continue;
-        };
-        writeln!(
-            out,
-            "{field:<10} {}",
-            printable(&value.as_str().map_or_else(|| value.to_string(), str::to_owned))
-        )?;
+    for field in FIELDS.split(' ') {
+        match decision.entry.get(field) {
+            None | Some(Value::Null | Value::Bool(false)) => {}
+            Some(Value::String(text)) => writeln!(out, "{field:<10} {}", printable(text))?,
+            Some(value) => writeln!(out, "{field:<10} {}", printable(&value.to_string()))?,
+        }
     }
     if decision.entry.get("enforced").is_some_and(|enforced| *enforced == false) {
         writeln!(out, "{:<10} observe: not carried out", "mode")?;

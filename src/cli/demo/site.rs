@@ -43,48 +43,32 @@ pub fn pages(swarm: Arc<Notify>) -> Router {
         let _worker = workers.acquire().await;
         tokio::time::sleep(HISTORY_TIME).await;
         let (time, next) = (asked.elapsed().as_millis(), number.wrapping_add(1));
-        page(
-            "",
-            "History",
-            &format!("A costly page, made in {time} ms. <a href=\"{next}\">Older</a>"),
-        )
+        page("History", &format!("A costly page, made in {time} ms. <a href=\"{next}\">Older</a>"))
     };
     let start_swarm = async move || {
         swarm.notify_one();
         Redirect::to("/history/1")
     };
-    let noindex = "<meta name=\"robots\" content=\"noindex\">\n";
-    let routes = PAGES.iter().fold(Router::new(), |routes, (path, title, text)| {
-        routes.route(path, get(page("", title, text)))
-    });
-    routes
-        .route(
-            "/drafts",
-            get(page(noindex, "Drafts", "This page's own meta tag keeps crawlers out.")),
-        )
+    let Html(drafts) = page("Drafts", "This page's own meta tag keeps crawlers out.");
+    let noindex = "<meta name=\"robots\" content=\"noindex\">\n<title>";
+    let add = |routes: Router, (path, title, text)| routes.route(path, get(page(title, text)));
+    (PAGES.into_iter().fold(Router::new(), add))
+        .route("/drafts", get(Html(drafts.replacen("<title>", noindex, 1))))
         .route("/history/{number}", get(history))
-        .route("/swarm", get(page("", "A swarm", SWARM)).post(start_swarm))
+        .route("/swarm", get(page("A swarm", SWARM)).post(start_swarm))
         .route("/style.css", get(([(header::CONTENT_TYPE, "text/css")], include_str!("style.css"))))
         .route("/ranges.txt", get(super::traffic::VERIFIED))
         .route("/robots.txt", get(include_str!("robots.txt")))
-        .fallback((StatusCode::NOT_FOUND, page("", "Not found", "The demo site has no such page.")))
+        .fallback((StatusCode::NOT_FOUND, page("Not found", "The demo site has no such page.")))
 }
 
 pub fn mirror() -> Router {
-    Router::new().fallback(page(
-        "",
-        "Prerendered",
-        "This comes from a second upstream, for link previews.",
-    ))
+    let page = page("Prerendered", "This comes from a second upstream, for link previews.");
+    Router::new().fallback(page)
 }
 
-fn page(head: &str, title: &str, text: &str) -> Html<String> {
-    Html(
-        include_str!("page.html")
-            .replace("{head}", head)
-            .replace("{title}", title)
-            .replace("{text}", text),
-    )
+fn page(title: &str, text: &str) -> Html<String> {
+    Html(include_str!("page.html").replace("{title}", title).replace("{text}", text))
 }
 
 /// Serves on a free loopback port, and returns the URL.

@@ -1,16 +1,16 @@
 //! Made-up visitors, so that the demo's dashboard has something to show.
 
-use std::net::IpAddr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use axum::Router;
 use fastrand::Rng;
-use http::{HeaderMap, HeaderValue, Method, header};
+use http::{HeaderMap, HeaderValue, header};
 
 use super::browser::{Browser, HOST, Skill};
+use crate::cli::probe;
 use crate::clock;
-use crate::engine::request::{Known, Peer, Request};
+use crate::engine::request::{Peer, Request};
 use crate::engine::time::{Moment, SECOND};
 use crate::gate::{DecisionContext, Gate};
 
@@ -50,28 +50,23 @@ const VISITORS: [(u32, &str, [u8; 3], &[&str]); 10] = [
     (1, "python-requests/2.32", [198, 18, 0], &["/", "/.env"]),
 ];
 
-/// Fills the last ten minutes before it returns, then goes on in the background.
-pub fn start(gate: Gate, gated: Router) -> std::io::Result<()> {
+/// Makes up the last ten minutes.
+pub async fn fill(gate: &Gate) {
     gate.stats().has_samples.store(true, Relaxed);
-    let (runtime, (filled, has_filled)) = (crate::cli::runtime()?, std::sync::mpsc::channel());
-    std::thread::spawn(move || {
-        runtime.block_on(async {
-            let (mut random, start) = (Rng::with_seed(9309), clock::now());
-            for ago in (1..=PAST_SECONDS).rev() {
-                let then = Moment(start.0 - ago * SECOND);
-                one_second(&gate, None, &mut random, then).await;
-                if then.seconds() % 10 == 9 {
-                    gate.0.history.get().inspect(|history| history.flush_at(|| then));
-                }
-            }
-            let _ = filled.send(());
-            loop {
-                one_second(&gate, Some(&gated), &mut random, clock::now()).await;
-                tokio::time::sleep(Duration::from_secs(1)).await;
-            }
-        })
-    });
-    has_filled.recv().map_err(std::io::Error::other)
+    let (mut random, start) = (Rng::with_seed(9309), clock::now());
+    for then in (1..=PAST_SECONDS).rev().map(|ago| Moment(start.0 - ago * SECOND)) {
+        one_second(gate, None, &mut random, then).await;
+        if then.seconds() % 10 == 9 {
+            gate.0.history.get().inspect(|history| history.flush_at(|| then));
+        }
+    }
+}
+
+pub async fn go_on(gate: Gate, gated: Router) {
+    loop {
+        one_second(&gate, Some(&gated), &mut Rng::new(), clock::now()).await;
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
 }
 
 fn reader(random: &mut Rng) -> Browser {
@@ -107,15 +102,8 @@ async fn one_second(gate: &Gate, gated: Option<&Router>, random: &mut Rng, now: 
 
 /// Judges and counts a request, which is neither sent nor logged.
 async fn count(gate: &Gate, headers: &HeaderMap, address: [u8; 4], target: &str, now: Moment) {
-    let request = Request {
-        method: &Method::GET,
-        target,
-        authority: HOST,
-        headers,
-        peer: Peer::Ip(IpAddr::from(address)),
-        tls: false,
-        known: Known::All,
-    };
+    let request =
+        Request { headers, peer: Peer::Ip(address.into()), ..probe::request(HOST, target) };
     let origin = crate::cli::upstream_origin(&gate.config());
     let mut context = DecisionContext {
         origin: origin.as_ref(),

@@ -4,8 +4,8 @@ use std::net::IpAddr;
 
 use indicatif::HumanCount;
 
-use super::formats::is_internal;
 use super::record::Record;
+use crate::engine::net::networks::is_private;
 
 #[derive(Default)]
 pub struct Doubts {
@@ -22,7 +22,7 @@ impl Doubts {
         match client {
             None => self.unknown += 1,
             Some(_) if client == record.client && record.forwards_another() => self.untrusted += 1,
-            Some(client) => self.internal += u64::from(is_internal(client)),
+            Some(client) => self.internal += u64::from(is_private(client)),
         }
     }
 

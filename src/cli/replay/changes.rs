@@ -13,16 +13,12 @@ pub fn between(old: &Verdict, new: &Verdict) -> Option<[String; 2]> {
 }
 
 fn treatment(verdict: &Verdict) -> String {
-    let effects = verdict.effects.as_ref().filter(|_| verdict.status().is_none());
-    let parts = [
-        effects.and_then(|effects| effects.emails).map(|emails| format!("emails: {emails}")),
-        effects
-            .filter(|effects| !effects.robots_tags.is_empty())
-            .map(|effects| format!("robots_tag: {:?}", effects.robots_tags)),
-        effects.filter(|effects| effects.bound_crawler.is_some()).map(|_| "page rules".to_owned()),
-    ];
-    parts
-        .into_iter()
-        .flatten()
-        .fold(verdict.action().to_string(), |text, part| format!("{text}, {part}"))
+    let mut text = verdict.action().to_string();
+    if let Some(effects) = verdict.effects.as_ref().filter(|_| verdict.status().is_none()) {
+        let tags = &effects.robots_tags;
+        text.extend(effects.emails.map(|emails| format!(", emails: {emails}")));
+        text.extend((!tags.is_empty()).then(|| format!(", robots_tag: {tags:?}")));
+        text.extend(effects.bound_crawler.is_some().then_some(", page rules"));
+    }
+    text
 }

@@ -1,11 +1,10 @@
 //! Reading logs as one stream of requests.
 
 use std::collections::BTreeMap;
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, SyncSender};
-use std::thread::JoinHandle;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -17,6 +16,8 @@ use crate::cli::report::Example;
 const BATCH: usize = 256;
 const BATCHES_AHEAD: usize = 4;
 const EXAMPLES_PER_CAUSE: u64 = 3;
+
+pub type Records = std::iter::Flatten<mpsc::IntoIter<Vec<Record>>>;
 
 #[derive(Default)]
 pub struct Unreadable {
@@ -68,7 +69,7 @@ struct Log {
 /// Several logs merged by time, since a shell's glob lists rotated files newest first.
 pub struct Logs {
     logs: Vec<Log>,
-    unreadable: Unreadable,
+    pub unreadable: Unreadable,
     /// It draws only on a terminal.
     progress: ProgressBar,
 }
@@ -76,13 +77,9 @@ pub struct Logs {
 impl Logs {
     pub fn open(paths: &[PathBuf], format: Option<&Template>) -> Result<Self, String> {
         let _ = rlimit::increase_nofile_limit(u64::MAX);
-        let sizes = paths
-            .iter()
-            .map(|path| path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len()));
-        let (progress, template) = match sizes.sum::<Option<u64>>() {
-            Some(total) => {
-                (ProgressBar::new(total), "{wide_bar} {bytes}/{total_bytes}, {eta} left")
-            }
+        let size = |path: &PathBuf| Some(path.metadata().ok().filter(Metadata::is_file)?.len());
+        let (progress, template) = match paths.iter().map(size).sum::<Option<u64>>() {
+            Some(all) => (ProgressBar::new(all), "{wide_bar} {bytes}/{total_bytes}, {eta} left"),
             None => (ProgressBar::new_spinner(), "{spinner} {bytes} read"),
         };
         progress
@@ -107,14 +104,17 @@ impl Logs {
             .map_or(Ok(None), |(_, log)| log.advance(&mut self.unreadable))
     }
 
-    /// Reads on a thread of its own, which ends with the requests.
-    pub fn read(self) -> io::Result<(impl Iterator<Item = Record>, Reading)> {
+    /// Reads on a thread of its own, while this one judges.
+    pub fn read(&mut self, judge: impl FnOnce(Records)) -> Result<(), String> {
         let (sender, batches) = mpsc::sync_channel(BATCHES_AHEAD);
-        let thread = std::thread::Builder::new().spawn(move || self.send_all(&sender))?;
-        Ok((batches.into_iter().flatten(), Reading(thread)))
+        std::thread::scope(|scope| {
+            let reading = scope.spawn(|| self.send_all(sender));
+            judge(batches.into_iter().flatten());
+            reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
     }
 
-    fn send_all(mut self, sender: &SyncSender<Vec<Record>>) -> Result<Omissions, String> {
+    fn send_all(&mut self, sender: SyncSender<Vec<Record>>) -> Result<(), String> {
         loop {
             let mut batch = Vec::with_capacity(BATCH);
             while batch.len() < BATCH
@@ -123,30 +123,18 @@ impl Logs {
                 batch.push(record);
             }
             if batch.is_empty() || sender.send(batch).is_err() {
-                break;
+                self.progress.finish_and_clear();
+                return Ok(());
             }
         }
-        self.progress.finish_and_clear();
-        let gaps = self.logs.iter().filter_map(|log| {
+    }
+
+    /// A note on each log that is known to be incomplete.
+    pub fn gaps(&self) -> impl Iterator<Item = String> {
+        self.logs.iter().filter_map(|log| {
             let name = if log.name == "-" { "The log" } else { &log.name };
             Some(format!("{name} is not all traffic: {}.", log.parser.coverage.gap()?))
-        });
-        Ok(Omissions { gaps: gaps.collect(), unreadable: self.unreadable })
-    }
-}
-
-/// What the requests leave out.
-pub struct Omissions {
-    pub unreadable: Unreadable,
-    /// A note on each log that is known to be incomplete.
-    pub gaps: Vec<String>,
-}
-
-pub struct Reading(JoinHandle<Result<Omissions, String>>);
-
-impl Reading {
-    pub fn finish(self) -> Result<Omissions, String> {
-        self.0.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
     }
 }
 

@@ -17,7 +17,7 @@ use indicatif::HumanCount;
 
 use self::addresses::Doubts;
 use self::formats::Template;
-use self::input::{Logs, Omissions, Unreadable};
+use self::input::{Logs, Records, Unreadable};
 use self::record::Record;
 use self::trials::Answers;
 use super::report::{LogFacts, Output, Report};
@@ -25,7 +25,7 @@ use super::{CommandResult, PolicyFiles};
 use crate::config::{LoadOptions, Root};
 use crate::engine::decide::shield::Sight;
 use crate::engine::decide::{Reason, Verdict};
-use crate::engine::policy::RobotsSource;
+use crate::engine::policy::{RobotsSource, Site};
 use crate::engine::shield::Answer;
 use crate::engine::time::Moment;
 use crate::events::printable;
@@ -101,29 +101,25 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
     options.output.check()?;
     let load_options = options.policy.load_options();
     let new = DryRun::new(load_options.clone(), options.online)?;
-    let old = options
-        .against
-        .clone()
-        .map(|file| {
-            DryRun::new(LoadOptions { root: Root::File(file), ..load_options }, options.online)
-        })
-        .transpose()?;
-    let (records, reading) = Logs::open(&options.logs, options.log_format.as_ref())?.read()?;
+    let older = |file| LoadOptions { root: Root::File(file), ..load_options };
+    let old =
+        options.against.clone().map(|it| DryRun::new(older(it), options.online)).transpose()?;
+    let mut logs = Logs::open(&options.logs, options.log_format.as_ref())?;
     let (mut summary, mut doubts) = (Summary::new(15), Doubts::default());
     let (mut facts, mut now) =
         (LogFacts { compares: old.is_some(), ..LogFacts::default() }, Moment::default());
-    super::runtime()?.block_on(async {
+    let mut replay = async |records: Records| {
         for dry_run in old.iter().chain([&new]) {
             dry_run.gate.await_address_lists().await;
         }
-        let (mut records, mut answers) = (records.into_iter().peekable(), Answers::new());
+        let (mut records, mut answers) = (records.peekable(), Answers::new());
         while let Some(mut record) = records.next() {
             if record.host.is_empty() {
                 record.host = options.host.clone().unwrap_or_default();
             }
             // One line with a wrong date must not stop the clock for all after it.
-            if let Some(next) =
-                records.peek().filter(|next| next.time.seconds() + 86_400 < record.time.seconds())
+            if let Some(next) = records.peek()
+                && next.time.seconds() + 86_400 < record.time.seconds()
             {
                 record.time = next.time;
             }
@@ -147,20 +143,19 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
                 answers.note(&record, verdict.client(), place, now);
             }
         }
-    });
-    let Omissions { unreadable, gaps } = reading.finish()?;
+    };
+    let runtime = super::runtime()?;
+    logs.read(|records| runtime.block_on(replay(records)))?;
+    let (mut notes, unreadable) =
+        (Vec::from_iter(logs.gaps().chain(doubts.notes())), logs.unreadable);
     if summary.totals.is_empty() {
         return Err(printable(&unreadable.explain_empty_result()).into());
     }
 
     let config = new.gate.config();
-    let lacks_robots = !options.online
-        && config
-            .policy
-            .sites
-            .serving()
-            .any(|site| !matches!(site.robots, RobotsSource::Fixed { .. }));
-    let notes = [
+    let is_fetched = |site: &Site| !matches!(site.robots, RobotsSource::Fixed { .. });
+    let lacks_robots = !options.online && config.policy.sites.serving().any(is_fetched);
+    let caveats = [
         lacks_robots.then(|| "No robots.txt was applied. Name one with --robots, or fetch it with --online.".to_owned()),
         (!options.online).then(|| "Names were checked only against range lists in local files; --online also fetches lists and asks DNS.".to_owned()),
         (facts.out_of_order > 0).then(|| format!("{} lines were out of order and judged at the latest time seen, which can overstate limits.", HumanCount(facts.out_of_order))),
@@ -170,6 +165,6 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
     (facts.unreadable, facts.unreadable_examples) =
         (unreadable.by_cause.values().sum(), unreadable.examples);
     summary.finish();
-    let notes = gaps.into_iter().chain(doubts.notes()).chain(notes.into_iter().flatten()).collect();
+    notes.extend(caveats.into_iter().flatten());
     options.output.write(&Report::new(summary, Some(facts), notes, &config), out)
 }

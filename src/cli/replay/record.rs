@@ -3,6 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
+use http::header::{AUTHORIZATION, REFERER, USER_AGENT};
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 
 use crate::engine::decide::Verdict;
@@ -34,6 +35,10 @@ pub struct Record {
     pub site_time: Duration,
     pub status: Option<u16>,
     pub content_type: Option<String>,
+}
+
+pub fn is_blank(value: &str) -> bool {
+    matches!(value, "" | "-")
 }
 
 /// With or without a port.
@@ -77,13 +82,21 @@ impl Record {
         }
     }
 
+    /// The three that most formats have, each of which may be blank.
+    pub fn add_common_headers(&mut self, agent: &str, referer: &str, user: &str) {
+        let signed_in = if is_blank(user) { "" } else { "Basic" };
+        for (name, value) in [(USER_AGENT, agent), (REFERER, referer), (AUTHORIZATION, signed_in)] {
+            if !is_blank(value) {
+                self.add_header(name, value.as_bytes());
+            }
+        }
+    }
+
     /// Whether its X-Forwarded-For ends with an address other than the peer's.
     pub fn forwards_another(&self) -> bool {
         let last = |list: &HeaderValue| address(list.to_str().ok()?.rsplit(',').next()?.trim());
-        self.headers
-            .get(&X_FORWARDED_FOR)
-            .and_then(last)
-            .is_some_and(|last| Some(last) != self.client)
+        let last = self.headers.get(&X_FORWARDED_FOR).and_then(last);
+        last.is_some() && last != self.client
     }
 
     /// Leaves out what no request could carry.

@@ -1,7 +1,6 @@
 //! Lines worth adding to the blocklist and to robots.txt. Each is replayed through the engine, and is
 //! given only if it refuses a request that gets through now. Search engines are never on them.
 
-use http::{HeaderMap, Method};
 use indicatif::{DecimalBytes, HumanCount};
 use serde::Serialize;
 
@@ -11,7 +10,7 @@ use crate::config::{Config, LoadOptions, Root};
 use crate::engine::agent::{Agent, Class};
 use crate::engine::decide::{judge, screen};
 use crate::engine::policy::{Action, Policy, RobotsSource, Site};
-use crate::engine::request::{Known, Peer, Request};
+use crate::engine::request::Request;
 use crate::engine::robots::{Robots, is_generic};
 use crate::engine::trace::Trace;
 use crate::engine::visit::{Visit, conduct};
@@ -19,25 +18,8 @@ use crate::engine::visit::{Visit, conduct};
 /// The rule names them too, since a tool's name is a crawler's only where it has crawled.
 const UNWANTED: [&str; 3] = ["seo", "scanner", "crawler"];
 /// Words of the URLs at which apps make stylesheets, scripts and images, as in `/w/load.php`.
-const PART_WORDS: [&str; 17] = [
-    "ajax",
-    "asset",
-    "bundle",
-    "combo",
-    "css",
-    "font",
-    "image",
-    "img",
-    "javascript",
-    "js",
-    "load",
-    "min",
-    "script",
-    "static",
-    "style",
-    "stylesheet",
-    "thumb",
-];
+const PART_WORDS: &str = "ajax asset bundle combo css font image img javascript js load min script \
+    static style stylesheet thumb";
 const MAX_LINES: usize = 8;
 /// Worth a line: this many requests, and one in this many of all.
 const MIN_REQUESTS: u64 = 10;
@@ -146,7 +128,7 @@ fn block_rule(unwanted: Vec<(&str, Agent, String)>) -> Option<String> {
 /// Whether a search engine can render other pages without it. Apps also make stylesheets at `/`.
 fn is_only_page(path: &str) -> bool {
     let is_of_part = |word: &str| {
-        PART_WORDS.iter().any(|part| [word, word.trim_end_matches('s')].contains(part))
+        PART_WORDS.split(' ').any(|part| [word, word.trim_end_matches('s')].contains(&part))
     };
     let lower = path.to_ascii_lowercase();
     let mut words = lower.split(|letter: char| !letter.is_ascii_alphabetic());
@@ -167,17 +149,9 @@ fn with_robots(config: &Config) -> Vec<(&Site, Robots)> {
 
 /// Whether the agent's request would be kept from the site, whatever its pace.
 fn refuses(policy: &Policy, site: &Site, robots: &Robots, agent: &Agent, target: &str) -> bool {
-    let (headers, now, trace) = (HeaderMap::new(), crate::clock::now(), &mut Trace::default());
-    let request = Request {
-        method: &Method::GET,
-        target,
-        authority: site.name.trim_start_matches("*."),
-        headers: &headers,
-        peer: Peer::Unknown,
-        tls: true,
-        known: Known::All,
-    };
-    let mut visit = Visit::identify(policy, request, now);
+    let request = Request { tls: true, ..probe::request(&site.name, target) };
+    let (mut visit, trace) =
+        (Visit::identify(policy, request, crate::clock::now()), &mut Trace::default());
     (visit.site, visit.robots, visit.agent) = (site, Some(robots), agent.clone());
     visit.words.read(agent.name.as_deref().unwrap_or_default().as_bytes());
     let ruling = screen(&visit, None, trace).or_else(|| judge(&visit, None, trace).ruling);

@@ -143,25 +143,21 @@ impl Report {
     }
 
     pub fn pastes(&self) -> impl Iterator<Item = (String, &str)> {
+        let (mut pastes, mut offered) = (Vec::new(), BTreeSet::new());
+        for SiegeFindings { from, signature, .. } in self.sieges.iter().rev() {
+            if let Some(rule) = signature.rule.as_ref().filter(|rule| offered.insert(&rule.toml)) {
+                let meets = rule.meets_usual.map(|share| format!("about {}", percent(share)));
+                let meets = meets.as_deref().unwrap_or("an unknown share");
+                let title = format!(
+                    "A rule for the traffic from {from:.0}, which would meet {meets} of usual page loads"
+                );
+                pastes.push((title, rule.toml.trim()));
+            }
+        }
         let Advice { blocklist, robots_txt } = &self.suggestions;
-        let mut offered = BTreeSet::new();
-        let rules = self.sieges.iter().rev().filter_map(move |siege| {
-            let rule = siege.signature.rule.as_ref().filter(|rule| offered.insert(&rule.toml))?;
-            let meets = rule
-                .meets_usual
-                .map_or("an unknown share".to_owned(), |share| format!("about {}", percent(share)));
-            let title = format!(
-                "A rule for the traffic from {:.0}, which would meet {meets} of usual page loads",
-                siege.from
-            );
-            Some((title, rule.toml.trim()))
-        });
-        let advice = [
-            ("Worth adding to the end of blocklist.toml", blocklist.trim()),
-            ("Worth adding to robots.txt", robots_txt.trim()),
-        ];
-        let advice = advice.into_iter().filter(|(_, text)| !text.is_empty());
-        rules.chain(advice.map(|(title, text)| (title.to_owned(), text)))
+        pastes.push(("Worth adding to the end of blocklist.toml".to_owned(), blocklist.trim()));
+        pastes.push(("Worth adding to robots.txt".to_owned(), robots_txt.trim()));
+        pastes.into_iter().filter(|(_, text)| !text.is_empty())
     }
 }
 

@@ -1,55 +1,43 @@
 //! The report as one page, with no script and nothing to load.
 
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::time::Duration;
+
 use html_escape::encode_text as escape;
 use indicatif::{DecimalBytes, HumanCount, HumanDuration};
 
 use super::findings::Report;
-use super::tables::Table;
+use super::tables::{Cell, Table};
 use crate::admin::STYLE;
 use crate::engine::policy::Action;
 use crate::respond::csp_hash;
 
 pub fn render(report: &Report) -> String {
     let (of_requests, of_bytes) = report.percent_saved();
-    let tiles = [
-        (
-            HumanCount(report.requests).to_string(),
-            match report.log.unreadable {
-                0 => "requests".to_owned(),
-                lines => format!("requests; {} unreadable", HumanCount(lines)),
-            },
-        ),
-        (
-            HumanCount(report.browsers_refused.iter().map(|row| row.counts.requests).sum())
-                .to_string(),
-            "browser requests refused".to_owned(),
-        ),
-        (
-            HumanCount(report.saved_requests).to_string(),
-            format!("requests saved ({of_requests:.1}%)"),
-        ),
-        (
-            DecimalBytes(report.saved_bytes).to_string(),
-            format!("saved ({}{of_bytes:.1}%)", report.about()),
-        ),
-    ];
-    let copies = (report.from_copies > 0)
-        .then(|| (HumanCount(report.from_copies).to_string(), "served from copies".to_owned()));
-    let tiles: String = (tiles.into_iter().chain(copies))
-        .map(|(value, label)| format!("<div class=tile><b>{value}</b><span>{label}</span></div>"))
-        .collect();
+    let refused = report.browsers_refused.iter().map(|row| row.counts.requests).sum();
+    let requests = match report.log.unreadable {
+        0 => "requests".to_owned(),
+        lines => format!("requests; {} unreadable", HumanCount(lines)),
+    };
+    let mut tiles = tile(HumanCount(report.requests), requests);
+    tiles += &tile(HumanCount(refused), "browser requests refused");
+    tiles +=
+        &tile(HumanCount(report.saved_requests), format!("requests saved ({of_requests:.1}%)"));
+    let saved = format!("saved ({}{of_bytes:.1}%)", report.about());
+    tiles += &tile(DecimalBytes(report.saved_bytes), saved);
+    if report.from_copies > 0 {
+        tiles += &tile(HumanCount(report.from_copies), "served from copies");
+    }
     let command = if report.is_replay { "replay" } else { "report" };
     let mut sections: Vec<_> = report.tables().iter().map(table).collect();
     if report.requests > 0 {
         sections.splice(1..1, [over_time(report), by_class(report)]);
     }
-    sections
-        .extend(report.notes.iter().map(|note| format!("<p class=notice>{}</p>", escape(note))));
-    sections.extend(
-        report
-            .pastes()
-            .map(|(title, text)| section(&title, &format!("<pre>{}</pre>", escape(text)))),
-    );
+    sections.extend(report.notes.iter().map(|it| format!("<p class=notice>{}</p>", escape(it))));
+    for (title, text) in report.pastes() {
+        sections.push(section(&title, &format!("<pre>{}</pre>", escape(text))));
+    }
     format!(
         "<!doctype html>\n<html lang=en>\n<meta charset=utf-8>\n<meta name=viewport content=\"width=device-width, initial-scale=1\">\n\
          <meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src {}\">\n\
@@ -63,52 +51,34 @@ pub fn render(report: &Report) -> String {
     )
 }
 
+fn tile(value: impl Display, label: impl Display) -> String {
+    format!("<div class=tile><b>{value}</b><span>{label}</span></div>")
+}
+
 fn section(title: &str, content: &str) -> String {
     format!("<section><div class=bar><h2>{title}</h2></div>{content}</section>")
 }
 
 fn table(table: &Table) -> String {
-    let cell = |tag: &str, is_number: bool, text: &str| {
-        format!(
-            "<{tag} class={}>{}</{tag}>",
-            if is_number { "number" } else { "long" },
-            escape(text)
-        )
+    let line = |row: &[Cell], tag: &str, text: fn(&Cell) -> &str| {
+        row.iter().fold("<tr>".to_owned(), |line, cell| {
+            let class = if cell.is_number { "number" } else { "long" };
+            line + &format!("<{tag} class={class}>{}</{tag}>", escape(text(cell)))
+        })
     };
-    let head: String =
-        table.columns.iter().map(|(name, is_number)| cell("th", *is_number, name)).collect();
-    let row = |row: &Vec<String>| {
-        format!(
-            "<tr>{}",
-            row.iter()
-                .zip(&table.columns)
-                .map(|(text, column)| cell("td", column.1, text))
-                .collect::<String>()
-        )
-    };
-    let rows: String = table.rows.iter().map(row).collect();
-    let grid = if rows.is_empty() {
-        rows
-    } else {
-        format!("<div class=scroll tabindex=0><table><thead><tr>{head}<tbody>{rows}</table></div>")
-    };
-    section(
-        table.title,
-        &(grid
-            + &table
-                .remark
-                .as_ref()
-                .map(|remark| format!("<p class=soft>{remark}</p>"))
-                .unwrap_or_default()),
-    )
+    let rows: String = table.rows.iter().map(|row| line(row, "td", |cell| &cell.text)).collect();
+    let grid = table.rows.first().map(|first| {
+        let head = line(first, "th", |cell| cell.column);
+        format!("<div class=scroll tabindex=0><table><thead>{head}<tbody>{rows}</table></div>")
+    });
+    let remark = table.remark.as_ref().map(|remark| format!("<p class=soft>{remark}</p>"));
+    section(table.title, &String::from_iter(grid.into_iter().chain(remark)))
 }
 
-fn legend<T: std::fmt::Display>(counts: &std::collections::BTreeMap<T, u64>) -> String {
-    let items: String = counts
-        .iter()
-        .map(|(name, count)| format!("<span class={name}>{name} {}</span>", HumanCount(*count)))
-        .collect();
-    format!("<div class=legend>{items}</div>")
+fn legend<T: Display>(counts: &BTreeMap<T, u64>) -> String {
+    let item =
+        |(name, sum): (&T, &u64)| format!("<span class={name}>{name} {}</span>", HumanCount(*sum));
+    format!("<div class=legend>{}</div>", String::from_iter(counts.iter().map(item)))
 }
 
 fn over_time(report: &Report) -> String {
@@ -127,10 +97,8 @@ fn over_time(report: &Report) -> String {
             );
         }
     }
-    let (span, each) = (
-        (last.saturating_sub(first) + 1) * 10,
-        HumanDuration(std::time::Duration::from_secs(width)),
-    );
+    let span = (last.saturating_sub(first) + 1) * 10;
+    let each = HumanDuration(Duration::from_secs(width));
     let chart = format!(
         "<div class=axis>peak: {} requests in about {each}</div>\
          <svg class=chart viewBox=\"0 0 {span} {peak}\" preserveAspectRatio=none role=img aria-label=\"Requests over time\">{shapes}</svg>\

@@ -6,7 +6,8 @@ mod html;
 mod tables;
 mod text;
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -46,26 +47,24 @@ pub fn run(options: &Options, out: &mut impl Write) -> CommandResult {
     let (span, now) = (options.since.0.as_secs(), clock::now().seconds());
     let summary = super::read_history(&config.settings, |store| store.summary(span, now))?;
     let observed = summary.totals.sum(Topic::Observed).requests;
-    let notes = [
-        (observed > 0).then(|| {
-            format!("{observed} decisions were made in observe mode, and not carried out.")
-        }),
-        summary.totals.is_empty().then(|| "No request is stored for this span.".to_owned()),
-    ];
-    let report = Report::new(summary, None, notes.into_iter().flatten().collect(), &config);
-    options.output.write(&report, out)
+    let mut notes = Vec::new();
+    if observed > 0 {
+        notes.push(format!("{observed} decisions were made in observe mode, and not carried out."));
+    } else if summary.totals.is_empty() {
+        notes.push("No request is stored for this span.".to_owned());
+    }
+    options.output.write(&Report::new(summary, None, notes, &config), out)
 }
 
 impl Output {
     /// Refuses to overwrite anything but an empty file or an earlier report, before the work is done.
     pub fn check(&self) -> Result<(), String> {
-        match self.html.as_deref().filter(|path| holds_other_data(path)) {
-            Some(path) => Err(format!(
-                "--html would overwrite {}, which is no report\nname another file",
-                path.display()
-            )),
-            None => Ok(()),
+        if let Some(path) =
+            self.html.as_deref().filter(|it| holds_other_data(it)).map(Path::display)
+        {
+            Err(format!("--html would overwrite {path}, which is no report\nname another file"))?;
         }
+        Ok(())
     }
 
     pub fn write(&self, report: &Report, out: &mut impl Write) -> CommandResult {
@@ -83,9 +82,9 @@ impl Output {
 
 fn holds_other_data(path: &Path) -> bool {
     let mut start = Vec::new();
-    let read = |file| std::io::Read::read_to_end(&mut std::io::Read::take(file, 1024), &mut start);
+    let read = |file: File| file.take(1024).read_to_end(&mut start);
     path.is_file()
-        && std::fs::File::open(path).and_then(read).is_ok_and(|length| length > 0)
+        && File::open(path).and_then(read).is_ok_and(|length| length > 0)
         && !(start.starts_with(b"<!doctype html>")
             && memchr::memmem::find(&start, b"<title>crawlgate ").is_some())
 }

@@ -1,5 +1,7 @@
 //! A report's findings as tables, for the terminal and the page alike.
 
+use std::collections::BTreeSet;
+
 use indicatif::{DecimalBytes, HumanCount, HumanDuration};
 
 use super::findings::{Report, Row, SiegeFindings, percent};
@@ -17,162 +19,136 @@ pub struct Table {
     pub title: &'static str,
     /// What to say in place of rows, or below them.
     pub remark: Option<String>,
-    /// Each with whether it holds numbers.
-    pub columns: Vec<(&'static str, bool)>,
-    pub rows: Vec<Vec<String>>,
+    /// All have the same columns.
+    pub rows: Vec<Vec<Cell>>,
 }
 
-type Figure = (&'static str, fn(&Counts) -> String);
+pub struct Cell {
+    pub column: &'static str,
+    pub is_number: bool,
+    pub text: String,
+}
 
-const REQUESTS: Figure = ("requests", |counts| count(counts.requests));
-const BYTES: Figure = ("bytes", |counts| DecimalBytes(counts.bytes).to_string());
-const SITE_TIME: Figure = ("site time", |counts| format!("{:.1} s", counts.site_us as f64 / 1e6));
-const STOPPED: Figure = ("stopped", |counts| count(counts.stopped));
-const VERIFIED: Figure = ("verified", |counts| count(counts.verified));
-const IMPOSTOR: Figure = ("impostor", |counts| count(counts.impostor));
+fn text(column: &'static str, text: impl ToString) -> Cell {
+    Cell { column, is_number: false, text: printable(&text.to_string()) }
+}
 
-fn count(value: u64) -> String {
-    HumanCount(value).to_string()
+fn number(column: &'static str, number: impl ToString) -> Cell {
+    Cell { is_number: true, ..text(column, number) }
 }
 
 impl Report {
     /// What hurts people comes first.
     pub fn tables(&self) -> Vec<Table> {
         let is_timed = self.who.values().any(|counts| counts.site_us > 0);
-        let costs = &[REQUESTS, BYTES, STOPPED, SITE_TIME][..3 + usize::from(is_timed)];
-        let browsers = if self.is_replay {
-            "Browsers that would be refused"
-        } else {
-            "Browsers that were refused or challenged"
+        let costs = |counts: &Counts| {
+            let seconds = is_timed.then(|| format!("{:.1} s", counts.site_us as f64 / 1e6));
+            vec![
+                number("bytes", DecimalBytes(counts.bytes)),
+                number("stopped", HumanCount(counts.stopped)),
+                number("site time", seconds.unwrap_or_default()),
+            ]
         };
-        let who = self.who.iter().map(|(who, &counts)| Row {
+        let claims = |counts: &Counts| -> Vec<Cell> {
+            let claims = [("verified", counts.verified), ("impostor", counts.impostor)];
+            costs(counts)
+                .into_iter()
+                .chain(claims.map(|it| number(it.0, HumanCount(it.1))))
+                .collect()
+        };
+        let counted = |title, rows| groups(title, rows, |_| Vec::new());
+        let browsers = match self.is_replay {
+            true => "Browsers that would be refused",
+            false => "Browsers that were refused or challenged",
+        };
+        let who = Vec::from_iter(self.who.iter().map(|(who, &counts)| Row {
             labels: vec![("who", who.to_string())],
             counts,
             example: String::new(),
+        }));
+        let unreadable = self.log.unreadable_examples.iter().map(|line| {
+            vec![text("place", &line.place), text("cause", line.cause), text("text", &line.text)]
         });
-        let unreadable = self.log.unreadable_examples.iter();
-        let tables = [
-            Some(groups(browsers, "None.", &self.browsers_refused, &[REQUESTS])),
-            self.changes
-                .as_ref()
-                .map(|rows| groups("What the edit changes", "Nothing.", rows, &[REQUESTS])),
-            Some(sieges(&self.sieges)),
-            Some(signatures(&self.sieges)),
-            Some(groups("Who uses the site", "", &who.collect::<Vec<_>>(), costs)),
-            Some(groups(
-                "Who crawls the site",
-                "",
-                &self.crawlers,
-                &[costs, &[VERIFIED, IMPOSTOR]].concat(),
-            )),
-            Some(
-                groups("The costliest programs and crawlers", "", &self.clients, costs)
-                    .cut(SHOWN_COSTLIEST),
-            ),
-            Some(groups("The costliest kinds of URL", "", &self.urls, costs).cut(SHOWN_COSTLIEST)),
-            Some(groups("Who breaks robots.txt or a limit", "", &self.violations, &[REQUESTS])),
-            Some(groups(
-                "Other refused clients without a name",
-                "",
-                &self.unnamed_refused,
-                &[REQUESTS],
-            )),
-            Some(groups("Impostors", "", &self.impostors, &[REQUESTS])),
-            (self.log.unreadable > 0).then(|| {
-                let rows = unreadable
-                    .map(|line| vec![line.place.clone(), line.cause.to_owned(), line.text.clone()]);
-                table(
-                    "Examples of unreadable lines",
-                    "",
-                    ["place", "cause", "text"].map(|name| (name, false)).into(),
-                    rows,
-                )
-            }),
-        ];
-        let says_something = |table: &Table| !table.rows.is_empty() || table.remark.is_some();
-        tables
-            .into_iter()
-            .flatten()
-            .filter(says_something)
-            .map(|table| table.cut(SHOWN_ROWS))
-            .collect()
+        let mut tables = vec![counted(browsers, &self.browsers_refused).or("None.")];
+        let changes = self.changes.as_deref().map(|rows| counted("What the edit changes", rows));
+        tables.extend(changes.map(|table| table.or("Nothing.")));
+        tables.extend([
+            Table::new("Swarms", self.sieges.iter().rev().map(siege)),
+            Table::new("Each swarm's signature", self.sieges.iter().rev().flat_map(signature)),
+            groups("Who uses the site", &who, costs),
+            groups("Who crawls the site", &self.crawlers, claims),
+            groups("The costliest programs and crawlers", &self.clients, costs)
+                .cut(SHOWN_COSTLIEST),
+            groups("The costliest kinds of URL", &self.urls, costs).cut(SHOWN_COSTLIEST),
+            counted("Who breaks robots.txt or a limit", &self.violations),
+            counted("Other refused clients without a name", &self.unnamed_refused),
+            counted("Impostors", &self.impostors),
+            Table::new("Examples of unreadable lines", unreadable),
+        ]);
+        tables.retain(|table| !table.rows.is_empty() || table.remark.is_some());
+        tables.into_iter().map(|table| table.cut(SHOWN_ROWS)).collect()
     }
 }
 
 impl Table {
+    /// A column without a value is left out.
+    fn new(title: &'static str, rows: impl Iterator<Item = Vec<Cell>>) -> Self {
+        let mut rows: Vec<_> = rows.collect();
+        let filled = rows.iter().flatten().filter(|cell| !cell.text.is_empty());
+        let filled: BTreeSet<_> = filled.map(|cell| cell.column).collect();
+        rows.iter_mut().for_each(|row| row.retain(|cell| filled.contains(cell.column)));
+        Self { title, remark: None, rows }
+    }
+
+    /// What it says if it has no rows. Other empty tables are not shown.
+    fn or(self, remark: &str) -> Self {
+        Self { remark: self.rows.is_empty().then(|| remark.to_owned()), ..self }
+    }
+
     fn cut(mut self, shown: usize) -> Self {
-        if self.rows.len() > shown {
-            self.remark =
-                Some(format!("And {} more; --json lists them all.", self.rows.len() - shown));
+        if let more @ 1.. = self.rows.len().saturating_sub(shown) {
+            self.remark = Some(format!("And {more} more; --json lists them all."));
             self.rows.truncate(shown);
         }
         self
     }
 }
 
-/// Without rows, it is shown only if `empty` says something. A column without a value is left out.
-fn table(
-    title: &'static str,
-    empty: &str,
-    mut columns: Vec<(&'static str, bool)>,
-    rows: impl Iterator<Item = Vec<String>>,
-) -> Table {
-    let mut rows: Vec<Vec<_>> =
-        rows.map(|row| row.iter().map(|cell| printable(cell)).collect()).collect();
-    for column in (0..columns.len()).rev() {
-        if rows.iter().all(|row| row[column].is_empty()) {
-            columns.remove(column);
-            rows.iter_mut().for_each(|row| _ = row.remove(column));
-        }
-    }
-    Table {
-        title,
-        remark: (rows.is_empty() && !empty.is_empty()).then(|| empty.to_owned()),
-        columns,
-        rows,
-    }
-}
-
-fn groups(title: &'static str, empty: &str, rows: &[Row], figures: &[Figure]) -> Table {
-    let example = rows.iter().any(|row| !row.example.is_empty()).then_some(("example", false));
-    let labels = rows.iter().take(1).flat_map(|row| &row.labels).map(|(name, _)| (*name, false));
-    let columns = labels.chain(figures.iter().map(|(name, _)| (*name, true))).chain(example);
+/// Each row's labels, requests, further figures and example.
+fn groups(title: &'static str, rows: &[Row], figures: impl Fn(&Counts) -> Vec<Cell>) -> Table {
     let cells = |row: &Row| {
-        let labels = row.labels.iter().map(|(_, label)| label.clone());
-        let figures = figures.iter().map(|(_, figure)| figure(&row.counts));
-        labels.chain(figures).chain(example.map(|_| row.example.clone())).collect()
+        let labels = row.labels.iter().map(|(name, label)| text(name, label));
+        let counted = labels.chain([number("requests", HumanCount(row.counts.requests))]);
+        counted.chain(figures(&row.counts)).chain([text("example", &row.example)]).collect()
     };
-    table(title, empty, columns.collect(), rows.iter().map(cells))
+    Table::new(title, rows.iter().map(cells))
 }
 
-fn sieges(sieges: &[SiegeFindings]) -> Table {
-    let numbers = ["lasted", "requests", "stopped", "people's p95"].map(|name| (name, true));
-    let texts = ["proven", "target", "largest network", "people's page loads (estimate)"]
-        .map(|name| (name, false));
-    let cells = |siege: &SiegeFindings| {
-        let first = |rows: &[Row]| {
-            let row = rows.iter().find(|row| !row.label(0).starts_with("(others"))?;
-            let share = row.counts.requests as f64 / siege.requests as f64;
-            (share >= TELLING_SHARE).then(|| format!("{} ({})", row.label(0), percent(share)))
-        };
-        vec![
-            format!("{:.0}", siege.from),
-            HumanDuration(siege.to.duration_since(siege.from).unsigned_abs()).to_string(),
-            count(siege.requests),
-            count(siege.stopped),
-            siege.people_wait_p95_ms.map_or(String::new(), |wait| format!("{wait} ms")),
-            match (siege.signature.proven, siege.signature.takes) {
-                (true, _) => "yes".to_owned(),
-                (_, Some(share)) => format!("no; takes {}", percent(share)),
-                _ => "no".to_owned(),
-            },
-            first(&siege.urls).unwrap_or_default(),
-            first(&siege.networks).unwrap_or_default(),
-            siege.people.as_ref().map(fates).unwrap_or_default(),
-        ]
+fn siege(siege: &SiegeFindings) -> Vec<Cell> {
+    let first = |rows: &[Row]| {
+        let row = rows.iter().find(|row| !row.label(0).starts_with("(others"))?;
+        let share = row.counts.requests as f64 / siege.requests as f64;
+        (share >= TELLING_SHARE).then(|| format!("{} ({})", row.label(0), percent(share)))
     };
-    let columns = [&[("from", false)], &numbers[..], &texts].concat();
-    table("Swarms", "", columns, sieges.iter().rev().map(cells))
+    let takes = siege.signature.takes.map(|share| format!("no; takes {}", percent(share)));
+    let wait = siege.people_wait_p95_ms.map(|wait| format!("{wait} ms"));
+    vec![
+        text("from", format!("{:.0}", siege.from)),
+        number("lasted", HumanDuration(siege.to.duration_since(siege.from).unsigned_abs())),
+        number("requests", HumanCount(siege.requests)),
+        number("stopped", HumanCount(siege.stopped)),
+        number("people's p95", wait.unwrap_or_default()),
+        text(
+            "proven",
+            if siege.signature.proven { "yes" } else { takes.as_deref().unwrap_or("no") },
+        ),
+        text("target", first(&siege.urls).unwrap_or_default()),
+        text("largest network", first(&siege.networks).unwrap_or_default()),
+        text(
+            "people's page loads (estimate)",
+            siege.people.as_ref().map(fates).unwrap_or_default(),
+        ),
+    ]
 }
 
 fn fates(people: &People) -> String {
@@ -184,17 +160,16 @@ fn fates(people: &People) -> String {
         (people.failed, "failed"),
     ];
     let fates = fates.iter().filter(|fate| fate.0 > 0);
-    fates.map(|(number, fate)| format!("{} {fate}", count(*number))).collect::<Vec<_>>().join(", ")
+    Vec::from_iter(fates.map(|(count, fate)| format!("{} {fate}", HumanCount(*count)))).join(", ")
 }
 
-fn signatures(sieges: &[SiegeFindings]) -> Table {
-    let rows = sieges.iter().rev().flat_map(|siege| {
-        siege.signature.traits.iter().map(|one| {
-            let usual = one.usual.map_or("not known".to_owned(), percent);
-            vec![format!("{:.0}", siege.from), one.words.clone(), percent(one.share), usual]
-        })
-    });
-    let columns =
-        [("from", false), ("trait", false), ("share", true), ("usually (estimate)", true)];
-    table("Each swarm's signature", "", columns.into(), rows)
+fn signature(siege: &SiegeFindings) -> impl Iterator<Item = Vec<Cell>> {
+    siege.signature.traits.iter().map(|one| {
+        vec![
+            text("from", format!("{:.0}", siege.from)),
+            text("trait", &one.words),
+            number("share", percent(one.share)),
+            number("usually (estimate)", one.usual.map_or("not known".to_owned(), percent)),
+        ]
+    })
 }

@@ -11,13 +11,8 @@ const WIDEST_CELL: usize = 90;
 
 impl Report {
     pub fn write_text(&self, out: &mut impl Write) -> io::Result<()> {
-        write!(
-            out,
-            "{} requests from {:.0} to {:.0}",
-            HumanCount(self.requests),
-            self.from,
-            self.to
-        )?;
+        let Self { from, to, .. } = self;
+        write!(out, "{} requests from {from:.0} to {to:.0}", HumanCount(self.requests))?;
         if self.is_replay {
             write!(out, "; unreadable lines: {}", HumanCount(self.log.unreadable))?;
         }
@@ -26,20 +21,11 @@ impl Report {
         }
         writeln!(out)?;
         self.tables().iter().try_for_each(|table| table.write_text(out))?;
-        let actions: Vec<_> = self
-            .actions
-            .iter()
-            .map(|(action, count)| format!("{action} {}", HumanCount(*count)))
-            .collect();
+        let actions = self.actions.iter().map(|(name, sum)| format!("{name} {}", HumanCount(*sum)));
+        writeln!(out, "\n{}\n  {}", self.outcome_title(), Vec::from_iter(actions).join(", "))?;
         let (of_requests, of_bytes) = self.percent_saved();
-        writeln!(out, "\n{}\n  {}", self.outcome_title(), actions.join(", "))?;
-        writeln!(
-            out,
-            "  saved: {} requests ({of_requests:.1}%), {}{} ({of_bytes:.1}%)",
-            HumanCount(self.saved_requests),
-            self.about(),
-            DecimalBytes(self.saved_bytes)
-        )?;
+        write!(out, "  saved: {} requests ({of_requests:.1}%), ", HumanCount(self.saved_requests))?;
+        writeln!(out, "{}{} ({of_bytes:.1}%)", self.about(), DecimalBytes(self.saved_bytes))?;
         if self.from_copies > 0 {
             writeln!(out, "  served from copies: {} requests", HumanCount(self.from_copies))?;
         }
@@ -51,21 +37,23 @@ impl Report {
 impl Table {
     fn write_text(&self, out: &mut impl Write) -> io::Result<()> {
         writeln!(out, "\n{}", self.title)?;
-        let head: Vec<_> = self.columns.iter().map(|(name, _)| name.to_uppercase()).collect();
-        let lines = || self.rows.iter().take(1).map(|_| &head).chain(&self.rows);
-        for row in lines() {
-            let cell = |(column, text): (usize, &String)| {
-                let width = lines().map(|row| row[column].chars().count()).max().unwrap_or(0);
-                // The last column pushes no other aside, and a User-Agent has its version near its end.
-                let width = if column + 1 < row.len() { width.min(WIDEST_CELL) } else { width };
-                if self.columns[column].1 {
-                    format!("  {text:>width$}")
-                } else {
-                    format!("  {text:<width$.width$}")
-                }
-            };
-            writeln!(out, "{}", row.iter().enumerate().map(cell).collect::<String>().trim_end())?;
+        let mut lines = vec![String::new(); self.rows.len() + 1];
+        let first = self.rows.first().map_or(&[][..], |row| row);
+        for (index, cell) in first.iter().enumerate() {
+            let head = cell.column.to_uppercase();
+            let texts = || [&head].into_iter().chain(self.rows.iter().map(|row| &row[index].text));
+            let width = texts().map(|text| text.chars().count()).max().unwrap_or(0);
+            // The last column pushes no other aside, and a User-Agent has its version near its end.
+            let width = if index + 1 < first.len() { width.min(WIDEST_CELL) } else { width };
+            for (line, text) in lines.iter_mut().zip(texts()) {
+                *line += &match cell.is_number {
+                    true => format!("  {text:>width$}"),
+                    false => format!("  {text:<width$.width$}"),
+                };
+            }
         }
+        lines.retain(|line| !line.is_empty());
+        lines.iter().try_for_each(|line| writeln!(out, "{}", line.trim_end()))?;
         self.remark.iter().try_for_each(|remark| writeln!(out, "  {remark}"))
     }
 }

@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use http::header;
 use jiff::Timestamp;
 use smallvec::SmallVec;
 
-use super::values::{self, is_host, is_internal, quoted};
+use super::values::{self, is_host, quoted};
 use super::{CUT_OFF, UNCLEAR_CLIENT};
 use crate::cli::replay::record::{Cause, NO_USER_AGENT, Record, address};
+use crate::engine::net::networks::is_private;
 
 /// Neighbouring lines mostly have the same time.
 #[derive(Default)]
@@ -69,15 +69,7 @@ fn read(words: &[&str], time: Timestamp, rest: &str, logs_agents: bool) -> Resul
     {
         record.add_forwarded(&forwarded);
     }
-    for (name, value) in [
-        (header::REFERER, &*referer),
-        (header::USER_AGENT, &*agent),
-        (header::AUTHORIZATION, if *user == "-" { "" } else { "Basic" }),
-    ] {
-        if !matches!(value, "" | "-") {
-            record.add_header(name, value.as_bytes());
-        }
-    }
+    record.add_common_headers(&agent, &referer, user);
     Ok(record)
 }
 
@@ -112,7 +104,7 @@ fn host_and_client<'a>(words: &[&'a str]) -> Result<(&'a str, Cow<'a, str>), Cau
         continues = is_list && word.ends_with(',');
     }
     found.dedup_by(|one, other| one.0 == other.0);
-    let is_proxy = |word: &str| address(word).is_some_and(is_internal);
+    let is_proxy = |word: &str| address(word).is_some_and(is_private);
     match &found[..] {
         [] => Ok((host, "".into())),
         [(client, _)] => Ok((host, client.clone())),

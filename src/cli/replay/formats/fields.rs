@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use http::{HeaderName, header};
+use http::HeaderName;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
 
 use super::values;
-use crate::cli::replay::record::{Cause, NO_USER_AGENT, Record, address};
+use crate::cli::replay::record::{Cause, NO_USER_AGENT, Record, address, is_blank};
 
 pub const NO_REQUEST: Cause = "no field has a known name for a method and URL";
 const NO_CLIENT: Cause = "no field has a known name for the client's address";
@@ -143,7 +143,7 @@ pub struct Fields<'a> {
 impl<'a> Fields<'a> {
     pub fn add(&mut self, Meaning { role, rank }: Meaning, value: Cow<'a, str>) {
         // A blank field shows that it is logged, and yields to any other.
-        let new = if matches!(&*value, "" | "-") { (usize::MAX, "".into()) } else { (rank, value) };
+        let new = if is_blank(&value) { (usize::MAX, "".into()) } else { (rank, value) };
         let slot = &mut self.values[role as usize];
         if slot.as_ref().is_none_or(|old| new.0 < old.0) {
             *slot = Some(new);
@@ -199,17 +199,13 @@ impl<'a> Fields<'a> {
         if is_peer {
             record.add_forwarded(self.get(Role::Forwarded));
         }
-        let signed_in = if self.get(Role::User).is_empty() { "" } else { "Basic" };
-        let named = [
-            (header::USER_AGENT, self.get(Role::Agent)),
-            (header::REFERER, self.get(Role::Referer)),
-            (header::AUTHORIZATION, signed_in),
-        ];
-        let others = self.headers.iter().map(|(name, value)| (name.clone(), &**value));
-        for (name, value) in named.into_iter().chain(others) {
-            if !matches!(value, "" | "-") {
-                record.add_header(name, value.as_bytes());
-            }
+        record.add_common_headers(
+            self.get(Role::Agent),
+            self.get(Role::Referer),
+            self.get(Role::User),
+        );
+        for (name, value) in self.headers.iter().filter(|(_, value)| !is_blank(value)) {
+            record.add_header(name, value.as_bytes());
         }
         if record.host.is_empty() {
             self.get(Role::Host).clone_into(&mut record.host);

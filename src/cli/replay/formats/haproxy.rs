@@ -2,9 +2,10 @@
 
 use http::header;
 
-use super::values::{self, is_host, is_internal, quoted};
+use super::values::{self, is_host, quoted};
 use super::{CUT_OFF, UNCLEAR_CLIENT};
 use crate::cli::replay::record::{Cause, NO_USER_AGENT, Record, address};
+use crate::engine::net::networks::is_private;
 
 const UNCLEAR_AGENT: Cause = "only --log-format can tell which captured header is the User-Agent";
 
@@ -62,7 +63,7 @@ fn add_captured(record: &mut Record, captured: &str, logs_agents: bool) -> Resul
     // Beside no host name, an address could be the Host as well as X-Forwarded-For.
     match (&addresses[..], host) {
         ([forwarded], Some(_)) => record.add_forwarded(forwarded),
-        ([_, ..], _) if record.client.is_some_and(is_internal) => return Err(UNCLEAR_CLIENT),
+        ([_, ..], _) if record.client.is_some_and(is_private) => return Err(UNCLEAR_CLIENT),
         _ => {}
     }
     if let Some(host) = host {

@@ -62,10 +62,8 @@ fn add_traefik_headers<'a>(object: &'a Value, fields: &mut Fields<'a>) {
 /// Caddy logs every header, so that a missing one was not sent.
 fn caddy(object: &Value) -> Result<Record, Cause> {
     let request = &object["request"];
-    let client = ["client_ip", "remote_ip", "remote_addr"]
-        .iter()
-        .find_map(|key| request[key].as_str())
-        .unwrap_or_default();
+    let client = ["client_ip", "remote_ip", "remote_addr"].map(|key| request[key].as_str());
+    let client = client.into_iter().flatten().next().unwrap_or_default();
     let time = values::time(&text(&object["ts"]))?;
     let mut record = Record::new(time, client, &text(&request["method"]), &text(&request["uri"]))?;
     // Caddy has read the forwarding header already if it names a client other than the peer.

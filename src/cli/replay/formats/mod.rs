@@ -14,7 +14,6 @@ use serde_json::Value;
 
 pub use self::own_log::Coverage;
 pub use self::template::Template;
-pub use self::values::is_internal;
 use self::wrappers::{Parts, Piece};
 use super::record::{Cause, Record};
 
@@ -26,7 +25,7 @@ const UNCLEAR_CLIENT: Cause =
     "it has several addresses, and only --log-format can tell which is the client's";
 const MAX_WRAPPERS: u8 = 6;
 
-/// `None` for a line that is sound but no request of its own: a heading, a part or a repeat.
+/// `None` for a line that is sound but no request of its own: a heading or a part.
 type Parsed = Result<Option<Record>, Cause>;
 
 /// Reads one log, and holds what its earlier lines have told.
@@ -102,7 +101,7 @@ impl Parser {
             serde_json::from_str(line).map_err(|_| given.unwrap_or("it is broken JSON"))?;
         let parsed = match given {
             Some(cause) => Err(cause),
-            None if own_log::fits(&object) => own_log::parse(&object, &mut self.coverage),
+            None if own_log::fits(&object) => own_log::parse(&object, &mut self.coverage).map(Some),
             None => json::parse(&object, self.logs_agents).map(Some),
         };
         match (parsed, wrappers::in_json(&object)) {
@@ -122,7 +121,7 @@ impl Parser {
             return columns.parse(line).map(Some);
         }
         if let Some(object) = own_log::from_text(line) {
-            return own_log::parse(&object, &mut self.coverage);
+            return own_log::parse(&object, &mut self.coverage).map(Some);
         }
         template::parse_known(line)
             .or_else(|| combined::parse(line, &mut self.last_time, self.logs_agents))

@@ -2,9 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use super::Parsed;
 use super::values::{self, text};
-use crate::cli::replay::record::Record;
+use crate::cli::replay::record::{Cause, Record};
 
 /// What a decision log shows of how much it leaves out.
 #[derive(Default)]
@@ -46,21 +45,17 @@ pub fn fits(object: &Value) -> bool {
     ["action", "ua", "path", "reason"].iter().all(|key| object[key].is_string())
 }
 
-pub fn parse(object: &Value, coverage: &mut Coverage) -> Parsed {
+pub fn parse(object: &Value, coverage: &mut Coverage) -> Result<Record, Cause> {
     let field = |key| text(&object[key]);
     let time = values::time(&field("time"))?;
     let mut record = Record::new(time, &field("client"), &field("method"), &field("path"))?;
     record.add_header("user-agent", field("ua").as_bytes());
-    record.add_header(
-        "sec-fetch-dest",
-        if object["page_load"] == true { b"document" } else { b"empty" },
-    );
+    let destination = if object["page_load"] == true { "document" } else { "empty" };
+    record.add_header("sec-fetch-dest", destination.as_bytes());
     coverage.has_allowed |= object["action"] == "allow";
     coverage.has_refused |= object["action"] != "allow";
     coverage.has_dropped |= object["dropped"].as_u64() > Some(0);
-    // Logs without sizes have a second line for a withheld response.
-    let repeats = object["bytes"].is_null() && object["action"] == "withhold";
-    Ok((!repeats).then(|| Record {
+    Ok(Record {
         host: field("host").into_owned(),
         posing: object["posing"] == true,
         is_copy: object["copy"] == true,
@@ -68,5 +63,5 @@ pub fn parse(object: &Value, coverage: &mut Coverage) -> Parsed {
         site_time: values::duration(&field("site_ms"), 1e-3).unwrap_or_default(),
         status: values::status(&field("status")),
         ..record
-    }))
+    })
 }

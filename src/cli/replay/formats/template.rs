@@ -121,12 +121,8 @@ impl Variable {
         }
         let header =
             name.strip_prefix("http_").and_then(|name| name.replace('_', "-").parse().ok());
-        Ok(Self {
-            name: name.to_owned(),
-            meaning: Meaning::of(name),
-            header,
-            then: then.to_owned(),
-        })
+        let meaning = Meaning::of(name);
+        Ok(Self { name: name.to_owned(), meaning, header, then: then.to_owned() })
     }
 
     /// The character that its value starts with, if that is fixed.

@@ -1,7 +1,6 @@
 //! Times, numbers, addresses and quoted text, as logs spell them.
 
 use std::borrow::Cow;
-use std::net::IpAddr;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -58,18 +57,6 @@ pub fn duration(text: &str, unit: f64) -> Option<Duration> {
     let (number, unit) = named.unwrap_or((text, unit));
     let time = Duration::try_from_secs_f64(number.parse::<f64>().ok()? * unit).ok();
     time.filter(|time| time.as_secs() < 86_400)
-}
-
-pub fn is_internal(address: IpAddr) -> bool {
-    match address.to_canonical() {
-        IpAddr::V4(address) => {
-            let is_shared = matches!(address.octets(), [100, 64..128, ..]);
-            address.is_private() || address.is_loopback() || address.is_link_local() || is_shared
-        }
-        IpAddr::V6(address) => {
-            address.is_loopback() || address.is_unique_local() || address.is_unicast_link_local()
-        }
-    }
 }
 
 /// A dotted name or `localhost`, with any port.
