@@ -28,19 +28,15 @@ const MAX_BYTES_IN_MEMORY: u64 = 8 << 20;
 const PRUNE_SECONDS: u64 = 600;
 
 /// One thread's batch, so that threads do not fight over cache lines.
+#[derive(Default)]
 #[repr(align(128))]
 struct Shard(Mutex<(Batch, Doubts)>);
 
 /// Requests in doubt, added up both ways.
+#[derive(Default)]
 struct Doubts {
     as_crowd: Totals,
     as_swarm: Batch,
-}
-
-impl Default for Doubts {
-    fn default() -> Self {
-        Self { as_crowd: Batch::new(0).totals, as_swarm: Batch::new(0) }
-    }
 }
 
 pub struct History {
@@ -77,7 +73,7 @@ impl History {
         let writer = Writer { disk: Disk { folder, store: None }, ..Writer::default() };
         Self {
             keep,
-            shards: std::array::from_fn(|_| Shard((Batch::new(0), Doubts::default()).into())),
+            shards: Default::default(),
             sampler: Sampler::new().into(),
             writer: writer.into(),
             failure: None.into(),

@@ -26,6 +26,8 @@ use crate::events::people::Fate;
 pub const OTHERS: &str = "(others)";
 /// Of a client's text, a label has this many bytes.
 const MAX_LABEL: usize = 160;
+/// Enough for what comes between two writes.
+const DEFAULT_ROWS: usize = 1024;
 
 named_enum! {
     /// A table of totals. Each comment gives its labels. The names are stored.
@@ -174,6 +176,12 @@ impl Display for Raw<'_> {
             Self::Text(text) => String::from_utf8_lossy(&text[..text.len().min(MAX_LABEL)]).fmt(f),
             Self::Address(address) => address.map_or(Ok(()), |address| address.fmt(f)),
         }
+    }
+}
+
+impl Default for Totals {
+    fn default() -> Self {
+        Self::new(DEFAULT_ROWS)
     }
 }
 

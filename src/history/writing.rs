@@ -20,11 +20,11 @@ use crate::events::entry::Entry;
 
 /// Each step, and the rows that a topic has in it before new ones must earn their place.
 const STEPS: [(u64, usize); 3] = [(MINUTE, 16), (HOUR, 48), (DAY, 96)];
-const BATCH_ROWS: usize = 1024;
 /// The same for a day's usual browsers and paths. A rare one that has no row counts as never seen.
 const USUAL_ROWS: usize = 256;
 
 /// What has happened since the last write.
+#[derive(Default)]
 pub struct Batch {
     pub second: u64,
     pub totals: Totals,
@@ -45,16 +45,7 @@ pub struct Admitted(HashMap<(u64, Topic), (u64, HashSet<u64>)>);
 
 impl Batch {
     pub fn new(second: u64) -> Self {
-        Self {
-            second,
-            totals: Totals::new(BATCH_ROWS),
-            siege: Totals::new(BATCH_ROWS),
-            is_proven: false,
-            unproven: Totals::new(BATCH_ROWS),
-            usual: Totals::new(BATCH_ROWS),
-            studied: 0,
-            decisions: Vec::new(),
-        }
+        Self { second, ..Self::default() }
     }
 
     /// Adds a request that is in no doubt.

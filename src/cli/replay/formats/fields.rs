@@ -9,110 +9,45 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
 
 use super::values;
 use crate::cli::replay::record::{Cause, NO_USER_AGENT, Record, address, is_blank};
+use crate::engine::text::named_enum;
 
 pub const NO_REQUEST: Cause = "no field has a known name for a method and URL";
 const NO_CLIENT: Cause = "no field has a known name for the client's address";
 const NOT_IN_URLS: &AsciiSet =
     &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>').add(b'`');
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Role {
-    Time,
-    Date,
-    /// As the server has worked it out.
-    Client,
-    /// The other end of the connection.
-    Peer,
-    /// As a header says, which counts only from a trusted peer.
-    Forwarded,
-    RequestLine,
-    Method,
-    Target,
-    Query,
-    Host,
-    Scheme,
-    Status,
-    Bytes,
-    Agent,
-    Referer,
-    User,
-    ContentType,
-    Seconds,
-    Milliseconds,
-    Microseconds,
-    Nanoseconds,
-    /// Seconds with a fraction from CloudFront, and whole milliseconds from IIS.
-    TimeTaken,
+named_enum! {
+    /// What a field holds, and its names. Those have no case or punctuation, so that `client.ip`,
+    /// `client_ip` and `ClientIP` are one. Of two in a line, the earlier here counts.
+    Role, "field" {
+        Time = "edgestarttimestamp startutc starttime timeiso8601 msec timelocal timestamp time ts datetime timestampms startlocal edgeendtimestamp",
+        Date = "date",
+        /// As the server has worked it out.
+        Client = "clientip clienthost clientaddress clientaddr httprequestclientip requestclientip",
+        /// The other end of the connection.
+        Peer = "remoteaddr remoteip remoteaddress cip httprequestremoteip requestremoteip requestremoteaddr downstreamremoteaddress sourceip sourceaddress srcip nginxaccessremoteip remotehost remote client ip",
+        /// As a header says, which counts only from a trusted peer.
+        Forwarded = "httpxforwardedfor xforwardedfor csxforwardedfor forwardedfor xff proxyaddxforwardedfor realip xrealip",
+        RequestLine = "request requestline",
+        Method = "requestmethod method httpmethod csmethod clientrequestmethod httprequestmethod httprequestrequestmethod verb",
+        Target = "requesturi clientrequesturi urloriginal httprequestrequesturl requesturl urlfull url httpurl httptarget csuri csuristem xenvoyoriginpath xenvoyoriginalpath requestpath clientrequestpath urlpath uri path httppath",
+        Query = "args querystring query csuriquery urlquery requestquery",
+        Host = "xhostheader httphost clientrequesthost requesthost urldomain authority vhost cshost host servername domain",
+        Scheme = "scheme requestscheme clientrequestscheme urlscheme csprotocol",
+        Status = "status statuscode scstatus edgeresponsestatus downstreamstatus responsestatus responsecode httpresponsestatuscode httprequeststatus httpstatus httpstatuscode code",
+        Bytes = "bodybytessent responsebodysize httpresponsebodybytes downstreamcontentsize edgeresponsebodybytes bytessent scbytes edgeresponsebytes httprequestresponsesize httpresponsebytes responsesize responsebytes bytesout bytes size",
+        Agent = "httpuseragent useragent csuseragent requestuseragent clientrequestuseragent httprequestuseragent useragentoriginal requestheadersuseragent headersuseragent agent ua",
+        Referer = "httpreferer httpreferrer referer referrer csreferer requestreferer clientrequestreferer httprequestreferer httprequestreferrer",
+        User = "remoteuser csusername clientusername",
+        ContentType = "senthttpcontenttype upstreamhttpcontenttype sccontenttype downstreamcontenttype edgeresponsecontenttype responsecontenttype httpresponsemimetype",
+        Seconds = "upstreamheadertime upstreamresponsetime requesttime httprequestlatency timetofirstbyte",
+        Milliseconds = "originresponsedurationms upstreamservicetime xenvoyupstreamservicetime durationms",
+        Microseconds = "timeelapsed",
+        Nanoseconds = "originduration originresponsetime eventduration",
+        /// Seconds with a fraction from CloudFront, and whole milliseconds from IIS.
+        TimeTaken = "timetaken",
+    }
 }
-
-/// Names without case or punctuation, so that `client.ip`, `client_ip` and `ClientIP` are one.
-/// Of two in a line, the earlier here counts.
-const NAMES: [(Role, &str); 22] = [
-    (
-        Role::Time,
-        "edgestarttimestamp startutc starttime timeiso8601 msec timelocal timestamp time ts datetime timestampms startlocal edgeendtimestamp",
-    ),
-    (Role::Date, "date"),
-    (
-        Role::Client,
-        "clientip clienthost clientaddress clientaddr httprequestclientip requestclientip",
-    ),
-    (
-        Role::Peer,
-        "remoteaddr remoteip remoteaddress cip httprequestremoteip requestremoteip requestremoteaddr downstreamremoteaddress sourceip sourceaddress srcip nginxaccessremoteip remotehost remote client ip",
-    ),
-    (
-        Role::Forwarded,
-        "httpxforwardedfor xforwardedfor csxforwardedfor forwardedfor xff proxyaddxforwardedfor realip xrealip",
-    ),
-    (Role::RequestLine, "request requestline"),
-    (
-        Role::Method,
-        "requestmethod method httpmethod csmethod clientrequestmethod httprequestmethod httprequestrequestmethod verb",
-    ),
-    (
-        Role::Target,
-        "requesturi clientrequesturi urloriginal httprequestrequesturl requesturl urlfull url httpurl httptarget csuri csuristem xenvoyoriginpath xenvoyoriginalpath requestpath clientrequestpath urlpath uri path httppath",
-    ),
-    (Role::Query, "args querystring query csuriquery urlquery requestquery"),
-    (
-        Role::Host,
-        "xhostheader httphost clientrequesthost requesthost urldomain authority vhost cshost host servername domain",
-    ),
-    (Role::Scheme, "scheme requestscheme clientrequestscheme urlscheme csprotocol"),
-    (
-        Role::Status,
-        "status statuscode scstatus edgeresponsestatus downstreamstatus responsestatus responsecode httpresponsestatuscode httprequeststatus httpstatus httpstatuscode code",
-    ),
-    (
-        Role::Bytes,
-        "bodybytessent responsebodysize httpresponsebodybytes downstreamcontentsize edgeresponsebodybytes bytessent scbytes edgeresponsebytes httprequestresponsesize httpresponsebytes responsesize responsebytes bytesout bytes size",
-    ),
-    (
-        Role::Agent,
-        "httpuseragent useragent csuseragent requestuseragent clientrequestuseragent httprequestuseragent useragentoriginal requestheadersuseragent headersuseragent agent ua",
-    ),
-    (
-        Role::Referer,
-        "httpreferer httpreferrer referer referrer csreferer requestreferer clientrequestreferer httprequestreferer httprequestreferrer",
-    ),
-    (Role::User, "remoteuser csusername clientusername"),
-    (
-        Role::ContentType,
-        "senthttpcontenttype upstreamhttpcontenttype sccontenttype downstreamcontenttype edgeresponsecontenttype responsecontenttype httpresponsemimetype",
-    ),
-    (
-        Role::Seconds,
-        "upstreamheadertime upstreamresponsetime requesttime httprequestlatency timetofirstbyte",
-    ),
-    (
-        Role::Milliseconds,
-        "originresponsedurationms upstreamservicetime xenvoyupstreamservicetime durationms",
-    ),
-    (Role::Microseconds, "timeelapsed"),
-    (Role::Nanoseconds, "originduration originresponsetime eventduration"),
-    (Role::TimeTaken, "timetaken"),
-];
 
 /// What a field's name says of it.
 #[derive(Clone, Copy)]
@@ -124,8 +59,9 @@ pub struct Meaning {
 impl Meaning {
     pub fn of(name: &str) -> Option<Self> {
         static ALL: LazyLock<HashMap<&str, Meaning>> = LazyLock::new(|| {
-            let each = NAMES.iter().flat_map(|&(role, names)| {
-                names.split(' ').enumerate().map(move |(rank, name)| (name, Meaning { role, rank }))
+            let each = Role::ALL.iter().flat_map(|&role| {
+                let names = role.as_str().split(' ').enumerate();
+                names.map(move |(rank, name)| (name, Meaning { role, rank }))
             });
             each.collect()
         });
@@ -136,7 +72,7 @@ impl Meaning {
 
 #[derive(Default)]
 pub struct Fields<'a> {
-    values: [Option<(usize, Cow<'a, str>)>; NAMES.len()],
+    values: [Option<(usize, Cow<'a, str>)>; Role::ALL.len()],
     pub headers: Vec<(HeaderName, Cow<'a, str>)>,
 }
 
