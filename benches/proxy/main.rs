@@ -68,6 +68,8 @@ async fn run() {
     let (gate, _) = crawlgate("crawlgate", "");
     let by_redirect = challenging("crawlgate's redirect challenge", "redirect");
     let by_page = challenging("crawlgate's cookie page", "cookie");
+    let by_work = challenging("crawlgate's work page", "work");
+    let by_click = challenging("crawlgate's click page", "click");
     let (nginx, nginx_at) = peers::nginx(origin, None, &certificate);
     let (listing_nginx, _) = peers::nginx(origin, Some(&lists), &certificate);
     let (haproxy, hyper) = (peers::haproxy(origin, &lists), peers::hyper(origin));
@@ -137,6 +139,8 @@ async fn run() {
         (&gate, gate.address, &rotating),
         (&by_redirect, by_redirect.address, &browsers("307")),
         (&by_page, by_page.address, &browsers("429")),
+        (&by_work, by_work.address, &browsers("429")),
+        (&by_click, by_click.address, &browsers("429")),
     ];
     race(
         "Refusals and challenges (HAProxy refuses one repeated User-Agent, its best case)",

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use http::HeaderValue;
 use serde::{Deserialize, Deserializer};
 
 macro_rules! files {
@@ -74,8 +75,9 @@ pub struct Texts {
 
 impl Texts {
     /// The language with the highest weight in an Accept-Language, and of equals the first.
-    pub fn accepted_by(header: &[u8]) -> &'static Self {
-        let header = str::from_utf8(header).unwrap_or_default();
+    pub fn accepted_by(header: Option<&HeaderValue>) -> &'static Self {
+        let header =
+            header.and_then(|line| str::from_utf8(line.as_bytes()).ok()).unwrap_or_default();
         let ranges = || header.split(',').take(MAX_RANGES).filter_map(weighed);
         // Refusing `de-CH` does not refuse German.
         let is_refused = |texts: &Self| {
@@ -106,7 +108,7 @@ impl Texts {
 
 /// `de-CH;q=0.8` as a range and its weight; `None` if the weight is malformed.
 fn weighed(item: &str) -> Option<(&str, f32)> {
-    let (range, weight) = item.split_once(';').unwrap_or((item, "q=1"));
+    let Some((range, weight)) = item.split_once(';') else { return Some((item.trim(), 1.0)) };
     let weight = weight.trim().strip_prefix(['q', 'Q'])?.strip_prefix('=')?.parse().ok()?;
     (0.0..=1.0).contains(&weight).then_some((range.trim(), weight))
 }
@@ -129,12 +131,6 @@ impl<'de> Deserialize<'de> for Html {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = String::deserialize(deserializer)?;
         Ok(Self(html_escape::encode_double_quoted_attribute(&text).into_owned()))
-    }
-}
-
-impl Html {
-    pub fn as_str(&self) -> &str {
-        &self.0
     }
 }
 

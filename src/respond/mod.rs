@@ -54,21 +54,14 @@ pub fn answer(verdict: &Verdict, restores: bool) -> Option<Response<Body>> {
             made(status, content_type, body)
         }
         Action::Challenge | Action::Limit if let Some(exchange) = &ruling.challenge => {
-            let notice =
-                Notice { reference, contact: help.and_then(|help| help.contact.as_deref()) };
-            with_reference(
-                challenge::answer(exchange, notice, verdict.forwarding.https, restores),
-                reference,
-            )
+            let (notice, https) = (Notice::new(reference, help), verdict.forwarding.https);
+            with_reference(challenge::answer(exchange, notice, https, restores), reference)
         }
         Action::Decoy => {
             let page = made(status, HTML, decoy::page(&ruling.target, ruling.with_links));
             with_header(page, X_ROBOTS_TAG.clone(), "noindex")
         }
-        Action::Redirect => {
-            let location = redirect::location(&params?.to, &ruling.target);
-            with_header(made(status, PLAIN_TEXT, ""), header::LOCATION, location)
-        }
+        Action::Redirect => redirect::to(status, redirect::location(&params?.to, &ruling.target)),
         Action::Block if ruling.reason == Reason::MalformedHost => {
             let response = with_reference(plain(status, "The Host is malformed."), reference);
             with_header(response, header::CONNECTION, "close")

@@ -1,9 +1,19 @@
-//! Filling in a redirect's target.
+//! Redirects and their targets.
 
+use std::borrow::Cow;
+
+use axum::body::Body;
+use http::{Response, StatusCode, header};
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::{PLAIN_TEXT, made, with_header};
 
 const UNSAFE: &AsciiSet =
     &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'\\').add(b'`').add(b'#');
+
+pub fn to(status: StatusCode, location: String) -> Response<Body> {
+    with_header(made(status, PLAIN_TEXT, ""), header::LOCATION, location)
+}
 
 /// `{path}` is the request's path and query. It can never change which host the target is on.
 pub fn location(template: &str, target: &str) -> String {
@@ -24,17 +34,16 @@ pub fn location(template: &str, target: &str) -> String {
 
 /// A request's own target as a link. Browsers drop the `/.` that keeps `//host` a path.
 pub fn on_this_site(target: &str) -> String {
-    let prefix = if target.starts_with("//") {
-        "/."
-    } else if target.starts_with('/') {
-        ""
-    } else {
-        "/"
+    let prefix = match target.as_bytes() {
+        [b'/', b'/', ..] => "/.",
+        [b'/', ..] => "",
+        _ => "/",
     };
     let (path, query) = target.split_at(target.find('?').unwrap_or(target.len()));
     // Browsers send these two as they are in a query, where they are harmless.
     const IN_QUERY: &AsciiSet = &UNSAFE.remove(b'\\').remove(b'`');
-    format!("{prefix}{}{}", utf8_percent_encode(path, UNSAFE), utf8_percent_encode(query, IN_QUERY))
+    let path = Cow::from(utf8_percent_encode(path, UNSAFE));
+    [prefix, &path, &Cow::from(utf8_percent_encode(query, IN_QUERY))].concat()
 }
 
 #[cfg(test)]

@@ -1,11 +1,11 @@
 //! Refusals: a person is told what happened and what to do, and a program's operator what rule was broken.
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 
 use axum::body::Body;
 use compact_str::ToCompactString;
 use html_escape::decode_html_entities;
-use http::{HeaderName, HeaderValue, Response, StatusCode, header};
+use http::{HeaderName, Response, StatusCode, header};
 
 use super::language::{Html, Texts};
 use super::page::{Content, Notice};
@@ -21,7 +21,7 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src dat
 
 pub fn refusal(ruling: &Ruling, reference: Reference, help: Option<&Help>) -> Response<Body> {
     let status = ruling.status.unwrap_or(StatusCode::FORBIDDEN);
-    let notice = Notice { reference, contact: help.and_then(|help| help.contact.as_deref()) };
+    let notice = Notice::new(reference, help);
     let retry = (status == StatusCode::TOO_MANY_REQUESTS).then(|| seconds_up(ruling.wait));
     let mut response = match help.and_then(|help| help.reader.as_ref()) {
         Some(reader) => for_reader(ruling, status, notice, reader),
@@ -97,19 +97,21 @@ fn for_reader(
     notice: Notice,
     reader: &Reader,
 ) -> Response<Body> {
-    let texts = Texts::accepted_by(reader.languages.as_ref().map_or(b"", HeaderValue::as_bytes));
+    let texts = Texts::accepted_by(reader.languages.as_ref());
     let (title, paragraphs) = wording(ruling, reader, texts);
     if !reader.sees_page {
         // A script may show it.
         let html = format!("{title}\n{}\n{}", paragraphs.join(" "), texts.reference);
         let mut text = format!("{}: {}\n", decode_html_entities(&html), notice.reference);
         if let Some(contact) = notice.contact {
-            let _ = writeln!(text, "{}: {contact}", decode_html_entities(texts.contact.as_str()));
+            let _ =
+                writeln!(text, "{}: {contact}", decode_html_entities(&texts.contact.to_string()));
         }
         return with_header(made(status, PLAIN_TEXT, text), header::CONTENT_LANGUAGE, texts.tag);
     }
     let paragraphs: String = paragraphs.iter().flat_map(|text| ["<p>", text, "</p>"]).collect();
-    let controls = if status.is_success() { String::new() } else { notice.html(texts, true) };
-    let content = Content { state: "refused", title, paragraphs: &paragraphs, controls: &controls };
+    let controls =
+        if status.is_success() { &"" as &dyn Display } else { &notice.html(texts, true) };
+    let content = Content { state: "refused", title, paragraphs: &paragraphs, controls };
     with_header(content.respond(status, None, texts), header::CONTENT_SECURITY_POLICY, POLICY)
 }

@@ -78,13 +78,18 @@ impl<'a> Answer<'a> {
     }
 }
 
-/// The URL that answers for a target, up to the answer itself. If the target only just fits a request
-/// line, it also gives the name and value of a cookie that holds its end.
-pub fn answer_url(target: &str, provenance: Option<String>) -> (String, Option<(String, String)>) {
+/// The URL that gives an answer for a target. If the target only just fits a request line, it also
+/// gives the name and value of a cookie that holds its end.
+pub fn answer_url(
+    target: &str,
+    provenance: Option<String>,
+    answer: &str,
+) -> (String, Option<(String, String)>) {
     let provenance =
-        provenance.map_or_else(String::new, |text| format!("{PROVENANCE_PARAMETER}{text}&"));
+        provenance.map(|text| [PROVENANCE_PARAMETER, &text, "&"].concat()).unwrap_or_default();
     let with = |url: &str, rest: &str| {
-        format!("{url}{}{rest}{provenance}{PARAMETER}", if url.contains('?') { '&' } else { '?' })
+        [url, if url.contains('?') { "&" } else { "?" }, rest, &provenance, PARAMETER, answer]
+            .concat()
     };
     let is_tight = (MAX_LINE - LINE_EXTRAS - provenance.len()..MAX_LINE).contains(&target.len());
     // Proxies refuse half an escape.

@@ -1,5 +1,8 @@
 //! The cookies that the gate sets, and keeping them from the site, where they would switch off a cache.
 
+use std::cell::LazyCell;
+
+use compact_str::ToCompactString;
 use http::{HeaderMap, HeaderValue, header};
 use percent_encoding::percent_decode_str;
 
@@ -17,7 +20,7 @@ pub(super) const CARRIER: &str = "crawlgate_from_";
 /// of a URL that was cut. Each URL has its own, since tabs are challenged at once.
 pub(super) const REFERER: &str = "crawlgate_referer_";
 pub(super) const REST: &str = "crawlgate_rest_";
-const TAG_BYTES: usize = 8;
+pub(super) const TAG_BYTES: usize = 8;
 /// Proxies refuse a Cookie header of 8 KB, and most of that is the site's.
 const MAX_NOTES_BYTES: usize = 3072;
 /// Each takes room in the response's head.
@@ -26,9 +29,9 @@ const MAX_REMOVALS: usize = 4;
 /// The `Set-Cookie` for one of them.
 pub fn cookie_line(name: &str, value: &str, seconds: u64, https: bool) -> Option<HeaderValue> {
     let secure = if https { "; Secure" } else { "" };
-    format!("{name}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}")
-        .try_into()
-        .ok()
+    let age = seconds.to_compact_string();
+    let line = [name, "=", value, "; Path=/; Max-Age=", &age, "; HttpOnly; SameSite=Lax", secure];
+    line.concat().try_into().ok()
 }
 
 pub fn is_ours(name: &[u8]) -> bool {
@@ -52,7 +55,7 @@ pub(super) fn spent_notes(request: &Request, target: &str) -> Vec<String> {
     };
     let notes = || request.cookies().filter(|(name, _)| is_note(name));
     let bytes = |(name, value): (&[u8], &[u8])| name.len() + value.len();
-    let (mut held, own) = (notes().map(bytes).sum::<usize>(), tag(target));
+    let (mut held, own) = (notes().map(bytes).sum::<usize>(), LazyCell::new(|| tag(target)));
     let spent = notes().filter(|&note| {
         let is_over = held > MAX_NOTES_BYTES;
         held -= bytes(note);

@@ -73,7 +73,7 @@ pub struct Exchange {
     pub provenance: Provenance,
     /// Whether this request may come from a challenge's page, and so hide that provenance.
     pub from_page: bool,
-    /// Whether another site may have started the navigation, and the visitor has not clicked since.
+    /// For `Admit`: whether another site may have started the navigation, with no click since.
     pub is_foreign: bool,
     pub keeps_cookies: bool,
     /// The request's Accept-Language.
@@ -134,7 +134,9 @@ impl Exchange {
             from_page,
             keeps_cookies: keeps_cookies(request),
             languages: request.headers.get(header::ACCEPT_LANGUAGE).cloned(),
-            is_foreign: request.method != Method::POST && provenance.is_foreign(request),
+            is_foreign: matches!(step, Step::Admit(_))
+                && request.method != Method::POST
+                && provenance.is_foreign(request),
             provenance,
         }
     }
@@ -150,12 +152,9 @@ impl Step {
 impl Challenges {
     pub fn seconds_valid(&self, grade: Grade) -> u64 {
         match grade {
-            Grade::CookieTicket
-            | Grade::WorkTicket
-            | Grade::RedirectTicket
-            | Grade::ClickTicket => TICKET_SECONDS,
             Grade::Provisional => PROVISIONAL_SECONDS.min(self.lifetime.as_secs()),
-            Grade::Redirect | Grade::Cookie | Grade::Work | Grade::Click => self.lifetime.as_secs(),
+            _ if grade.strength().is_some() => self.lifetime.as_secs(),
+            _ => TICKET_SECONDS,
         }
     }
 

@@ -113,16 +113,13 @@ impl Signer {
     }
 
     pub fn sign(&self, token: Token, audience: &Audience) -> String {
-        let body = [
-            &[VERSION, token.grade.code()][..],
-            &self.key_id,
-            &token.id.to_be_bytes(),
-            &token.issued.to_be_bytes(),
-        ]
-        .concat();
-        BASE64.encode(
-            [&body, hmac::sign(&self.key, &[&body[..], &audience.0].concat()).as_ref()].concat(),
-        )
+        let (id, issued) = (token.id.to_be_bytes(), token.issued.to_be_bytes());
+        let head = [VERSION, token.grade.code()];
+        let mut bytes = [&head[..], &self.key_id, &id, &issued, &audience.0].concat();
+        let tag = hmac::sign(&self.key, &bytes);
+        bytes.truncate(BODY_BYTES);
+        bytes.extend_from_slice(tag.as_ref());
+        BASE64.encode(bytes)
     }
 
     pub fn open(&self, text: &[u8], audience: &Audience) -> Result<Token, Invalid> {
@@ -156,7 +153,10 @@ pub struct Audience(Vec<u8>);
 
 impl Audience {
     pub fn of(request: &Request) -> Self {
-        Self([request.host().to_ascii_lowercase().as_bytes(), b"\n", request.user_agent()].concat())
+        let host = request.host().as_bytes();
+        let mut bytes = [host, b"\n", request.user_agent()].concat();
+        bytes[..host.len()].make_ascii_lowercase();
+        Self(bytes)
     }
 }
 

@@ -13,7 +13,9 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, header};
 
 use super::answer::{Answer, BY_REDIRECT, referer_here, ticket_of};
-use super::cookies::{self, CARRIER, PROBE_COOKIE, REFERER, is_ours, keeps_cookies, tag};
+use super::cookies::{
+    self, CARRIER, PROBE_COOKIE, REFERER, TAG_BYTES, is_ours, keeps_cookies, tag,
+};
 use crate::engine::limit::scope;
 use crate::engine::request::{FETCH_MODE, FETCH_SITE, Request, Target};
 
@@ -27,7 +29,7 @@ const BY_USER: u8 = 0x80;
 
 static FETCH_USER: HeaderName = HeaderName::from_static("sec-fetch-user");
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Debug, Default)]
 pub struct Provenance {
     site: &'static str,
     by_user: bool,
@@ -102,8 +104,7 @@ impl Provenance {
 
     /// The part that goes in the answer's URL; `None` if there is nothing to say.
     pub fn for_url(&self) -> Option<String> {
-        let part = Self { referer: Vec::new(), ..self.clone() };
-        (part != Self::default()).then(|| part.encode())
+        (self.code() != 0 || !self.cookies.is_empty()).then(|| self.encode(b""))
     }
 
     /// The name and value of a cookie that keeps the Referer while this target is challenged.
@@ -120,7 +121,7 @@ impl Provenance {
     /// The name and value of a cookie that applies it to the next request for this target. Each
     /// navigation gets its own, so that one window cannot use up another's.
     pub fn carrier(&self, target: &str, id: u32) -> (String, String) {
-        (format!("{CARRIER}{}{id:x}", tag(target)), self.encode())
+        (format!("{CARRIER}{}{id:x}", tag(target)), self.encode(&self.referer))
     }
 
     /// Whether the headers hold any carrier.
@@ -179,9 +180,9 @@ impl Provenance {
         site as u8 | if self.by_user { BY_USER } else { 0 }
     }
 
-    fn encode(&self) -> String {
+    fn encode(&self, referer: &[u8]) -> String {
         let head = [self.code(), self.cookies.len() as u8];
-        BASE64.encode([&head, self.cookies.as_flattened(), &self.referer].concat())
+        BASE64.encode([&head, self.cookies.as_flattened(), referer].concat())
     }
 
     fn decode(text: &[u8]) -> Option<Self> {
@@ -197,9 +198,10 @@ impl Provenance {
     }
 }
 
-/// The value of the probe cookie, which says what answer is awaited.
-pub fn probe_for(answer: &str) -> String {
-    tag(ticket_of(answer))
+/// The value of the probe cookie, which says what answer is awaited: the end of its ticket's signature.
+pub fn probe_for(answer: &str) -> &str {
+    let ticket = ticket_of(answer);
+    ticket.get(ticket.len().saturating_sub(TAG_BYTES)..).unwrap_or(ticket)
 }
 
 /// Whether the last challenge that this browser was set is the one that it answers.

@@ -216,23 +216,25 @@ pub fn end_loops(ruling: Ruling, visit: &Visit, visitors: &Visitors, now: Moment
         return ruling;
     }
     // People who share an address and open one link together are no loop.
-    let may_be_from_page = !request.headers.contains_key(header::REFERER)
-        && match request.header(&FETCH_SITE) {
-            Some(site) => site == b"same-origin",
-            None => !request.headers.contains_key(&FETCH_MODE),
-        };
+    let may_be_from_page = || {
+        !request.headers.contains_key(header::REFERER)
+            && match request.header(&FETCH_SITE) {
+                Some(site) => site == b"same-origin",
+                None => !request.headers.contains_key(&FETCH_MODE),
+            }
+    };
     let asks = || visitors.note_ask(key, request.target, now);
     match exchange.step {
         Step::Ask(Strength::Redirect) => match asks() {
             ..=MAX_REDIRECTS => return ruling,
-            asks if asks <= MAX_PAGES || !may_be_from_page => {
+            asks if asks <= MAX_PAGES || !may_be_from_page() => {
                 let ticket_id = exchange.ticket_id;
                 return ruling.asking(Strength::Cookie, ticket_id);
             }
             _ => {}
         },
         Step::Ask(Strength::Cookie | Strength::Work)
-            if visit.page_load && may_be_from_page && asks() > MAX_PAGES => {}
+            if visit.page_load && may_be_from_page() && asks() > MAX_PAGES => {}
         _ => return ruling,
     }
     visitors.forget_asks(key, now);
