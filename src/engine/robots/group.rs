@@ -7,7 +7,7 @@ use super::file::Line;
 use super::pace::Pace;
 use super::parse::{Key, Record};
 use super::shell::{ShellPattern, ShellPatterns, Steps};
-use super::signals::Signals;
+use super::signals::{self, Signals};
 use crate::engine::agent::Class;
 use crate::engine::request::{Path, pieces};
 use crate::engine::text::Wildcards;
@@ -47,41 +47,28 @@ impl Group {
         for record in records {
             for rule in record.rules {
                 let (allows, line) = (rule.key == Key::Allow, Reverse(lines.len() as u32));
-                let ranked = |pattern: &str| {
-                    let pieces = pieces(pattern);
+                let ranked = |pieces: Vec<Vec<u8>>| {
                     let length = pieces.iter().map(|piece| piece.len() as u32 + 1).sum();
                     (pieces, Rank { length, allows, line })
                 };
+                let (own, rank) = ranked(pieces(&rule.value));
                 if record.shell_patterns {
-                    shell_patterns.push((ShellPattern::parse(&rule.value), ranked(&rule.value).1));
+                    shell_patterns.push((ShellPattern::parse(&rule.value), rank));
                 } else {
-                    patterns.push(ranked(&rule.value));
-                    // What is allowed with `%2F` or `//` must not be refused for its other spelling.
-                    let path = allows.then(|| Path::of_pattern(&rule.value));
-                    for normal in path
-                        .into_iter()
-                        .filter(|path| !path.has_dot_segments())
-                        .flat_map(|path| path.readings)
-                    {
-                        patterns.push((
-                            pieces(String::from_utf8_lossy(&normal).trim_end()),
-                            ranked(&rule.value).1,
-                        ));
-                    }
-                    // Allowing a folder's index page allows the folder's own URL.
-                    match rule.value.rsplit_once('/') {
-                        Some((folder, file)) if allows && file.starts_with("index.htm") => {
-                            patterns.push(ranked(&format!("{folder}/$")));
-                        }
-                        _ => {}
-                    }
+                    patterns.push((own, rank));
+                }
+                if allows && !record.shell_patterns {
+                    patterns.extend(other_spellings(&rule.value).map(|pieces| (pieces, rank)));
+                    patterns.extend(folder_of_index(&rule.value).map(ranked));
                 }
                 lines.push(rule.line);
             }
-            pace.delays.extend(record.pace.delays);
-            pace.rates.extend(record.pace.rates);
-            pace.visits.extend(record.pace.visits);
-            signals.extend(record.signals);
+            for other in record.others {
+                match other.key {
+                    Key::Signal => signals.extend(signals::parse(&other.line, &other.value)),
+                    _ => pace.add(other),
+                }
+            }
         }
         let (patterns, signals) = (Wildcards::new(patterns), Signals::new(signals));
         let shell_patterns = ShellPatterns::new(shell_patterns).map(Box::new);
@@ -99,6 +86,19 @@ impl Group {
             self.shell_patterns.as_ref().map_or(Some(None), |shell| shell.best(spelling, steps))?;
         Some(self.patterns.best(spelling).max(of_shell))
     }
+}
+
+/// What is allowed with `%2F` or `//` must not be refused for its other spelling.
+fn other_spellings(pattern: &str) -> impl Iterator<Item = Vec<Vec<u8>>> {
+    let path = Some(Path::of_pattern(pattern)).filter(|path| !path.has_dot_segments());
+    let readings = path.into_iter().flat_map(|path| path.readings);
+    readings.map(|reading| pieces(String::from_utf8_lossy(&reading).trim_end()))
+}
+
+/// Allowing a folder's index page allows the folder's own URL.
+fn folder_of_index(pattern: &str) -> Option<Vec<Vec<u8>>> {
+    let (folder, file) = pattern.rsplit_once('/')?;
+    file.starts_with("index.htm").then(|| pieces(&format!("{folder}/$")))
 }
 
 /// The line that decides a path.

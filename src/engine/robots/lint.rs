@@ -9,23 +9,8 @@ use super::{names, signals};
 use crate::engine::agent::Catalogue;
 use crate::engine::text::suggest;
 
-const KEYS: [&str; 15] = [
-    "User-agent",
-    "Allow",
-    "Disallow",
-    "Crawl-delay",
-    "Request-rate",
-    "Visit-time",
-    "Robot-version",
-    "Sitemap",
-    "Host",
-    "Clean-param",
-    "License",
-    "Content-Signal",
-    "Content-Usage",
-    "Comment",
-    "Schemamap",
-];
+const KEYS: &str = "User-agent Allow Disallow Crawl-delay Request-rate Visit-time Robot-version Sitemap Host \
+    Clean-param License Content-Signal Content-Usage Comment Schemamap";
 
 #[derive(Debug, serde::Serialize)]
 pub struct Note {
@@ -57,14 +42,12 @@ impl Robots {
         };
         for (number, text) in (1..).zip(&lines).filter(|(_, text)| !text.is_empty() && *text != "#")
         {
-            if text.len() > MAX_LINE {
-                note(number, Some(format!("longer than {MAX_LINE} bytes, so it is ignored")));
-            } else if directives.binary_search_by_key(&number, |found| found.line.number).is_err() {
-                note(
-                    number,
-                    Some("not a directive, so it is ignored; start a comment with #".to_owned()),
-                );
-            }
+            let is_read = directives.binary_search_by_key(&number, |one| one.line.number).is_ok();
+            let fault = || match text.len() > MAX_LINE {
+                true => format!("longer than {MAX_LINE} bytes, so it is ignored"),
+                false => "not a directive, so it is ignored; start a comment with #".to_owned(),
+            };
+            note(number, (!is_read).then(fault));
         }
         let mut group = OpenGroup::default();
         for directive in &directives {
@@ -72,14 +55,7 @@ impl Robots {
             note(number, spelling(directive));
             note(number, value(directive, catalogue));
             note(number, group.place(directive, &lines));
-            let is_bare_folder = directive.key == Key::Disallow && directive.value.ends_with('/');
-            let advice = || {
-                format!(
-                    "under Robot-version 2.0 this is one URL; write `{}*` for all below it",
-                    directive.value
-                )
-            };
-            note(number, (is_bare_folder && group.shell_patterns).then(advice));
+            note(number, bare_folder(directive).filter(|_| group.shell_patterns));
         }
         if self.is_truncated() {
             note(lines.len() as u32 + 1, Some(format!("the file {}", super::file::TRUNCATED)));
@@ -89,11 +65,17 @@ impl Robots {
     }
 }
 
+fn bare_folder(Directive { key, value, .. }: &Directive) -> Option<String> {
+    let advice =
+        || format!("under Robot-version 2.0 this is one URL; write `{value}*` for all below it");
+    (*key == Key::Disallow && value.ends_with('/')).then(advice)
+}
+
 fn spelling(directive: &Directive) -> Option<String> {
     let text = &directive.line.text;
     let written = text.split_once(':').or_else(|| text.split_once([' ', '\t']))?.0.trim();
-    let known = KEYS.iter().any(|key| key.eq_ignore_ascii_case(written));
-    match (&directive.key, suggest::closest(written, KEYS)) {
+    let known = KEYS.split(' ').any(|key| key.eq_ignore_ascii_case(written));
+    match (&directive.key, suggest::closest(written, KEYS.split(' '))) {
         (Key::Other, _) if known => None,
         (Key::Other, Some(key)) => Some(format!("`{written}` is ignored; did you mean `{key}`?")),
         (Key::Other, None) => Some(format!("`{written}` is no known directive, so it is ignored")),

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::file::Line;
+use super::parse::{Directive, Key};
 use crate::engine::limit::Rate;
 use crate::engine::time::{self, DAY_SECONDS, Moment};
 
@@ -11,6 +12,24 @@ pub struct Pace {
     pub delays: Vec<(Duration, Line)>,
     pub rates: Vec<(Duration, Option<Window>, Line)>,
     pub visits: Vec<(Window, Line)>,
+}
+
+impl Pace {
+    /// Lines that set no pace are skipped.
+    pub fn add(&mut self, Directive { line, key, value }: Directive) {
+        match key {
+            Key::CrawlDelay
+                if let Some(delay) = parse_delay(&value).filter(|delay| !delay.is_zero()) =>
+            {
+                self.delays.push((delay, line))
+            }
+            Key::RequestRate if let Some((rate, window)) = parse_rate(&value) => {
+                self.rates.push((rate, window, line))
+            }
+            Key::VisitTime => self.visits.extend(Window::parse(&value).zip(Some(line))),
+            _ => {}
+        }
+    }
 }
 
 /// Minutes of the UTC day, both ends included. It may cross midnight.

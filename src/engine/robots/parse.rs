@@ -1,17 +1,10 @@
 //! From bytes to directives, and from directives to groups.
 
-use std::time::Duration;
-
-use percent_encoding::percent_decode_str;
-use robotstxt::RobotsParseHandler;
-
 use super::file::{Line, MAX_BYTES};
-use super::pace::{self, Pace, Window};
-use super::signals::{self, Signal};
 
 /// Longer lines are skipped.
 pub const MAX_LINE: usize = 16_000;
-/// The line parser cuts lines at 16,663 bytes, and can panic when it does.
+/// So are those that are longer than this with each `%` counted as three bytes.
 const MAX_ESCAPED_LINE: usize = 16_600;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -42,8 +35,8 @@ pub struct Record {
     pub agents: Vec<(Line, String)>,
     pub rules: Vec<Directive>,
     pub shell_patterns: bool,
-    pub pace: Pace,
-    pub signals: Vec<Signal>,
+    /// Its lines that are neither names nor rules.
+    pub others: Vec<Directive>,
     closed: bool,
 }
 
@@ -73,19 +66,22 @@ pub fn all_lines(source: &[u8]) -> Vec<String> {
 }
 
 pub fn directives(lines: &[String]) -> Vec<Directive> {
-    // The parser escapes values, and drops a stray `%` as it does. With every `%` escaped first,
-    // one decoding gives back what the author wrote.
-    let escaped: Vec<_> = lines
-        .iter()
-        .map(|line| (line, line.replace('%', "%25")))
-        .map(|(line, escaped)| {
-            let fits = line.len() <= MAX_LINE && escaped.len() <= MAX_ESCAPED_LINE;
-            if fits { escaped } else { String::new() }
-        })
-        .collect();
-    let mut collector = Collector { lines, directives: Vec::new() };
-    robotstxt::parse_robotstxt(&escaped.join("\n"), &mut collector);
-    collector.directives
+    (1..).zip(lines).filter_map(|(number, text)| directive(number, text)).collect()
+}
+
+/// Reads `key: value` as Google does, which also takes two words without a colon.
+fn directive(number: u32, text: &str) -> Option<Directive> {
+    if text.len() > MAX_LINE || text.len() + 2 * text.matches('%').count() > MAX_ESCAPED_LINE {
+        return None;
+    }
+    // An editor may have taken the byte order mark for Latin-1, and saved it so.
+    let mark = text.chars().zip("ï»¿".chars()).take_while(|(own, mark)| number == 1 && own == mark);
+    let code = &text[mark.map(|(own, _)| own.len_utf8()).sum()..];
+    let is_one_word = |(_, value): &(&str, &str)| !value.trim().contains([' ', '\t']);
+    let pair = code.split_once(':').or_else(|| code.split_once([' ', '\t']).filter(is_one_word));
+    let (key, value) = pair.filter(|(key, _)| !key.is_empty())?;
+    let line = Line { number, text: text.into() };
+    Some(Directive { line, key: Key::named(key.trim()), value: value.trim().to_owned() })
 }
 
 pub fn records(lines: &[String]) -> Vec<Record> {
@@ -102,17 +98,28 @@ pub fn records(lines: &[String]) -> Vec<Record> {
 }
 
 impl Key {
+    /// The standard's keys go by their start, with the typos that Google forgives.
+    fn named(name: &str) -> Self {
+        let name = name.to_ascii_lowercase();
+        let starts = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
+        match name.replace(['-', '_', ' '], "").as_str() {
+            _ if starts(&["user-agent", "useragent", "user agent"]) => Self::UserAgent,
+            _ if starts(&["allow"]) => Self::Allow,
+            _ if starts(&["disallow", "dissallow", "dissalow", "disalow"]) => Self::Disallow,
+            _ if starts(&["diasllow", "disallaw"]) => Self::Disallow,
+            _ if starts(&["sitemap", "site-map"]) => Self::Sitemap,
+            "crawldelay" => Self::CrawlDelay,
+            "requestrate" => Self::RequestRate,
+            "visittime" => Self::VisitTime,
+            "robotversion" => Self::RobotVersion,
+            "contentsignal" | "contentusage" => Self::Signal,
+            _ => Self::Other,
+        }
+    }
+
     /// Whether the next `User-agent` line after this one starts a new group.
     pub fn ends_agents(&self) -> bool {
-        matches!(
-            self,
-            Self::Allow
-                | Self::Disallow
-                | Self::CrawlDelay
-                | Self::RequestRate
-                | Self::VisitTime
-                | Self::Signal
-        )
+        !matches!(self, Self::UserAgent | Self::RobotVersion | Self::Sitemap | Self::Other)
     }
 }
 
@@ -126,72 +133,11 @@ impl Record {
 
     fn add(&mut self, directive: Directive) {
         self.closed |= directive.key.ends_agents();
-        let (line, value) = (directive.line.clone(), directive.value.as_str());
         match directive.key {
-            Key::UserAgent => self.agents.push((line, directive.value)),
-            Key::Allow | Key::Disallow if !value.is_empty() => self.rules.push(directive),
-            Key::Signal => self.signals.extend(signals::parse(&line, value)),
-            Key::RobotVersion => self.shell_patterns = value.starts_with('2'),
-            Key::CrawlDelay => {
-                let delay = pace::parse_delay(value).filter(|delay| *delay > Duration::ZERO);
-                self.pace.delays.extend(delay.map(|delay| (delay, line)));
-            }
-            Key::RequestRate => {
-                self.pace
-                    .rates
-                    .extend(pace::parse_rate(value).map(|(rate, window)| (rate, window, line)));
-            }
-            Key::VisitTime => {
-                self.pace.visits.extend(Window::parse(value).map(|window| (window, line)))
-            }
-            _ => {}
+            Key::UserAgent => self.agents.push((directive.line, directive.value)),
+            Key::Allow | Key::Disallow if !directive.value.is_empty() => self.rules.push(directive),
+            Key::RobotVersion => self.shell_patterns = directive.value.starts_with('2'),
+            _ => self.others.push(directive),
         }
-    }
-}
-
-struct Collector<'a> {
-    lines: &'a [String],
-    directives: Vec<Directive>,
-}
-
-impl Collector<'_> {
-    fn push(&mut self, number: u32, key: Key, value: &str) {
-        let text = self.lines.get(number as usize - 1).map_or("", String::as_str).into();
-        let value = percent_decode_str(value).decode_utf8_lossy().into_owned();
-        self.directives.push(Directive { line: Line { number, text }, key, value });
-    }
-}
-
-impl RobotsParseHandler for Collector<'_> {
-    fn handle_robots_start(&mut self) {}
-
-    fn handle_robots_end(&mut self) {}
-
-    fn handle_user_agent(&mut self, line: u32, value: &str) {
-        self.push(line, Key::UserAgent, value);
-    }
-
-    fn handle_allow(&mut self, line: u32, value: &str) {
-        self.push(line, Key::Allow, value);
-    }
-
-    fn handle_disallow(&mut self, line: u32, value: &str) {
-        self.push(line, Key::Disallow, value);
-    }
-
-    fn handle_sitemap(&mut self, line: u32, value: &str) {
-        self.push(line, Key::Sitemap, value);
-    }
-
-    fn handle_unknown_action(&mut self, line: u32, key: &str, value: &str) {
-        let key = match key.to_ascii_lowercase().replace(['-', '_', ' '], "").as_str() {
-            "crawldelay" => Key::CrawlDelay,
-            "requestrate" => Key::RequestRate,
-            "visittime" => Key::VisitTime,
-            "robotversion" => Key::RobotVersion,
-            "contentsignal" | "contentusage" => Key::Signal,
-            _ => Key::Other,
-        };
-        self.push(line, key, value);
     }
 }
