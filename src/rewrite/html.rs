@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use lol_html::send::{HtmlRewriter, Settings};
-use lol_html::{AsciiCompatibleEncoding, MemorySettings, OutputSink};
+use lol_html::{AsciiCompatibleEncoding, MemorySettings};
 use parking_lot::Mutex;
 
 use super::stream::Filter;
@@ -13,13 +13,7 @@ use super::stream::Filter;
 /// For one tag, with its inline images, plus the stack of open elements.
 const MAX_MEMORY: usize = 16 << 20;
 
-struct Sink(Arc<Mutex<Vec<u8>>>);
-
-impl OutputSink for Sink {
-    fn handle_chunk(&mut self, chunk: &[u8]) {
-        self.0.lock().extend_from_slice(chunk);
-    }
-}
+type Sink = Box<dyn FnMut(&[u8]) + Send>;
 
 pub struct Html {
     rewriter: HtmlRewriter<'static, Sink>,
@@ -34,12 +28,11 @@ impl Html {
             settings = settings.with_encoding(encoding);
         }
         let memory = MemorySettings::new().with_max_allowed_memory_usage(MAX_MEMORY);
-        let output = Arc::default();
-        let rewriter = HtmlRewriter::new(
-            settings.with_strict(false).with_memory_settings(memory),
-            Sink(Arc::clone(&output)),
-        );
-        Self { rewriter, output }
+        let settings = settings.with_strict(false).with_memory_settings(memory);
+        let output = Arc::<Mutex<Vec<u8>>>::default();
+        let written = output.clone();
+        let sink: Sink = Box::new(move |chunk| written.lock().extend_from_slice(chunk));
+        Self { rewriter: HtmlRewriter::new(settings, sink), output }
     }
 }
 

@@ -37,20 +37,14 @@ pub async fn enforce(
     let mut page =
         Html::new(Settings::new_send().append_element_content_handler(handler)).run(page);
     let mut head = Vec::new();
-    let mut outcome = Ok(());
-    while head.len() < MAX_HEAD_BYTES && !progress.lock().past_head {
-        match page.try_next().await {
-            Ok(Some(chunk)) => head.extend(chunk),
-            Ok(None) => {
-                page = Box::pin(futures_util::stream::empty());
-                break;
-            }
-            Err(error) => {
-                outcome = Err(failed(error));
-                break;
-            }
+    let reading = async {
+        while head.len() < MAX_HEAD_BYTES && !progress.lock().past_head {
+            let Some(chunk) = page.try_next().await? else { break };
+            head.extend(chunk);
         }
-    }
+        std::io::Result::Ok(())
+    };
+    let outcome = reading.await.map_err(failed);
     *directives = progress.lock().directives.clone();
     match directives.withheld_by {
         Some(rule) => Err(withheld(rule)),

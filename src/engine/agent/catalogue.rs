@@ -1,6 +1,7 @@
 //! The table of known clients.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use compact_str::CompactString;
@@ -67,15 +68,8 @@ impl Entry {
     /// A client that goes by its name alone.
     pub fn new(name: &str, class: Class) -> Self {
         let (agents, tokens) = (vec![name.to_owned()], vec![name.to_ascii_lowercase()]);
-        Self {
-            name: name.into(),
-            class,
-            operator: None,
-            agents,
-            tokens,
-            quirks: Vec::new(),
-            methods: Methods::default(),
-        }
+        let (operator, quirks, methods) = Default::default();
+        Self { name: name.into(), class, operator, agents, tokens, quirks, methods }
     }
 
     pub fn has(&self, quirk: Quirk) -> bool {
@@ -166,8 +160,7 @@ impl Catalogue {
     /// The entry that a User-Agent most specifically claims to be.
     pub fn find(&self, words: &Words) -> Option<&Entry> {
         let mut best = None;
-        self.phrases.find(words, |hit| {
-            let (phrase, start) = (hit.value, hit.words.start);
+        self.phrases.find(words, |Range { start, .. }, phrase| {
             let in_url = words.in_url(start);
             if (phrase.leading && start > 0)
                 || (in_url && !phrase.in_urls)

@@ -9,7 +9,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use http::{Method, header};
 
-use super::cookies::{REST, keeps_cookies, tag};
+use super::cookies::{REST, cookie, keeps_cookies, tag};
 use crate::engine::request::{FETCH_MODE, Request};
 
 pub const PARAMETER: &str = "crawlgate-pass=";
@@ -64,9 +64,8 @@ impl<'a> Answer<'a> {
         let target = match split_last(url, REST_PARAMETER) {
             (whole, None) => Some(whole.into()),
             (start, Some(name)) => {
-                let cookie = format!("{REST}{name}");
-                let end = request.cookies().find(|(name, _)| *name == cookie.as_bytes());
-                let end = end.and_then(|(_, end)| String::from_utf8(BASE64.decode(end).ok()?).ok());
+                let end = cookie(request, &format!("{REST}{name}"));
+                let end = end.and_then(|end| String::from_utf8(BASE64.decode(end).ok()?).ok());
                 end.map(|end| start.to_owned() + &end).filter(|all| tag(all) == name).map(Cow::from)
             }
         };

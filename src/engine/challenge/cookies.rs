@@ -42,7 +42,11 @@ pub fn is_ours(name: &[u8]) -> bool {
 
 /// Whether an answer brings back the cookie that its challenge set.
 pub fn keeps_cookies(answer: &Request) -> bool {
-    answer.cookies().any(|(name, _)| name == PROBE_COOKIE.as_bytes())
+    cookie(answer, PROBE_COOKIE).is_some()
+}
+
+pub(super) fn cookie<'a>(request: &Request<'a>, wanted: &str) -> Option<&'a [u8]> {
+    request.cookies().find(|(name, _)| *name == wanted.as_bytes()).map(|(_, value)| value)
 }
 
 /// The names of the notes that a response to this request is to remove: those about this target, and

@@ -14,7 +14,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method, header};
 
 use super::answer::{Answer, BY_REDIRECT, referer_here, ticket_of};
 use super::cookies::{
-    self, CARRIER, PROBE_COOKIE, REFERER, TAG_BYTES, is_ours, keeps_cookies, tag,
+    self, CARRIER, PROBE_COOKIE, REFERER, TAG_BYTES, cookie, is_ours, keeps_cookies, tag,
 };
 use crate::engine::limit::scope;
 use crate::engine::request::{FETCH_MODE, FETCH_SITE, Request, Target};
@@ -69,26 +69,21 @@ impl Provenance {
     /// That of the request which was challenged, if this one may come from the challenge's page.
     pub fn of_challenged(request: &Request, answer: &Answer) -> Option<Self> {
         // A bookmark over plain HTTP has none of the marks that our page leaves.
-        let is_marked = request.headers.contains_key(&FETCH_SITE)
+        let has_site = request.headers.contains_key(&FETCH_SITE);
+        let is_own = |referer| is_same_host(referer, request);
+        let is_marked = has_site
             || keeps_cookies(request)
-            || request
-                .header(&header::REFERER)
-                .is_some_and(|referer| is_same_host(referer, request));
-        (is_marked && may_be_from_own_page(request) && !answer.text.ends_with(BY_REDIRECT)).then(
-            || {
-                let mut provenance = Self::decode(answer.provenance.as_bytes()).unwrap_or_default();
-                // Another site may have written the URL, so it cannot vouch for an absent header or cookie.
-                if !request.headers.contains_key(&FETCH_SITE) {
-                    provenance.site = "";
-                }
-                let sent: Vec<_> = request.cookies().map(|(name, _)| name_hash(name)).collect();
-                provenance.cookies.retain(|name| sent.contains(name));
-                let target = answer.target.as_deref().filter(|_| !answer.was_dropped);
-                provenance.referer =
-                    noted_referer(request, target.unwrap_or(request.target)).unwrap_or_default();
-                provenance
-            },
-        )
+            || request.header(&header::REFERER).is_some_and(is_own);
+        if !is_marked || !may_be_from_own_page(request) || answer.text.ends_with(BY_REDIRECT) {
+            return None;
+        }
+        let mut stated = Self::decode(answer.provenance.as_bytes()).unwrap_or_default();
+        // Another site may have written the URL, so it cannot vouch for an absent header or cookie.
+        let sent: Vec<_> = request.cookies().map(|(name, _)| name_hash(name)).collect();
+        stated.cookies.retain(|name| sent.contains(name));
+        let target = answer.target.as_deref().filter(|_| !answer.was_dropped);
+        let referer = noted_referer(request, target.unwrap_or(request.target)).unwrap_or_default();
+        Some(Self { site: if has_site { stated.site } else { "" }, referer, ..stated })
     }
 
     /// Whether another site may have started the navigation that `answer` continues.
@@ -212,10 +207,6 @@ pub fn is_probed_for(request: &Request, answer: &str) -> bool {
 fn noted_referer(request: &Request, target: &str) -> Option<Vec<u8>> {
     let referer = BASE64.decode(cookie(request, &format!("{REFERER}{}", tag(target)))?).ok();
     referer.filter(|referer| referer.len() <= MAX_REFERER)
-}
-
-fn cookie<'a>(request: &Request<'a>, wanted: &str) -> Option<&'a [u8]> {
-    request.cookies().find(|(name, _)| *name == wanted.as_bytes()).map(|(_, value)| value)
 }
 
 fn origin(url: &[u8]) -> Vec<u8> {

@@ -141,16 +141,15 @@ impl Robots {
 
     /// The groups of the first lower-case token that has any, else those of `*` if it binds.
     pub(crate) fn for_tokens(&self, tokens: &[String], star_binds: bool) -> Section<'_> {
-        tokens
-            .iter()
-            .find_map(|token| self.named(token))
-            .unwrap_or_else(|| self.unnamed(star_binds))
+        let unnamed =
+            || Section::new(&self.groups, if star_binds { &self.star } else { &[] }, None);
+        tokens.iter().find_map(|token| self.named(token)).unwrap_or_else(unnamed)
     }
 
     /// The groups that bind a client.
     pub(crate) fn for_agent(&self, agent: &Agent, words: &Words) -> Section<'_> {
         if agent.class == Class::Browser {
-            return self.unnamed(false);
+            return self.for_tokens(&[], false);
         }
         let tokens = agent.entry.map_or(&[][..], |entry| &entry.tokens);
         // Software built on a library may add a name of its own, which is the more specific.
@@ -165,19 +164,15 @@ impl Robots {
         Some(Section::new(&self.groups, groups, Some(name)))
     }
 
-    fn unnamed(&self, star_binds: bool) -> Section<'_> {
-        if star_binds { self.star() } else { Section::new(&self.groups, &[], None) }
-    }
-
     fn named_among(&self, words: &Words) -> Option<Section<'_>> {
         let mut longest: Option<&String> = None;
-        self.phrases.find(words, |hit| {
-            let start = hit.words.start;
-            let counts = !words.in_url(start)
-                && !is_comparison(words, start)
-                && is_own_name(words, hit.words.clone());
-            if counts && longest.is_none_or(|name| name.len() < hit.value.len()) {
-                longest = Some(hit.value);
+        self.phrases.find(words, |span, name| {
+            let is_claim = !words.in_url(span.start) && !is_comparison(words, span.start);
+            if is_claim
+                && is_own_name(words, span)
+                && longest.is_none_or(|its| its.len() < name.len())
+            {
+                longest = Some(name);
             }
         });
         self.named(longest?)

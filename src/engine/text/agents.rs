@@ -9,18 +9,8 @@ const BROWSER: &str = "Mozilla/5.0 (Windows NT 10.0; Linux; Android; iPhone; Mac
 /// What search engines send besides their names.
 const SEARCH_ENGINE: &str = "compatible; +http://www.google.com/bot.html +http://www.bing.com/";
 /// What the names of tools that take a site's content end in, and those of browsers and devices do not.
-const TAKERS: [&str; 10] = [
-    "grabber",
-    "harvester",
-    "extractor",
-    "collector",
-    "scraper",
-    "fetcher",
-    "copier",
-    "sucker",
-    "ripper",
-    "siphon",
-];
+const TAKERS: &str =
+    "grabber harvester extractor collector scraper fetcher copier sucker ripper siphon";
 
 #[derive(Clone, Debug)]
 pub struct AgentPattern(pub String);
@@ -46,7 +36,7 @@ impl FromStr for AgentPattern {
 impl AgentPattern {
     /// Whether the name itself says that it is no browser's or device's.
     pub fn names_taker(&self) -> bool {
-        let ends_in = |word: &[u8]| TAKERS.iter().any(|end| word.ends_with(end.as_bytes()));
+        let ends_in = |word: &[u8]| TAKERS.split(' ').any(|end| word.ends_with(end.as_bytes()));
         Words::new(self.0.as_bytes()).iter().any(ends_in)
     }
 
@@ -81,7 +71,7 @@ impl AgentList {
     /// An entry that the User-Agent matches.
     pub fn find(&self, words: &Words) -> Option<&str> {
         let mut found = None;
-        self.plain.find(words, |hit| found = Some(*hit.value));
+        self.plain.find(words, |_, &index| found = Some(index));
         if found.is_none() && !self.wild.is_empty() {
             let mut text = vec![b' '];
             words.iter().for_each(|word| text.extend(word.iter().chain(b" ")));

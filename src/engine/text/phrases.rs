@@ -21,12 +21,6 @@ pub struct Phrases<T> {
     openings: Option<Box<Filter>>,
 }
 
-/// A phrase found at these word indexes.
-pub struct Hit<'a, T> {
-    pub words: Range<usize>,
-    pub value: &'a T,
-}
-
 impl<T> Default for Phrases<T> {
     fn default() -> Self {
         Self { by_first_word: HashMap::default(), openings: None }
@@ -44,7 +38,8 @@ impl<T> Phrases<T> {
         self.by_first_word.entry(Text::from_slice(words.get(0))).or_default().push((rest, value));
     }
 
-    pub fn find<'a>(&'a self, words: &Words, mut found: impl FnMut(Hit<'a, T>)) {
+    /// Calls `found` with the word indexes and the value of each phrase that occurs.
+    pub fn find<'a>(&'a self, words: &Words, mut found: impl FnMut(Range<usize>, &'a T)) {
         let (Some(openings), sketched) = (&self.openings, words.sketched()) else { return };
         for (start, word) in sketched.iter().enumerate() {
             let opens_with = |second| openings.may_hold(pair(word.sketch(), second));
@@ -56,10 +51,15 @@ impl<T> Phrases<T> {
     }
 
     #[inline(never)]
-    fn find_at<'a>(&'a self, words: &Words, start: usize, found: &mut impl FnMut(Hit<'a, T>)) {
+    fn find_at<'a>(
+        &'a self,
+        words: &Words,
+        start: usize,
+        found: &mut impl FnMut(Range<usize>, &'a T),
+    ) {
         for (rest, value) in self.by_first_word.get(words.get(start)).into_iter().flatten() {
             if rest.iter().zip(start + 1..).all(|(word, index)| **word == *words.get(index)) {
-                found(Hit { words: start..start + 1 + rest.len(), value });
+                found(start..start + 1 + rest.len(), value);
             }
         }
     }
@@ -105,7 +105,7 @@ mod tests {
         ) {
             let (mut table, words, mut found) = (Phrases::default(), Words::new(text.as_bytes()), Vec::new());
             phrases.iter().enumerate().for_each(|(number, phrase)| table.insert(phrase, number));
-            table.find(&words, |hit| found.push((hit.words.start, *hit.value)));
+            table.find(&words, |span, &number| found.push((span.start, number)));
             let stands = |&(start, number): &(usize, usize)| {
                 let mut phrase = phrases[number].split(' ').zip(start..);
                 phrase.all(|(word, at)| word.as_bytes().eq_ignore_ascii_case(words.get(at)))

@@ -1,5 +1,7 @@
 //! What single words of a User-Agent are signs of.
 
+use std::sync::LazyLock;
+
 use crate::engine::text::{Sketch, Word, Words, sketch};
 
 /// A set of the signs below.
@@ -33,63 +35,24 @@ pub const UPTIME: Signs = 1 << 13;
 
 /// `word` is in lower case.
 pub fn of(word: &[u8]) -> Signs {
-    exact(word).unwrap_or_else(|| of_stems(word))
+    exact(word).unwrap_or_else(|| LEXICON.of_stems(word))
 }
 
 /// The signs of each word in turn.
 pub fn of_each(words: &Words) -> impl Iterator<Item = Signs> {
     #[inline(always)]
-    fn of_word(words: &Words, index: usize, word: Word) -> Signs {
+    fn of_word(lexicon: &Lexicon, words: &Words, index: usize, word: Word) -> Signs {
         // No stem is shorter.
-        let stems = || if word.span().len() < 3 { 0 } else { of_stems(words.get(index)) };
-        by_sketch(word.sketch()).unwrap_or_else(stems)
+        let stems = || if word.span().len() < 3 { 0 } else { lexicon.of_stems(words.get(index)) };
+        lexicon.of_whole(word.sketch()).unwrap_or_else(stems)
     }
-    words.sketched().iter().enumerate().map(|(index, &word)| of_word(words, index, word))
+    let lexicon = &*LEXICON;
+    words.sketched().iter().enumerate().map(|(index, &word)| of_word(lexicon, words, index, word))
 }
 
 fn exact(word: &[u8]) -> Option<Signs> {
-    by_sketch(sketch(word))
+    LEXICON.of_whole(sketch(word))
 }
-
-#[inline]
-fn by_sketch(sketch: Sketch) -> Option<Signs> {
-    let mut slot = first_slot(sketch);
-    while SKETCHES.0[slot] != sketch {
-        if SKETCHES.0[slot] == 0 {
-            return None;
-        }
-        slot = (slot + 1) % SLOTS;
-    }
-    Some(SKETCHES.1[slot])
-}
-
-const SLOTS: usize = 512;
-
-const fn first_slot(sketch: Sketch) -> usize {
-    (sketch >> 44) as usize % SLOTS
-}
-
-/// `WHOLE_WORDS` as a hash table. A `HashMap` would hash every word again.
-static SKETCHES: ([Sketch; SLOTS], [Signs; SLOTS]) = {
-    let (mut table, mut rows) = (([0; SLOTS], [0; SLOTS]), WHOLE_WORDS);
-    while let [(signs, words), rest @ ..] = rows {
-        let (mut words, mut length) = (words.as_bytes(), 0);
-        while !words.is_empty() {
-            length += 1;
-            if length == words.len() || words[length] == b' ' {
-                let (word, after) = words.split_at(length);
-                let mut slot = first_slot(sketch(word));
-                while table.0[slot] != 0 {
-                    slot = (slot + 1) % SLOTS;
-                }
-                (table.0[slot], table.1[slot]) = (sketch(word), *signs);
-                (words, length) = (after.trim_ascii_start(), 0);
-            }
-        }
-        rows = rest;
-    }
-    table
-};
 
 /// None is longer than the 16 bytes that a sketch covers.
 const WHOLE_WORDS: &[(Signs, &str)] = &[
@@ -123,124 +86,111 @@ const WHOLE_WORDS: &[(Signs, &str)] = &[
     ),
 ];
 
-/// Where in a word a stem counts.
-#[derive(Clone, Copy)]
-enum At {
-    Start,
-    /// Digits may follow.
-    End,
-    Edge,
-    Any,
-}
-
-const STEMS: &[(&str, At, Signs)] = &[
-    ("crawl", At::Any, CRAWLS),
-    ("spider", At::Any, CRAWLS),
-    ("spyder", At::End, BOT),
-    ("scraper", At::Any, CRAWLS),
-    ("scraping", At::Any, CRAWLS),
-    ("scrapy", At::Start, CRAWLS),
-    ("indexer", At::End, CRAWLS),
-    ("searchengine", At::Any, CRAWLS),
-    ("backlink", At::Any, CRAWLS),
-    ("bot", At::End, BOT),
-    ("roboter", At::End, BOT),
-    ("search", At::Any, INDUSTRY),
-    ("seeker", At::End, INDUSTRY),
-    ("finder", At::End, INDUSTRY),
-    ("index", At::Any, INDUSTRY),
-    ("seo", At::Edge, INDUSTRY),
-    ("sitemap", At::Any, INDUSTRY),
-    ("scan", At::Edge, INDUSTRY),
-    ("scanner", At::End, INDUSTRY),
-    ("survey", At::Any, INDUSTRY),
-    ("measure", At::Any, INDUSTRY),
-    ("analyz", At::Any, INDUSTRY),
-    ("analys", At::Any, INDUSTRY),
-    ("archiv", At::Any, INDUSTRY),
-    ("harvest", At::Any, INDUSTRY),
-    ("collector", At::End, INDUSTRY),
-    ("extractor", At::End, INDUSTRY),
-    ("grabber", At::End, INDUSTRY),
-    ("scrape", At::Any, INDUSTRY),
-    ("corpus", At::Any, INDUSTRY),
-    ("dataset", At::Any, INDUSTRY),
-    ("prospect", At::Any, INDUSTRY),
-    ("rss", At::Edge, FEED),
-    ("rssbot", At::End, FEED),
-    ("feed", At::Any, FEED),
-    ("podcast", At::Any, FEED),
-    ("podcatcher", At::Any, FEED),
-    ("newsreader", At::Any, FEED),
-    ("uptime", At::Any, MONITOR | UPTIME),
-    ("downtime", At::Any, MONITOR | UPTIME),
-    ("monit", At::Any, MONITOR),
-    ("healthcheck", At::Any, MONITOR | UPTIME),
-    ("heartbeat", At::Any, MONITOR | UPTIME),
-    ("synthetic", At::Any, MONITOR | UPTIME),
-    ("statusbot", At::End, MONITOR | UPTIME),
-    ("pinger", At::End, MONITOR | UPTIME),
+/// A star stands for any letters. Digits may follow a stem that must end its word.
+const STEMS: &[(Signs, &str)] = &[
+    (CRAWLS, "*crawl* *spider* *scraper* *scraping* scrapy* *indexer *searchengine* *backlink*"),
+    (BOT, "*spyder *bot *roboter"),
+    (
+        INDUSTRY,
+        "*search* *seeker *finder *index* seo* *seo *sitemap* scan* *scan *scanner *survey* \
+         *measure* *analyz* *analys* *archiv* *harvest* *collector *extractor *grabber *scrape* \
+         *corpus* *dataset* *prospect*",
+    ),
+    (FEED, "rss* *rss *rssbot *feed* *podcast* *podcatcher* *newsreader*"),
+    (
+        MONITOR | UPTIME,
+        "*uptime* *downtime* *healthcheck* *heartbeat* *synthetic* *statusbot *pinger",
+    ),
+    (MONITOR, "*monit*"),
     // A cache warmer walks its owner's whole site, and must get what people get.
-    ("cache", At::End, MONITOR | UPTIME),
-    ("warmer", At::Any, MONITOR | UPTIME),
-    ("warmup", At::Any, MONITOR | UPTIME),
-    ("preload", At::Any, MONITOR | UPTIME),
-    ("preview", At::Any, PREVIEW),
-    ("unfurl", At::Any, PREVIEW),
-    ("opengraph", At::Any, PREVIEW),
-    ("oembed", At::Any, PREVIEW),
-    ("webhook", At::Any, TASK),
-    ("reader", At::Any, TASK),
-    ("check", At::Any, TASK),
-    ("validat", At::Any, TASK),
-    ("inspector", At::Any, TASK),
-    ("status", At::Any, TASK),
-    ("health", At::Any, TASK),
-    ("alert", At::Any, TASK),
-    ("ping", At::Start, TASK),
-    ("cron", At::Start, TASK),
-    ("favicon", At::Any, TASK),
-    ("calendar", At::Any, TASK),
-    ("bookmark", At::Any, TASK),
-    ("proxy", At::End, TASK),
+    (MONITOR | UPTIME, "*cache *warmer* *warmup* *preload*"),
+    (PREVIEW, "*preview* *unfurl* *opengraph* *oembed*"),
+    (
+        TASK,
+        "*webhook* *reader* *check* *validat* *inspector* *status* *health* *alert* ping* cron* \
+         *favicon* *calendar* *bookmark* *proxy",
+    ),
 ];
 
-/// For each of a stem's first three places, the stems (as bits) that have a given letter there.
-static OPENINGS: [[u128; 32]; 3] = {
-    let mut table = [[0; 32]; 3];
-    let mut n = 0;
-    while n < STEMS.len() * 3 {
-        let (stem, place) = (n / 3, n % 3);
-        table[place][STEMS[stem].0.as_bytes()[place] as usize % 32] |= 1 << stem;
-        n += 1;
-    }
-    table
-};
+/// Besides the names of engines.
+const GENERIC: &str = "mozilla compatible like version mobile windows nt win64 x64 x86 wow64 linux x11 android \
+    macintosh mac os intel iphone ipad ios cpu edge edg rv en us darwin cfnetwork dalvik \
+    build http https www com org net web bot robot spider crawler agent user client";
 
-/// One pass over the word finds every stem.
-#[inline(never)]
-fn of_stems(word: &[u8]) -> Signs {
-    if word.iter().all(u8::is_ascii_digit) {
-        return 0;
-    }
-    let mut signs = 0;
-    for (start, three) in word.windows(3).enumerate() {
-        let with = |place: usize| OPENINGS[place][usize::from(three[place]) % 32];
-        let mut candidates = with(0) & with(1) & with(2);
-        while let Some(&(stem, at, sign)) = STEMS.get(candidates.trailing_zeros() as usize) {
-            candidates &= candidates - 1;
-            let Some(rest) = word[start..].strip_prefix(stem.as_bytes()) else { continue };
-            let ends = || rest.iter().all(u8::is_ascii_digit);
-            let counts = match at {
-                At::Start => start == 0,
-                At::End => ends(),
-                At::Edge => start == 0 || ends(),
-                At::Any => true,
-            };
-            signs |= if counts { sign } else { 0 };
+static LEXICON: LazyLock<Lexicon> = LazyLock::new(Lexicon::new);
+const SLOTS: usize = 512;
+
+/// The tables above, indexed.
+struct Lexicon {
+    /// A hash table by sketch, with 0 in a free slot. A `HashMap` would hash every word again.
+    whole: [(Sketch, Signs); SLOTS],
+    /// Each with whether letters may come before it, and after it.
+    stems: Vec<(&'static [u8], bool, bool, Signs)>,
+    /// For each of a stem's first three places, the stems (as bits) that have a given letter there.
+    openings: [[u128; 32]; 3],
+    generic: foldhash::HashSet<&'static [u8]>,
+}
+
+impl Lexicon {
+    fn new() -> Self {
+        let each =
+            |&(signs, words): &(_, &'static str)| words.split(' ').map(move |word| (word, signs));
+        let generic = GENERIC.split(' ').map(str::as_bytes).collect();
+        let mut new =
+            Self { whole: [(0, 0); _], stems: Vec::new(), openings: [[0; _]; _], generic };
+        for (word, signs) in WHOLE_WORDS.iter().flat_map(each) {
+            let sketch = sketch(word.as_bytes());
+            new.whole[new.slot(sketch)] = (sketch, signs);
         }
+        for (index, (pattern, signs)) in STEMS.iter().flat_map(each).enumerate() {
+            let stem = pattern.trim_matches('*').as_bytes();
+            new.stems.push((stem, pattern.starts_with('*'), pattern.ends_with('*'), signs));
+            for (place, letter) in new.openings.iter_mut().zip(stem) {
+                place[usize::from(letter % 32)] |= 1 << index;
+            }
+        }
+        new
     }
-    signs
+
+    /// The slot that holds the sketch, or else a free one.
+    #[inline]
+    fn slot(&self, sketch: Sketch) -> usize {
+        let mut slot = (sketch >> 44) as usize % SLOTS;
+        while self.whole[slot].0 != sketch && self.whole[slot].0 != 0 {
+            slot = (slot + 1) % SLOTS;
+        }
+        slot
+    }
+
+    #[inline]
+    fn of_whole(&self, sketch: Sketch) -> Option<Signs> {
+        let (held, signs) = self.whole[self.slot(sketch)];
+        (held == sketch).then_some(signs)
+    }
+
+    /// One pass over the word finds every stem.
+    #[inline(never)]
+    fn of_stems(&self, word: &[u8]) -> Signs {
+        if word.iter().all(u8::is_ascii_digit) {
+            return 0;
+        }
+        let mut signs = 0;
+        for (start, three) in word.windows(3).enumerate() {
+            let with = |place: usize| self.openings[place][usize::from(three[place]) % 32];
+            let mut candidates = with(0) & with(1) & with(2);
+            while let Some(&(stem, may_follow, may_go_on, sign)) =
+                self.stems.get(candidates.trailing_zeros() as usize)
+            {
+                candidates &= candidates - 1;
+                let Some(rest) = word[start..].strip_prefix(stem) else { continue };
+                if (may_follow || start == 0) && (may_go_on || rest.iter().all(u8::is_ascii_digit))
+                {
+                    signs |= sign;
+                }
+            }
+        }
+        signs
+    }
 }
 
 pub fn names_ai(word: &[u8]) -> bool {
@@ -268,54 +218,7 @@ pub fn is_generic(word: &[u8]) -> bool {
     exact(word) == Some(ENGINE)
         || word.iter().all(u8::is_ascii_digit)
         || word.len() < 2
-        || matches!(
-            word,
-            b"mozilla"
-                | b"compatible"
-                | b"like"
-                | b"version"
-                | b"mobile"
-                | b"windows"
-                | b"nt"
-                | b"win64"
-                | b"x64"
-                | b"x86"
-                | b"wow64"
-                | b"linux"
-                | b"x11"
-                | b"android"
-                | b"macintosh"
-                | b"mac"
-                | b"os"
-                | b"intel"
-                | b"iphone"
-                | b"ipad"
-                | b"ios"
-                | b"cpu"
-                | b"edge"
-                | b"edg"
-                | b"rv"
-                | b"en"
-                | b"us"
-                | b"darwin"
-                | b"cfnetwork"
-                | b"dalvik"
-                | b"build"
-                | b"http"
-                | b"https"
-                | b"www"
-                | b"com"
-                | b"org"
-                | b"net"
-                | b"web"
-                | b"bot"
-                | b"robot"
-                | b"spider"
-                | b"crawler"
-                | b"agent"
-                | b"user"
-                | b"client"
-        )
+        || LEXICON.generic.contains(word)
 }
 
 #[cfg(test)]
