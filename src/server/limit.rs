@@ -4,13 +4,13 @@
 
 use std::collections::HashMap;
 use std::net::IpAddr;
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, watch};
+use tokio::sync::{Notify, Semaphore, SemaphorePermit, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::clock;
@@ -23,13 +23,10 @@ const FULL_AFTER: Duration = Duration::from_secs(3);
 const SHORTAGE_GAP: Duration = Duration::from_secs(1);
 
 /// The limit of the public listeners. Descriptors are the process's, so forwarding draws on it too.
-pub static PUBLIC: OnceLock<Arc<ConnectionLimit>> = OnceLock::new();
+pub static PUBLIC: OnceLock<ConnectionLimit> = OnceLock::new();
 
 /// A client connection's place and descriptor.
-pub struct Permit {
-    _place: OwnedSemaphorePermit,
-    _descriptor: OwnedSemaphorePermit,
-}
+pub type Permit = [SemaphorePermit<'static>; 2];
 
 /// The right to keep a WebSocket or event stream open. Those are never evicted, so they are rationed.
 pub struct Lease(&'static ConnectionLimit, Option<IpAddr>);
@@ -41,8 +38,8 @@ struct Leases {
 }
 
 pub struct ConnectionLimit {
-    places: Arc<Semaphore>,
-    descriptors: Arc<Semaphore>,
+    places: Semaphore,
+    descriptors: Semaphore,
     max_places: usize,
     max_descriptors: usize,
     leases: Mutex<Leases>,
@@ -63,8 +60,8 @@ impl ConnectionLimit {
         let [max_places, max_descriptors] =
             [connections, descriptors].map(|count| count.min(Semaphore::MAX_PERMITS));
         Self {
-            places: Semaphore::new(max_places).into(),
-            descriptors: Semaphore::new(max_descriptors).into(),
+            places: Semaphore::new(max_places),
+            descriptors: Semaphore::new(max_descriptors),
             max_places,
             max_descriptors,
             leases: Mutex::default(),
@@ -89,19 +86,16 @@ impl ConnectionLimit {
     }
 
     /// The error says what has run out.
-    pub fn try_acquire(&self) -> Result<Permit, &'static str> {
-        let place = self.places.clone().try_acquire_owned();
-        let descriptor = (self.descriptors.available_permits() > self.reserve())
-            .then(|| self.descriptors.clone().try_acquire_owned().ok());
-        Ok(Permit {
-            _place: place.map_err(|_| "[limits] connections is reached")?,
-            _descriptor: descriptor.flatten().ok_or("the limit on open files is reached")?,
-        })
+    pub fn try_acquire(&'static self) -> Result<Permit, &'static str> {
+        let place = self.places.try_acquire().map_err(|_| "[limits] connections is reached")?;
+        let has_spare = self.descriptors.available_permits() > self.reserve();
+        let descriptor = has_spare.then(|| self.descriptors.try_acquire().ok()).flatten();
+        Ok([place, descriptor.ok_or("the limit on open files is reached")?])
     }
 
     /// Waits for a descriptor to forward with, and makes room meanwhile.
-    pub async fn descriptor(&self) -> Option<OwnedSemaphorePermit> {
-        let mut permit = std::pin::pin!(self.descriptors.clone().acquire_owned());
+    pub async fn descriptor(&'static self) -> Option<SemaphorePermit<'static>> {
+        let mut permit = std::pin::pin!(self.descriptors.acquire());
         loop {
             match tokio::time::timeout(EVICTION_INTERVAL, &mut permit).await {
                 Ok(permit) => return permit.ok(),

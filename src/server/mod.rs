@@ -12,20 +12,21 @@ mod listen;
 mod upstream;
 
 use std::io::{Error, Result};
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use futures_util::future::OptionFuture;
 use sd_notify::NotifyState;
+use tokio::runtime::Handle;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use self::acme::{Acme, Front};
+use self::acme::Acme;
 use self::downstream::Acceptor;
 pub use self::handover::{launch, restart};
 use self::limit::ConnectionLimit;
 pub use self::listen::Sockets;
-use self::listen::{Listener, Workers};
+use self::listen::Workers;
 pub use self::upstream::Forwarder;
 use crate::admin::IsFull;
 use crate::config::settings::Listen;
@@ -34,6 +35,8 @@ use crate::gate::Gate;
 
 /// The admin listener's own room, so that a full gate still answers its health check.
 const ADMIN_CONNECTIONS: usize = 32;
+static ADMIN: LazyLock<ConnectionLimit> =
+    LazyLock::new(|| ConnectionLimit::new(ADMIN_CONNECTIONS, usize::MAX));
 
 /// After a handover, how long an idle connection gets to send one more request, whose answer tells it
 /// to reconnect. Closing it unasked could cross that request.
@@ -52,7 +55,7 @@ struct Signals {
 pub fn run(gate: &Gate, mut sockets: Sockets, ready: impl FnOnce(&str)) -> Result<()> {
     let settings = gate.config().settings.clone();
     let runtime = listen::runtime()?;
-    let workers = Arc::new(Workers::start(&runtime, settings.threads)?);
+    let workers = Workers::start(&runtime, settings.threads)?;
     let connections = public_limit(settings.limits.connections, workers.handles.len())?;
     let result = runtime.block_on(async {
         let mut signals = Signals {
@@ -61,18 +64,17 @@ pub fn run(gate: &Gate, mut sockets: Sockets, ready: impl FnOnce(&str)) -> Resul
             terminate: signal(SignalKind::terminate())?,
             interrupt: signal(SignalKind::interrupt())?,
         };
-        let admin = Arc::new(ConnectionLimit::new(ADMIN_CONNECTIONS, usize::MAX));
-        ready(&start_listeners(gate, &mut sockets, &workers, &connections, &admin)?);
+        ready(&start_listeners(gate, &mut sockets, &workers.handles, connections)?);
         sockets.close_unused();
         handover::report_ready()?;
         gate.refresh(&gate.config().policy.address_lists);
-        let drain = async || _ = tokio::join!(connections.drain(), admin.drain());
+        let drain = async || _ = tokio::join!(connections.drain(), ADMIN.drain());
         if let Some(successor) = signals.serve(gate, &sockets).await {
             tracing::info!("process {successor} has taken over; finishing the requests in flight");
             gate.0.stop_saving_learned();
             drop(sockets);
             connections.close();
-            admin.close();
+            ADMIN.close();
             let finish = async {
                 tokio::time::sleep(HANDOVER_GRACE).await;
                 drain().await;
@@ -141,14 +143,14 @@ async fn save(gate: &Gate) {
 }
 
 /// Raises the limit on descriptors, and gives clients and their requests what the gate can spare.
-fn public_limit(connections: usize, threads: usize) -> Result<Arc<ConnectionLimit>> {
+fn public_limit(connections: usize, threads: usize) -> Result<&'static ConnectionLimit> {
     let limit =
         rlimit::increase_nofile_limit(u64::MAX).or_else(|_| rlimit::Resource::NOFILE.get_soft())?;
     let limit = usize::try_from(limit).unwrap_or(usize::MAX);
     // For the admin listener, the runtimes, and the gate's own files and lookups.
     let usable = limit - (ADMIN_CONNECTIONS + 4 * threads + 48).min(limit / 2);
     upstream::limit_idle(usable / 8 / threads);
-    let public = limit::PUBLIC.get_or_init(|| ConnectionLimit::new(connections, usable).into());
+    let public = limit::PUBLIC.get_or_init(|| ConnectionLimit::new(connections, usable));
     // Regulars must get past those whom the shield keeps waiting.
     MAX_WAITING.fetch_min(public.capacity() - public.capacity() / 4, Relaxed);
     if public.capacity() < connections / 2 {
@@ -157,15 +159,14 @@ fn public_limit(connections: usize, threads: usize) -> Result<Arc<ConnectionLimi
             public.capacity()
         );
     }
-    Ok(public.clone())
+    Ok(public)
 }
 
 fn start_listeners(
     gate: &Gate,
     sockets: &mut Sockets,
-    workers: &Arc<Workers>,
-    connections: &Arc<ConnectionLimit>,
-    admin: &Arc<ConnectionLimit>,
+    workers: &[Handle],
+    connections: &'static ConnectionLimit,
 ) -> Result<String> {
     let config = gate.config();
     let (settings, forwarder) = (&config.settings, Forwarder::new(&config.settings.limits));
@@ -178,38 +179,30 @@ fn start_listeners(
         for socket in &opened {
             announcement += &format!("{what} on {}\n", listen::address(socket)?);
         }
-        Listener::new(opened)
+        Ok::<_, Error>(opened)
     };
     if let Some((address, front)) = &settings.forward_auth {
         let acceptor =
             Acceptor::new(gate, forward_auth::service(gate, *front, forwarder), connections);
-        tokio::spawn(bind("forward-auth", address)?.serve(acceptor, workers.clone()));
+        listen::serve(bind("forward-auth", address)?, acceptor, workers)?;
     }
     if let Some(address) = &settings.admin {
-        let public = connections.clone();
-        let is_full = axum::Extension(IsFull(Arc::new(move || public.is_full())));
-        let acceptor = Acceptor::new(gate, gate.dashboard().layer(is_full), admin);
-        tokio::spawn(bind("dashboard", address)?.serve(acceptor, workers.clone()));
+        let is_full = axum::Extension(IsFull(Arc::new(|| connections.is_full())));
+        let acceptor = Acceptor::new(gate, gate.dashboard().layer(is_full), &ADMIN);
+        listen::serve(bind("dashboard", address)?, acceptor, workers)?;
     }
     if config.policy.has_upstream() {
         let acme = Acme::load(gate);
-        let proxy = || {
-            Acceptor::new(gate, Front::new(gate, acme.clone(), gate.around(forwarder)), connections)
-                .with_proxy_protocol(settings.proxy_protocol)
-        };
+        let proxy =
+            || Acceptor::new(gate, gate.around(forwarder), connections).for_site(acme.clone());
         if let Some(address) = &settings.tls_listen {
-            tokio::spawn(
-                bind("TLS", address)?.serve(proxy().with_tls(acme.clone())?, workers.clone()),
-            );
+            listen::serve(bind("TLS", address)?, proxy().with_tls()?, workers)?;
         }
         if settings.tls_listen.as_ref() != Some(&settings.listen) {
-            tokio::spawn(bind("listening", &settings.listen)?.serve(proxy(), workers.clone()));
+            listen::serve(bind("listening", &settings.listen)?, proxy(), workers)?;
         }
         if let Some(acme) = acme {
-            let connections = connections.clone();
-            tokio::spawn(acme::renew_until(acme, gate.clone(), async move {
-                connections.stopping().await
-            }));
+            tokio::spawn(acme::renew_until(acme, gate.clone(), connections.stopping()));
         }
     }
     Ok(announcement)

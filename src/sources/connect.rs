@@ -19,7 +19,7 @@ use crate::engine::net::networks;
 const ATTEMPT_DELAY: Duration = Duration::from_millis(250);
 
 /// The buffer towards a server, and so the largest response head.
-pub const MAX_HEAD_BYTES: usize = 96 << 10;
+const MAX_HEAD_BYTES: usize = 96 << 10;
 
 /// Which addresses a connection may go to.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -79,6 +79,7 @@ pub async fn handshake(
 ) -> io::Result<(SendRequest<Body>, impl Future<Output = hyper::Result<()>> + Send)> {
     let (sender, connection) = http1::Builder::new()
         .max_buf_size(MAX_HEAD_BYTES)
+        .max_header_size(MAX_HEAD_BYTES)
         // A plain send is cheaper than a vectored write, and most requests are all head.
         .writev(false)
         // RFC 9112 has a proxy mend both.

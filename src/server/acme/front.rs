@@ -1,55 +1,16 @@
 //! What is answered before the gate: the CA's challenge, and the redirect to HTTPS.
 
-use std::convert::Infallible;
-use std::future::{Ready, ready};
-use std::sync::Arc;
-use std::task::{Context, Poll};
-
 use axum::body::Body;
-use futures_util::future::Either;
 use http::request::Parts;
-use http::{HeaderValue, Request, Response, StatusCode, header};
-use tower::Service;
+use http::{HeaderValue, Response, StatusCode, header};
 
 use super::state::Acme;
 use crate::config::settings::Listen;
 use crate::gate::Gate;
-use crate::layer::{App, view};
+use crate::layer::view;
 use crate::respond;
 
-#[derive(Clone)]
-pub struct Front<S> {
-    gate: Gate,
-    acme: Option<Arc<Acme>>,
-    inner: S,
-}
-
-impl<S> Front<S> {
-    pub fn new(gate: &Gate, acme: Option<Arc<Acme>>, inner: S) -> Self {
-        Self { gate: gate.clone(), acme, inner }
-    }
-}
-
-impl<S: App> Service<Request<Body>> for Front<S> {
-    type Response = Response<Body>;
-    type Error = Infallible;
-    type Future = Either<Ready<Result<Response<Body>, Infallible>>, S::Future>;
-
-    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
-        self.inner.poll_ready(context)
-    }
-
-    fn call(&mut self, request: Request<Body>) -> Self::Future {
-        let Some(acme) = &self.acme else { return Either::Right(self.inner.call(request)) };
-        let (parts, body) = request.into_parts();
-        match answer(&self.gate, acme, &parts) {
-            Some(response) => Either::Left(ready(Ok(response))),
-            None => Either::Right(self.inner.call(Request::from_parts(parts, body))),
-        }
-    }
-}
-
-fn answer(gate: &Gate, acme: &Acme, parts: &Parts) -> Option<Response<Body>> {
+pub fn answer(gate: &Gate, acme: &Acme, parts: &Parts) -> Option<Response<Body>> {
     let request = view::of(parts);
     if let Some(token) = request.path().strip_prefix("/.well-known/acme-challenge/") {
         // Any other token may be the site's own.

@@ -13,6 +13,6 @@ mod store;
 mod tests;
 mod transport;
 
-pub use self::front::Front;
+pub use self::front::answer;
 pub use self::renewal::renew_until;
 pub use self::state::Acme;

@@ -29,7 +29,7 @@ use crate::events::Throttle;
 use crate::gate::Gate;
 use crate::layer::App;
 use crate::layer::view::ConnectionInfo;
-use crate::server::acme::Acme;
+use crate::server::acme::{self, Acme};
 use crate::server::io::Transport;
 use crate::server::limit::{ConnectionLimit, Permit};
 use crate::server::upstream::EventStream;
@@ -42,15 +42,16 @@ const BUFFER_BYTES: usize = 72 << 10;
 pub struct Acceptor<S> {
     gate: Gate,
     service: S,
-    pub connections: Arc<ConnectionLimit>,
+    pub connections: &'static ConnectionLimit,
     limits: Limits,
     http: auto::Builder<http2::Executor>,
     tls: Option<TlsAcceptor>,
+    acme: Option<Arc<Acme>>,
     proxy_protocol: bool,
 }
 
 impl<S: App> Acceptor<S> {
-    pub fn new(gate: &Gate, service: S, connections: &Arc<ConnectionLimit>) -> Self {
+    pub fn new(gate: &Gate, service: S, connections: &'static ConnectionLimit) -> Self {
         let limits = gate.config().settings.limits;
         let header_bytes = limits.header_bytes as usize;
         let mut http = auto::Builder::new(http2::Executor { body_time: limits.body_time });
@@ -62,26 +63,25 @@ impl<S: App> Acceptor<S> {
         http2::configure(
             http.http2().max_header_list_size(limits.header_bytes).max_send_buf_size(BUFFER_BYTES),
         );
-        Self {
-            gate: gate.clone(),
-            service,
-            connections: connections.clone(),
-            limits,
-            http,
-            tls: None,
-            proxy_protocol: false,
-        }
+        let (gate, tls, acme) = (gate.clone(), None, None);
+        Self { gate, service, connections, limits, http, tls, acme, proxy_protocol: false }
     }
 
-    pub fn with_tls(self, acme: Option<Arc<Acme>>) -> io::Result<Self> {
-        Ok(Self { tls: Some(tls::acceptor(&self.gate, acme)?), ..self })
+    /// For a listener of the site's visitors, and of the CA that checks its names.
+    pub fn for_site(self, acme: Option<Arc<Acme>>) -> Self {
+        Self { acme, proxy_protocol: self.gate.config().settings.proxy_protocol, ..self }
     }
 
-    pub fn with_proxy_protocol(self, proxy_protocol: bool) -> Self {
-        Self { proxy_protocol, ..self }
+    pub fn with_tls(self) -> io::Result<Self> {
+        Ok(Self { tls: Some(tls::acceptor(&self.gate, self.acme.clone())?), ..self })
     }
 
-    pub async fn serve(self: Arc<Self>, mut transport: Transport, peer: Peer, permit: Permit) {
+    pub async fn serve(
+        self: Arc<Self>,
+        mut transport: Box<dyn Transport>,
+        peer: Peer,
+        permit: Permit,
+    ) {
         let (activity, mut signals) = (Arc::new(Activity::new()), self.connections.subscribe());
         let mut info = ConnectionInfo { peer, tls: self.tls.is_some(), client: activity.clone() };
         if self.tls.is_some() || self.proxy_protocol {
@@ -119,12 +119,12 @@ impl<S: App> Acceptor<S> {
     /// What comes before HTTP: the PROXY header, then the TLS handshake.
     async fn handshake(
         &self,
-        mut transport: Transport,
+        mut transport: Box<dyn Transport>,
         mut peer: Peer,
-    ) -> io::Result<(Transport, Peer)> {
+    ) -> io::Result<(Box<dyn Transport>, Peer)> {
         static FAULTS: Throttle = Throttle::new(Duration::from_secs(10), 1);
         if self.proxy_protocol && self.gate.config().policy.proxies.trusts(peer) {
-            let source = proxy_protocol::read_source(transport.stream()).await.inspect_err(|error| {
+            let source = proxy_protocol::read_source(&mut transport).await.inspect_err(|error| {
                 if error.kind() == io::ErrorKind::InvalidData && FAULTS.admits(clock::now()) {
                     tracing::warn!("a trusted proxy sent no PROXY header; turn it on there, or `proxy_protocol` off here");
                 }
@@ -132,10 +132,7 @@ impl<S: App> Acceptor<S> {
             peer = source.map_or(peer, Peer::Ip);
         }
         if let Some(tls) = &self.tls {
-            transport = match transport {
-                Transport::Tcp(stream) => Transport::Tls(Box::new(tls.accept(stream).await?)),
-                other => Transport::Other(Box::new(tls.accept(other.boxed()).await?)),
-            };
+            transport = Box::new(tls.accept(transport).await?);
         }
         Ok((transport, peer))
     }
@@ -147,42 +144,40 @@ impl<S: App> Acceptor<S> {
         info: ConnectionInfo,
         activity: &Arc<Activity>,
     ) -> impl Future<Output = Result<Response<Metered<Body>>, Infallible>> + use<S> {
-        let has_body = !request.body().is_end_stream();
-        let fault = {
+        let (mut head, body) = request.into_parts();
+        let (has_body, http2) = (!body.is_end_stream(), head.version == Version::HTTP_2);
+        let sent = {
             let mut state = activity.lock();
-            let head = state.heads.current(has_body);
-            let fault = framing::fault(&request, head, self.limits.header_bytes as usize);
-            state.heads.begin_request(request.body().size_hint().exact());
-            (state.http2, state.unread_body) = (request.version() == Version::HTTP_2, has_body);
+            (state.http2, state.unread_body) = (http2, has_body);
             // After an upgrade, hyper is no longer there to flush a queued message.
-            state.may_queue = !state.http2 && request.extensions().get::<OnUpgrade>().is_none();
+            state.may_queue = !http2 && head.extensions.get::<OnUpgrade>().is_none();
             state.begin_request();
-            fault
+            state.heads.pass(body.size_hint().exact())
         };
         // Made now, so that the request also ends if the client leaves before the answer.
         let mut reply = Metered::response(Body::empty(), activity.clone());
-        let stream = (request.version() == Version::HTTP_2).then(open_stream);
-        let connections = self.connections.clone();
-        let handled = match fault {
-            Some(fault) => Err(fault),
-            None => {
-                let mut request = request.map(|body| match has_body {
-                    true => Body::new(Metered::request(body, activity.clone())),
-                    false => Body::empty(),
-                });
-                if let Some(stream) = stream.as_ref().filter(|_| has_body) {
-                    request = request.map(|body| Body::new(Metered::request(body, stream.clone())));
-                }
-                request.extensions_mut().insert(info);
-                Ok(service.call(request))
-            }
+        let (stream, connections) = (http2.then(open_stream), self.connections);
+        head.extensions.insert(info);
+        let fault = framing::fault(&head, sent, self.limits.header_bytes as usize);
+        let is_faulty = fault.is_some();
+        let own_answer = match fault {
+            Some((status, text)) => Some(respond::plain(status, text)),
+            None => self.acme.as_ref().and_then(|acme| acme::answer(&self.gate, acme, &head)),
+        };
+        let body = match (has_body.then(|| Metered::request(body, activity.clone())), &stream) {
+            (None, _) => Body::empty(),
+            (Some(body), None) => Body::new(body),
+            (Some(body), Some(stream)) => Body::new(Metered::request(body, stream.clone())),
+        };
+        let handled = match own_answer {
+            Some(response) => Err(Box::new(response)),
+            None => Ok(service.call(Request::from_parts(head, body))),
         };
         async move {
             stream.iter().for_each(http2::watch);
-            let is_faulty = handled.is_err();
             let mut response = match handled {
                 Ok(response) => response.await?,
-                Err((status, text)) => respond::plain(status, text),
+                Err(own_answer) => *own_answer,
             };
             // Said in an answer, a close cannot cross the client's next request.
             let is_last = connections.is_closed() || connections.is_crowded();
@@ -192,9 +187,8 @@ impl<S: App> Acceptor<S> {
             if response.status() == StatusCode::SWITCHING_PROTOCOLS {
                 reply.activity.lock().heads.stop();
             } else if is_faulty || (is_last && stream.is_none()) {
-                response
-                    .headers_mut()
-                    .insert(header::CONNECTION, HeaderValue::from_static("close"));
+                let close = HeaderValue::from_static("close");
+                response.headers_mut().insert(header::CONNECTION, close);
             }
             Ok(response.map(|body| {
                 reply.body = match stream {
@@ -217,7 +211,7 @@ fn open_stream() -> Arc<Activity> {
 
 /// An event stream has no end to wait for, and its client reconnects by itself.
 #[cold]
-fn until_stopping(events: Body, connections: Arc<ConnectionLimit>) -> Body {
+fn until_stopping(events: Body, connections: &ConnectionLimit) -> Body {
     let stopping = connections.end_event_streams.clone().cancelled_owned();
     Body::new(StreamBody::new(BodyStream::new(events).take_until(stopping)))
 }

@@ -29,8 +29,6 @@ pub struct State {
     /// Body bytes since then.
     pub moved: u64,
     pub heads: Heads,
-    /// Whether `progressed` is the time of reading the next request's head.
-    has_read: bool,
     pub http2: bool,
     /// The client may still be sending a body that nobody reads.
     pub unread_body: bool,
@@ -52,7 +50,6 @@ impl Activity {
             began: Some(now),
             moved: 0,
             heads: Heads::default(),
-            has_read: false,
             http2: false,
             unread_body: false,
             broken: false,
@@ -80,7 +77,6 @@ impl State {
         if self.in_flight == 0 && !self.http2 && !bytes.is_empty() {
             self.progressed = Instant::now();
             self.began.get_or_insert(self.progressed);
-            self.has_read = true;
         }
     }
 
@@ -92,8 +88,8 @@ impl State {
     }
 
     pub fn begin_request(&mut self) {
-        // Otherwise `read` has just noted the time.
-        if !std::mem::take(&mut self.has_read) || self.http2 {
+        // In HTTP/1, reading this request or answering the last has just noted the time.
+        if self.http2 {
             self.progressed = Instant::now();
         }
         if self.in_flight == 0 {

@@ -1,7 +1,7 @@
 //! HTTP/1 request heads as they were sent, since hyper hides a length beside a transfer coding.
 //!
 //! A pipelined head comes in the same read as what precedes it, so this follows the framing of the
-//! connection's bytes. hyper checks that framing. A request without a body is only counted.
+//! connection's bytes. hyper checks that framing. It is here to refuse ambiguous requests, not for speed.
 
 /// What an idle connection may keep.
 const KEPT_BYTES: usize = 2048;
@@ -10,13 +10,18 @@ const KEPT_BYTES: usize = 2048;
 pub struct Heads {
     /// What was read, less the bodies.
     bytes: Vec<u8>,
-    /// Heads at the start of `bytes` whose requests have begun.
-    begun: usize,
     next: Next,
 }
 
+/// The header lines of one request.
+#[derive(Default)]
+pub struct Fields {
+    pub bytes: usize,
+    pub has_length: bool,
+}
+
 /// What the connection's next byte belongs to.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default)]
 enum Next {
     #[default]
     Head,
@@ -33,12 +38,6 @@ enum Next {
 
 impl Heads {
     pub fn read(&mut self, bytes: &[u8]) {
-        // hyper reads on only once it has begun every whole head.
-        if self.begun > 0 && self.bytes.ends_with(b"\r\n\r\n") {
-            self.begun = 0;
-            self.bytes.clear();
-        }
-        self.drop_begun();
         let rest = self.next.skip(bytes);
         self.bytes.extend_from_slice(rest);
         if self.bytes.starts_with(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n") {
@@ -51,43 +50,26 @@ impl Heads {
         *self = Self { next: Next::OtherProtocol, ..Self::default() };
     }
 
-    /// Bytes that hold the head of the next request. They start with it if that has a body.
-    pub fn current(&mut self, has_body: bool) -> &[u8] {
-        if has_body {
-            self.drop_begun();
+    /// Passes the next head, and a body of this length; `None` is a chunked one.
+    pub fn pass(&mut self, length: Option<u64>) -> Fields {
+        let (mut fields, mut rest) = (Fields::default(), self.bytes.trim_ascii_start());
+        let mut lines = std::iter::from_fn(|| rest.split_off(..=memchr::memchr(b'\n', rest)?));
+        // Without a request line, the request came by another protocol.
+        if lines.next().is_none() {
+            return fields;
         }
-        &self.bytes
-    }
-
-    /// Passes the current head, and a body of this length; `None` is a chunked one.
-    pub fn begin_request(&mut self, length: Option<u64>) {
-        if self.next == Next::OtherProtocol {
-            return;
+        for line in lines.take_while(|line| !matches!(*line, b"\r\n" | b"\n")) {
+            fields.bytes += line.len();
+            fields.has_length |=
+                line.get(..15).is_some_and(|name| name.eq_ignore_ascii_case(b"content-length:"));
         }
-        self.begun += 1;
-        if length != Some(0) || self.bytes.capacity() > KEPT_BYTES {
-            self.drop_begun();
-            self.next = length.map_or(Next::ChunkSize(0), Next::Body);
-            let skipped = self.bytes.len() - self.next.skip(&self.bytes).len();
-            self.bytes.drain(..skipped);
-            if self.bytes.is_empty() {
-                self.bytes.shrink_to(KEPT_BYTES);
-            }
+        self.next = length.map_or(Next::ChunkSize(0), Next::Body);
+        let passed = self.bytes.len() - self.next.skip(rest).len();
+        self.bytes.drain(..passed);
+        if self.bytes.is_empty() {
+            self.bytes.shrink_to(KEPT_BYTES);
         }
-    }
-
-    fn drop_begun(&mut self) {
-        for _ in 0..std::mem::take(&mut self.begun) {
-            let head = self.bytes.trim_ascii_start();
-            let mut end = self.bytes.len() - head.len();
-            for line in head.split_inclusive(|&byte| byte == b'\n') {
-                end += line.len();
-                if matches!(line, b"\r\n" | b"\n") {
-                    break;
-                }
-            }
-            self.bytes.drain(..end);
-        }
+        fields
     }
 }
 

@@ -1,13 +1,11 @@
 //! A client's connection, below HTTP.
 
 use std::io::{self, IoSlice};
-use std::mem::MaybeUninit;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use bytes::Bytes;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::{Instant, Sleep};
 
@@ -21,16 +19,12 @@ const LINGER: Duration = Duration::from_secs(2);
 /// The same while the body keeps coming, since many clients read only once they have sent it all.
 const MAX_LINGER: Duration = Duration::from_secs(30);
 
-/// The size of a read ahead, which holds most request heads.
-const READ_AHEAD_BYTES: usize = 2048;
-
 /// A client's socket. It reports to the connection's activity and holds its permit, also once upgraded.
 pub struct Stream {
     writer: BatchedWriter,
     activity: Arc<Activity>,
-    /// Read before hyper asked for it.
-    buffered: Bytes,
-    is_new: bool,
+    /// A byte that was read before hyper asked for it.
+    ahead: Option<u8>,
     /// Whether the last write had to wait for the client.
     was_blocked: bool,
     /// Whether the last flush or shutdown had to.
@@ -40,35 +34,27 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn new(transport: Transport, activity: Arc<Activity>, _permit: Permit) -> Self {
+    pub fn new(transport: Box<dyn Transport>, activity: Arc<Activity>, _permit: Permit) -> Self {
         Self {
             writer: BatchedWriter::new(transport),
-            buffered: Bytes::new(),
+            ahead: None,
             lingering: None,
             activity,
-            is_new: true,
             was_blocked: false,
             has_unsent: false,
             _permit,
         }
     }
 
-    #[cold]
-    fn read_ahead(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let mut space = [MaybeUninit::uninit(); READ_AHEAD_BYTES];
-        let mut buffer = ReadBuf::uninit(&mut space);
-        ready!(self.writer.poll_read(context, &mut buffer))?;
-        (self.buffered, self.is_new) = (Bytes::copy_from_slice(buffer.filled()), false);
-        Poll::Ready(Ok(()))
-    }
-
     /// Fails if the client has left. hyper reads nothing while it waits for a response, so it cannot tell.
     fn check_peer(&mut self, context: &mut Context<'_>) -> io::Result<()> {
-        if !std::mem::take(&mut self.activity.lock().check_peer) || !self.buffered.is_empty() {
+        if !std::mem::take(&mut self.activity.lock().check_peer) || self.ahead.is_some() {
             return Ok(());
         }
-        if self.read_ahead(context)?.is_ready() {
-            self.buffered.first().ok_or(io::ErrorKind::UnexpectedEof)?;
+        let mut space = [0];
+        let mut buffer = ReadBuf::new(&mut space);
+        if self.writer.poll_read(context, &mut buffer)?.is_ready() {
+            self.ahead = Some(*buffer.filled().first().ok_or(io::ErrorKind::UnexpectedEof)?);
             context.waker().wake_by_ref();
         }
         Ok(())
@@ -82,13 +68,9 @@ impl AsyncRead for Stream {
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         let before = buffer.filled().len();
-        // The first read asks only for enough to tell HTTP/2, which would cost a system call more.
-        if self.is_new {
-            ready!(self.read_ahead(context))?;
-        }
-        match self.buffered.len().min(buffer.remaining()) {
-            0 => ready!(self.writer.poll_read(context, buffer))?,
-            length => buffer.put_slice(&self.buffered.split_to(length)),
+        match self.ahead.take_if(|_| buffer.remaining() > 0) {
+            Some(byte) => buffer.put_slice(&[byte]),
+            None => ready!(self.writer.poll_read(context, buffer))?,
         }
         // The client's end can make hyper give up without a shutdown.
         if buffer.filled().len() == before {

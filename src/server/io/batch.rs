@@ -2,10 +2,11 @@
 //!
 //! A send that finds its reader asleep pays for waking it, and sends in a row wake it once. So a
 //! message is queued until the tasks that are ready have run. No timer is involved: an idle thread
-//! sends at once. Without this, a browser's request takes 14% more CPU at full load.
+//! sends at once. Without this, a browser's request takes 8% more CPU at full load.
 
 use std::cell::RefCell;
 use std::io::{self, IoSlice};
+use std::pin::Pin;
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Waker, ready};
 
@@ -29,7 +30,7 @@ thread_local! {
 pub struct BatchedWriter(Arc<Mutex<Shared>>);
 
 struct Shared {
-    transport: Transport,
+    transport: Box<dyn Transport>,
     unsent: Vec<u8>,
     /// Whether a batch will send `unsent`. Otherwise the owning task must.
     is_queued: bool,
@@ -37,14 +38,14 @@ struct Shared {
 }
 
 impl Shared {
-    fn poll_drain(&mut self, context: &mut Context<'_>, is_last: bool) -> Poll<io::Result<()>> {
+    fn stream(&mut self) -> Pin<&mut dyn Transport> {
+        Pin::new(&mut *self.transport)
+    }
+
+    fn poll_drain(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         self.is_queued = false;
         while !self.unsent.is_empty() {
-            let written = match is_last {
-                true => self.transport.poll_write_last(context, &self.unsent),
-                false => self.transport.stream().poll_write(context, &self.unsent),
-            };
-            match ready!(written)? {
+            match ready!(Pin::new(&mut *self.transport).poll_write(context, &self.unsent))? {
                 0 => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
                 all if all == self.unsent.len() => self.unsent = Vec::new(),
                 some => drop(self.unsent.drain(..some)),
@@ -54,8 +55,8 @@ impl Shared {
     }
 
     fn poll_flush(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        ready!(self.poll_drain(context, false))?;
-        self.transport.stream().poll_flush(context)
+        ready!(self.poll_drain(context))?;
+        self.stream().poll_flush(context)
     }
 
     /// Tries once to send the queued message. A full or broken socket is left to the owning task.
@@ -68,7 +69,7 @@ impl Shared {
 }
 
 impl BatchedWriter {
-    pub fn new(transport: Transport) -> Self {
+    pub fn new(transport: Box<dyn Transport>) -> Self {
         let (unsent, owner) = (Vec::new(), Waker::noop().clone());
         Self(Arc::new(Mutex::new(Shared { transport, unsent, is_queued: false, owner })))
     }
@@ -84,7 +85,7 @@ impl BatchedWriter {
             return self.poll_write(context, slices);
         }
         let mut shared = self.0.lock();
-        ready!(shared.poll_drain(context, false))?;
+        ready!(shared.poll_drain(context))?;
         shared.unsent.reserve_exact(length);
         slices.iter().for_each(|slice| shared.unsent.extend_from_slice(slice));
         shared.owner.clone_from(context.waker());
@@ -100,8 +101,8 @@ impl BatchedWriter {
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         let mut shared = self.0.lock();
-        ready!(shared.poll_drain(context, false))?;
-        shared.transport.poll_write(context, slices)
+        ready!(shared.poll_drain(context))?;
+        shared.stream().poll_write_vectored(context, slices)
     }
 
     pub fn poll_flush(&self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -111,13 +112,16 @@ impl BatchedWriter {
 
     /// Sends the queued message now.
     pub fn poll_drain(&self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.0.lock().poll_drain(context, false)
+        self.0.lock().poll_drain(context)
     }
 
     pub fn poll_shutdown(&self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let mut shared = self.0.lock();
-        ready!(shared.poll_drain(context, true))?;
-        shared.transport.stream().poll_shutdown(context)
+        let shared = &mut *self.0.lock();
+        if !shared.unsent.is_empty() {
+            shared.unsent.drain(..shared.transport.write_last(&shared.unsent));
+        }
+        ready!(shared.poll_drain(context))?;
+        shared.stream().poll_shutdown(context)
     }
 
     pub fn poll_read(
@@ -125,7 +129,7 @@ impl BatchedWriter {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        self.0.lock().transport.stream().poll_read(context, buffer)
+        self.0.lock().stream().poll_read(context, buffer)
     }
 
     pub fn reset_on_close(&self) {
@@ -159,10 +163,11 @@ mod tests {
     use tokio::io::{AsyncReadExt, DuplexStream};
 
     use super::*;
+    use crate::sources::connect::Duplex;
 
     fn pipe(room: usize) -> (BatchedWriter, DuplexStream) {
         let (ours, theirs) = tokio::io::duplex(room);
-        (BatchedWriter::new(Transport::Other(Box::new(ours))), theirs)
+        (BatchedWriter::new(Box::new(Box::new(ours) as Box<dyn Duplex>)), theirs)
     }
 
     async fn queue(writer: &BatchedWriter, text: &str) {

@@ -1,11 +1,8 @@
-//! The sockets that carry connections.
+//! What a socket can do besides reading and writing.
 //!
 //! On Linux, a connection's last bytes and its close leave in one packet. Without that, a request
-//! on a connection of its own takes 7% more CPU.
+//! on a connection of its own takes 4% more CPU.
 
-use std::io::{self, IoSlice};
-use std::pin::Pin;
-use std::task::{Context, Poll};
 use std::time::Duration;
 
 use socket2::SockRef;
@@ -14,65 +11,31 @@ use tokio_rustls::server::TlsStream;
 
 use crate::sources::connect::Duplex;
 
-pub enum Transport {
-    Tcp(TcpStream),
-    /// A client's TLS over TCP.
-    Tls(Box<TlsStream<TcpStream>>),
-    Other(Box<dyn Duplex>),
+pub trait Transport: Duplex {
+    /// Makes it send a reset when it is dropped.
+    fn reset_on_close(&self) {}
+
+    /// Writes what it can at once, for the kernel to hold back until the shutdown, which must follow.
+    fn write_last(&self, _: &[u8]) -> usize {
+        0
+    }
 }
 
-impl Transport {
-    pub fn stream(&mut self) -> Pin<&mut dyn Duplex> {
-        match self {
-            Self::Tcp(stream) => Pin::new(stream),
-            Self::Tls(stream) => Pin::new(&mut **stream),
-            Self::Other(stream) => Pin::new(&mut **stream),
-        }
+impl Transport for Box<dyn Duplex> {}
+
+impl Transport for TcpStream {
+    fn reset_on_close(&self) {
+        let _ = SockRef::from(self).set_linger(Some(Duration::ZERO));
     }
 
-    pub fn boxed(self) -> Box<dyn Duplex> {
-        match self {
-            Self::Tcp(stream) => Box::new(stream),
-            Self::Tls(stream) => stream,
-            Self::Other(stream) => stream,
-        }
+    #[cfg(target_os = "linux")]
+    fn write_last(&self, bytes: &[u8]) -> usize {
+        rustix::net::send(self, bytes, rustix::net::SendFlags::MORE).unwrap_or(0)
     }
+}
 
-    pub fn poll_write(
-        &mut self,
-        context: &mut Context<'_>,
-        slices: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        match slices {
-            // A plain send is cheaper than a vectored write.
-            [only] => self.stream().poll_write(context, only),
-            _ => self.stream().poll_write_vectored(context, slices),
-        }
-    }
-
-    /// Writes bytes that the kernel may hold back until the shutdown, which must follow.
-    pub fn poll_write_last(
-        &mut self,
-        context: &mut Context<'_>,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        #[cfg(target_os = "linux")]
-        if let Self::Tcp(stream) = self {
-            match SockRef::from(&*stream).send_with_flags(bytes, libc::MSG_MORE) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-                written => return Poll::Ready(written),
-            }
-        }
-        self.stream().poll_write(context, bytes)
-    }
-
-    /// Makes a TCP socket send a reset when it is dropped.
-    pub fn reset_on_close(&self) {
-        let stream = match self {
-            Self::Tcp(stream) => stream,
-            Self::Tls(stream) => stream.get_ref().0,
-            Self::Other(_) => return,
-        };
-        let _ = SockRef::from(stream).set_linger(Some(Duration::ZERO));
+impl Transport for TlsStream<Box<dyn Transport>> {
+    fn reset_on_close(&self) {
+        self.get_ref().0.reset_on_close();
     }
 }

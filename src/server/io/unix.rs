@@ -13,6 +13,11 @@ use rustix::net::{RecvFlags, recv};
 use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 use tokio::net::UnixStream;
 
+use super::transport::Transport;
+
+/// The least that is peeked at, which holds most request lines.
+const LINE_BYTES: usize = 2048;
+
 pub struct UnixClient {
     stream: UnixStream,
     /// Whether to keep a byte unread; `None`, which does so too, until a request line is seen.
@@ -26,16 +31,13 @@ impl UnixClient {
         Self { stream, holds: None, held: 0 }
     }
 
-    /// Copies what is new, and leaves it in the socket. Returns its length.
-    fn peek(&self, buffer: &mut ReadBuf<'_>) -> io::Result<usize> {
-        let mut space = vec![0; self.held + buffer.remaining()];
-        let (length, _) = recv(&self.stream, &mut space[..], RecvFlags::PEEK)?;
-        match space.get(self.held..length) {
-            Some([]) | None if length > 0 => Err(io::ErrorKind::WouldBlock.into()),
-            new => {
-                buffer.put_slice(new.unwrap_or_default());
-                Ok(new.map_or(0, <[u8]>::len))
-            }
+    /// Copies what is new, and leaves it in the socket.
+    fn peek(&self, wanted: usize) -> io::Result<Vec<u8>> {
+        let mut space = vec![0; self.held + wanted.max(LINE_BYTES)];
+        match recv(&self.stream, &mut space[..], RecvFlags::PEEK)?.0 {
+            0 => Ok(Vec::new()),
+            length if length <= self.held => Err(io::ErrorKind::WouldBlock.into()),
+            length => Ok(space[self.held..length].to_vec()),
         }
     }
 
@@ -44,6 +46,8 @@ impl UnixClient {
         (&*socket2::SockRef::from(&self.stream)).read_exact(&mut vec![0; length])
     }
 }
+
+impl Transport for UnixClient {}
 
 impl AsyncRead for UnixClient {
     fn poll_read(
@@ -55,20 +59,21 @@ impl AsyncRead for UnixClient {
         if this.holds == Some(false) || buffer.remaining() == 0 {
             return Pin::new(&mut this.stream).poll_read(context, buffer);
         }
-        let before = buffer.filled().len();
-        let length = loop {
+        let new = loop {
             ready!(this.stream.poll_read_ready(context))?;
             // The held byte hides the client's end from a peek.
             let ready = this.stream.ready(Interest::READABLE).now_or_never();
             let has_ended = matches!(ready, Some(Ok(ready)) if ready.is_read_closed());
-            match this.stream.try_io(Interest::READABLE, || this.peek(buffer)) {
+            match this.stream.try_io(Interest::READABLE, || this.peek(buffer.remaining())) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock && !has_ended => {}
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => break 0,
-                length => break length?,
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => break Vec::new(),
+                new => break new?,
             }
         };
+        let length = new.len().min(buffer.remaining());
         if length > 0 {
-            this.holds = this.holds.or_else(|| is_http10(&buffer.filled()[before..]));
+            buffer.put_slice(&new[..length]);
+            this.holds = this.holds.or_else(|| is_http10(&new));
             let hold = usize::from(this.holds != Some(false));
             this.discard(this.held + length - hold)?;
             this.held = hold;

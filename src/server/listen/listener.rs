@@ -1,7 +1,4 @@
 //! Accepting connections, and handing them to the workers in turn.
-//!
-//! mio accepts TCP connections, since tokio would register each with this thread's runtime, only for
-//! it to move to another. A request on a connection of its own would take 3% more CPU.
 
 use std::io;
 use std::sync::Arc;
@@ -9,10 +6,9 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use socket2::Socket;
-use tokio::io::Interest;
-use tokio::net::{TcpStream, UnixListener, UnixStream};
+use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
+use tokio::runtime::Handle;
 
-use super::workers::Workers;
 use crate::clock;
 use crate::engine::request::Peer;
 use crate::events::Throttle;
@@ -22,71 +18,58 @@ use crate::server::io::{Transport, UnixClient};
 
 const PAUSE_WHEN_FULL: Duration = Duration::from_millis(20);
 
-/// A socket that no runtime has registered, so that any worker can take it.
-enum Accepted {
-    Tcp(std::net::TcpStream),
-    Unix(std::os::unix::net::UnixStream),
-}
-
-impl Accepted {
-    fn register(self) -> io::Result<Transport> {
-        Ok(match self {
-            Self::Tcp(stream) => Transport::Tcp(TcpStream::from_std(stream)?),
-            Self::Unix(stream) => {
-                Transport::Other(Box::new(UnixClient::new(UnixStream::from_std(stream)?)))
-            }
-        })
-    }
-}
-
-/// One listener's sockets. systemd may pass several, such as one for each IP version.
-pub struct Listener(Vec<Port>);
-
 enum Port {
-    /// The listener, and a second handle on its socket, through which tokio waits for connections.
-    Tcp(mio::net::TcpListener, TcpStream),
+    Tcp(TcpListener),
     Unix(UnixListener),
 }
 
-impl Listener {
-    pub fn new(sockets: Vec<Socket>) -> io::Result<Self> {
-        sockets.into_iter().map(Port::new).collect::<Result<_, _>>().map(Self)
-    }
-
-    pub async fn serve<S: App>(self, acceptor: Acceptor<S>, workers: Arc<Workers>) {
-        let acceptor = Arc::new(acceptor);
+/// Starts to serve one listener's sockets. systemd may pass several, such as one for each IP version.
+pub fn serve<S: App>(
+    sockets: Vec<Socket>,
+    acceptor: Acceptor<S>,
+    workers: &[Handle],
+) -> io::Result<()> {
+    let ports = sockets.into_iter().map(Port::new).collect::<io::Result<Vec<_>>>()?;
+    let (acceptor, workers) = (Arc::new(acceptor), workers.to_vec());
+    tokio::spawn(async move {
         tokio::select! {
-            _ = join_all(self.0.iter().map(|port| port.accept_all(&acceptor, &workers))) => {}
+            _ = join_all(ports.iter().map(|port| port.accept_all(&acceptor, &workers))) => {}
             () = acceptor.connections.closed() => {}
         }
-    }
+    });
+    Ok(())
+}
+
+/// Registers an accepted socket with this thread's runtime.
+fn register(socket: Socket, peer: Peer) -> io::Result<Box<dyn Transport>> {
+    Ok(match peer {
+        Peer::Unix => Box::new(UnixClient::new(UnixStream::from_std(socket.into())?)),
+        _ => Box::new(TcpStream::from_std(socket.into())?),
+    })
 }
 
 impl Port {
     fn new(socket: Socket) -> io::Result<Self> {
-        if socket.local_addr()?.is_unix() {
-            return Ok(Self::Unix(UnixListener::from_std(socket.into())?));
+        match socket.local_addr()?.is_unix() {
+            true => UnixListener::from_std(socket.into()).map(Self::Unix),
+            false => TcpListener::from_std(socket.into()).map(Self::Tcp),
         }
-        let watched = TcpStream::from_std(socket.try_clone()?.into())?;
-        Ok(Self::Tcp(mio::net::TcpListener::from_std(socket.into()), watched))
     }
 
-    async fn accept(&self) -> io::Result<(Accepted, Peer)> {
+    /// Gives a socket that no runtime has registered, so that any worker can take it.
+    async fn accept(&self) -> io::Result<(Socket, Peer)> {
         Ok(match self {
-            Self::Unix(listener) => {
-                (Accepted::Unix(listener.accept().await?.0.into_std()?), Peer::Unix)
-            }
-            Self::Tcp(listener, watched) => {
-                let (stream, peer) =
-                    watched.async_io(Interest::READABLE, || listener.accept()).await?;
-                (Accepted::Tcp(stream.into()), Peer::Ip(peer.ip()))
+            Self::Unix(listener) => (listener.accept().await?.0.into_std()?.into(), Peer::Unix),
+            Self::Tcp(listener) => {
+                let (stream, peer) = listener.accept().await?;
+                (stream.into_std()?.into(), Peer::Ip(peer.ip()))
             }
         })
     }
 
-    async fn accept_all<S: App>(&self, acceptor: &Arc<Acceptor<S>>, workers: &Workers) {
+    async fn accept_all<S: App>(&self, acceptor: &Arc<Acceptor<S>>, workers: &[Handle]) {
         static FAULTS: Throttle = Throttle::new(Duration::from_secs(10), 1);
-        for worker in workers.handles.iter().cycle() {
+        for worker in workers.iter().cycle() {
             let accepted = match acceptor.connections.try_acquire() {
                 Ok(permit) => self.accept().await.map(|(socket, peer)| (socket, peer, permit)),
                 Err(reason) => Err(io::Error::other(reason)),
@@ -95,7 +78,7 @@ impl Port {
                 Ok((socket, peer, permit)) => {
                     let acceptor = acceptor.clone();
                     worker.spawn(async move {
-                        if let Ok(transport) = socket.register() {
+                        if let Ok(transport) = register(socket, peer) {
                             acceptor.serve(transport, peer, permit).await;
                         }
                     });

@@ -4,6 +4,6 @@ mod listener;
 mod sockets;
 mod workers;
 
-pub use self::listener::Listener;
+pub use self::listener::serve;
 pub use self::sockets::{Sockets, address};
 pub use self::workers::{Workers, runtime};

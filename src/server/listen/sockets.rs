@@ -70,12 +70,9 @@ impl Sockets {
         let mut found: Vec<_> = self.inherited.extract_if(.., fits).collect();
         if found.is_empty() {
             let socket = match address {
-                Listen::Tcp(wanted) => bind_tcp(*wanted).map_err(|error| {
-let holds_port = |(_, socket): &(_, Socket)| matches!(self::address(socket), Ok(Listen::Tcp(held)) if held.port() == wanted.port());
-match self.inherited.iter().any(holds_port) {
-true => io::Error::other("another address on the same port needs a full stop and start"),
-false => error,
-}})?,
+                Listen::Tcp(wanted) => {
+                    bind_tcp(*wanted).map_err(|error| self.explain(error, wanted))?
+                }
                 Listen::Unix(path) => bind_unix(path)?,
             };
             socket.listen(BACKLOG)?;
@@ -93,6 +90,16 @@ false => error,
             Ok(socket)
         };
         found.into_iter().map(prepare).collect()
+    }
+
+    fn explain(&self, error: io::Error, wanted: &SocketAddr) -> io::Error {
+        let mut held = self.inherited.iter().flat_map(|(_, socket)| address(socket));
+        match held.any(|held| matches!(held, Listen::Tcp(held) if held.port() == wanted.port())) {
+            true => {
+                io::Error::other("another address on the same port needs a full stop and start")
+            }
+            false => error,
+        }
     }
 
     /// Closes the inherited sockets that no listener has taken.

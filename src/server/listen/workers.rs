@@ -4,15 +4,15 @@
 use std::num::NonZeroUsize;
 use std::{io, thread};
 
-use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Runtime};
-use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
 
 use crate::server::upstream;
 
 pub struct Workers {
     pub handles: Vec<Handle>,
-    threads: Mutex<Vec<(oneshot::Sender<()>, thread::JoinHandle<()>)>>,
+    threads: Vec<thread::JoinHandle<()>>,
+    stop: CancellationToken,
 }
 
 pub fn runtime() -> io::Result<Runtime> {
@@ -23,29 +23,25 @@ impl Workers {
     pub fn start(first: &Runtime, count: Option<NonZeroUsize>) -> io::Result<Self> {
         let count = count.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
         let mut handles = vec![first.handle().clone()];
-        let mut threads = Vec::new();
+        let (mut threads, stop) = (Vec::new(), CancellationToken::new());
         for number in 1..count {
             let runtime = runtime()?;
             handles.push(runtime.handle().clone());
-            let (stop, stopped) = oneshot::channel();
+            let stopped = stop.clone().cancelled_owned();
             let work = move || {
-                let _ = runtime.block_on(stopped);
+                runtime.block_on(stopped);
                 runtime.shutdown_background();
             };
-            threads.push((
-                stop,
-                thread::Builder::new().name(format!("crawlgate-{number}")).spawn(work)?,
-            ));
+            threads.push(thread::Builder::new().name(format!("crawlgate-{number}")).spawn(work)?);
         }
         handles.iter().for_each(|worker| drop(worker.spawn(upstream::close_expired())));
-        Ok(Self { handles, threads: Mutex::new(threads) })
+        Ok(Self { handles, threads, stop })
     }
 
     /// Drops every task, which resets the responses in flight and makes their records.
-    pub fn stop(&self, first: Runtime) {
-        let (stops, threads): (Vec<_>, Vec<_>) = self.threads.lock().drain(..).unzip();
-        drop(stops);
+    pub fn stop(self, first: Runtime) {
+        self.stop.cancel();
         first.shutdown_background();
-        threads.into_iter().for_each(|thread| drop(thread.join()));
+        self.threads.into_iter().for_each(|thread| drop(thread.join()));
     }
 }

@@ -5,6 +5,7 @@ use http::header::{self, Entry, HeaderMap, HeaderName, HeaderValue};
 use http::{Request, Uri, Version};
 use smallvec::SmallVec;
 
+use super::fault::Fault;
 use crate::engine::decide::Verdict;
 use crate::engine::net::Upstream;
 use crate::engine::request::{
@@ -77,16 +78,13 @@ fn is_hop_by_hop(name: &str) -> bool {
     )
 }
 
-/// A response is in a transfer coding that hyper has not undone.
-pub struct UnknownCoding;
-
 /// Turns the site's response headers into those for the client.
-pub fn for_client(headers: &mut HeaderMap) -> Result<(), UnknownCoding> {
+pub fn for_client(headers: &mut HeaderMap) -> Result<(), Fault> {
     let mut unwanted = unwanted(headers, |_| false);
     if unwanted.contains(&header::TRANSFER_ENCODING) {
         let coding = headers.get(header::TRANSFER_ENCODING);
         if coding.is_some_and(|coding| !coding.as_bytes().eq_ignore_ascii_case(b"chunked")) {
-            return Err(UnknownCoding);
+            return Err(Fault::Site("it used a transfer coding other than chunked".to_owned()));
         }
         unwanted.push(header::CONTENT_LENGTH);
     }

@@ -1,13 +1,11 @@
 //! The site's side of the proxy: a service that forwards requests over pooled connections.
 
-mod connection;
-mod early_hints;
 mod fault;
 mod forward;
 mod headers;
+mod interim;
 mod pool;
 mod relay;
-mod sent_head;
 mod stream;
 mod websocket;
 

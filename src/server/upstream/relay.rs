@@ -8,55 +8,40 @@ use std::time::Duration;
 use axum::BoxError;
 use axum::body::Body;
 use bytes::Bytes;
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::{HeaderValue, Request, header};
 use http_body::{Body as _, Frame, SizeHint};
 use hyper::body::Incoming;
-use parking_lot::Mutex;
-use tokio::sync::Notify;
-use tokio::time::Instant;
+use tokio::time::{Instant, Sleep, sleep, timeout};
 
-use super::connection::Connection;
-use super::{headers, pool};
+use super::headers;
+use super::interim::{Interim, Turn};
+use super::pool::{self, Connection};
 
 /// How long a body is held back for a site that may never say `100 Continue`.
 const CONTINUE_AFTER: Duration = Duration::from_secs(1);
 
-/// Whose turn it is in an upload, so that a slow client is not taken for a slow site.
-#[derive(Clone, Copy, Debug)]
-pub enum Turn {
-    Client,
-    SiteSince(Instant),
-    ClientFailed,
-}
-
 pub struct Upload {
     body: Body,
-    turn: Arc<Mutex<Turn>>,
+    interim: Arc<Interim>,
     /// Ends when the site wants the body. Reading it earlier would tell the client to send it.
     continue_signal: Option<BoxFuture<'static, ()>>,
 }
 
 impl Upload {
-    pub fn attach(request: &mut Request<Body>) -> Arc<Mutex<Turn>> {
-        let continue_signal = headers::lists(request.headers(), header::EXPECT, "100-continue")
-            .then(|| {
-                let wanted = Arc::new(Notify::new());
-                let told = wanted.clone();
-                hyper::ext::on_informational(request, move |_| told.notify_one());
-                Box::pin(async move {
-                    _ = tokio::time::timeout(CONTINUE_AFTER, wanted.notified()).await
-                }) as BoxFuture<_>
-            });
+    pub fn attach(request: &mut Request<Body>, interim: &Arc<Interim>) {
+        let expects = headers::lists(request.headers(), header::EXPECT, "100-continue");
+        let continue_signal = expects.then(|| interim.clone()).map(|interim| {
+            async move { _ = timeout(CONTINUE_AFTER, interim.body_wanted.notified()).await }.boxed()
+        });
         // Without it, hyper would drop the body of a GET.
         if !request.headers().contains_key(header::CONTENT_LENGTH) {
             let chunked = HeaderValue::from_static("chunked");
             request.headers_mut().insert(header::TRANSFER_ENCODING, chunked);
         }
-        let turn = Arc::new(Mutex::new(Turn::SiteSince(Instant::now())));
         let body = std::mem::take(request.body_mut());
-        *request.body_mut() = Body::new(Self { body, turn: turn.clone(), continue_signal });
-        turn
+        *request.body_mut() = Body::new(Self { body, interim: interim.clone(), continue_signal });
     }
 }
 
@@ -73,18 +58,14 @@ impl http_body::Body for Upload {
             self.continue_signal = None;
         }
         let mut polled = Pin::new(&mut self.body).poll_frame(context);
-        *self.turn.lock() = match &mut polled {
+        if let Poll::Ready(Some(Ok(frame))) = &mut polled {
+            frame.trailers_mut().into_iter().for_each(headers::clean_trailers);
+        }
+        *self.interim.turn.lock() = Some(match polled {
             Poll::Pending => Turn::Client,
             Poll::Ready(Some(Err(_))) => Turn::ClientFailed,
-            Poll::Ready(frame) => {
-                if let Some(trailers) =
-                    frame.as_mut().and_then(|frame| frame.as_mut().ok()?.trailers_mut())
-                {
-                    headers::clean_trailers(trailers);
-                }
-                Turn::SiteSince(Instant::now())
-            }
-        };
+            Poll::Ready(_) => Turn::SiteSince(Instant::now()),
+        });
         polled
     }
 
@@ -103,7 +84,7 @@ pub struct Download {
     connection: Option<Connection>,
     /// How long the site may fall silent; `None` for streams that are meant to.
     timeout: Option<Duration>,
-    silent_since: Option<Instant>,
+    silence: Option<Pin<Box<Sleep>>>,
     /// An error, held back for one poll, in which hyper sends what came before it.
     fault: Option<hyper::Error>,
 }
@@ -115,7 +96,7 @@ impl Download {
             return Body::empty();
         }
         let connection = Some(connection);
-        Body::new(Self { body, connection, timeout, silent_since: None, fault: None })
+        Body::new(Self { body, connection, timeout, silence: None, fault: None })
     }
 }
 
@@ -131,14 +112,17 @@ impl http_body::Body for Download {
         if let Some(fault) = this.fault.take() {
             return Poll::Ready(Some(Err(fault.into())));
         }
-        let Some(connection) = &mut this.connection else { return Poll::Ready(None) };
+        if this.connection.is_none() {
+            return Poll::Ready(None);
+        }
         let Poll::Ready(frame) = Pin::new(&mut this.body).poll_frame(context) else {
             let Some(timeout) = this.timeout else { return Poll::Pending };
-            let since = *this.silent_since.get_or_insert_with(Instant::now);
-            ready!(connection.poll_deadline(since + timeout, context));
+            ready!(
+                this.silence.get_or_insert_with(|| Box::pin(sleep(timeout))).poll_unpin(context)
+            );
             return Poll::Ready(Some(Err("the site stopped sending".into())));
         };
-        this.silent_since = None;
+        this.silence = None;
         let frame = match frame.transpose() {
             Ok(frame) => frame,
             Err(fault) => {
