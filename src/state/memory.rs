@@ -1,15 +1,13 @@
-//! The store in this process's memory.
+//! Budgets, bans and visits in this process's memory.
 
-use std::future::ready;
 use std::hash::BuildHasher;
 use std::time::Duration;
 
 use foldhash::quality::RandomState;
 
 use super::sanctions::Sanctions;
-use super::store::{Store, Take};
 use crate::engine::limit::{Budget, Pool};
-use crate::engine::policy::{Sanction, Subject, Term};
+use crate::engine::policy::Subject;
 use crate::engine::time::Moment;
 use crate::engine::visitors::Table;
 
@@ -22,24 +20,31 @@ pub struct Memory {
     client_chosen: Table<Moment>,
     /// When each unban is forgotten.
     pardons: Table<Moment>,
+    /// When a crawler may come back to a page. Never shared.
+    pub visits: Table<Moment>,
     hasher: RandomState,
     pub sanctions: Sanctions,
 }
 
-impl Memory {
-    /// Takes the row counts of the small tables and of the large one.
-    pub fn new(few: usize, many: usize) -> Self {
-        let [bounded, short_lived, client_chosen, pardons] = [few, few, many, few].map(Table::new);
+/// Rows of a small table and of a large one, for 16,384 and 262,144 slots. All come to about 8 MB.
+const FEW: usize = 1 << 11;
+const MANY: usize = 1 << 15;
+
+impl Default for Memory {
+    fn default() -> Self {
         Self {
-            bounded,
-            short_lived,
-            client_chosen,
-            pardons,
+            bounded: Table::new(FEW),
+            short_lived: Table::new(FEW),
+            client_chosen: Table::new(MANY),
+            pardons: Table::new(FEW),
+            visits: Table::new(MANY),
             hasher: RandomState::default(),
             sanctions: Sanctions::default(),
         }
     }
+}
 
+impl Memory {
     /// Lets `change` move the time at which a budget is full again.
     pub fn update<R>(
         &self,
@@ -55,43 +60,14 @@ impl Memory {
         let key = self.hasher.hash_one((budget.scope, budget.quota.interval, &budget.key));
         table.upsert(key, now, change)
     }
-}
 
-impl Store for Memory {
-    fn take<'a>(&'a self, budget: &'a Budget, now: Moment) -> Take<'a> {
-        Take::Left(ready(
-            self.update(budget, now, |refilled_at| budget.quota.take(refilled_at, now)),
-        ))
-    }
-
-    fn peek<'a>(&'a self, budget: &'a Budget, now: Moment) -> Take<'a> {
-        let mut refilled_at = self.update(budget, now, |refilled_at| *refilled_at);
-        Take::Left(ready(budget.quota.take(&mut refilled_at, now)))
-    }
-
-    fn impose(&self, Sanction { subject, span, rule }: Sanction, now: Moment) {
-        self.sanctions.impose(subject, Term { until: now.plus(span), rule }, now);
-    }
-
-    fn find(&self, subject: Subject, now: Moment) -> Option<Term> {
-        self.sanctions.find(subject, now)
-    }
-
-    fn lift(&self, subject: Subject, at: Moment) {
+    pub fn lift(&self, subject: Subject, at: Moment) {
         self.sanctions.lift(subject);
         self.pardons.upsert(self.hasher.hash_one(subject), at, |until| *until = at.plus(PARDON));
     }
 
-    fn lifted_at(&self, subject: Subject, now: Moment) -> Option<Moment> {
+    pub fn lifted_at(&self, subject: Subject, now: Moment) -> Option<Moment> {
         let until = self.pardons.get(self.hasher.hash_one(subject), now)?;
         Some(Moment(until.0 - PARDON.as_nanos() as u64))
-    }
-
-    fn in_force(&self, now: Moment) -> Vec<(Subject, Term)> {
-        self.sanctions.in_force(now)
-    }
-
-    fn health(&self) -> Option<Result<(), String>> {
-        None
     }
 }

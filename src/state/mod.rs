@@ -1,78 +1,114 @@
 //! What the gate remembers about clients. All of it has a cap.
 
 mod memory;
-mod preview;
 #[cfg(feature = "redis")]
 mod redis;
 mod sanctions;
-mod store;
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::ops::Deref;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
 
 use self::memory::Memory;
-use self::preview::Preview;
-use self::store::Store;
+use crate::engine::limit::Budget;
+use crate::engine::policy::{Sanction, Subject, Term};
 use crate::engine::shield::SharedShield;
 use crate::engine::time::Moment;
-use crate::engine::visitors::{Table, Visitors};
+use crate::engine::visitors::Visitors;
 
 /// The shields in force, each by an id that is the same in every instance before its sites.
 type Shields = ArcSwap<HashMap<String, Arc<SharedShield>>>;
 
-/// One gate's state. It dereferences to the [`Store`] in use.
+/// One gate's state.
+#[derive(Default)]
 pub struct State {
     memory: Arc<Memory>,
-    /// Takes the place of `memory` once it is set.
-    shared: OnceLock<Arc<dyn Store>>,
-    /// When a crawler may come back to a page. Never shared.
-    visits: Arc<Table<Moment>>,
+    #[cfg(feature = "redis")]
+    redis: std::sync::OnceLock<Arc<redis::Redis>>,
+    /// Whether it only says what would happen, and takes and imposes nothing.
+    is_preview: bool,
     pub visitors: Arc<Visitors>,
     pub shields: Arc<Shields>,
 }
 
 impl State {
-    /// About 8 MB when full, without the visitors, bans and marks. A small table has 16,384 slots and a
-    /// large one 262,144.
     pub fn new() -> Self {
-        Self {
-            memory: Arc::new(Memory::new(1 << 11, 1 << 15)),
-            shared: OnceLock::new(),
-            visits: Arc::new(Table::new(1 << 15)),
-            visitors: Arc::default(),
-            shields: Arc::default(),
-        }
+        Self::default()
     }
 
     /// For one decision on this client, which sees what is known of it and changes nothing.
     pub fn preview(&self, client: u64, now: Moment) -> Self {
-        let store = self.shared.get().cloned().unwrap_or_else(|| self.memory.clone());
         Self {
             memory: self.memory.clone(),
-            shared: OnceLock::from(Arc::new(Preview(store)) as Arc<dyn Store>),
-            visits: self.visits.clone(),
+            #[cfg(feature = "redis")]
+            redis: self.redis.clone(),
+            is_preview: true,
             visitors: self.visitors.copy_of(client, now).into(),
             shields: Arc::default(),
         }
     }
 
-    /// Shares budgets, bans and the shield's knowledge through Redis from now on.
-    #[cfg(feature = "redis")]
-    pub fn use_redis(
-        &self,
-        url: &str,
-        password: Option<&str>,
-        prefix: &str,
-        timeout: Duration,
-    ) -> Result<(), Box<dyn std::error::Error>> {
-        let redis = redis::Redis::start(url, password, prefix, timeout, self)?;
-        self.shared.get_or_init(|| redis);
+    /// Takes one request from a budget, or says how long to wait.
+    pub async fn take(&self, budget: &Budget<'_>, now: Moment) -> Result<(), Duration> {
+        // What memory refuses, Redis would refuse too.
+        self.memory.update(budget, now, |refilled_at| match self.is_preview {
+            true => budget.quota.take(&mut { *refilled_at }, now),
+            false => budget.quota.take(refilled_at, now),
+        })?;
+        #[cfg(feature = "redis")]
+        if let Some(redis) = self.redis.get().filter(|_| budget.shared) {
+            // Boxed, so that other requests do not carry its large future.
+            return Box::pin(redis.take(budget, now, self.is_preview)).await;
+        }
         Ok(())
+    }
+
+    /// Bans or marks an address.
+    pub fn impose(&self, sanction: Sanction, now: Moment) {
+        if self.is_preview {
+            return;
+        }
+        #[cfg(feature = "redis")]
+        if let Some(redis) = self.redis.get()
+            && self.find(sanction.subject, now).is_none()
+        {
+            redis.announce(sanction.subject, Some(&sanction));
+        }
+        self.memory.sanctions.impose(sanction, now);
+    }
+
+    /// Ends a ban or mark, as of this time.
+    pub fn lift(&self, subject: Subject, at: Moment) {
+        self.memory.lift(subject, at);
+        #[cfg(feature = "redis")]
+        self.redis.get().inspect(|redis| redis.announce(subject, None));
+    }
+
+    /// The subject's ban or mark, while it lasts.
+    pub fn find(&self, subject: Subject, now: Moment) -> Option<Term> {
+        self.memory.sanctions.find(subject, now)
+    }
+
+    /// When the subject was last lifted, if lately.
+    pub fn lifted_at(&self, subject: Subject, now: Moment) -> Option<Moment> {
+        self.memory.lifted_at(subject, now)
+    }
+
+    /// Every ban and mark that has not ended.
+    pub fn in_force(&self, now: Moment) -> Vec<(Subject, Term)> {
+        self.memory.sanctions.in_force(now)
+    }
+
+    /// Whether Redis answers. `None` if it is not in use.
+    pub fn health(&self) -> Option<Result<(), String>> {
+        #[cfg(feature = "redis")]
+        if let Some(redis) = self.redis.get() {
+            return Some(redis.health());
+        }
+        None
     }
 
     pub fn visit_key(&self, visit: impl Hash) -> u64 {
@@ -80,19 +116,11 @@ impl State {
     }
 
     pub fn note_visit(&self, key: u64, next_at: Moment) {
-        self.visits.upsert(key, Moment::default(), |deadline| *deadline = next_at);
+        self.memory.visits.upsert(key, Moment::default(), |deadline| *deadline = next_at);
     }
 
     /// How long the page's `Revisit-After` has yet to run.
     pub fn revisit_wait(&self, key: u64, now: Moment) -> Option<Duration> {
-        self.visits.get(key, now).map(|deadline| Duration::from_nanos(deadline.0 - now.0))
-    }
-}
-
-impl Deref for State {
-    type Target = dyn Store;
-
-    fn deref(&self) -> &Self::Target {
-        self.shared.get().map_or(&*self.memory, |shared| &**shared)
+        self.memory.visits.get(key, now).map(|deadline| Duration::from_nanos(deadline.0 - now.0))
     }
 }

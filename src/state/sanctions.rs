@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use dashmap::DashMap;
 
-use crate::engine::policy::{Subject, Term};
+use crate::engine::policy::{Sanction, Subject, Term};
 use crate::engine::time::Moment;
 
 pub const MAX_PER_KIND: usize = 50_000;
@@ -27,10 +27,14 @@ impl Sanctions {
         self.terms.get(&subject).filter(|term| term.until > now).map(|term| term.clone())
     }
 
-    pub fn impose(&self, subject: Subject, term: Term, now: Moment) {
+    pub fn impose(&self, Sanction { subject, span, rule }: Sanction, now: Moment) {
+        let term = Term { until: now.plus(span), rule };
         let is_full = || self.count(subject).load(Relaxed) >= MAX_PER_KIND;
         if is_full() && self.swept_in_second.swap(now.seconds(), Relaxed) != now.seconds() {
-            self.retain(|_, term| term.until > now);
+            self.terms.retain(|subject, term| {
+                self.count(*subject).fetch_sub(usize::from(term.until <= now), Relaxed);
+                term.until > now
+            });
         }
         match self.terms.entry(subject) {
             dashmap::Entry::Occupied(mut entry) if entry.get().until < term.until => {
@@ -58,14 +62,6 @@ impl Sanctions {
         }
     }
 
-    fn retain(&self, keep: impl Fn(&Subject, &Term) -> bool) {
-        self.terms.retain(|subject, term| {
-            let kept = keep(subject, term);
-            self.count(*subject).fetch_sub(usize::from(!kept), Relaxed);
-            kept
-        });
-    }
-
     fn count(&self, subject: Subject) -> &AtomicUsize {
         &self.counts[subject.kind as usize]
     }
@@ -88,7 +84,8 @@ mod tests {
         };
         let (bans, at) = (Sanctions::default(), Moment::from_seconds);
         let ban = |n, now| {
-            bans.impose(subject(n), Term { until: at(now + 60), rule: "probe".into() }, at(now))
+            let span = std::time::Duration::from_secs(60);
+            bans.impose(Sanction { subject: subject(n), span, rule: "probe".into() }, at(now))
         };
         (0..=MAX_PER_KIND).for_each(|n| ban(n, 1));
         assert!(

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::Redis;
 use crate::engine::policy::{Kind, Sanction, Subject};
 use crate::engine::time::Moment;
-use crate::state::{Memory, Store, sanctions};
+use crate::state::{Memory, sanctions};
 
 const BATCH: usize = 1_000;
 
@@ -108,6 +108,8 @@ fn apply(
     let left = Duration::from_millis(
         written.saturating_add(entry.milliseconds).checked_sub(server_milliseconds)?,
     );
-    memory.impose(Sanction { subject, span: left, rule: rule.into() }, crate::clock::now());
+    memory
+        .sanctions
+        .impose(Sanction { subject, span: left, rule: rule.into() }, crate::clock::now());
     Some(())
 }

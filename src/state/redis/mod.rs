@@ -12,13 +12,12 @@
 //! - `sign-ins` and `news` are sorted sets, scored by when each member was last posted, in microseconds.
 //!   A sign-in is the first 8 bytes of a SHA-256 of its site and cookie, in hexadecimal. News of a trial
 //!   is JSON: its shield's id, and what happened.
-//! - `shield:ID` is a hash: `learned` as in `data_dir`, and its `age` in seconds.
+//! - `shield:ID` is a hash: `learned` as in `data_dir`, and its `experience`, the requests it has learned from.
 
 mod bans;
 mod peers;
 
 use std::collections::VecDeque;
-use std::future::ready;
 use std::sync::{Arc, LazyLock, Weak};
 use std::time::{Duration, Instant};
 
@@ -33,9 +32,8 @@ use self::peers::Peers;
 use super::State;
 use super::memory::Memory;
 use super::sanctions;
-use super::store::{Store, Take};
 use crate::engine::limit::{Budget, Pool};
-use crate::engine::policy::{Sanction, Subject, Term};
+use crate::engine::policy::{Sanction, Subject};
 use crate::engine::time::Moment;
 
 /// Part of every key. A release that stores anything differently takes the next.
@@ -60,26 +58,27 @@ pub struct Redis {
     outbox: Mutex<VecDeque<Notice>>,
 }
 
-impl Redis {
-    /// Connects, reconnects and syncs on threads of its own, for as long as the state lives.
-    pub fn start(
+impl State {
+    /// Shares budgets, bans and the shield's knowledge through Redis from now on. It connects,
+    /// reconnects and syncs on threads of its own, for as long as the state lives.
+    pub fn use_redis(
+        &self,
         url: &str,
         password: Option<&str>,
         prefix: &str,
         timeout: Duration,
-        state: &State,
-    ) -> Result<Arc<Self>, Box<dyn std::error::Error>> {
+    ) -> Result<(), Box<dyn std::error::Error>> {
         let mut server = url.into_connection_info()?;
         if let Some(password) = password {
             let settings = server.redis_settings().clone().set_password(password);
             server = server.set_redis_settings(settings);
         }
         let (client, prefix) = (Client::open(server)?, format!("{prefix}:{FORMAT}"));
-        state.visitors.share();
-        let visitors = Arc::downgrade(&state.visitors);
-        spawn(Peers::new(&prefix).run(client.clone(), visitors, state.shields.clone()))?;
-        let redis = Arc::new(Self {
-            memory: state.memory.clone(),
+        self.visitors.share();
+        let visitors = Arc::downgrade(&self.visitors);
+        spawn(Peers::new(&prefix).run(client.clone(), visitors, self.shields.clone()))?;
+        let redis = Arc::new(Redis {
+            memory: self.memory.clone(),
             prefix,
             timeout,
             connection: None.into(),
@@ -87,7 +86,26 @@ impl Redis {
             outbox: Mutex::default(),
         });
         spawn(sync_loop(Arc::downgrade(&redis), client))?;
-        Ok(redis)
+        self.redis.get_or_init(|| redis);
+        Ok(())
+    }
+}
+
+impl Redis {
+    /// Takes one request from a shared budget, or says how long to wait. A failure admits it.
+    pub async fn take(
+        &self,
+        budget: &Budget<'_>,
+        now: Moment,
+        only_looks: bool,
+    ) -> Result<(), Duration> {
+        let Some((admitted, debt)) = self.ask(budget, only_looks).await else { return Ok(()) };
+        if !only_looks {
+            self.memory.update(budget, now, |refilled_at| *refilled_at = now.plus(debt));
+        }
+        let needed = debt + Duration::from_nanos(budget.quota.interval);
+        let wait = needed.saturating_sub(Duration::from_nanos(budget.quota.allowance()));
+        if admitted { Ok(()) } else { Err(wait) }
     }
 
     /// Whether the request is admitted, and the budget's debt then. `None` if Redis cannot say.
@@ -115,12 +133,19 @@ impl Redis {
         None
     }
 
-    /// Tells the other instances, as soon as Redis can be reached.
-    fn announce(&self, notice: Notice) {
+    /// Tells the other instances of a ban or mark, or of its end, as soon as Redis can be reached.
+    pub fn announce(&self, subject: Subject, sanction: Option<&Sanction>) {
+        let term = sanction.map(|new| (Instant::now() + new.span, new.rule.clone()));
         let mut outbox = self.outbox.lock();
         if outbox.len() < sanctions::MAX_PER_KIND {
-            outbox.push_back(notice);
+            outbox.push_back(Notice { subject, term });
         }
+    }
+
+    pub fn health(&self) -> Result<(), String> {
+        let failure =
+            || self.failure.load().as_deref().cloned().unwrap_or("still connecting".to_owned());
+        self.connection.load().as_ref().map(drop).ok_or_else(failure)
     }
 
     fn fail(&self, failure: String) {
@@ -150,69 +175,6 @@ impl Redis {
         tracing::info!("Redis is connected");
         Ok(())
     }
-}
-
-impl Store for Redis {
-    fn take<'a>(&'a self, budget: &'a Budget, now: Moment) -> Take<'a> {
-        // What the mirror refuses, Redis would refuse too.
-        let local =
-            self.memory.update(budget, now, |refilled_at| budget.quota.take(refilled_at, now));
-        if local.is_err() || !budget.shared {
-            return Take::Left(ready(local));
-        }
-        Take::Right(Box::pin(async move {
-            let Some((admitted, debt)) = self.ask(budget, false).await else { return Ok(()) };
-            self.memory.update(budget, now, |refilled_at| *refilled_at = now.plus(debt));
-            if admitted { Ok(()) } else { Err(wait(budget, debt)) }
-        }))
-    }
-
-    fn peek<'a>(&'a self, budget: &'a Budget, now: Moment) -> Take<'a> {
-        Take::Right(Box::pin(async move {
-            self.memory.peek(budget, now).await?;
-            match if budget.shared { self.ask(budget, true).await } else { None } {
-                Some((false, debt)) => Err(wait(budget, debt)),
-                _ => Ok(()),
-            }
-        }))
-    }
-
-    fn impose(&self, sanction: Sanction, now: Moment) {
-        if self.find(sanction.subject, now).is_none() {
-            let term = Some((Instant::now() + sanction.span, sanction.rule.clone()));
-            self.announce(Notice { subject: sanction.subject, term });
-        }
-        self.memory.impose(sanction, now);
-    }
-
-    fn find(&self, subject: Subject, now: Moment) -> Option<Term> {
-        self.memory.find(subject, now)
-    }
-
-    fn lift(&self, subject: Subject, at: Moment) {
-        self.memory.lift(subject, at);
-        self.announce(Notice { subject, term: None });
-    }
-
-    fn lifted_at(&self, subject: Subject, now: Moment) -> Option<Moment> {
-        self.memory.lifted_at(subject, now)
-    }
-
-    fn in_force(&self, now: Moment) -> Vec<(Subject, Term)> {
-        self.memory.in_force(now)
-    }
-
-    fn health(&self) -> Option<Result<(), String>> {
-        let failure =
-            || self.failure.load().as_deref().cloned().unwrap_or("still connecting".to_owned());
-        Some(self.connection.load().as_ref().map(|_| ()).ok_or_else(failure))
-    }
-}
-
-/// How long until a budget with this debt admits a request.
-fn wait(budget: &Budget, debt: Duration) -> Duration {
-    let needed = debt + Duration::from_nanos(budget.quota.interval);
-    needed.saturating_sub(Duration::from_nanos(budget.quota.allowance()))
 }
 
 fn spawn(work: impl Future<Output = ()> + Send + 'static) -> std::io::Result<()> {

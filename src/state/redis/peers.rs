@@ -22,8 +22,9 @@ const BATCH: usize = 1_000;
 const MAX_SIGN_INS: usize = 100_000;
 /// Older news is of a trial that is over.
 const NEWS_SECONDS: u64 = 3;
-/// How often what a shield has learned is published. A young one learns fast, and publishes sooner.
-const SNAPSHOT_SECONDS: f64 = 60.0;
+/// A young shield learns fastest, so the pause between its snapshots doubles from the first to the last.
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LAST_PAUSE: Duration = Duration::from_secs(60);
 /// After so long, the site has changed.
 const SNAPSHOT_LIFETIME_SECONDS: i64 = 14 * DAY_SECONDS as i64;
 /// So that a thousand upstreams hold up no news.
@@ -45,8 +46,8 @@ pub struct Peers {
     prefix: String,
     sign_ins: Board,
     news: Board,
-    /// When each shield's snapshot is next looked at.
-    due: HashMap<String, Instant>,
+    /// When each shield's snapshot is next looked at, and the pause after that.
+    due: HashMap<String, (Instant, Duration)>,
 }
 
 impl Board {
@@ -165,7 +166,7 @@ impl Peers {
         shields: &HashMap<String, Arc<SharedShield>>,
     ) -> RedisResult<()> {
         self.due.retain(|id, _| shields.contains_key(id));
-        let is_due = |id: &String| self.due.get(id).is_none_or(|&due| due <= Instant::now());
+        let is_due = |id: &String| self.due.get(id).is_none_or(|&(due, _)| due <= Instant::now());
         let due = shields.iter().filter(|(id, _)| is_due(id)).take(SNAPSHOTS_PER_ROUND);
         for (id, shared) in due.collect::<Vec<_>>() {
             let key = format!("{}:shield:{id}", self.prefix);
@@ -191,9 +192,9 @@ impl Peers {
                 write.hset(&key, "learned", postcard::to_stdvec(&stored).unwrap_or_default());
                 write.expire(&key, SNAPSHOT_LIFETIME_SECONDS).exec_async(connection).await?;
             }
-            // At first it publishes more often, since it learns fastest then.
-            let pause = Duration::from_secs(experience().clamp(1.0, SNAPSHOT_SECONDS) as u64);
-            self.due.insert(id.clone(), Instant::now() + pause);
+            let has_learned = experience() > 0.0;
+            let pause = self.due.get(id).filter(|_| has_learned).map_or(FIRST_PAUSE, |due| due.1);
+            self.due.insert(id.clone(), (Instant::now() + pause, LAST_PAUSE.min(2 * pause)));
         }
         Ok(())
     }
