@@ -3,8 +3,7 @@
 //! Each becomes a line of TOML that is laid over the main file. The schema itself is asked for a
 //! key's type, so a new key needs nothing here.
 
-use toml::de::{DeTable, DeValue};
-use toml::{Spanned, Value};
+use toml::Value;
 
 use crate::config::schema::{Error, File};
 
@@ -115,17 +114,4 @@ fn line(key: &str, text: &str) -> Result<String, Fault> {
             false => Fault::Value(message),
         }
     })
-}
-
-/// Tables are merged, and every other value is replaced.
-pub fn overlay<'a>(base: &mut DeTable<'a>, over: DeTable<'a>) {
-    for (key, value) in over {
-        let span = value.span();
-        match (base.get_mut(&key).map(Spanned::get_mut), value.into_inner()) {
-            (Some(DeValue::Table(base)), DeValue::Table(over)) => overlay(base, over),
-            (_, value) => {
-                base.insert(key, Spanned::new(span, value));
-            }
-        }
-    }
 }

@@ -8,6 +8,6 @@ mod source;
 mod watch;
 
 pub use self::environment::Environment;
-pub use self::options::{ListRegistry, LoadOptions, RobotsOverride, Role, Root};
-pub use self::source::{Source, unreadable};
+pub use self::options::{LoadOptions, RobotsOverride, Role, Root};
+pub use self::source::{Source, site_tables, unreadable};
 pub use self::watch::Watched;

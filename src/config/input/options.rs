@@ -1,6 +1,7 @@
 //! What the command line or the builder adds to the files.
 
 use std::collections::HashMap;
+use std::hash::Hash;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, Weak};
 
@@ -52,8 +53,10 @@ pub struct LoadOptions {
     pub offline: bool,
     /// No network at all, not even to servers that the configuration names.
     pub isolated: bool,
-    pub lists: ListRegistry,
-    pub shields: ShieldRegistry,
+    /// By URL.
+    pub lists: Registry<(String, Format), PublishedList>,
+    /// By upstream.
+    pub shields: Registry<String, SharedShield>,
     /// The default secret. It outlives reloads, so that passes stay valid.
     pub secret: OnceLock<Option<[u8; 32]>>,
     /// The folder that looks after that secret.
@@ -66,23 +69,25 @@ impl Default for Root {
     }
 }
 
-/// Published lists by URL. It outlives reloads, so that what was fetched stays.
-#[derive(Clone, Debug, Default)]
-pub struct ListRegistry(pub Arc<Mutex<ByUrl>>);
+/// Hands what one configuration uses on to the next, so that what was fetched or learned stays.
+type Registry<K, T> = Arc<Mutex<HashMap<K, Weak<T>>>>;
 
-type ByUrl = HashMap<(String, Format), Weak<PublishedList>>;
-
-/// Shields by upstream. It outlives reloads, so that what was learned stays.
-#[derive(Clone, Debug, Default)]
-pub struct ShieldRegistry(Arc<Mutex<HashMap<String, Weak<SharedShield>>>>);
-
-impl ShieldRegistry {
-    pub fn of(&self, upstream: Option<&Upstream>) -> Arc<SharedShield> {
-        let name = upstream.map_or("the app".to_owned(), Upstream::to_string);
-        let mut shields = self.0.lock();
-        let slot = shields.entry(name.clone()).or_default();
-        let shield = slot.upgrade().unwrap_or_else(|| SharedShield::new(name).into());
-        *slot = Arc::downgrade(&shield);
-        shield
+impl LoadOptions {
+    pub fn list(&self, url: &str, format: Format) -> Arc<PublishedList> {
+        self.lists.lock().retain(|_, list| list.strong_count() > 0);
+        reuse(&self.lists, (url.to_owned(), format), || PublishedList::remote(url, format))
     }
+
+    pub fn shield(&self, upstream: Option<&Upstream>) -> Arc<SharedShield> {
+        let name = upstream.map_or("the app".to_owned(), Upstream::to_string);
+        reuse(&self.shields, name.clone(), || SharedShield::new(name))
+    }
+}
+
+fn reuse<K: Eq + Hash, T>(registry: &Registry<K, T>, key: K, make: impl FnOnce() -> T) -> Arc<T> {
+    let mut all = registry.lock();
+    let slot = all.entry(key).or_default();
+    let found = slot.upgrade().unwrap_or_else(|| Arc::new(make()));
+    *slot = Arc::downgrade(&found);
+    found
 }

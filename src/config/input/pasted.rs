@@ -30,18 +30,24 @@ fn repeated_table(text: &str) -> Option<Range<usize>> {
 pub fn join(parts: &[String]) -> Result<Spanned<DeTable<'_>>, toml::de::Error> {
     let mut table = DeTable::parse(&parts[0])?;
     for part in &parts[1..] {
-        add(table.get_mut(), DeTable::parse(part)?.into_inner());
+        merge(table.get_mut(), DeTable::parse(part)?.into_inner(), Lists::AddUp);
     }
     Ok(table)
 }
 
-/// Tables are merged, and lists add up.
-fn add<'a>(base: &mut DeTable<'a>, more: DeTable<'a>) {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lists {
+    AddUp,
+    Replace,
+}
+
+/// Tables are merged, and plain values are replaced.
+pub fn merge<'a>(base: &mut DeTable<'a>, more: DeTable<'a>, lists: Lists) {
     for (key, value) in more {
         let span = value.span();
         match (base.get_mut(&key).map(Spanned::get_mut), value.into_inner()) {
-            (Some(DeValue::Table(base)), DeValue::Table(more)) => add(base, more),
-            (Some(DeValue::Array(base)), DeValue::Array(more)) => {
+            (Some(DeValue::Table(base)), DeValue::Table(more)) => merge(base, more, lists),
+            (Some(DeValue::Array(base)), DeValue::Array(more)) if lists == Lists::AddUp => {
                 more.into_iter().for_each(|entry| base.push(entry))
             }
             (_, value) => drop(base.insert(key, Spanned::new(span, value))),

@@ -9,10 +9,10 @@ use serde::de::IgnoredAny;
 use toml::Spanned;
 use toml::de::{DeTable, Deserializer};
 
-use super::environment::{self, Environment};
-use super::pasted;
+use super::environment::Environment;
+use super::pasted::{self, Lists};
 use super::watch::Watched;
-use crate::config::schema::{Error, File, INCLUDABLE_KEYS, Located};
+use crate::config::schema::{Error, File, INCLUDABLE_KEYS, Located, SiteTable};
 
 /// One parsed file.
 pub struct Source {
@@ -42,10 +42,8 @@ impl Source {
         let read = || {
             let mut table = DeTable::parse(&source.text).or_else(|_| pasted::join(&parts))?;
             for setting in &settings {
-                environment::overlay(
-                    table.get_mut(),
-                    DeTable::parse(&setting.padded_line)?.into_inner(),
-                );
+                let variable = DeTable::parse(&setting.padded_line)?.into_inner();
+                pasted::merge(table.get_mut(), variable, Lists::Replace);
             }
             File::deserialize(Deserializer::from(table))
         };
@@ -77,7 +75,7 @@ impl Source {
 
     /// A path that this file names. A relative one starts at its folder.
     pub fn path(&self, written: &Located) -> PathBuf {
-        self.folder.join(&written.get_ref().text)
+        self.folder.join(&written.text)
     }
 
     /// Reads a file that this one names.
@@ -102,6 +100,11 @@ impl Source {
             None => Ok(()),
         }
     }
+}
+
+/// Every `[[site]]`, in the order of the files.
+pub fn site_tables(sources: &[Source]) -> impl Iterator<Item = (&Source, &Spanned<SiteTable>)> {
+    sources.iter().flat_map(|source| source.keys.site.iter().map(move |site| (source, site)))
 }
 
 /// The message for a named file that cannot be read.

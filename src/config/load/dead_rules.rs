@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use toml::{Spanned, Value};
 
-use crate::config::input::Source;
+use crate::config::input::{Source, site_tables};
 use crate::config::schema::{
     AllowTable, BlockTable, Error, List, RuleTable, SiteTable, value, values,
 };
@@ -27,19 +27,11 @@ struct Step {
 pub fn find(sources: &[Source], policy: &Policy) -> Vec<Error> {
     let shared: Vec<_> =
         sources.iter().flat_map(|source| rules(source, &source.keys.rule)).collect();
-    let lists: Vec<_> = sources
-        .iter()
-        .flat_map(|source| {
-            let (allow, block) = (&source.keys.allow, &source.keys.block);
-            list_steps(Some(allow), Some(block))
-        })
-        .collect();
+    let of_file = |file: &Source| list_steps(Some(&file.keys.allow), Some(&file.keys.block));
+    let lists: Vec<_> = sources.iter().flat_map(of_file).collect();
     let mut warnings = in_site(&shared, lists.clone(), &policy.sites.main, policy);
-    let tables = sources
-        .iter()
-        .flat_map(|source| source.keys.site.iter().map(move |site| (source, site.get_ref())));
-    for (site, (source, keys)) in policy.sites.others.iter().zip(tables) {
-        let SiteTable { allow, block, rule, .. } = keys;
+    for (site, (source, keys)) in policy.sites.others.iter().zip(site_tables(sources)) {
+        let SiteTable { allow, block, rule, .. } = keys.get_ref();
         // One that changes a top-level rule holds only some of its keys.
         let is_new =
             |rule: &RuleTable| shared.iter().all(|(_, other)| name(other.get_ref()) != name(rule));
@@ -87,7 +79,7 @@ fn in_site(
     for (source, written) in rules {
         let (table, name) = (written.get_ref(), name(written.get_ref()));
         let Some(rule) = by_name.get(&*name) else { continue };
-        let keys = toml::Table::try_from(table).unwrap_or_default();
+        let keys = table.written();
         let when: Vec<Written> = rule
             .when
             .iter()

@@ -55,7 +55,7 @@ fn matches(
     pattern: &Located,
     watched: &mut Watched,
 ) -> Result<Vec<PathBuf>, Error> {
-    let text = &pattern.get_ref().text;
+    let text = &pattern.text;
     if !text.contains(['*', '?', '[']) {
         return Ok(vec![source.path(pattern)]);
     }

@@ -12,7 +12,6 @@ use super::process::{self, Access};
 use super::schema::Error;
 use crate::engine::policy::Policy;
 
-#[derive(Debug)]
 pub struct Config {
     pub policy: Policy,
     pub settings: Settings,

@@ -27,12 +27,9 @@ pub fn collect(sources: &[Source], policy: &Policy) -> Vec<Error> {
         let blocks = || sites().filter_map(|site| site.block.as_ref()).chain([&keys.block]);
         let allows = sites().filter_map(|site| site.allow.as_ref()).chain([&keys.allow]);
         warnings.extend(blocks().flat_map(|block| of_names(source, block, catalogue)));
-        for rule in keys.rule.iter().chain(keys.site.iter().flat_map(|site| &site.get_ref().rule)) {
-            warnings.extend(
-                of_rule(rule.get_ref(), catalogue)
-                    .into_iter()
-                    .map(|message| source.error(rule.span(), message)),
-            );
+        for rule in keys.rule.iter().chain(sites().flat_map(|site| &site.rule)) {
+            let messages = of_rule(rule.get_ref(), catalogue).into_iter();
+            warnings.extend(messages.map(|message| source.error(rule.span(), message)));
         }
         let blocked = blocks().map(|block| ("[block]", &block.ips));
         for (table, ranges) in blocked.chain(allows.map(|allow| ("[allow]", &allow.ips))) {
@@ -62,11 +59,11 @@ fn too_wide(range: IpNet) -> Option<String> {
 
 fn of_names(source: &Source, block: &BlockTable, catalogue: &Catalogue) -> Vec<Error> {
     let agents = block.agents.iter().filter_map(|agent| {
-        let name = &agent.get_ref().text;
+        let name = &agent.text;
         Some((agent.span(), too_broad(name).or_else(|| mistyped(name, catalogue))?))
     });
     let excepted = block.except.iter().filter_map(|name| {
-        let text = &name.get_ref().text;
+        let text = &name.text;
         let unknown = || format!("`{text}` is not in the catalogue, so anyone may claim it\n`crawlgate crawlers` lists the names");
         catalogue.named(text).is_none().then(|| (name.span(), mistyped(text, catalogue).unwrap_or_else(unknown)))
     });
@@ -86,8 +83,7 @@ fn of_agent_file(list: &PublishedList, policy: &Policy) -> Vec<Error> {
     let skipped = agents.too_broad.iter().filter_map(|name| {
         Some(format!("`{}` is skipped, since it matches {}\nremove it", name.0, name.bystanders()?))
     });
-    let blocks =
-        || policy.sites.all().filter_map(|site| site.block.as_ref()).chain([&policy.block]);
+    let blocks = || policy.sites.blocks().chain([&policy.block]);
     let engines = policy.catalogue.entries().iter().filter(|entry| {
         entry.class == Class::Search
             && !blocks().any(|block| block.excepts(&entry.name))
@@ -150,7 +146,7 @@ fn of_rule(rule: &RuleTable, catalogue: &Catalogue) -> Vec<String> {
     }
     let action = value(&rule.action).map(|action| action.0);
     let identities: Vec<_> = values(rule.identity.iter().flatten()).collect();
-    let keys = toml::Table::try_from(rule).unwrap_or_default();
+    let keys = rule.written();
     let only_by_identity =
         keys.keys().all(|key| ["name", "action", "identity"].contains(&key.as_str()));
     if action == Some(Action::Block)

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::config::input::{Source, Watched, unreadable};
-use crate::config::schema::{AppFile, Error, Located, values};
+use crate::config::input::{Watched, unreadable};
+use crate::config::schema::{AppFile, Error, values};
 use crate::engine::policy::App;
 use crate::engine::robots::Routes;
 use crate::engine::text::suggest;
@@ -18,19 +18,6 @@ const BUILT_IN: [(&str, &str); 4] = [
 /// For a `[[site]]` that must not inherit the top level's.
 const NONE: &str = "none";
 
-/// The profile that a file's `app` key names.
-pub fn of_key(
-    source: &Source,
-    key: &Located,
-    watched: &mut Watched,
-) -> Result<Option<Arc<App>>, Error> {
-    load(&key.get_ref().text, &source.folder, watched, |message| source.error(key.span(), message))
-}
-
-pub fn of_flag(value: &str, watched: &mut Watched) -> Result<Option<Arc<App>>, Error> {
-    load(value, Path::new(""), watched, Error::new)
-}
-
 /// The built-in profile with the most signs in a front page's headers and body.
 #[cfg(feature = "cli")]
 pub fn recognise(page: &str) -> Option<String> {
@@ -41,7 +28,8 @@ pub fn recognise(page: &str) -> Option<String> {
     scored.filter(|(signs, _)| *signs > 0).max().map(|(_, name)| name.to_owned())
 }
 
-fn load(
+/// The profile that `app` or `--app` names. A file of the user's own starts at `folder`.
+pub fn load(
     value: &str,
     folder: &Path,
     watched: &mut Watched,

@@ -27,18 +27,17 @@ pub fn compile(sources: &[Source], loader: &mut Loader) -> Result<Catalogue, Err
                     return Err(source.error(table.span(), message));
                 }
             };
-            let mut entry = merged(entry, table.get_ref());
-            set_methods(&mut entry.methods, table.get_ref(), source, loader, is_built_in)?;
-            verified_as
-                .extend(table.get_ref().verify_as.as_ref().map(|other| (name, source, other)));
+            let table = table.get_ref();
+            let mut entry = merged(entry, table);
+            set_methods(&mut entry.methods, table, source, loader, is_built_in)?;
+            verified_as.extend(table.verify_as.as_ref().map(|other| (name, source, other)));
             entries.push(entry);
         }
     }
     replace_lists(&mut entries, &sources[0], loader)?;
     // `verify_as` fills only what is empty, so going backwards lets the user's files win.
     for (name, source, other) in verified_as.into_iter().rev() {
-        let shared =
-            entries[require(&entries, &other.get_ref().text, source, other)?].methods.clone();
+        let shared = entries[require(&entries, &other.text, source, other)?].methods.clone();
         let index = require(&entries, name, source, other)?;
         let own = &mut entries[index].methods;
         if own.ranges.is_empty() {
@@ -88,7 +87,7 @@ fn set_methods(
     }
     if let Some(lists) = &table.ranges {
         let list = |list: &Located| match is_built_in {
-            true => Ok(loader.built_in(&list.get_ref().text, Format::Ranges)),
+            true => Ok(loader.remote(&list.text, Format::Ranges, true)),
             false => loader.for_verification(source, list, Format::Ranges),
         };
         methods.ranges = lists.iter().map(list).collect::<Result<_, _>>()?;
@@ -100,15 +99,9 @@ fn set_methods(
     }
     if let Some(origins) = &table.keys {
         let directory = |origin: String| {
-            let url = origin.clone() + KEY_DIRECTORY;
-            (
-                origin,
-                if is_built_in {
-                    loader.built_in(&url, Format::Keys)
-                } else {
-                    loader.remote(&url, Format::Keys)
-                },
-            )
+            let list =
+                loader.remote(&format!("{origin}{KEY_DIRECTORY}"), Format::Keys, is_built_in);
+            (origin, list)
         };
         methods.keys = values(origins).map(|origin| directory(origin.0)).collect();
     }

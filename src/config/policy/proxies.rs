@@ -20,10 +20,8 @@ pub fn compile(sources: &[Source], loader: &Loader) -> Proxies {
                 unix = true;
             }
             Trusted::Cloudfront => {
-                published = Some(
-                    loader
-                        .built_in(AMAZON_RANGES, Format::ServiceRanges("CLOUDFRONT_ORIGIN_FACING")),
-                );
+                let format = Format::ServiceRanges("CLOUDFRONT_ORIGIN_FACING");
+                published = Some(loader.remote(AMAZON_RANGES, format, true));
             }
         }
     }

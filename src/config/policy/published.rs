@@ -4,39 +4,25 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::config::input::{ListRegistry, Source, Watched};
+use crate::config::input::{LoadOptions, Source, Watched};
 use crate::config::schema::{Error, Located, WebUrl};
 use crate::engine::published::{Format, PublishedList};
 
 pub struct Loader<'a> {
-    pub registry: &'a ListRegistry,
+    pub options: &'a LoadOptions,
     pub watched: &'a mut Watched,
     pub offline: bool,
-    pub isolated: bool,
     /// The files read so far, which many sites may name.
     pub files: HashMap<(PathBuf, Format), Arc<PublishedList>>,
 }
 
 impl Loader<'_> {
-    /// A URL that is built in, and so is not fetched offline.
-    pub fn built_in(&self, url: &str, format: Format) -> Arc<PublishedList> {
-        if self.offline {
-            Arc::new(PublishedList::offline(url, format))
-        } else {
-            self.remote(url, format)
+    /// One that is built in is not fetched offline.
+    pub fn remote(&self, url: &str, format: Format, is_built_in: bool) -> Arc<PublishedList> {
+        match self.options.isolated || (is_built_in && self.offline) {
+            true => Arc::new(PublishedList::offline(url, format)),
+            false => self.options.list(url, format),
         }
-    }
-
-    pub fn remote(&self, url: &str, format: Format) -> Arc<PublishedList> {
-        if self.isolated {
-            return Arc::new(PublishedList::offline(url, format));
-        }
-        let mut lists = self.registry.0.lock();
-        lists.retain(|_, list| list.strong_count() > 0);
-        let known = lists.entry((url.to_owned(), format)).or_default();
-        let list = known.upgrade().unwrap_or_else(|| Arc::new(PublishedList::remote(url, format)));
-        *known = Arc::downgrade(&list);
-        list
     }
 
     /// A file or URL that the configuration names.
@@ -46,28 +32,22 @@ impl Loader<'_> {
         written: &Located,
         format: Format,
     ) -> Result<Arc<PublishedList>, Error> {
-        let name = &written.get_ref().text;
+        let name = &written.text;
         if name.contains("://") {
             let url =
                 name.parse::<WebUrl>().map_err(|message| source.error(written.span(), message))?;
-            return Ok(self.remote(&url.0, format));
+            return Ok(self.remote(&url.0, format, false));
         }
         let file = (source.path(written), format);
         if let Some(list) = self.files.get(&file) {
             return Ok(list.clone());
         }
         let content = format.read(&source.read(written, self.watched)?).map_err(|fault| {
-            Error::new(fault.message).at_line(
-                &source.path(written).display().to_string(),
-                fault.line,
-                &fault.text,
-            )
+            Error::new(fault.message).at_line(&file.0.to_string_lossy(), fault.line, &fault.text)
         })?;
-        Ok(self
-            .files
-            .entry(file)
-            .or_insert(PublishedList::local(name, format, content).into())
-            .clone())
+        let list = Arc::new(PublishedList::local(name, format, content));
+        self.files.insert(file, list.clone());
+        Ok(list)
     }
 
     /// As `named`, but not empty: an empty file would make every real crawler an impostor.

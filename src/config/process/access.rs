@@ -1,7 +1,5 @@
 //! `[admin]`
 
-use std::fmt;
-
 use super::settings::Settings;
 use crate::config::input::{Source, Watched, secret};
 use crate::config::schema::{Error, Listen, values};
@@ -11,12 +9,6 @@ use crate::engine::net::HostPattern;
 pub struct Access {
     pub token: Option<String>,
     pub hosts: Vec<HostPattern>,
-}
-
-impl fmt::Debug for Access {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Access").finish_non_exhaustive()
-    }
 }
 
 impl Access {
@@ -29,7 +21,7 @@ impl Access {
                 );
             }
             (Some(token), None) => Some(
-                secret::checked(token.get_ref().text.clone())
+                secret::checked(token.text.clone())
                     .map_err(|fault| Error::new(format!("[admin] token: {fault}")))?,
             ),
             (None, file) => {

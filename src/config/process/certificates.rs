@@ -6,11 +6,11 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
 
-use crate::config::input::{Source, Watched};
+use crate::config::input::{Source, Watched, site_tables};
 use crate::config::schema::{Error, Located, values};
 use crate::engine::net::Hosts;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Certificates {
     main: Option<Arc<CertifiedKey>>,
     by_host: Hosts<Arc<CertifiedKey>>,
@@ -33,10 +33,8 @@ impl Certificates {
             },
         };
         let mut certificates = Self { main: pair, by_host: Hosts::default() };
-        for (source, site) in sources
-            .iter()
-            .flat_map(|source| source.keys.site.iter().map(move |site| (source, site.get_ref())))
-        {
+        for (source, site) in site_tables(sources) {
+            let site = site.get_ref();
             let Some(tls) = &site.tls else { continue };
             if main.keys.tls.is_none() {
                 return Err(source.error(

@@ -1,6 +1,5 @@
 //! The settings that are read once, at the start.
 
-use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
@@ -46,7 +45,7 @@ impl Limits {
     }
 }
 
-/// `[state]`
+/// `[state]`. It holds secrets, and so has no `Debug`.
 #[derive(Clone, PartialEq)]
 pub struct Redis {
     pub url: String,
@@ -55,17 +54,11 @@ pub struct Redis {
     pub timeout: Duration,
 }
 
-impl fmt::Debug for Redis {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Redis").finish_non_exhaustive()
-    }
-}
-
 impl Redis {
     fn new(main: &Source, watched: &mut Watched) -> Result<Option<Self>, Error> {
         let table = &main.keys.state;
         let Some(url) = &table.redis else { return Ok(None) };
-        let scheme = url::Url::parse(&url.get_ref().text).map(|url| url.scheme().to_owned());
+        let scheme = url::Url::parse(&url.text).map(|url| url.scheme().to_owned());
         if !matches!(
             scheme.as_deref(),
             Ok("redis" | "rediss" | "valkey" | "valkeys" | "unix" | "redis+unix")
@@ -84,7 +77,7 @@ impl Redis {
         let password =
             table.password_file.as_ref().map(|file| main.read_text(file, watched)).transpose()?;
         Ok(Some(Self {
-            url: url.get_ref().text.clone(),
+            url: url.text.clone(),
             password: password.map(|password| password.trim().to_owned()),
             timeout: value(&table.timeout).map_or(Duration::from_millis(100), |span| span.0),
             prefix: value(&table.prefix).unwrap_or("crawlgate".to_owned()),
@@ -92,31 +85,18 @@ impl Redis {
     }
 }
 
-/// `[notify] url`, which is a secret.
-#[derive(Clone, PartialEq)]
-pub struct Webhook(pub url::Url);
-
-impl fmt::Debug for Webhook {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Webhook")
-    }
-}
-
-impl Webhook {
-    fn new(main: &Source) -> Result<Option<Self>, Error> {
-        let written = main.keys.notify.url.as_ref();
-        let Some(written) = written.filter(|url| !url.get_ref().text.is_empty()) else {
-            return Ok(None);
-        };
-        let fault = match url::Url::parse(&written.get_ref().text) {
-            Ok(url) if url.scheme() == "https" && !cfg!(feature = "https") => {
-                "this build cannot post to https://\nturn on crawlgate's `https` feature"
-            }
-            Ok(url) if matches!(url.scheme(), "http" | "https") => return Ok(Some(Self(url))),
-            _ => "this is not a URL\nstart it with https:// or http://",
-        };
-        Err(main.error(written.span(), fault))
-    }
+/// `[notify] url`, which is a secret, so that no message quotes it.
+fn webhook(main: &Source) -> Result<Option<url::Url>, Error> {
+    let written = main.keys.notify.url.as_ref().filter(|url| !url.text.is_empty());
+    let Some(written) = written else { return Ok(None) };
+    let fault = match url::Url::parse(&written.text) {
+        Ok(url) if url.scheme() == "https" && !cfg!(feature = "https") => {
+            "this build cannot post to https://\nturn on crawlgate's `https` feature"
+        }
+        Ok(url) if matches!(url.scheme(), "http" | "https") => return Ok(Some(url)),
+        _ => "this is not a URL\nstart it with https:// or http://",
+    };
+    Err(main.error(written.span(), fault))
 }
 
 /// `[tls] acme` and its companions.
@@ -196,14 +176,14 @@ fn log_options(main: &Source) -> log::Options {
 fn data_dir(options: &LoadOptions, main: &Source) -> Option<PathBuf> {
     let of_systemd = || std::env::split_paths(&std::env::var_os("STATE_DIRECTORY")?).next();
     match &main.keys.data_dir {
-        Some(written) => (!written.get_ref().text.is_empty()).then(|| main.path(written)),
+        Some(written) => (!written.text.is_empty()).then(|| main.path(written)),
         None if options.role == Role::Layer => None,
         None => of_systemd().or_else(|| Some(main.folder.join("crawlgate-data"))),
     }
 }
 
 /// A change to any of these needs a restart.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Settings {
     pub listen: Listen,
     /// The TLS listener, if any. It may be `listen` itself.
@@ -221,13 +201,12 @@ pub struct Settings {
     pub log: log::Options,
     pub data_dir: Option<PathBuf>,
     pub history: Keep,
-    pub notify: Option<Webhook>,
+    pub notify: Option<url::Url>,
 }
 
 impl Settings {
     pub fn new(options: &LoadOptions, main: &Source, watched: &mut Watched) -> Result<Self, Error> {
         let file = &main.keys;
-        let address = |written| address(main, written);
         let acme = Acme::new(main);
         let (listen, tls_listen) = listeners(options, main, acme.is_some())?;
         let forward_auth = file.forward_auth.as_ref().map(toml::Spanned::get_ref);
@@ -235,18 +214,18 @@ impl Settings {
             tls_listen,
             acme,
             forward_auth: forward_auth
-                .and_then(|table| address(Some(&table.listen)).zip(Some(table.proxy.value))),
+                .and_then(|table| address(main, Some(&table.listen)).zip(Some(table.proxy.value))),
             listen,
             proxy_protocol: file.proxy_protocol,
             threads: file.threads,
             limits: Limits::new(&file.limits),
             offline: options.offline || options.isolated || file.offline,
             isolated: options.isolated,
-            admin: address(file.admin.listen.as_ref().map(toml::Spanned::get_ref)),
+            admin: address(main, file.admin.listen.as_ref()),
             log: log_options(main),
             data_dir: data_dir(options, main),
             history: Keep::new(main),
-            notify: Webhook::new(main)?,
+            notify: webhook(main)?,
             dns: values(&file.verify.dns)
                 .map(|server| server.0)
                 .filter(|_| !options.isolated)

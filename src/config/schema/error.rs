@@ -7,50 +7,23 @@ use crate::engine::text::suggest;
 
 /// Why a gate could not be built: the file, the line, the cause and a suggestion.
 #[derive(Clone)]
-pub struct Error(Box<Details>);
-
-#[derive(Clone)]
-struct Details {
-    cause: String,
-    help: Option<String>,
-    place: Option<Place>,
-}
-
-#[derive(Clone)]
-struct Place {
-    file: String,
-    line: usize,
-    text: String,
-}
+pub struct Error(String);
 
 impl Error {
     /// A second line of `message` is the suggestion.
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        let message = message.into();
-        let (cause, help) =
-            message.split_once('\n').map_or((&*message, None), |(cause, help)| (cause, Some(help)));
-        Self(Box::new(Details {
-            cause: cause.to_owned(),
-            help: help.map(str::to_owned),
-            place: None,
-        }))
+        Self(message.into().replacen('\n', "\n  help: ", 1))
     }
 
-    pub(crate) fn at_line(mut self, file: &str, line: usize, text: &str) -> Self {
+    pub(crate) fn at_line(self, file: &str, line: usize, text: &str) -> Self {
         // A URL's password must not reach the log.
         let masked = text
             .split_once("://")
             .and_then(|(start, rest)| Some(format!("{start}://…@{}", rest.rsplit_once('@')?.1)));
-        let text = masked
-            .as_deref()
-            .unwrap_or(text)
-            .trim()
-            .chars()
-            .filter(|c| !c.is_control())
-            .take(120)
-            .collect();
-        self.0.place = Some(Place { file: file.to_owned(), line, text });
-        self
+        let text = masked.as_deref().unwrap_or(text).trim();
+        let text: String = text.chars().filter(|c| !c.is_control()).take(120).collect();
+        let (cause, help) = self.0.split_at(self.0.find('\n').unwrap_or(self.0.len()));
+        Self(format!("{file}:{line}: {cause}\n  {line} | {text}{help}"))
     }
 
     pub(crate) fn at(self, file: &str, text: &str, span: Range<usize>) -> Self {
@@ -75,9 +48,7 @@ impl Error {
         let message = match &quoted[..] {
             [key, known @ ..] if message.starts_with("unknown field") => {
                 let help = match suggest::closest(key, known.iter().copied()) {
-                    None if super::file::TOP_LEVEL_KEYS.contains(key) => {
-                        "move it above the first [table]".to_owned()
-                    }
+                    None if is_top_level(key) => "move it above the first [table]".to_owned(),
                     _ => suggest::choices(key, known),
                 };
                 format!("unknown key `{key}`\n{help}")
@@ -91,6 +62,12 @@ impl Error {
         };
         Self::new(message).at(file, text, span)
     }
+}
+
+/// Whether a key belongs outside any table: the schema knows it there, and not as a table.
+fn is_top_level(key: &str) -> bool {
+    let as_table = toml::from_str::<super::File>(&format!("{key} = {{}}"));
+    as_table.is_err_and(|error| error.message().starts_with("invalid type"))
 }
 
 fn syntax_help(message: &str, line: &str) -> &'static str {
@@ -122,14 +99,7 @@ fn syntax_help(message: &str, line: &str) -> &'static str {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Details { cause, help, place } = &*self.0;
-        match place {
-            Some(Place { file, line, text }) => {
-                write!(f, "{file}:{line}: {cause}\n  {line} | {text}")?
-            }
-            None => f.write_str(cause)?,
-        }
-        help.iter().try_for_each(|help| write!(f, "\n  help: {help}"))
+        f.write_str(&self.0)
     }
 }
 

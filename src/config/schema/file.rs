@@ -11,7 +11,8 @@ use super::listen::Listen;
 use super::rule::RuleTable;
 use super::text::{List, Located, Text};
 use super::values::{
-    FrontProxy, NameServer, Range, Retention, Span, TrapPath, Trusted, WebOrigin, WebUrl,
+    DomainName, Email, FrontProxy, NameServer, Range, Retention, Span, TrapPath, Trusted,
+    WebOrigin, WebUrl,
 };
 use crate::engine::agent::{AgentPattern, Class, Evidence, Quirk};
 use crate::engine::limit::Rate;
@@ -19,21 +20,6 @@ use crate::engine::net::{Asn, Country, HostPattern, Upstream};
 use crate::engine::policy::{Decisions, Format, Mode, ShieldMode};
 use crate::engine::request::{CookiePattern, PathPattern};
 
-/// The keys outside any table, for a hint when one is typed below a `[table]`.
-pub const TOP_LEVEL_KEYS: &[&str] = &[
-    "proxy_protocol",
-    "client_header",
-    "listen",
-    "upstream",
-    "app",
-    "mode",
-    "include",
-    "trusted_proxies",
-    "offline",
-    "threads",
-    "contact",
-    "data_dir",
-];
 /// What an included file may hold: the keys whose values add up.
 pub const INCLUDABLE_KEYS: &[&str] =
     &["site", "include", "trusted_proxies", "allow", "block", "rule", "crawlers"];
@@ -95,9 +81,9 @@ pub struct TlsTable {
     pub listen: Option<Text<Listen>>,
     pub cert: Option<Located>,
     pub key: Option<Located>,
-    pub acme: List<super::values::DomainName>,
-    pub acme_email: Option<Text<super::values::Email>>,
-    pub acme_directory: Option<Text<super::values::WebUrl>>,
+    pub acme: List<DomainName>,
+    pub acme_email: Option<Text<Email>>,
+    pub acme_directory: Option<Text<WebUrl>>,
 }
 
 #[derive(Deserialize)]
@@ -139,7 +125,7 @@ pub struct StateTable {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AdminTable {
-    pub listen: Option<Spanned<Text<Listen>>>,
+    pub listen: Option<Text<Listen>>,
     pub token: Option<Located>,
     pub token_file: Option<Located>,
     pub hosts: List<HostPattern>,
@@ -169,7 +155,7 @@ pub struct NotifyTable {
     pub url: Option<Located>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RobotsTable {
     pub file: Option<Located>,
@@ -180,7 +166,7 @@ pub struct RobotsTable {
     pub burst: Option<NonZeroU32>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ShieldTable {
     pub mode: Option<Text<ShieldMode>>,
@@ -233,14 +219,14 @@ pub struct AllowTable {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct BlockTable {
-    pub agents: Vec<Spanned<Text<AgentPattern>>>,
+    pub agents: List<AgentPattern>,
     pub ips: List<Range>,
     pub ip_files: Vec<Located>,
     pub agent_files: Vec<Located>,
     pub except: Vec<Located>,
     pub classes: List<Class>,
-    pub asns: Vec<Spanned<Text<Asn>>>,
-    pub countries: Vec<Spanned<Text<Country>>>,
+    pub asns: List<Asn>,
+    pub countries: List<Country>,
 }
 
 #[derive(Deserialize)]

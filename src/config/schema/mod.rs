@@ -12,9 +12,9 @@ pub use self::app::AppFile;
 pub use self::error::Error;
 pub use self::file::{
     AllowTable, BlockTable, CrawlerTable, File, INCLUDABLE_KEYS, LimitsTable, RobotsTable,
-    ShieldTable, SiteTable,
+    SiteTable,
 };
 pub use self::listen::Listen;
 pub use self::rule::{ConditionsTable, Over, RuleTable};
 pub use self::text::{List, Located, Text, value, values};
-pub use self::values::{FrontProxy, Range, Span, Trusted, WebUrl};
+pub use self::values::{FrontProxy, Span, Trusted, WebUrl};

@@ -5,14 +5,14 @@ use std::num::NonZeroU32;
 use http::HeaderValue;
 use serde::{Deserialize, Serialize};
 
-use super::text::{Headers, List, OneOrList, Text, values};
+use super::text::{List, LooseList, Text, values};
 use super::values::{Range, Span};
 use crate::engine::agent::{AgentPattern, Class, Identity};
 use crate::engine::challenge::Strength;
 use crate::engine::limit::Rate;
 use crate::engine::net::{Asn, Country, HostPattern, IpSet, Upstream};
 use crate::engine::policy::{Action, Condition, Emails, PassTest, Per, Scheme};
-use crate::engine::request::{CookiePattern, MethodName, PathPattern};
+use crate::engine::request::{CookiePattern, HeaderPattern, MethodName, PathPattern};
 use crate::engine::text::{named_enum, suggest};
 
 /// Declares a table of optional keys: some of its own, the conditions, and more of its own. Serde's
@@ -30,12 +30,12 @@ macro_rules! table_with_conditions {
             countries: List<Country> => Countries(collect), 4;
             public: bool => Public(bool::clone), 0;
             posing: bool => Posing(bool::clone), 0;
-            scheme: OneOrList<Scheme> => Scheme(|schemes: &OneOrList<Scheme>| collect(&schemes.0)), 0;
+            scheme: LooseList<Scheme> => Scheme(|list: &LooseList<_>| collect(&list.0)), 0;
             hosts: List<HostPattern> => Hosts(collect), 1;
             methods: List<MethodName> => Methods(collect), 0;
             paths: List<PathPattern> => Paths(collect), 1;
             disallowed: bool => Disallowed(bool::clone), 3;
-            headers: Headers => Headers(|headers: &Headers| collect(&headers.0)), 2;
+            headers: LooseList<HeaderPattern> => Headers(|list: &LooseList<_>| collect(&list.0)), 2;
             cookies: List<CookiePattern> => Cookies(collect), 2;
             pass: bool => Pass(PassTest::any), 4;
         }
@@ -94,6 +94,13 @@ table_with_conditions! { RuleTable {
     emails: Text<Emails>,
     robots_tag: Text<HeaderValue>,
 }}
+
+impl RuleTable {
+    /// The keys that are set, as they were written.
+    pub fn written(&self) -> toml::Table {
+        toml::Table::try_from(self).unwrap_or_default()
+    }
+}
 
 fn collect<T: Clone, C: FromIterator<T>>(list: &List<T>) -> C {
     values(list).collect()

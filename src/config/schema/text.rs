@@ -2,29 +2,34 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::str::FromStr;
 
 use serde::de::{self, Deserialize, Deserializer, Visitor};
 use serde::{Serialize, Serializer};
+use toml::Spanned;
 
-use crate::engine::request::HeaderPattern;
-
-/// A parsed value, with its trimmed spelling for messages and for `check` to print.
+/// A parsed value, with its place and its trimmed spelling, for messages and for `check` to print.
 #[derive(Clone)]
 pub struct Text<T> {
     pub text: String,
     pub value: T,
+    span: Range<usize>,
 }
 
 pub type List<T> = Vec<Text<T>>;
-/// Text with its place in the file, such as a file's name.
-pub type Located = toml::Spanned<Text<String>>;
+/// Text that is not parsed, such as a file's name.
+pub type Located = Text<String>;
 
-impl<T: FromStr> Text<T> {
-    fn new(text: &str) -> Result<Self, T::Err> {
-        let text = text.trim();
-        Ok(Self { value: text.parse()?, text: text.to_owned() })
+impl<T> Text<T> {
+    pub fn span(&self) -> Range<usize> {
+        self.span.clone()
     }
+}
+
+fn parse<T: FromStr<Err: fmt::Display>, E: de::Error>(text: &str) -> Result<Text<T>, E> {
+    let text = text.trim();
+    Ok(Text { value: text.parse().map_err(E::custom)?, text: text.to_owned(), span: 0..0 })
 }
 
 pub fn values<'a, T: Clone + 'a>(
@@ -45,83 +50,67 @@ impl<T> Serialize for Text<T> {
 
 impl<'de, T: FromStr<Err: fmt::Display>> Deserialize<'de> for Text<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Parser<T>(PhantomData<T>);
-
-        impl<T: FromStr<Err: fmt::Display>> Visitor<'_> for Parser<T> {
-            type Value = Text<T>;
-
-            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                f.write_str("text in quotes")
-            }
-
-            fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
-                Text::new(text).map_err(E::custom)
-            }
-
-            fn visit_i64<E: de::Error>(self, number: i64) -> Result<Self::Value, E> {
-                self.visit_str(&number.to_string())
-            }
-        }
-
-        deserializer.deserialize_any(Parser(PhantomData))
+        let placed = Spanned::<Unplaced<T>>::deserialize(deserializer)?;
+        Ok(Self { span: placed.span(), ..placed.into_inner().0 })
     }
 }
 
-/// A list, whose brackets may be left out around one entry.
+struct Unplaced<T>(Text<T>);
+
+impl<'de, T: FromStr<Err: fmt::Display>> Deserialize<'de> for Unplaced<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(One(PhantomData)).map(Self)
+    }
+}
+
+struct One<T>(PhantomData<T>);
+
+impl<T: FromStr<Err: fmt::Display>> Visitor<'_> for One<T> {
+    type Value = Text<T>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("text in quotes")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Text<T>, E> {
+        parse(text)
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Text<T>, E> {
+        parse(&number.to_string())
+    }
+}
+
+/// A list that may also be one entry alone, or a table: `{ Accept = "a" }` is `["Accept: a"]`.
 #[derive(Clone, Serialize)]
 #[serde(bound = "")]
-pub struct OneOrList<T>(pub List<T>);
+pub struct LooseList<T>(pub List<T>);
 
-impl<'de, T: FromStr<Err: fmt::Display>> Deserialize<'de> for OneOrList<T> {
+impl<'de, T: FromStr<Err: fmt::Display>> Deserialize<'de> for LooseList<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(serde::Deserialize)]
-        #[serde(untagged, expecting = "expected text in quotes, or a list of such")]
-        enum Written {
-            One(String),
-            List(Vec<String>),
-        }
-
-        let texts = match Written::deserialize(deserializer)? {
-            Written::One(text) => vec![text],
-            Written::List(texts) => texts,
-        };
-        texts
-            .iter()
-            .map(|text| Text::new(text).map_err(de::Error::custom))
-            .collect::<Result<_, _>>()
-            .map(Self)
+        deserializer.deserialize_any(Self(Vec::new()))
     }
 }
 
-/// `["Accept: text/markdown"]`, or the same as a table: `{ Accept = "text/markdown" }`.
-#[derive(Clone, Serialize)]
-pub struct Headers(pub Vec<Text<HeaderPattern>>);
+impl<'de, T: FromStr<Err: fmt::Display>> Visitor<'de> for LooseList<T> {
+    type Value = Self;
 
-impl<'de> Deserialize<'de> for Headers {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct ListOrTable;
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a sequence of texts")
+    }
 
-        impl<'de> Visitor<'de> for ListOrTable {
-            type Value = Headers;
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Self, E> {
+        Ok(Self(vec![parse(text)?]))
+    }
 
-            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                f.write_str("a sequence of \"Name: text\"")
-            }
+    fn visit_seq<A: de::SeqAccess<'de>>(self, list: A) -> Result<Self, A::Error> {
+        Vec::deserialize(de::value::SeqAccessDeserializer::new(list)).map(Self)
+    }
 
-            fn visit_seq<A: de::SeqAccess<'de>>(self, list: A) -> Result<Headers, A::Error> {
-                Vec::deserialize(de::value::SeqAccessDeserializer::new(list)).map(Headers)
-            }
-
-            fn visit_map<A: de::MapAccess<'de>>(self, mut table: A) -> Result<Headers, A::Error> {
-                let mut patterns = Vec::new();
-                while let Some((name, text)) = table.next_entry::<String, String>()? {
-                    patterns
-                        .push(Text::new(&format!("{name}: {text}")).map_err(de::Error::custom)?);
-                }
-                Ok(Headers(patterns))
-            }
+    fn visit_map<A: de::MapAccess<'de>>(mut self, mut table: A) -> Result<Self, A::Error> {
+        while let Some((name, text)) = table.next_entry::<String, String>()? {
+            self.0.push(parse(&format!("{name}: {text}"))?);
         }
-
-        deserializer.deserialize_any(ListOrTable)
+        Ok(self)
     }
 }

@@ -122,8 +122,7 @@ impl Policy {
         });
         let mut seen = std::collections::HashSet::new();
         self.sites
-            .all()
-            .filter_map(|site| site.block.as_ref())
+            .blocks()
             .chain([&self.block])
             .flat_map(Block::published)
             .chain(&self.proxies.published)
@@ -171,6 +170,11 @@ impl Block {
 impl Sites {
     pub fn all(&self) -> impl Iterator<Item = &Site> {
         std::iter::once(&self.main).chain(&self.others)
+    }
+
+    /// The `[[site]]`s' own `[block]` tables.
+    pub fn blocks(&self) -> impl Iterator<Item = &Block> {
+        self.others.iter().filter_map(|site| site.block.as_ref())
     }
 
     /// Leaves out a top level that only holds what the `[[site]]`s share.

@@ -120,7 +120,7 @@ pub(super) fn deliver(shared: &Weak<Shared>) {
         let webhook = shared.config.load().settings.notify.clone();
         if let Some((message, webhook)) = due.zip(webhook) {
             let body = serde_json::json!({ "event": message.event, "text": message.text });
-            match runtime.block_on(fetch::post(webhook.0, &body, POST_TIME)) {
+            match runtime.block_on(fetch::post(webhook, &body, POST_TIME)) {
                 Ok(()) => shared.outbox.lock().delivered(&message),
                 Err(error) => tracing::warn!("[notify] url did not get {}: {error}", message.event),
             }

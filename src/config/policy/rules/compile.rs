@@ -70,11 +70,8 @@ impl MergedRule<'_> {
             }
         }
         (rule.when, rule.unless) = (when.into(), unless.into());
-        if rule.limit.is_none()
-            && rule.action.is_none()
-            && rule.emails.is_none()
-            && rule.robots_tag.is_none()
-        {
+        let has_effect = rule.emails.is_some() || rule.robots_tag.is_some();
+        if rule.limit.is_none() && rule.action.is_none() && !has_effect {
             let others =
                 all.iter().map(|other| other.name.as_str()).filter(|name| *name != self.name);
             return Err(self.error(&match suggest::closest(&self.name, others) {
@@ -83,35 +80,33 @@ impl MergedRule<'_> {
                     .to_owned(),
             }));
         }
-        if rule.limit.is_none()
-            && (table.burst.is_some() || table.per.is_some() || table.over.is_some())
-        {
-            return Err(self.error(
-                "has `burst`, `per` or `over` but no `limit`\nadd one, such as limit = \"30/m\"",
-            ));
+        match self.contradiction(&rule) {
+            Some(fault) => Err(self.error(fault)),
+            None => Ok(Some(rule).filter(|_| table.enabled != Some(false))),
         }
-        if rule.limit.is_some() && rule.action == Some(Action::Block) {
-            return Err(self.error(
-                "would block even within its limit\ndrop `action`: requests over a limit get 429",
-            ));
-        }
-        if table.strength.is_some() && !rule.challenges() {
-            return Err(self.error("has a `strength` but no challenge\nadd action = \"challenge\" or over = \"challenge\""));
-        }
-        if self.stage == Stage::Flood && rule.challenges() {
-            return Err(self.error("cannot challenge, since it counts every request\nadd a rule of your own with over = \"challenge\""));
-        }
-        if table.shared == Some(true)
-            && (self.stage == Stage::Flood
-                || rule.limit.as_ref().is_none_or(|limit| limit.challenges))
-        {
-            return Err(self.error("cannot be shared\nonly a plain `limit` can; `flood` and challenges count per instance, so that browsers never wait"));
-        }
-        let counts_others = |limit: &Limit| limit.per != Per::Ip || limit.challenges;
-        if rule.ban.is_some() && rule.limit.as_ref().is_some_and(counts_others) {
-            return Err(self.error("could ban an address for others' requests\nuse `ban` with a plain limit per \"ip\""));
-        }
-        Ok(Some(rule).filter(|_| table.enabled != Some(false)))
+    }
+
+    fn contradiction(&self, rule: &Rule) -> Option<&'static str> {
+        let (table, limit, is_flood) =
+            (&self.table, rule.limit.as_ref(), self.stage == Stage::Flood);
+        let tunes_limit = table.burst.is_some() || table.per.is_some() || table.over.is_some();
+        let counts_others = limit.is_some_and(|limit| limit.per != Per::Ip || limit.challenges);
+        let can_share = !is_flood && limit.is_some_and(|limit| !limit.challenges);
+        Some(if tunes_limit && limit.is_none() {
+            "has `burst`, `per` or `over` but no `limit`\nadd one, such as limit = \"30/m\""
+        } else if limit.is_some() && rule.action == Some(Action::Block) {
+            "would block even within its limit\ndrop `action`: requests over a limit get 429"
+        } else if table.strength.is_some() && !rule.challenges() {
+            "has a `strength` but no challenge\nadd action = \"challenge\" or over = \"challenge\""
+        } else if is_flood && rule.challenges() {
+            "cannot challenge, since it counts every request\nadd a rule of your own with over = \"challenge\""
+        } else if table.shared == Some(true) && !can_share {
+            "cannot be shared\nonly a plain `limit` can; `flood` and challenges count per instance, so that browsers never wait"
+        } else if rule.ban.is_some() && counts_others {
+            "could ban an address for others' requests\nuse `ban` with a plain limit per \"ip\""
+        } else {
+            return None;
+        })
     }
 
     /// For `crawler-pace`, its limit alone for unverified `search` and `ads` claims, per network.
@@ -145,12 +140,7 @@ impl MergedRule<'_> {
         Some(Rule {
             name: self.name.as_str().into(),
             when: when.into(),
-            unless: table
-                .unless
-                .as_ref()
-                .map(ConditionsTable::conditions)
-                .unwrap_or_default()
-                .into(),
+            unless: table.unless.iter().flat_map(ConditionsTable::conditions).collect(),
             limit: Some(limit),
             action: None,
             params: Arc::default(),

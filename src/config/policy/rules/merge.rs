@@ -7,7 +7,7 @@ use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use toml::{Spanned, Table};
+use toml::Spanned;
 
 use crate::config::input::Source;
 use crate::config::schema::{Error, RuleTable, value};
@@ -32,8 +32,6 @@ pub struct MergedRule<'s> {
     pub(super) table: RuleTable,
     /// Whether it is a built-in rule that is off only until a configuration names it.
     is_dormant: bool,
-    /// The same keys as text, in the order that `check` prints them.
-    listing: Table,
     source: &'s Source,
     span: Range<usize>,
     /// Where a relative `file` starts.
@@ -74,24 +72,19 @@ pub fn merge<'s>(
 ) -> Result<(), Error> {
     let (mut names, mut places) = (HashMap::new(), None);
     for (source, table) in tables {
-        let span = table.span();
-        let table = table.get_ref().clone();
-        let listing = Table::try_from(&table)
-            .map_err(|error| source.error(span.clone(), error.to_string()))?;
-        let name = value(&table.name).filter(|name| !name.is_empty());
-        let name = name.ok_or_else(|| {
-            source.error(
-                span.clone(),
-                "this rule has no name\nadd name = \"...\"; logs and refusals cite it",
-            )
-        })?;
-        if let Some(earlier) = names.insert(name.clone(), (listing.clone(), &source.folder)) {
+        let (span, table) = (table.span(), table.get_ref());
+        let fail = |message: &str| Err(source.error(span.clone(), message));
+        let Some(name) = value(&table.name).filter(|name| !name.is_empty()) else {
+            return fail("this rule has no name\nadd name = \"...\"; logs and refusals cite it");
+        };
+        if let Some((earlier, folder)) = names.insert(name.clone(), (table, &source.folder)) {
             // The same rule, pasted twice.
-            if earlier.0 == listing && (table.file.is_none() || *earlier.1 == source.folder) {
+            if earlier.written() == table.written()
+                && (table.file.is_none() || *folder == source.folder)
+            {
                 continue;
             }
-            return Err(source
-                .error(span, format!("two rules are named `{name}`\nrename one, or merge them")));
+            return fail(&format!("two rules are named `{name}`\nrename one, or merge them"));
         }
         let places: &mut HashMap<_, _> = places
             .get_or_insert_with(|| rules.iter().map(|rule| rule.name.clone()).zip(0..).collect());
@@ -103,18 +96,15 @@ pub fn merge<'s>(
                 }
                 if std::mem::take(&mut rule.is_dormant) {
                     rule.table.enabled = None;
-                    rule.listing.remove("enabled");
                 }
-                rule.table.merge(table);
-                rule.listing.extend(listing);
+                rule.table.merge(table.clone());
                 (rule.source, rule.span) = (source, span);
             }
             None => rules.push(Rc::new(MergedRule {
                 name,
                 stage,
-                table,
+                table: table.clone(),
                 is_dormant: false,
-                listing,
                 source,
                 span,
                 folder: &source.folder,
@@ -137,7 +127,7 @@ impl MergedRule<'_> {
     }
 
     pub fn to_toml(&self) -> String {
-        self.listing.iter().fold("[[rule]]\n".to_owned(), |text, (key, value)| {
+        self.table.written().iter().fold("[[rule]]\n".to_owned(), |text, (key, value)| {
             text + &format!("{key} = {value}\n")
         })
     }
