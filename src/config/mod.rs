@@ -2,7 +2,7 @@
 //!
 //! `load > policy > process > input > schema`
 //!
-//! A new key is declared in `schema`, and read in its table's file in `policy` or `process`.
+//! A new key is declared in `schema`, with its default, and read in its table's file in `policy` or `process`.
 
 mod input;
 mod load;

@@ -1,20 +1,11 @@
 //! `[challenge]`
 
-use std::num::NonZeroU32;
-use std::time::Duration;
-
 use crate::config::input::{LoadOptions, Role, Source, Watched, secret};
 use crate::config::process::settings::Settings;
-use crate::config::schema::{Error, Located, value};
+use crate::config::schema::{Error, Located};
 use crate::data_dir::DataDir;
 use crate::engine::challenge::{Challenges, Signer};
-use crate::engine::limit::{Quota, Rate};
-
-const HOUR: Duration = Duration::from_secs(3_600);
-
-/// About 130,000 hashes: a fraction of a second, even on a phone.
-const DIFFICULTY: u32 = 17;
-const MAX_DIFFICULTY: u32 = 24;
+use crate::engine::limit::Quota;
 
 pub fn compile(
     options: &LoadOptions,
@@ -32,22 +23,13 @@ pub fn compile(
                 || Error::new("the system gives no random numbers\nset [challenge] secret_file"),
             )?),
         };
-    if let Some(bits) =
-        table.difficulty.as_ref().filter(|bits| !(1..=MAX_DIFFICULTY).contains(bits.get_ref()))
-    {
-        return Err(main.error(bits.span(), format!("`difficulty` is in bits, from 1 to {MAX_DIFFICULTY}\neach one doubles the time; the default is {DIFFICULTY}")));
-    }
-    let quota = |rate, default_seconds, burst: Option<NonZeroU32>, default_burst| {
-        let interval = value(rate).map_or(Duration::from_secs(default_seconds), Rate::interval);
-        Quota::new(interval, burst.map_or(default_burst, NonZeroU32::get))
-    };
     Ok(Challenges {
         signer,
         has_secret_file: table.secret_file.is_some(),
-        lifetime: value(&table.lifetime).map_or(12 * HOUR, |span| span.0),
-        difficulty: table.difficulty.as_ref().map_or(DIFFICULTY, |bits| *bits.get_ref()),
-        per_pass: quota(&table.pass_limit, 1, table.pass_burst, 60),
-        new_passes: quota(&table.new_pass_limit, 1, table.new_pass_burst, 100),
+        lifetime: table.lifetime,
+        difficulty: table.difficulty,
+        per_pass: Quota::new(table.pass_limit.interval(), table.pass_burst),
+        new_passes: Quota::new(table.new_pass_limit.interval(), table.new_pass_burst),
         page: table.page.as_ref().map(|file| page(main, file, watched)).transpose()?,
     })
 }

@@ -3,7 +3,6 @@
 mod access;
 #[cfg(feature = "cli")]
 mod certificates;
-mod history;
 pub mod settings;
 
 pub use self::access::Access;

@@ -1,49 +1,15 @@
 //! The settings that are read once, at the start.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
-use std::num::{NonZeroU32, NonZeroUsize};
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use super::history::Keep;
 use crate::config::input::{LoadOptions, Role, Source, Watched};
-use crate::config::schema::{Error, LimitsTable, Span, Text, value, values};
-pub use crate::config::schema::{FrontProxy, Listen};
+use crate::config::schema::{Error, Text, value, values};
+pub use crate::config::schema::{FrontProxy, Keep, Limits, Listen};
 use crate::engine::limit::Quota;
 use crate::engine::policy::{Decisions, log};
-
-/// `[limits]`
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Limits {
-    pub connections: usize,
-    pub header_bytes: u32,
-    pub header_time: Duration,
-    pub body_time: Duration,
-    pub idle_time: Duration,
-    pub connect_time: Duration,
-    pub upstream_time: Duration,
-    pub shutdown_time: Duration,
-}
-
-impl Limits {
-    fn new(table: &LimitsTable) -> Self {
-        let span = |written: &Option<Text<Span>>, seconds| {
-            value(written).map_or(Duration::from_secs(seconds), |span| span.0)
-        };
-        Self {
-            connections: table.connections.map_or(16_384, NonZeroUsize::get),
-            header_bytes: table.header_bytes.map_or(64 << 10, NonZeroU32::get),
-            header_time: span(&table.header_time, 20),
-            body_time: span(&table.body_time, 60),
-            // Longer than the 60 s of common load balancers, so that they close first.
-            idle_time: span(&table.idle_time, 75),
-            connect_time: span(&table.connect_time, 3),
-            upstream_time: span(&table.upstream_time, 60),
-            // Shorter than the 30 s that Kubernetes grants.
-            shutdown_time: span(&table.shutdown_time, 25),
-        }
-    }
-}
 
 /// `[state]`. It holds secrets, and so has no `Debug`.
 #[derive(Clone, PartialEq)]
@@ -79,8 +45,8 @@ impl Redis {
         Ok(Some(Self {
             url: url.text.clone(),
             password: password.map(|password| password.trim().to_owned()),
-            timeout: value(&table.timeout).map_or(Duration::from_millis(100), |span| span.0),
-            prefix: value(&table.prefix).unwrap_or("crawlgate".to_owned()),
+            timeout: table.timeout,
+            prefix: table.prefix.clone(),
         }))
     }
 }
@@ -157,13 +123,12 @@ fn address(main: &Source, written: Option<&Text<Listen>>) -> Option<Listen> {
 
 fn log_options(main: &Source) -> log::Options {
     let table = &main.keys.log;
-    let decisions = value(&table.decisions).unwrap_or(Decisions::Refusals);
     // A log of all decisions is wanted whole; one of refusals must survive a flood.
     let default_limit =
-        (decisions != Decisions::All).then(|| Quota::new(Duration::from_millis(20), 500));
+        (table.decisions != Decisions::All).then(|| Quota::new(Duration::from_millis(20), 500));
     log::Options {
-        decisions,
-        format: value(&table.format).unwrap_or(log::Format::Text),
+        decisions: table.decisions,
+        format: table.format,
         file: table.file.as_ref().map(|file| main.path(file)),
         queries: table.queries,
         limit: value(&table.limit)
@@ -218,13 +183,13 @@ impl Settings {
             listen,
             proxy_protocol: file.proxy_protocol,
             threads: file.threads,
-            limits: Limits::new(&file.limits),
+            limits: file.limits,
             offline: options.offline || options.isolated || file.offline,
             isolated: options.isolated,
             admin: address(main, file.admin.listen.as_ref()),
             log: log_options(main),
             data_dir: data_dir(options, main),
-            history: Keep::new(main),
+            history: file.history,
             notify: webhook(main)?,
             dns: values(&file.verify.dns)
                 .map(|server| server.0)

@@ -2,22 +2,21 @@
 
 use std::str::FromStr;
 
-use serde::Deserialize;
-
+use super::table::tables;
 use super::text::List;
 use crate::engine::request::{CookiePattern, PathPattern};
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct AppFile {
-    pub name: Option<String>,
-    pub also: Vec<String>,
-    pub costly: List<RobotsPattern>,
-    pub allow: List<RobotsPattern>,
-    pub stock: List<RobotsPattern>,
-    pub sessions: List<CookiePattern>,
-    pub programs: List<PathPattern>,
-    pub signs: Vec<String>,
+tables! {
+    AppFile {
+        name: Option<String>,
+        also: Vec<String>,
+        costly: List<RobotsPattern>,
+        allow: List<RobotsPattern>,
+        stock: List<RobotsPattern>,
+        sessions: List<CookiePattern>,
+        programs: List<PathPattern>,
+        signs: Vec<String>,
+    }
 }
 
 /// A path pattern that can stand on a line of robots.txt.

@@ -1,7 +1,8 @@
-//! The keys of a configuration file.
+//! The keys of a configuration file, and their defaults.
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroUsize};
+use std::time::Duration;
 
 use http::HeaderName;
 use serde::Deserialize;
@@ -9,10 +10,10 @@ use toml::Spanned;
 
 use super::listen::Listen;
 use super::rule::RuleTable;
+use super::table::{DIFFICULTY, count, difficulty, megabytes, parsed, span, span_or_zero, tables};
 use super::text::{List, Located, Text};
 use super::values::{
-    DomainName, Email, FrontProxy, NameServer, Range, Retention, Span, TrapPath, Trusted,
-    WebOrigin, WebUrl,
+    DomainName, Email, FrontProxy, NameServer, Range, Span, TrapPath, Trusted, WebOrigin, WebUrl,
 };
 use crate::engine::agent::{AgentPattern, Class, Evidence, Quirk};
 use crate::engine::limit::Rate;
@@ -24,66 +25,184 @@ use crate::engine::request::{CookiePattern, PathPattern};
 pub const INCLUDABLE_KEYS: &[&str] =
     &["site", "include", "trusted_proxies", "allow", "block", "rule", "crawlers"];
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct File {
-    pub listen: Option<Text<Listen>>,
-    pub upstream: Option<Text<Upstream>>,
-    pub app: Option<Located>,
-    pub mode: Option<Text<Mode>>,
-    pub include: Vec<Located>,
-    pub trusted_proxies: List<Trusted>,
-    pub client_header: Option<Text<HeaderName>>,
-    pub offline: bool,
-    pub threads: Option<NonZeroUsize>,
-    pub proxy_protocol: bool,
-    pub contact: Option<Text<String>>,
-    pub data_dir: Option<Located>,
-    pub tls: Option<Spanned<TlsTable>>,
-    pub limits: LimitsTable,
-    pub forward_auth: Option<Spanned<ForwardAuthTable>>,
-    pub state: StateTable,
-    pub admin: AdminTable,
-    pub log: LogTable,
-    pub history: HistoryTable,
-    pub notify: NotifyTable,
-    pub site: Vec<Spanned<SiteTable>>,
-    pub robots: RobotsTable,
-    pub shield: ShieldTable,
-    pub verify: VerifyTable,
-    pub geo: GeoTable,
-    pub challenge: ChallengeTable,
-    pub trap: Option<TrapTable>,
-    pub allow: AllowTable,
-    pub block: BlockTable,
-    pub rule: Vec<Spanned<RuleTable>>,
-    pub crawlers: BTreeMap<String, Spanned<CrawlerTable>>,
-}
+const ONE_A_SECOND: Rate = Rate { count: 1, period: Duration::from_secs(1) };
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct SiteTable {
-    pub hosts: List<HostPattern>,
-    pub upstream: Option<Text<Upstream>>,
-    pub app: Option<Located>,
-    pub mode: Option<Text<Mode>>,
-    pub robots: RobotsTable,
-    pub shield: ShieldTable,
-    pub tls: Option<CertificateTable>,
-    pub allow: Option<AllowTable>,
-    pub block: Option<BlockTable>,
-    pub rule: Vec<Spanned<RuleTable>>,
-}
+tables! {
+    File {
+        listen: Option<Text<Listen>>,
+        upstream: Option<Text<Upstream>>,
+        app: Option<Located>,
+        mode: Option<Text<Mode>>,
+        include: Vec<Located>,
+        trusted_proxies: List<Trusted>,
+        client_header: Option<Text<HeaderName>>,
+        offline: bool,
+        threads: Option<NonZeroUsize>,
+        proxy_protocol: bool,
+        contact: Option<Text<String>>,
+        data_dir: Option<Located>,
+        tls: Option<Spanned<TlsTable>>,
+        limits: Limits,
+        forward_auth: Option<Spanned<ForwardAuthTable>>,
+        state: StateTable,
+        admin: AdminTable,
+        log: LogTable,
+        history: Keep,
+        notify: NotifyTable,
+        site: Vec<Spanned<SiteTable>>,
+        robots: RobotsTable,
+        shield: ShieldTable,
+        verify: VerifyTable,
+        geo: GeoTable,
+        challenge: ChallengeTable,
+        trap: Option<TrapTable>,
+        allow: AllowTable,
+        block: BlockTable,
+        rule: Vec<Spanned<RuleTable>>,
+        crawlers: BTreeMap<String, Spanned<CrawlerTable>>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct TlsTable {
-    pub listen: Option<Text<Listen>>,
-    pub cert: Option<Located>,
-    pub key: Option<Located>,
-    pub acme: List<DomainName>,
-    pub acme_email: Option<Text<Email>>,
-    pub acme_directory: Option<Text<WebUrl>>,
+    SiteTable {
+        hosts: List<HostPattern>,
+        upstream: Option<Text<Upstream>>,
+        app: Option<Located>,
+        mode: Option<Text<Mode>>,
+        robots: RobotsTable,
+        shield: ShieldTable,
+        tls: Option<CertificateTable>,
+        allow: Option<AllowTable>,
+        block: Option<BlockTable>,
+        rule: Vec<Spanned<RuleTable>>,
+    }
+
+    TlsTable {
+        listen: Option<Text<Listen>>,
+        cert: Option<Located>,
+        key: Option<Located>,
+        acme: List<DomainName>,
+        acme_email: Option<Text<Email>>,
+        acme_directory: Option<Text<WebUrl>>,
+    }
+
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    Limits {
+        connections: usize as "count" = 16_384,
+        header_bytes: u32 as "count" = 64 << 10,
+        header_time: Duration as "span" = Duration::from_secs(20),
+        body_time: Duration as "span" = Duration::from_secs(60),
+        // Longer than the 60 s of common load balancers, so that they close first.
+        idle_time: Duration as "span" = Duration::from_secs(75),
+        connect_time: Duration as "span" = Duration::from_secs(3),
+        upstream_time: Duration as "span" = Duration::from_secs(60),
+        // Shorter than the 30 s that Kubernetes grants.
+        shutdown_time: Duration as "span" = Duration::from_secs(25),
+    }
+
+    StateTable {
+        redis: Option<Located>,
+        password_file: Option<Located>,
+        prefix: String as "parsed" = "crawlgate".to_owned(),
+        timeout: Duration as "span" = Duration::from_millis(100),
+    }
+
+    AdminTable {
+        listen: Option<Text<Listen>>,
+        token: Option<Located>,
+        token_file: Option<Located>,
+        hosts: List<HostPattern>,
+    }
+
+    LogTable {
+        decisions: Decisions as "parsed" = Decisions::Refusals,
+        format: Format as "parsed" = Format::Text,
+        file: Option<Located>,
+        queries: bool,
+        limit: Option<Text<Rate>>,
+    }
+
+    /// How much history is kept. A span of zero turns its part off.
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    Keep {
+        #[serde(rename = "keep")]
+        totals: Duration as "span_or_zero" = Duration::from_hours(90 * 24),
+        /// For all that holds addresses.
+        #[serde(rename = "keep_clients")]
+        clients: Duration as "span_or_zero" = Duration::from_hours(7 * 24),
+        #[serde(rename = "megabytes")]
+        bytes: u64 as "megabytes" = 256 << 20,
+    }
+
+    NotifyTable {
+        url: Option<Located>,
+    }
+
+    #[derive(Clone)]
+    RobotsTable {
+        file: Option<Located>,
+        url: Option<Text<WebUrl>>,
+        meta: Option<bool>,
+        conduct: Option<bool>,
+        announce: Option<bool>,
+        burst: Option<NonZeroU32>,
+    }
+
+    #[derive(Clone)]
+    ShieldTable {
+        mode: Option<Text<ShieldMode>>,
+        concurrency: Option<NonZeroUsize>,
+        sessions: Option<List<CookiePattern>>,
+        copies: Option<bool>,
+    }
+
+    VerifyTable {
+        dns: List<NameServer>,
+        ranges: BTreeMap<String, Located>,
+        keys: BTreeMap<String, Located>,
+    }
+
+    GeoTable {
+        databases: Vec<Located>,
+    }
+
+    ChallengeTable {
+        secret_file: Option<Located>,
+        page: Option<Located>,
+        lifetime: Duration as "span" = Duration::from_hours(12),
+        difficulty: u32 as "difficulty" = DIFFICULTY,
+        pass_limit: Rate as "parsed" = ONE_A_SECOND,
+        pass_burst: u32 as "count" = 60,
+        new_pass_limit: Rate as "parsed" = ONE_A_SECOND,
+        new_pass_burst: u32 as "count" = 100,
+    }
+
+    AllowTable {
+        ips: List<Range>,
+        paths: List<PathPattern>,
+    }
+
+    BlockTable {
+        agents: List<AgentPattern>,
+        ips: List<Range>,
+        ip_files: Vec<Located>,
+        agent_files: Vec<Located>,
+        except: Vec<Located>,
+        classes: List<Class>,
+        asns: List<Asn>,
+        countries: List<Country>,
+    }
+
+    CrawlerTable {
+        class: Option<Text<Class>>,
+        operator: Option<String>,
+        agents: Option<List<String>>,
+        tokens: Option<List<String>>,
+        quirks: Option<List<Quirk>>,
+        ranges: Option<Vec<Located>>,
+        dns: Option<List<String>>,
+        keys: Option<List<WebOrigin>>,
+        verify_as: Option<Located>,
+        second_hand: Option<List<Evidence>>,
+    }
 }
 
 #[derive(Deserialize)]
@@ -93,19 +212,6 @@ pub struct CertificateTable {
     pub key: Located,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct LimitsTable {
-    pub connections: Option<NonZeroUsize>,
-    pub header_bytes: Option<NonZeroU32>,
-    pub header_time: Option<Text<Span>>,
-    pub body_time: Option<Text<Span>>,
-    pub idle_time: Option<Text<Span>>,
-    pub connect_time: Option<Text<Span>>,
-    pub upstream_time: Option<Text<Span>>,
-    pub shutdown_time: Option<Text<Span>>,
-}
-
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ForwardAuthTable {
@@ -113,133 +219,9 @@ pub struct ForwardAuthTable {
     pub proxy: Text<FrontProxy>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct StateTable {
-    pub redis: Option<Located>,
-    pub password_file: Option<Located>,
-    pub prefix: Option<Text<String>>,
-    pub timeout: Option<Text<Span>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct AdminTable {
-    pub listen: Option<Text<Listen>>,
-    pub token: Option<Located>,
-    pub token_file: Option<Located>,
-    pub hosts: List<HostPattern>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct LogTable {
-    pub decisions: Option<Text<Decisions>>,
-    pub format: Option<Text<Format>>,
-    pub file: Option<Located>,
-    pub queries: bool,
-    pub limit: Option<Text<Rate>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct HistoryTable {
-    pub keep: Option<Text<Retention>>,
-    pub keep_clients: Option<Text<Retention>>,
-    pub megabytes: Option<NonZeroU32>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct NotifyTable {
-    pub url: Option<Located>,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct RobotsTable {
-    pub file: Option<Located>,
-    pub url: Option<Text<WebUrl>>,
-    pub meta: Option<bool>,
-    pub conduct: Option<bool>,
-    pub announce: Option<bool>,
-    pub burst: Option<NonZeroU32>,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ShieldTable {
-    pub mode: Option<Text<ShieldMode>>,
-    pub concurrency: Option<NonZeroUsize>,
-    pub sessions: Option<List<CookiePattern>>,
-    pub copies: Option<bool>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct VerifyTable {
-    pub dns: List<NameServer>,
-    pub ranges: BTreeMap<String, Located>,
-    pub keys: BTreeMap<String, Located>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct GeoTable {
-    pub databases: Vec<Located>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ChallengeTable {
-    pub secret_file: Option<Located>,
-    pub page: Option<Located>,
-    pub lifetime: Option<Text<Span>>,
-    pub difficulty: Option<Spanned<u32>>,
-    pub pass_limit: Option<Text<Rate>>,
-    pub pass_burst: Option<NonZeroU32>,
-    pub new_pass_limit: Option<Text<Rate>>,
-    pub new_pass_burst: Option<NonZeroU32>,
-}
-
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TrapTable {
     pub path: Text<TrapPath>,
     pub duration: Option<Text<Span>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct AllowTable {
-    pub ips: List<Range>,
-    pub paths: List<PathPattern>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct BlockTable {
-    pub agents: List<AgentPattern>,
-    pub ips: List<Range>,
-    pub ip_files: Vec<Located>,
-    pub agent_files: Vec<Located>,
-    pub except: Vec<Located>,
-    pub classes: List<Class>,
-    pub asns: List<Asn>,
-    pub countries: List<Country>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct CrawlerTable {
-    pub class: Option<Text<Class>>,
-    pub operator: Option<String>,
-    pub agents: Option<List<String>>,
-    pub tokens: Option<List<String>>,
-    pub quirks: Option<List<Quirk>>,
-    pub ranges: Option<Vec<Located>>,
-    pub dns: Option<List<String>>,
-    pub keys: Option<List<WebOrigin>>,
-    pub verify_as: Option<Located>,
-    pub second_hand: Option<List<Evidence>>,
 }

@@ -5,13 +5,14 @@ mod error;
 mod file;
 mod listen;
 mod rule;
+mod table;
 mod text;
 mod values;
 
 pub use self::app::AppFile;
 pub use self::error::Error;
 pub use self::file::{
-    AllowTable, BlockTable, CrawlerTable, File, INCLUDABLE_KEYS, LimitsTable, RobotsTable,
+    AllowTable, BlockTable, CrawlerTable, File, INCLUDABLE_KEYS, Keep, Limits, RobotsTable,
     SiteTable,
 };
 pub use self::listen::Listen;

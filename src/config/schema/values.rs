@@ -46,22 +46,6 @@ impl FromStr for Span {
     }
 }
 
-/// A span of time, or zero for none.
-#[derive(Clone, Copy)]
-pub struct Retention(pub Duration);
-
-impl FromStr for Retention {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match time::parse_span(text) {
-            _ if text == "0" => Ok(Self(Duration::ZERO)),
-            Some(span) => Ok(Self(span)),
-            None => text.parse().map(|Span(span)| Self(span)),
-        }
-    }
-}
-
 /// A URL that this build can fetch. It may hold `{host}`.
 #[derive(Clone)]
 pub struct WebUrl(pub String);

@@ -20,10 +20,9 @@ pub struct Agents {
 }
 
 impl Agents {
-    pub fn parse(bytes: &[u8]) -> Result<Self, Unreadable> {
-        let text = encoding_rs::UTF_8.decode(bytes).0;
+    pub fn parse(text: &str) -> Result<Self, Unreadable> {
         let is_json = text.trim_start().starts_with(['{', '[']);
-        let all = if is_json { from_json(&text) } else { from_lines(&text) }?;
+        let all = if is_json { from_json(text) } else { from_lines(text) }?;
         let (names, too_broad): (Vec<_>, _) =
             all.into_iter().partition(|name| name.bystanders().is_none());
         let takers = names.iter().filter(|name| name.names_taker()).cloned().collect();

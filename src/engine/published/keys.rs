@@ -20,9 +20,8 @@ struct Key {
 }
 
 impl Keys {
-    pub fn parse(bytes: &[u8]) -> Result<Self, serde_json::Error> {
-        let directory: serde_json::Value =
-            serde_json::from_str(&encoding_rs::UTF_8.decode(bytes).0)?;
+    pub fn parse(text: &str) -> Result<Self, serde_json::Error> {
+        let directory: serde_json::Value = serde_json::from_str(text)?;
         let keys = directory["keys"]
             .as_array()
             .into_iter()

@@ -13,8 +13,8 @@ impl Unreadable {
     }
 }
 
-impl From<&serde_json::Error> for Unreadable {
-    fn from(error: &serde_json::Error) -> Self {
+impl From<serde_json::Error> for Unreadable {
+    fn from(error: serde_json::Error) -> Self {
         Self::new(error.line(), "", format!("unreadable JSON: {error}\ndownload the file again"))
     }
 }

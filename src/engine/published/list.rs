@@ -9,7 +9,7 @@ use arc_swap::ArcSwapOption;
 use super::agents::Agents;
 use super::keys::Keys;
 use super::lines::Unreadable;
-use super::ranges as range_list;
+use super::ranges;
 use crate::engine::net::IpSet;
 use crate::engine::text::Words;
 use crate::engine::time::Moment;
@@ -55,14 +55,13 @@ const OFFLINE: &str = "the gate is offline";
 
 impl Format {
     pub fn read(self, bytes: &[u8]) -> Result<Content, Unreadable> {
-        match self {
-            Self::Ranges => range_list::parse(bytes, None).map(Content::Ranges),
-            Self::ServiceRanges(service) => {
-                range_list::parse(bytes, Some(service)).map(Content::Ranges)
-            }
-            Self::Agents => Agents::parse(bytes).map(|agents| Content::Agents(agents.into())),
-            Self::Keys => Keys::parse(bytes).map(Content::Keys).map_err(|error| (&error).into()),
-        }
+        let text = encoding_rs::UTF_8.decode(bytes).0;
+        Ok(match self {
+            Self::Ranges => Content::Ranges(ranges::parse(&text, None)?),
+            Self::ServiceRanges(service) => Content::Ranges(ranges::parse(&text, Some(service))?),
+            Self::Agents => Content::Agents(Agents::parse(&text)?.into()),
+            Self::Keys => Content::Keys(Keys::parse(&text)?),
+        })
     }
 }
 

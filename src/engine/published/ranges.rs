@@ -11,17 +11,16 @@ use super::lines::Unreadable;
 use crate::engine::net::{IpSet, parse_span};
 
 /// Reads JSON of any shape, or lines.
-pub fn parse(bytes: &[u8], service: Option<&str>) -> Result<IpSet, Unreadable> {
-    let text = encoding_rs::UTF_8.decode(bytes).0;
+pub fn parse(text: &str, service: Option<&str>) -> Result<IpSet, Unreadable> {
     if !text.trim_start().starts_with(['{', '[']) {
-        return address_lines::parse(&text);
+        return address_lines::parse(text);
     }
     let mut ranges = Vec::new();
-    let mut json = serde_json::Deserializer::from_str(&text);
+    let mut json = serde_json::Deserializer::from_str(text);
     // There may be a value a line.
     while json.end().is_err() {
         let collector = Collector { service, ranges: &mut ranges };
-        collector.deserialize(&mut json).map_err(|error| Unreadable::from(&error))?;
+        collector.deserialize(&mut json)?;
     }
     if ranges.is_empty() && text.contains(|c: char| c.is_ascii_digit()) {
         let message = "this JSON holds no address or range\nwrite each as a string, such as \"203.0.113.0/24\"";
@@ -101,7 +100,7 @@ impl<'de> Visitor<'de> for Collector<'_> {
 mod tests {
     #[test]
     fn takes_one_services_part_of_a_shared_list() {
-        let list = br#"{"prefixes": [{"ip_prefix": "192.0.2.0/24", "service": "EC2"},
+        let list = r#"{"prefixes": [{"ip_prefix": "192.0.2.0/24", "service": "EC2"},
                                      {"ip_prefix": "198.51.100.0/24", "service": "EDGE"}]}"#;
         let ranges = super::parse(list, Some("EDGE")).unwrap();
         assert!(
@@ -122,7 +121,7 @@ ufw deny from 192.0.2.1 to any port 80:443",
             r#"{"allow": ["203.0.113.9"], "deny": ["192.0.2.1"], "default": "0.0.0.0/0"}"#,
             r#"[{"mode": "whitelist", "value": "203.0.113.9"}, {"mode": "block", "value": "192.0.2.1"}]"#,
         ] {
-            let ranges = super::parse(list.as_bytes(), None).unwrap();
+            let ranges = super::parse(list, None).unwrap();
             assert!(
                 ranges.contains([192, 0, 2, 1].into()) && !ranges.contains([203, 0, 113, 9].into()),
                 "{list}"
@@ -130,7 +129,7 @@ ufw deny from 192.0.2.1 to any port 80:443",
         }
         assert!(
             super::parse(
-                b"Blocked from 1 May to 1 June
+                "Blocked from 1 May to 1 June
 5.1.2.3 91.4.5.6",
                 None
             )
