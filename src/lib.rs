@@ -17,11 +17,10 @@
 
 #![warn(missing_docs)]
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
-// Much of the engine is there for the commands; the default build is the one checked for dead code.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 // Each module uses only those to its right:
 // `cli > server > admin > layer > gate > history > {config, copies, state, sources, respond, rewrite, events} > data_dir > clock > engine`
+#[cfg(feature = "dashboard")]
 mod admin;
 #[cfg(feature = "cli")]
 #[doc(hidden)]

@@ -20,7 +20,7 @@ const FLUSH_TIME: Duration = Duration::from_secs(3);
 enum Message {
     Line(Box<Entry>),
     /// Dropped once all before it is written.
-    Flush(#[expect(dead_code, reason = "its drop is the signal")] mpsc::Sender<()>),
+    Flush(#[allow(dead_code, reason = "its drop is the signal")] mpsc::Sender<()>),
 }
 
 pub struct Sink(SyncSender<Message>);

@@ -5,10 +5,12 @@ pub mod hints;
 pub mod log;
 pub mod people;
 mod record;
+#[cfg(feature = "dashboard")]
 pub mod stats;
 mod text;
 mod throttle;
 
+use std::cell::LazyCell;
 use std::fmt;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -20,7 +22,6 @@ use self::entry::Entry;
 use self::hints::Hints;
 use self::log::Sink;
 pub use self::record::Record;
-use self::stats::Stats;
 pub use self::text::printable;
 pub use self::throttle::Throttle;
 use crate::engine::decide::Verdict;
@@ -45,7 +46,8 @@ pub struct Events {
     throttle: Option<Throttle>,
     pub sink: OnceLock<Sink>,
     /// Kept only once something can show them.
-    pub stats: OnceLock<Stats>,
+    #[cfg(feature = "dashboard")]
+    pub stats: OnceLock<stats::Stats>,
     pub hook: OnceLock<Hook>,
     pub hints: Hints,
     /// Log lines lost to the rate cap or to a full queue.
@@ -55,12 +57,12 @@ pub struct Events {
 impl Events {
     pub fn new(options: Options) -> Self {
         let throttle = options.limit.map(Throttle::of);
-        let (sink, stats) = (OnceLock::new(), OnceLock::new());
         Self {
             options,
             throttle,
-            sink,
-            stats,
+            sink: OnceLock::new(),
+            #[cfg(feature = "dashboard")]
+            stats: OnceLock::new(),
             hints: Hints::default(),
             dropped: 0.into(),
             hook: OnceLock::new(),
@@ -81,13 +83,13 @@ impl Events {
             Decisions::Refusals => record.verdict.action() != Action::Allow,
             other => other == Decisions::All,
         };
-        let stats = self.stats.get();
-        if record.is_follow_up() || (stats.is_none() && !is_logged) {
+        if record.is_follow_up() {
             return false;
         }
-        let now = now();
-        stats.inspect(|stats| stats.count(record, now));
-        is_logged && self.log(record, now)
+        let now = LazyCell::new(now);
+        #[cfg(feature = "dashboard")]
+        self.stats.get().inspect(|stats| stats.count(record, *now));
+        is_logged && self.log(record, *now)
     }
 
     fn log(&self, record: &Record, now: Moment) -> bool {

@@ -4,9 +4,13 @@
 mod coding;
 mod emails;
 mod headers;
+#[cfg(feature = "html")]
 mod html;
+#[cfg(feature = "markdown")]
 mod markdown;
+#[cfg(feature = "html")]
 mod obfuscate;
+#[cfg(feature = "html")]
 mod page_rules;
 mod robots;
 mod scrub;
@@ -18,12 +22,13 @@ use std::time::Duration;
 
 use axum::body::Body;
 use futures_util::{StreamExt, TryStreamExt};
-use http::{Method, Response, StatusCode, request};
+use http::{HeaderValue, Method, Response, StatusCode, request};
 use mime::Mime;
 
 use self::scrub::Scrubber;
 use self::stream::{Chunks, Filter};
 use crate::engine::decide::{Effects, PageCharge, Reason};
+#[cfg(feature = "html")]
 use crate::engine::policy::Emails;
 use crate::engine::request::{X_ROBOTS_TAG, is_fediverse_type};
 use crate::engine::robots::Directives;
@@ -66,6 +71,10 @@ impl Job {
             headers::ask_for_whole_page(&mut request.headers, job.effects.markdown);
         } else if job.guards_parts() {
             headers::ask_for_one_part(&mut request.headers);
+        }
+        if !coding::KNOWS_ALL && job.effects.changes_pages() {
+            let known = if job.accepts_gzip { "gzip" } else { "identity" };
+            request.headers.insert(http::header::ACCEPT_ENCODING, HeaderValue::from_static(known));
         }
         job
     }
@@ -166,7 +175,7 @@ impl Job {
         &self,
         response: Response<Body>,
         kind: Option<Mime>,
-        directives: &mut Directives,
+        #[cfg_attr(not(feature = "html"), expect(unused_variables))] directives: &mut Directives,
     ) -> Result<Response<Body>, Refusal> {
         let effects = &self.effects;
         let charset = kind.as_ref().and_then(headers::charset);
@@ -204,21 +213,25 @@ impl Job {
             &codings,
             effects.must_change_pages(),
         );
+        #[cfg(feature = "html")]
         if let Some(crawler) = &effects.bound_crawler {
             page = page_rules::enforce(page, crawler, directives).await?;
         }
         page = match effects.emails {
+            #[cfg(feature = "html")]
             Some(Emails::Obfuscate) if !markdown => obfuscate::obfuscator().run(page),
             Some(_) => Scrubber::removing().run(page),
             None => page,
         };
+        #[cfg(feature = "markdown")]
         if markdown {
             page = markdown::convert(page, charset).await?;
             if effects.emails.is_some() {
                 // Dropping tags joins what they kept apart.
                 page = Scrubber::removing().run(page);
             }
-        } else if let Some(path) = effects.trap_link.as_ref().filter(|_| takes_link) {
+        }
+        if let Some(path) = effects.trap_link.as_ref().filter(|_| takes_link && !markdown) {
             page = trap::with_link(page, path);
         }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use async_compression::tokio::bufread::{BrotliDecoder, GzipDecoder};
+use async_compression::tokio::bufread::GzipDecoder;
 use axum::body::Body;
 use base64::Engine;
 use futures_util::{TryFutureExt, TryStreamExt};
@@ -126,7 +126,8 @@ async fn read(response: Response<Body>, max_bytes: usize) -> Result<Vec<u8>, Str
         None | Some(b"identity") => Box::new(body),
         // Static hosts send files that were stored compressed whatever is asked for.
         Some(b"gzip" | b"x-gzip") => Box::new(GzipDecoder::new(body)),
-        Some(b"br") => Box::new(BrotliDecoder::new(body)),
+        #[cfg(feature = "brotli")]
+        Some(b"br") => Box::new(async_compression::tokio::bufread::BrotliDecoder::new(body)),
         Some(_) => return Err("the answer is compressed, which was not asked for".to_owned()),
     };
     let mut bytes = Vec::new();

@@ -1,6 +1,7 @@
 //! What the gate learns from outside. A failure here degrades one check and never stops traffic.
 
 pub mod connect;
+#[cfg_attr(not(feature = "dns"), path = "no_dns.rs")]
 pub mod dns;
 pub mod fetch;
 pub mod lists;

@@ -2,6 +2,7 @@
 
 mod consistency;
 mod dead_rules;
+mod features;
 mod includes;
 mod warnings;
 
@@ -53,7 +54,11 @@ impl LoadOptions {
             access: Access::new(&sources[0], &settings, watched)?,
             #[cfg(feature = "cli")]
             certificates: process::Certificates::load(sources, watched)?,
-            warnings: warnings::collect(sources, &policy),
+            warnings: [
+                features::check(sources, &policy.catalogue)?,
+                warnings::collect(sources, &policy),
+            ]
+            .concat(),
             policy,
             settings,
             rules,

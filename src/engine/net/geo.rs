@@ -4,6 +4,7 @@ use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
 
+#[cfg(feature = "geo")]
 use maxminddb::{PathElement::Key, Reader};
 
 /// An autonomous system: `64496` or `AS64496`.
@@ -50,9 +51,11 @@ impl fmt::Display for Country {
 }
 
 /// The first database that knows an address answers. Both MaxMind's fields and IPinfo's are read.
+#[cfg(feature = "geo")]
 #[derive(Debug, Default)]
 pub struct Geo(pub Vec<Reader<Vec<u8>>>);
 
+#[cfg(feature = "geo")]
 impl Geo {
     pub fn asn(&self, address: IpAddr) -> Option<Asn> {
         self.0.iter().find_map(|database| {
@@ -71,5 +74,21 @@ impl Geo {
                 [&[Key("country"), Key("iso_code")][..], &[Key("country_code")], &[Key("country")]];
             paths.iter().find_map(|path| record.decode_path::<&str>(path).ok()??.parse().ok())
         })
+    }
+}
+
+/// This build opens no database.
+#[cfg(not(feature = "geo"))]
+#[derive(Debug, Default)]
+pub struct Geo(pub [(); 0]);
+
+#[cfg(not(feature = "geo"))]
+impl Geo {
+    pub fn asn(&self, _: IpAddr) -> Option<Asn> {
+        None
+    }
+
+    pub fn country(&self, _: IpAddr) -> Option<Country> {
+        None
     }
 }

@@ -9,8 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 
 use async_compression::Level;
-use async_compression::tokio::bufread::{BrotliDecoder, GzipEncoder, ZstdDecoder};
-use async_compression::zstd::DParameter;
+use async_compression::tokio::bufread::GzipEncoder;
 use futures_util::{StreamExt, TryStreamExt, future};
 use http::{HeaderMap, HeaderName, header};
 use tokio_util::io::StreamReader;
@@ -19,14 +18,16 @@ use crate::engine::request::list_items;
 use crate::rewrite::stream::{self, Chunks};
 
 const MAX_DECODED_BYTES: usize = 1 << 30;
-/// 8 MiB, the most that HTTP allows (RFC 9659).
-const ZSTD_WINDOW_BITS: u32 = 23;
+/// Whether this build reads every coding that browsers offer. If not, the site is asked for gzip.
+pub const KNOWS_ALL: bool = cfg!(all(feature = "brotli", feature = "zstd"));
 
 #[derive(Clone, Copy)]
 pub enum Coding {
     Gzip,
     Deflate,
+    #[cfg(feature = "brotli")]
     Brotli,
+    #[cfg(feature = "zstd")]
     Zstd,
 }
 
@@ -48,7 +49,9 @@ pub fn of(headers: &HeaderMap) -> Result<Vec<Coding>, String> {
         _ if depth > 1 => Err(name),
         "gzip" | "x-gzip" => Ok(Coding::Gzip),
         "deflate" => Ok(Coding::Deflate),
+        #[cfg(feature = "brotli")]
         "br" => Ok(Coding::Brotli),
+        #[cfg(feature = "zstd")]
         "zstd" => Ok(Coding::Zstd),
         _ => Err(name),
     };
@@ -98,10 +101,16 @@ async fn decoder(mut body: Chunks, coding: Coding) -> io::Result<Chunks> {
     Ok(match coding {
         Coding::Gzip => deflate::gunzip(reader).await?,
         Coding::Deflate => deflate::inflate(reader, is_zlib).await?,
-        Coding::Brotli => stream::read(BrotliDecoder::new(reader)),
+        #[cfg(feature = "brotli")]
+        Coding::Brotli => {
+            stream::read(async_compression::tokio::bufread::BrotliDecoder::new(reader))
+        }
+        #[cfg(feature = "zstd")]
         Coding::Zstd => {
-            let window = DParameter::window_log_max(ZSTD_WINDOW_BITS);
-            let mut decoder = ZstdDecoder::with_params(reader, &[window]);
+            // 8 MiB, the most that HTTP allows (RFC 9659).
+            let window = async_compression::zstd::DParameter::window_log_max(23);
+            let mut decoder =
+                async_compression::tokio::bufread::ZstdDecoder::with_params(reader, &[window]);
             decoder.multiple_members(true);
             stream::read(decoder)
         }
