@@ -119,6 +119,7 @@ impl DataDir {
     }
 
     /// Replaces a file atomically. A failure is logged, and `mend` tries again.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub fn write(&self, file: Stored, body: &[u8]) -> io::Result<()> {
         self.keep(file.name, Kept::new(file, body, true))
     }

@@ -16,5 +16,7 @@ pub use self::input::{LoadOptions, RobotsOverride, Role, Root, Watched};
 pub use self::load::Config;
 #[cfg(feature = "cli")]
 pub use self::policy::apps::recognise as recognise_app;
+#[cfg_attr(not(feature = "history"), allow(unused_imports))]
 pub use self::process::{Access, settings};
+#[cfg_attr(not(feature = "cli"), allow(unused_imports))]
 pub use self::schema::{Error, Span};

@@ -21,6 +21,7 @@ impl Reference {
     }
 
     /// When it was made, if that was within the last year.
+    #[cfg_attr(not(feature = "history"), allow(dead_code))]
     pub fn made(self, now: Moment) -> Moment {
         let age = now.seconds().wrapping_sub(self.0 >> RANDOM_BITS) % PERIOD;
         Moment::from_seconds(now.seconds().saturating_sub(age))

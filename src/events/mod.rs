@@ -2,8 +2,11 @@
 
 pub mod entry;
 pub mod hints;
+#[cfg_attr(not(feature = "cli"), allow(dead_code))]
 pub mod log;
+#[cfg_attr(not(feature = "dashboard"), allow(dead_code))]
 pub mod people;
+#[cfg_attr(not(feature = "dashboard"), allow(dead_code))]
 mod record;
 #[cfg(feature = "dashboard")]
 pub mod stats;

@@ -63,6 +63,7 @@ impl Shared {
     }
 
     /// The files are another process's from now on.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub fn stop_saving_learned(&self) {
         self.saves_learned.store(false, Relaxed);
         self.data_dir.get().inspect(|folder| folder.stop_mending());

@@ -5,6 +5,7 @@ mod builder;
 mod conduct;
 mod copies;
 mod decide;
+#[cfg_attr(not(feature = "dashboard"), allow(dead_code))]
 pub mod explain;
 mod finish;
 mod learned;
@@ -59,6 +60,7 @@ pub struct Shared {
     pub state: State,
     copies: Arc<Copies>,
     pub events: Events,
+    #[cfg_attr(not(feature = "dashboard"), allow(dead_code))]
     pub certificates: Mutex<BTreeMap<String, announce::CertificateStatus>>,
     pub outbox: Mutex<announce::Outbox>,
     #[cfg(feature = "history")]
@@ -71,7 +73,9 @@ pub struct Shared {
 /// The last attempt to read the configuration.
 #[derive(Clone)]
 pub struct Load {
+    #[cfg_attr(not(feature = "dashboard"), allow(dead_code))]
     pub at: Moment,
+    #[cfg_attr(not(feature = "dashboard"), allow(dead_code))]
     pub error: Option<Error>,
 }
 

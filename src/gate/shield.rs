@@ -49,6 +49,7 @@ pub struct Place {
 
 impl Gate {
     /// The state of each upstream that has been asked for anything, by name.
+    #[cfg_attr(not(feature = "dashboard"), allow(dead_code))]
     pub(crate) fn shields(&self) -> BTreeMap<String, Status> {
         let config = self.config();
         let shields = config.policy.sites.all().map(|site| &site.shield.shared);

@@ -115,6 +115,7 @@ impl Gate {
     }
 
     /// Waits for the address lists. This is for dry runs, whose answers must not depend on how fast a list arrives.
+    #[cfg_attr(not(feature = "dashboard"), allow(dead_code))]
     pub(crate) async fn await_address_lists(&self) {
         let lists = &self.config().policy.address_lists;
         self.refresh(lists);

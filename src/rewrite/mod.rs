@@ -13,6 +13,7 @@ mod obfuscate;
 #[cfg(feature = "html")]
 mod page_rules;
 mod robots;
+#[cfg_attr(not(feature = "html"), allow(dead_code))]
 mod scrub;
 mod stream;
 mod trap;

@@ -40,6 +40,7 @@ impl State {
     }
 
     /// For one decision on this client, which sees what is known of it and changes nothing.
+    #[cfg_attr(not(feature = "dashboard"), allow(dead_code))]
     pub fn preview(&self, client: u64, now: Moment) -> Self {
         Self {
             memory: self.memory.clone(),
@@ -81,6 +82,7 @@ impl State {
     }
 
     /// Ends a ban or mark, as of this time.
+    #[cfg_attr(not(feature = "dashboard"), allow(dead_code))]
     pub fn lift(&self, subject: Subject, at: Moment) {
         self.memory.lift(subject, at);
         #[cfg(feature = "redis")]
@@ -98,11 +100,13 @@ impl State {
     }
 
     /// Every ban and mark that has not ended.
+    #[cfg_attr(not(feature = "dashboard"), allow(dead_code))]
     pub fn in_force(&self, now: Moment) -> Vec<(Subject, Term)> {
         self.memory.sanctions.in_force(now)
     }
 
     /// Whether Redis answers. `None` if it is not in use.
+    #[cfg_attr(not(feature = "dashboard"), allow(dead_code))]
     pub fn health(&self) -> Option<Result<(), String>> {
         #[cfg(feature = "redis")]
         if let Some(redis) = self.redis.get() {

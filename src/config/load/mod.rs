@@ -9,6 +9,7 @@ mod warnings;
 use super::input::{LoadOptions, Watched};
 use super::policy;
 use super::process::settings::Settings;
+#[cfg_attr(not(feature = "cli"), allow(unused_imports))]
 use super::process::{self, Access};
 use super::schema::Error;
 use crate::engine::policy::Policy;
@@ -16,6 +17,7 @@ use crate::engine::policy::Policy;
 pub struct Config {
     pub policy: Policy,
     pub settings: Settings,
+    #[cfg_attr(not(feature = "dashboard"), allow(dead_code))]
     pub access: Access,
     #[cfg(feature = "cli")]
     pub certificates: process::Certificates,
@@ -23,11 +25,13 @@ pub struct Config {
     /// The keys whose edits take effect only at a restart.
     pub waiting: Vec<&'static str>,
     /// The rules in force, as TOML.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub rules: String,
 }
 
 impl LoadOptions {
     /// Only the settings, without compiling any list.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub fn settings(&self) -> Result<Settings, Error> {
         let watched = &mut Watched::default();
         Settings::new(self, &includes::read_all(self, watched)?[0], watched)

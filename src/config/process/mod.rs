@@ -1,5 +1,6 @@
 //! What concerns the process rather than its decisions: listeners, limits, TLS and the dashboard.
 
+#[cfg_attr(not(feature = "dashboard"), allow(dead_code))]
 mod access;
 #[cfg(feature = "cli")]
 mod certificates;

@@ -2,6 +2,7 @@
 
 mod app;
 mod error;
+#[cfg_attr(not(feature = "cli"), allow(dead_code))]
 mod file;
 mod listen;
 mod rule;

@@ -10,6 +10,7 @@ mod ruling;
 pub mod shield;
 mod steps;
 mod trap;
+#[cfg_attr(not(feature = "cli"), allow(dead_code))]
 mod verdict;
 
 pub use self::challenge::end_loops;

@@ -28,6 +28,7 @@ const SMALL_UPLOAD_BYTES: u64 = 16 << 10;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Sight {
     /// A replay, with the site's time where the log has it. Nothing waits, and the log answers trials.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     Log(Duration),
     /// Forward-auth.
     Requests,

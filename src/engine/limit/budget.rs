@@ -55,6 +55,7 @@ pub fn scope(parts: &[&str]) -> u64 {
 
 impl<'a> Budget<'a> {
     /// Its key in a shared store, the same in every process and release.
+    #[cfg_attr(not(feature = "redis"), allow(dead_code))]
     pub fn stable_name(&self) -> Vec<u8> {
         let key = match &self.key {
             BudgetKey::Site => b"site".to_vec(),

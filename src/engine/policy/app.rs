@@ -7,6 +7,7 @@ use crate::engine::robots::Routes;
 
 #[derive(Debug)]
 pub struct App {
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub name: String,
     pub routes: Routes,
     /// The default of `[shield] sessions`.

@@ -198,6 +198,7 @@ impl Site {
         if self.name.is_empty() { "the site".to_owned() } else { self.name.clone() }
     }
 
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub fn rules(&self) -> impl Iterator<Item = &Rule> {
         self.flood
             .iter()

@@ -132,6 +132,7 @@ impl PublishedList {
     }
 
     /// Whether its last fetch failed. One that is never to be fetched has not.
+    #[cfg_attr(not(feature = "dashboard"), allow(dead_code))]
     pub fn is_failing(&self) -> bool {
         self.failure.load().as_deref().is_some_and(|failure| failure != OFFLINE)
     }

@@ -11,6 +11,7 @@ use super::client::Peer;
 pub enum Known {
     #[default]
     All,
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     AllButCookies,
     OnlyThese,
 }

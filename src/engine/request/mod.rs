@@ -10,6 +10,7 @@ mod pattern;
 mod readings;
 mod target;
 
+#[cfg_attr(not(feature = "dashboard"), allow(unused_imports))]
 pub use self::client::{Client, Peer, Proxies, X_FORWARDED_FOR, X_FORWARDED_PROTO, X_REAL_IP};
 pub use self::head::{Known, Request};
 pub use self::headers::{

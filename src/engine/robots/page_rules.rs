@@ -67,6 +67,7 @@ impl Directives {
         }
     }
 
+    #[cfg_attr(not(feature = "html"), allow(dead_code))]
     pub fn add_meta(&mut self, name: &str, content: &str, crawler: &BoundCrawler) {
         let (name, content) = (name.trim().to_ascii_lowercase(), content.to_ascii_lowercase());
         if name == "revisit-after" && crawler.obeys_general_rules {

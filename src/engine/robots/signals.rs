@@ -69,6 +69,7 @@ pub fn parse(line: &Line, value: &str) -> Vec<Signal> {
 }
 
 /// What keeps a line from doing what it seems to.
+#[cfg_attr(not(feature = "dashboard"), allow(dead_code))]
 pub fn fault(value: &str) -> Option<String> {
     let pairs = split(value).1;
     if pairs.iter().all(|(_, answer)| answer.is_empty()) {

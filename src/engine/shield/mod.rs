@@ -28,6 +28,7 @@ pub use self::arrival::{
 pub use self::costs::{StoredCosts, UrlWords};
 pub use self::past::Past;
 pub use self::shared::SharedShield;
+#[cfg_attr(not(feature = "redis"), allow(unused_imports))]
 pub use self::trials::{News, Relay};
 #[cfg(feature = "cli")]
 pub use self::window::MAX_WAITING;

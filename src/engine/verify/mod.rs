@@ -3,6 +3,7 @@
 mod proof;
 mod signature;
 
+#[cfg_attr(not(feature = "dns"), allow(unused_imports))]
 pub use self::proof::{Finding, Reverse, by_dns, by_lists, identity, is_under, trace_lists};
 pub use self::signature::{SIGNATURE_INPUT, Signature};
 use crate::engine::agent::{Catalogue, Entry};

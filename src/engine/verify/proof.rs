@@ -17,6 +17,7 @@ const DISPROVES_FOR_SECONDS: u64 = 7 * DAY_SECONDS;
 #[derive(Clone, Debug)]
 pub enum Reverse {
     /// Its names, each with whether it resolves back to the address.
+    #[cfg_attr(not(feature = "dns"), allow(dead_code))]
     Names(Arc<[(String, bool)]>),
     Unknown(&'static str),
 }

@@ -6,6 +6,7 @@
 mod aliases;
 mod asks;
 mod record;
+#[cfg_attr(not(feature = "redis"), allow(dead_code))]
 mod shared;
 mod stored;
 mod table;
@@ -21,6 +22,7 @@ use foldhash::quality::{RandomState, SeedableRandomState};
 use parking_lot::Mutex;
 
 use self::aliases::Alias;
+#[cfg_attr(not(feature = "redis"), allow(unused_imports))]
 pub use self::aliases::{Found, Holder, SIGN_IN_SECONDS};
 use self::asks::Asks;
 pub use self::record::{Conduct, Shown};

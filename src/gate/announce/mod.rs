@@ -22,8 +22,11 @@ const POST_TIME: Duration = Duration::from_secs(10);
 #[derive(Clone)]
 pub struct CertificateStatus {
     /// In seconds since 1970.
+    #[cfg_attr(not(feature = "dashboard"), allow(dead_code))]
     pub expires: Option<i64>,
+    #[cfg_attr(not(feature = "dashboard"), allow(dead_code))]
     pub is_failing: bool,
+    #[cfg_attr(not(feature = "dashboard"), allow(dead_code))]
     pub text: String,
 }
 

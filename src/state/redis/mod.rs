@@ -142,6 +142,7 @@ impl Redis {
         }
     }
 
+    #[cfg_attr(not(feature = "dashboard"), allow(dead_code))]
     pub fn health(&self) -> Result<(), String> {
         let failure =
             || self.failure.load().as_deref().cloned().unwrap_or("still connecting".to_owned());

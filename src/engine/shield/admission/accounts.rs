@@ -30,8 +30,10 @@ pub enum InSiege {
 
 impl InSiege {
     /// How long requests in doubt wait for a swarm to be proven. One that solves challenges takes about ten.
+    #[cfg_attr(not(feature = "history"), allow(dead_code))]
     pub const DOUBT_SECONDS: u64 = 15;
 
+    #[cfg_attr(not(feature = "dashboard"), allow(dead_code))]
     pub fn is_proven(self) -> bool {
         !matches!(self, Self::No | Self::Doubted)
     }

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod admit;
+#[cfg_attr(not(feature = "dashboard"), allow(dead_code))]
 mod status;
 mod stored;
 
@@ -138,14 +139,17 @@ impl Shield {
         self.stride
     }
 
+    #[cfg_attr(not(feature = "redis"), allow(dead_code))]
     pub fn set_relay(&mut self, relay: Relay) {
         self.trials.relay = relay;
     }
 
+    #[cfg_attr(not(feature = "redis"), allow(dead_code))]
     pub fn take_news(&mut self) -> Vec<News> {
         std::mem::take(&mut self.trials.news)
     }
 
+    #[cfg_attr(not(feature = "redis"), allow(dead_code))]
     pub fn hear(&mut self, news: News, at: Moment) {
         self.trials.hear(news, self.now.max(seconds(at) + self.setback));
         self.tick(at);

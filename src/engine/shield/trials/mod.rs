@@ -104,6 +104,7 @@ impl Trials {
         }
     }
 
+    #[cfg_attr(not(feature = "redis"), allow(dead_code))]
     pub fn hear(&mut self, news: News, now: f64) {
         match news {
             News::Answer { ticket, has_passed } => _ = self.takes_answer(ticket, has_passed, now),
