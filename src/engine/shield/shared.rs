@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::admission::{Admission, Shield};
+use super::admission::{Admission, Shield, audience};
 use super::arrival::{Arrival, Privilege};
 use super::past::Past;
 use crate::engine::time::Moment;
@@ -22,7 +22,7 @@ pub struct SharedShield {
     is_troubled: AtomicBool,
     is_under_siege: AtomicBool,
     has_excess: AtomicBool,
-    stride: AtomicU32,
+    strides: [AtomicU32; 2],
     /// Microseconds of work that copies have saved, of which the shield has not heard yet.
     saved: AtomicU64,
 }
@@ -59,8 +59,10 @@ impl SharedShield {
                 flag.store(is_set, Relaxed);
             }
         }
-        if self.stride.load(Relaxed) != shield.stride() {
-            self.stride.store(shield.stride(), Relaxed);
+        for (published, stride) in self.strides.iter().zip(shield.strides()) {
+            if published.load(Relaxed) != stride {
+                published.store(stride, Relaxed);
+            }
         }
         result
     }
@@ -68,7 +70,8 @@ impl SharedShield {
     /// On a calm day, most requests of a busy site take no lock: a random few stand for them.
     pub fn admit(&self, arrival: &Arrival, past: &mut Past, at: Moment) -> Admission {
         let is_special = arrival.is_excess || arrival.privilege == Privilege::Own;
-        let count = if is_special { 1 } else { self.stride.load(Relaxed).max(1) };
+        let stride = &self.strides[audience(arrival, past) as usize];
+        let count = if is_special { 1 } else { stride.load(Relaxed).max(1) };
         if count > 1 && fastrand::u32(..count) > 0 {
             return Admission::unseen(arrival, past, at);
         }
@@ -117,6 +120,13 @@ mod tests {
                 let (arrival, mut past) =
                     (arrival(fastrand::u64(..), fastrand::u64(..)), Past::default());
                 let Admission { ticket, refusal, .. } = shared.admit(&arrival, &mut past, at(now));
+                // The few who return are too few to sample.
+                if fastrand::u8(..) == 0 {
+                    let past = &mut Past { is_known: true, ..Past::default() };
+                    let returning = shared.admit(&arrival, past, at(now));
+                    returning.ticket.inspect(|&it| shared.with(|shield| shield.leave(it, at(now))));
+                    assert!(returning.ticket.is_some() || returning.refusal.is_some());
+                }
                 assert!(past.is_known || ticket.is_some() || refusal.is_some());
                 if let Some(Ticket::AtSite(id)) = ticket {
                     let outcome = Outcome { work: Some(0.001), answer: Answer::Page };

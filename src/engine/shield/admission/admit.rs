@@ -4,7 +4,7 @@
 use super::super::arrival::{Arrival, Kind, Measurement, Privilege, Refusal, Standing, Upload};
 use super::super::costs::Estimate;
 use super::super::past::{Past, VISIT};
-use super::super::rate::{MANY, MOMENT};
+use super::super::rate::{HOLD, MANY, MOMENT};
 use super::super::trials::{Audience, PageLoad, Signs};
 use super::super::usual::{Features, ReadBy};
 use super::super::window::{Rank, Request, Ticket};
@@ -41,12 +41,13 @@ impl Admission {
         }
         let standing = standing(arrival, audience(arrival, past), false);
         past.is_known = true;
-        let cost = arrival.assumed_cost.unwrap_or(LONG);
+        // Its time counts as work, short of a hang or a poll.
+        let cost = arrival.assumed_cost.unwrap_or(if arrival.is_page() { HOLD } else { LONG });
         Self { standing, siege: InSiege::No, cost, ticket: None, refusal: None }
     }
 }
 
-fn audience(arrival: &Arrival, past: &Past) -> Audience {
+pub fn audience(arrival: &Arrival, past: &Past) -> Audience {
     let is_returning = past.is_known || arrival.privilege == Privilege::Known;
     if is_returning { Audience::Returning } else { Audience::Strangers }
 }
@@ -91,7 +92,6 @@ impl Shield {
         self.ticked_at.get_or_insert(seconds(at));
         self.tick(at);
         self.is_blind = arrival.assumed_cost.is_some();
-        self.arrivals = self.arrivals.saturating_add(count);
         past.arrive(at);
 
         let mut judged = self.judge(arrival, count.into(), past);
@@ -146,6 +146,7 @@ impl Shield {
     /// Compares a request with its audience's usual, and learns from it if nothing speaks against that.
     fn compare(&mut self, judged: &mut Judgement) {
         let Judgement { arrival, audience, work, count, .. } = *judged;
+        self.arrivals[audience as usize] += count;
         let (is_warming, usual) = (self.is_warming(), &mut self.usual[audience as usize]);
         let (is_surge, is_studied) = (usual.is_surge(), self.studied < STUDIED);
         judged.features = (is_surge || is_studied).then(|| Features {

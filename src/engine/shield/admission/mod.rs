@@ -10,7 +10,7 @@ use std::task::{Poll, Waker};
 
 pub use self::accounts::InSiege;
 use self::accounts::Stopped;
-pub use self::admit::Admission;
+pub use self::admit::{Admission, audience};
 pub use self::status::{State, Status};
 pub use self::stored::StoredShield;
 use super::arrival::{Answer, Outcome, Refusal, Upload};
@@ -27,7 +27,8 @@ const TICK: f64 = 0.05;
 const WARM_UP: f64 = 5.0;
 /// Where responses are not seen, the site is taken to be short of room from so many workers.
 const ASSUMED_WORKERS: f64 = 10.0;
-/// The requests a second that it looks at in calm. They give a moment's demand within a few percent.
+/// The requests a second of each audience that it looks at in calm. At this rate, a request must cost
+/// over a thousand times the mean before it makes a surge by standing for others.
 const SAMPLE_RATE: f64 = 1000.0;
 
 #[derive(Debug, Default)]
@@ -49,9 +50,9 @@ pub struct Shield {
     ticked_at: Option<f64>,
     /// The requests that it has studied in this tick.
     studied: usize,
-    /// All that have come in this tick, and how many each that it sees now stands for.
-    arrivals: u32,
-    stride: u32,
+    /// Of each audience: the requests compared in this tick, and how many each that it sees now stands for.
+    arrivals: [f64; 2],
+    strides: [u32; 2],
     /// Of the requests that it has judged lately.
     mean_work: f64,
     /// The work that copies save.
@@ -131,12 +132,12 @@ impl Shield {
     }
 
     pub fn set_concurrency(&mut self, concurrency: Option<usize>) {
-        (self.window.cap, self.stride) = (concurrency, 1);
+        (self.window.cap, self.strides) = (concurrency, [1; 2]);
     }
 
-    /// It needs to see one request in so many.
-    pub fn stride(&self) -> u32 {
-        self.stride
+    /// It needs to see one request in so many of each audience.
+    pub fn strides(&self) -> [u32; 2] {
+        self.strides
     }
 
     #[cfg_attr(not(feature = "redis"), allow(dead_code))]
@@ -207,8 +208,9 @@ impl Shield {
             };
             usual.tick(conditions, &mut self.random, tick);
         }
-        let per_second = f64::from(std::mem::take(&mut self.arrivals)) / elapsed;
-        self.stride = if self.decides_nothing() { (per_second / SAMPLE_RATE) as u32 } else { 1 };
+        let strides =
+            std::mem::take(&mut self.arrivals).map(|count| (count / elapsed / SAMPLE_RATE) as u32);
+        self.strides = if self.decides_nothing() { strides } else { [1; 2] };
     }
 
     /// Whether any request would simply go to the site.

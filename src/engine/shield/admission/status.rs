@@ -54,7 +54,8 @@ impl Shield {
             is_siege: self.is_under_siege(),
             is_short_of_room,
             window: self.window.places(),
-            in_flight: self.window.in_flight() * self.stride.max(1) as usize,
+            in_flight: self.window.in_flight()
+                * self.strides.into_iter().fold(1, u32::max) as usize,
             waiting: self.window.waiting(),
             demand: self.sum(Usual::demand),
             usual: self.sum(Usual::workers),
