@@ -202,6 +202,7 @@ async fn the_apps_word_follows_the_session_cookie_to_another_address() {
     let sent = format!("theme=solarized-dark; {OTHER}; {SESSION}");
     for (path, sent, sessions, is_no_proof) in [
         ("/account", &*sent, "", "theme=solarized-dark"),
+        ("/account", &*sent, "", OTHER),
         ("/account", &*sent, "'session'", OTHER),
         ("/welcome", "", "", "session=fedcba9876543210"),
     ] {

@@ -55,6 +55,12 @@ pub fn names_someone((_, value): &Cookie) -> bool {
     value.len() >= MIN_NAMING_BYTES
 }
 
+/// Whether frameworks name sessions so. A load balancer's token, which many share, has another name.
+pub fn is_called_session((name, _): Cookie) -> bool {
+    let name = String::from_utf8_lossy(name).to_ascii_lowercase();
+    name == "id" || ["sess", "sid", "auth"].iter().any(|word| name.contains(word))
+}
+
 /// Whether it holds a random token, as opposed to a setting, a time or a name.
 pub fn is_secret((name, value): Cookie) -> bool {
     let is_token = |run: &[u8]| {

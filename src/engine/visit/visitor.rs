@@ -125,7 +125,7 @@ fn is_named(sessions: &[CookiePattern], cookie: Cookie) -> bool {
 }
 
 /// Notes the app's word that a visitor is signed in. Its session cookie then says so at any address:
-/// one that it `sent` among the `sessions`, or where none is named, one that nobody could guess.
+/// one that it `sent` among the `sessions`, or where none is named, a secret that is called a session.
 pub fn note_signed_in(
     visitors: &Visitors,
     (site, visitor): (u64, u64),
@@ -136,7 +136,7 @@ pub fn note_signed_in(
     let is_news = !visitors.is_signed_in(visitor, now);
     visitors.note(visitor, Shown::SignedIn, now);
     let is_session = |&cookie: &Cookie| match sessions {
-        [] => cookies::is_secret(cookie),
+        [] => cookies::is_secret(cookie) && cookies::is_called_session(cookie),
         _ => is_named(sessions, cookie) && !cookies::is_plain(cookie),
     };
     for cookie in cookies::sent(sent).filter(names_someone).take(MAX_COOKIES).filter(is_session) {
