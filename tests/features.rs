@@ -37,6 +37,8 @@ fn a_setting_that_needs_a_missing_feature_says_which() {
         ("dns", dns, "block = { classes = ['search'], except = ['YandexBot'] }"),
         ("dns", dns, &rule("classes = ['search']\nidentity = ['unverified']\naction = 'block'")),
         ("dns", dns, &rule("unless.identity = ['verified']\nlimit = '1/s'")),
+        ("dns", dns, &rule("classes = ['search']\naction = 'allow'")),
+        ("dns", dns, &rule("unless.crawlers = ['YandexBot']\npaths = ['/a']\naction = 'block'")),
         ("https", cfg!(feature = "https"), "block.ip_files = ['https://127.0.0.1/list']"),
     ] {
         let error = gate(config).err().map(|error| error.to_string());

@@ -24,7 +24,7 @@ fn check_file(source: &Source, catalogue: &Catalogue) -> Result<(), Error> {
     let keys = &source.keys;
     let sites = || keys.site.iter().map(|site| site.get_ref());
     for rule in keys.rule.iter().chain(sites().flat_map(|site| &site.rule)) {
-        if let Some((what, feature)) = lacked_by(rule.get_ref()) {
+        if let Some((what, feature)) = lacked_by(rule.get_ref(), catalogue) {
             return Err(source.error(rule.span(), message(what, feature)));
         }
     }
@@ -41,16 +41,36 @@ fn check_file(source: &Source, catalogue: &Catalogue) -> Result<(), Error> {
     }
     // `except` needs a proof, so it would leave the real crawler blocked.
     let blocks = sites().filter_map(|site| site.block.as_ref()).chain([&keys.block]);
-    let needs_dns = |name| catalogue.named(name).is_some_and(|entry| !entry.methods.dns.is_empty());
-    match blocks.flat_map(|block| &block.except).find(|name| needs_dns(&name.text)) {
+    match blocks.flat_map(|block| &block.except).find(|name| needs_dns(&name.text, catalogue)) {
         Some(name) => Err(source.error(name.span(), message("proving this name", "dns"))),
         None => Ok(()),
     }
 }
 
+fn needs_dns(name: &str, catalogue: &Catalogue) -> bool {
+    catalogue.named(name).is_some_and(|entry| !entry.methods.dns.is_empty())
+}
+
 /// What the rule asks for in vain, and its feature.
-fn lacked_by(rule: &RuleTable) -> Option<(&'static str, &'static str)> {
-    let is_markdown = value(&rule.action).is_some_and(|action| action.0 == Action::Markdown);
+fn lacked_by(rule: &RuleTable, catalogue: &Catalogue) -> Option<(&'static str, &'static str)> {
+    let action = value(&rule.action).map(|action| action.0);
+    // An exemption by name needs a proof too.
+    let picks_search = |classes: &Option<List<Class>>, names: &Option<List<String>>| {
+        let has = |wanted: fn(Class) -> bool| values(classes.iter().flatten()).any(wanted);
+        has(Class::affects_ranking) && !has(|class| class == Class::Browser)
+            || names.iter().flatten().any(|name| needs_dns(&name.text, catalogue))
+    };
+    let exempts_search = match action {
+        Some(Action::Allow) => picks_search(&rule.classes, &rule.crawlers),
+        _ => {
+            rule.unless
+                .as_ref()
+                .is_some_and(|unless| picks_search(&unless.classes, &unless.crawlers))
+                && rule.classes.is_none()
+                && rule.crawlers.is_none()
+                && rule.agents.is_none()
+        }
+    };
     let tests_proof = |identities: &Option<List<Identity>>| {
         let has = |wanted| values(identities.iter().flatten()).any(|one| one == wanted);
         has(Identity::Verified) != has(Identity::Unverified)
@@ -58,12 +78,14 @@ fn lacked_by(rule: &RuleTable) -> Option<(&'static str, &'static str)> {
     let unless = rule.unless.as_ref().is_some_and(|unless| tests_proof(&unless.identity));
     let meets_search =
         rule.classes.as_ref().is_none_or(|all| values(all).any(Class::affects_ranking));
-    if !cfg!(feature = "markdown") && is_markdown {
+    if !cfg!(feature = "markdown") && action == Some(Action::Markdown) {
         Some(("action = \"markdown\"", "markdown"))
     } else if !cfg!(feature = "html") && value(&rule.emails) == Some(Emails::Obfuscate) {
         Some(("emails = \"obfuscate\"", "html"))
     } else if !cfg!(feature = "dns") && meets_search && (tests_proof(&rule.identity) || unless) {
         Some(("telling real search engines by `identity`", "dns"))
+    } else if !cfg!(feature = "dns") && exempts_search {
+        Some(("exempting real search engines", "dns"))
     } else {
         None
     }
