@@ -27,8 +27,9 @@ pub fn sidecar_under(wrapper: &[&str], upstream: SocketAddr, config: &str) -> Si
 }
 
 /// A public address in a /24 of its own, since uncatalogued names in one share a budget.
+/// The first 1.29 million hold no CDN's range, whose addresses are never banned.
 pub fn network(number: u32) -> String {
-    Ipv4Addr::from(0x0b00_0001 + (number << 8)).to_string()
+    Ipv4Addr::from(0x1800_0001 + (number << 8)).to_string()
 }
 
 /// How many requests the history has.
