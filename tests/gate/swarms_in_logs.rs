@@ -56,6 +56,13 @@ fn assert_is_the_swarm(sieges: &[Value], proven: bool) {
     assert!(siege["rule"]["meets_usual"].as_f64().unwrap() < 0.1, "{}", siege["rule"]);
 }
 
+fn assert_page_load_gets(folder: &Folder, agent: &str, target: &str, action: &str) {
+    let accept = "Accept: text/html";
+    let ran =
+        folder.crawlgate(&["explain", "--offline", "--json", "--ua", agent, "-H", accept, target]);
+    assert_has(&(ran.out + &ran.err), &[&format!("\"action\":\"{action}\"")]);
+}
+
 #[test]
 fn a_swarm_is_found_on_the_blogs_own_pages_and_from_the_logs_start() {
     for start in [0, 1200] {
@@ -78,18 +85,7 @@ fn a_swarms_rule_can_be_pasted_twice_and_challenges_only_its_signature() {
         (SWARM, "/posts/1", "allow"),
         (&person(0), "/tag/1", "allow"),
     ] {
-        let accept = "Accept: text/html";
-        let ran = folder.crawlgate(&[
-            "explain",
-            "--offline",
-            "--json",
-            "--ua",
-            agent,
-            "-H",
-            accept,
-            target,
-        ]);
-        assert_has(&(ran.out + &ran.err), &[&format!("\"action\":\"{action}\"")]);
+        assert_page_load_gets(&folder, agent, target, action);
     }
 }
 
@@ -158,17 +154,7 @@ fn the_rule_for_a_browser_without_a_system_spares_that_browser_on_a_system() {
         folder.read("blocklist.toml") + sieges[0]["rule"]["toml"].as_str().unwrap(),
     );
     for (agent, action) in [(&*bare, "challenge"), (SWARM, "allow")] {
-        let ran = folder.crawlgate(&[
-            "explain",
-            "--offline",
-            "--json",
-            "--ua",
-            agent,
-            "-H",
-            "Accept: text/html",
-            "/posts/1",
-        ]);
-        assert_has(&(ran.out + &ran.err), &[&format!("\"action\":\"{action}\"")]);
+        assert_page_load_gets(&folder, agent, "/posts/1", action);
     }
 }
 
